@@ -1,0 +1,3 @@
+# The installed headers, included as <neap/NAME.h>.
+
+pkginclude_HEADERS +=

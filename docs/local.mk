@@ -1,0 +1,1 @@
+# The manual (dist_doc_DATA) and the man pages (dist_man_MANS).

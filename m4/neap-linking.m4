@@ -1,0 +1,42 @@
+dnl What libneap links, and how it does so without changing its host.
+
+dnl NEAP_OPTIONAL_LIBRARY(NAME, HEADER, LIBRARY, FUNCTION, DEBIAN-PACKAGE, HELP)
+dnl Required unless --without-NAME is given, so that a build never degrades in silence.
+AC_DEFUN([NEAP_OPTIONAL_LIBRARY], [
+AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [$6])], [], [with_$1=yes])
+AS_IF([test "$with_$1" != no], [
+  neap_found=no
+  AC_CHECK_HEADER([$2], [AC_CHECK_LIB([$3], [$4], [neap_found=yes])])
+  AS_IF([test "$neap_found" = no],
+    [AC_MSG_ERROR([$1 was not found: install $5, or configure --without-$1])])
+  AC_DEFINE([HAVE_]m4_toupper([$1]), [1], [Define to 1 to use $1.])
+  NEAP_LIBS="$NEAP_LIBS -l$3"
+])
+AM_CONDITIONAL([HAVE_]m4_toupper([$1]), [test "$with_$1" != no])
+])
+
+dnl NEAP_LIBRARY_DEPENDENCIES: sets NEAP_LIBS, whose order matters (see gc/os/linkage.c).
+AC_DEFUN([NEAP_LIBRARY_DEPENDENCIES], [
+NEAP_LIBS="-lgcc_s -lc"
+NEAP_OPTIONAL_LIBRARY([libunwind], [libunwind.h], [unwind], [unw_backtrace], [libunwind-dev],
+  [build without libunwind])
+NEAP_OPTIONAL_LIBRARY([mimalloc], [mimalloc.h], [mimalloc], [mi_malloc], [libmimalloc-dev],
+  [keep metadata in the C library's allocator, where memory checkers see it])
+NEAP_LIBS="$NEAP_LIBS -lm -pthread"
+AC_SUBST([NEAP_LIBS])
+])
+
+dnl NEAP_ARCHIVE_TOOLS: what abi/library.mk needs to hide the static archive's internal names.
+AC_DEFUN([NEAP_ARCHIVE_TOOLS], [
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
+AS_IF([test "$enable_static" = yes && test -z "$OBJCOPY"],
+  [AC_MSG_ERROR([objcopy was not found: install binutils, or configure --disable-static])])
+dnl Under -flto, gcc's relocatable link has to be told to emit machine code.
+neap_saved_CFLAGS=$CFLAGS
+CFLAGS="$CFLAGS -flinker-output=nolto-rel"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM()], [RELOCATABLE_FLAGS=-flinker-output=nolto-rel])
+CFLAGS=$neap_saved_CFLAGS
+AC_SUBST([RELOCATABLE_FLAGS])
+AM_CONDITIONAL([ENABLE_STATIC], [test "$enable_static" = yes])
+AM_CONDITIONAL([ENABLE_SHARED], [test "$enable_shared" = yes])
+])

@@ -1,0 +1,1 @@
+# make bench: Neap beside libgc and mimalloc.

@@ -1,0 +1,1 @@
+# make installcheck: clients built against the installed files alone.

@@ -1,0 +1,1 @@
+# The test suite. Makefile.am says how each kind of test reports.
