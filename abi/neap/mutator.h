@@ -1,0 +1,83 @@
+/* The part of a mutator that inline paths and compiled code read, and the safepoint poll.
+ *
+ * Every inline path is steered by these fields, so the library can send any of them out of line
+ * while the program runs. Clients read `frame` and `stack`; only inline paths write here. */
+#ifndef NEAP_MUTATOR_H
+#define NEAP_MUTATOR_H
+
+#include <neap/base.h>
+
+NEAP_BEGIN_DECLS
+
+enum {
+    NEAP_DESCRIPTOR_CACHE_SIZE = 256
+};
+
+typedef struct neap_descriptor_entry {
+    const struct neap_descriptor *descriptor;
+    uint64_t header;
+} neap_descriptor_entry;
+
+struct neap_mutator {
+    /* Allocation bumps `top` towards `limit`, in the arena or in a run of the stable space. */
+    char *top;
+    char *limit;
+    /* The innermost frame, never null, and the first frame that entry may not take inline. */
+    neap_frame *frame;
+    neap_frame *frame_limit;
+    /* The innermost lane holds `(top - frame->arena_mark) & lane_mask` bytes. */
+    uintptr_t lane_mask;
+    /* All ones while the library wants the next poll or boundary, and otherwise zero. */
+    uintptr_t interrupt;
+    /* A store of `address` needs a closer look if `address - young_base <= young_span`. */
+    uintptr_t young_base;
+    uintptr_t young_span;
+    /* Bytes that may be reset inline before the library is told. */
+    intptr_t reset_credit;
+    /* The running fiber's value stack. It moves when it grows or shrinks, so hold indices. */
+    neap_word *stack;
+    size_t stack_words;
+    struct neap_scope *scopes;
+    neap_word nanbox_address_mask;
+    neap_descriptor_entry descriptors[NEAP_DESCRIPTOR_CACHE_SIZE];
+};
+
+/* Whether the next poll has work to do. Lets a client skip spilling its registers. */
+NEAP_INLINE bool neap_poll_wanted(const neap_mutator *mutator) {
+    return NEAP_UNLIKELY(__atomic_load_n(&mutator->interrupt, __ATOMIC_RELAXED) != 0);
+}
+
+NEAP_API void neap_poll_slow(neap_mutator *mutator);
+
+/* A safepoint: may collect and move objects. Every live reference must be in a root. */
+NEAP_INLINE void neap_poll(neap_mutator *mutator) {
+    if (neap_poll_wanted(mutator)) {
+        neap_poll_slow(mutator);
+    }
+}
+
+/* A safepoint that also makes room for `bytes` of objects, headers included, to be allocated with
+ * no further poll. After NEAP_RETRY it always makes room for the request that failed. Returns
+ * NEAP_OUT_OF_MEMORY if a full collection leaves too little. May collect and move objects. */
+NEAP_API neap_status neap_poll_room(neap_mutator *mutator, size_t bytes);
+
+/* A word of the client's own, for finding its state from a callback. */
+NEAP_API void neap_mutator_set_context(neap_mutator *mutator, void *context);
+NEAP_API void *neap_mutator_context(const neap_mutator *mutator);
+
+NEAP_API neap_heap *neap_mutator_heap(const neap_mutator *mutator);
+
+/* The size of the arena that the innermost owning frame owns. */
+NEAP_INLINE uintptr_t neap_lane_bytes(const neap_mutator *mutator, const char *arena_mark) {
+    return ((uintptr_t)mutator->top - (uintptr_t)arena_mark) & mutator->lane_mask;
+}
+
+/* The address that `word` holds if it is a reference, give or take a low tag. */
+NEAP_INLINE uintptr_t neap_word_address(const neap_mutator *mutator, neap_word word,
+                                        neap_repr repr) {
+    return repr == NEAP_REPR_NANBOX ? word & mutator->nanbox_address_mask : word;
+}
+
+NEAP_END_DECLS
+
+#endif

@@ -1,0 +1,20 @@
+/* Neap: a precise garbage collector with frames that give memory back. Include this header only. */
+#ifndef NEAP_NEAP_H
+#define NEAP_NEAP_H
+
+#include <neap/address.h>
+#include <neap/barrier.h>
+#include <neap/base.h>
+#include <neap/fiber.h>
+#include <neap/finalizer.h>
+#include <neap/frame.h>
+#include <neap/heap.h>
+#include <neap/layout.h>
+#include <neap/mutator.h>
+#include <neap/object.h>
+#include <neap/payload.h>
+#include <neap/roots.h>
+#include <neap/trace.h>
+#include <neap/weak.h>
+
+#endif

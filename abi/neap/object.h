@@ -1,0 +1,132 @@
+/* Objects and their allocation by layout.
+ *
+ * An object is one header word and then its payload, to which references point:
+ *
+ *     63        32 31        12 11       8 7        0
+ *     |   len    | layout id  |  client  |  library |
+ *
+ * At step 1 an allocation may collect. At steps 2 and 3 it never collects or moves anything.
+ * Each returns null on failure, with NEAP_TOO_LARGE, NEAP_OUT_OF_MEMORY or, at steps 2 and 3,
+ * NEAP_RETRY in neap_last_error.
+ *
+ * A new object may be filled in with plain stores until the next frame entry, boundary, poll or
+ * fiber switch. After that its references are written through the barrier. */
+#ifndef NEAP_OBJECT_H
+#define NEAP_OBJECT_H
+
+#include <neap/layout.h>
+#include <neap/mutator.h>
+
+NEAP_BEGIN_DECLS
+
+enum {
+    NEAP_HEADER_BYTES = 8,
+    NEAP_HEADER_HASHED = 2, /* a fixed-size object keeps its identity hash in `len` */
+    NEAP_HEADER_CLIENT_SHIFT = 8,
+    NEAP_HEADER_CLIENT_MASK = 15,
+    NEAP_HEADER_LAYOUT_SHIFT = 12,
+    NEAP_HEADER_LEN_SHIFT = 32,
+    NEAP_MAX_INLINE_BYTES = 32768, /* a larger object is born stable */
+};
+
+NEAP_INLINE uint64_t neap_object_header(const neap_object *object) {
+    return ((const neap_word *)object)[-1];
+}
+
+NEAP_INLINE uint32_t neap_object_layout_id(const neap_object *object) {
+    return (uint32_t)neap_object_header(object) >> NEAP_HEADER_LAYOUT_SHIFT;
+}
+
+/* The length that the object was allocated with. It means nothing for a layout of fixed size. */
+NEAP_INLINE uint32_t neap_object_len(const neap_object *object) {
+    return (uint32_t)(neap_object_header(object) >> NEAP_HEADER_LEN_SHIFT);
+}
+
+/* Four bits of the header are the client's. They start as zero and move with the object. */
+NEAP_INLINE uint32_t neap_object_bits(const neap_object *object) {
+    return (uint32_t)neap_object_header(object) >> NEAP_HEADER_CLIENT_SHIFT &
+           NEAP_HEADER_CLIENT_MASK;
+}
+
+NEAP_INLINE void neap_object_set_bits(neap_object *object, uint32_t bits) {
+    const uint64_t changed = (neap_object_bits(object) ^ bits) & NEAP_HEADER_CLIENT_MASK;
+    ((neap_word *)object)[-1] ^= changed << NEAP_HEADER_CLIENT_SHIFT;
+}
+
+NEAP_API const neap_layout *neap_object_layout(const neap_mutator *mutator,
+                                               const neap_object *object);
+
+/* Takes `bytes`, header included, from the current run, or returns null with no status if they are
+ * not there. The payload is dirty. For a client that knows its sizes: pass a layout's `header`
+ * with `len` added, never that of an aligned or born-stable layout, write every word that may be a
+ * reference before anything may collect, and call neap_alloc when it returns null. */
+NEAP_INLINE neap_object *neap_alloc_bump(neap_mutator *mutator, uint64_t header, size_t bytes) {
+    char *const start = mutator->top;
+    const uintptr_t end = (uintptr_t)start + bytes;
+    if (NEAP_UNLIKELY(bytes > NEAP_MAX_INLINE_BYTES || end > (uintptr_t)mutator->limit)) {
+        return NULL;
+    }
+    *(uint64_t *)(void *)start = header;
+    mutator->top = start + bytes;
+    char *const object = start + NEAP_HEADER_BYTES;
+    if (object == NULL) {
+        __builtin_unreachable();
+    }
+    return object;
+}
+
+/* The inline half of neap_alloc: a dirty payload of `*bytes`, or null with no status. */
+NEAP_INLINE neap_object *neap_alloc_try(neap_mutator *mutator, const neap_layout *layout,
+                                        size_t len, size_t *bytes) {
+    if (NEAP_UNLIKELY(len > NEAP_MAX_INLINE_BYTES)) {
+        return NULL;
+    }
+    const size_t size =
+        layout->inline_bytes + 8 * neap_run_words(layout->stride_bytes, (uint32_t)len);
+    *bytes = size - NEAP_HEADER_BYTES;
+    return neap_alloc_bump(mutator, layout->header | (uint64_t)len << NEAP_HEADER_LEN_SHIFT, size);
+}
+
+/* Copies `value_bytes` from `value` to the start of the payload, and zeroes the rest. */
+NEAP_API neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, size_t len,
+                                      const void *value, size_t value_bytes);
+
+/* An object whose payload is zero. */
+NEAP_INLINE neap_object *neap_alloc(neap_mutator *mutator, const neap_layout *layout, size_t len) {
+    size_t bytes = 0;
+    neap_object *const object = neap_alloc_try(mutator, layout, len, &bytes);
+    if (NEAP_UNLIKELY(object == NULL)) {
+        return neap_alloc_slow(mutator, layout, len, NULL, 0);
+    }
+    return __builtin_memset(object, 0, bytes);
+}
+
+/* An object whose payload is a copy of `value`: the fixed words, then `len` elements or bytes. If
+ * it collects, the references in `value` are kept alive, but an object that `value` lies in must be
+ * rooted. */
+NEAP_INLINE neap_object *neap_alloc_copy(neap_mutator *mutator, const neap_layout *layout,
+                                         size_t len, const void *value) {
+    const size_t value_bytes = 8 * (size_t)layout->fixed_words + len * layout->stride_bytes;
+    size_t bytes = 0;
+    neap_object *const object = neap_alloc_try(mutator, layout, len, &bytes);
+    if (NEAP_UNLIKELY(object == NULL)) {
+        return neap_alloc_slow(mutator, layout, len, value, value_bytes);
+    }
+    if (bytes == 0) {
+        return object;
+    }
+    ((neap_word *)object)[bytes / 8 - 1] = 0;
+    return __builtin_memcpy(object, value, value_bytes);
+}
+
+/* A zeroed object that will never move, whatever its layout. */
+NEAP_API neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout,
+                                        size_t len);
+
+/* A NEAP_BUILTIN_BOX that holds the layout's id and a copy of the value at `words`. */
+NEAP_API neap_object *neap_alloc_box(neap_mutator *mutator, const neap_layout *layout,
+                                     const neap_word *words);
+
+NEAP_END_DECLS
+
+#endif

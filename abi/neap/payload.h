@@ -1,0 +1,234 @@
+/* Descriptors and payload handles: layouts that are declared once, statically, from a C type.
+ *
+ *     struct node { struct node *left, *right; int64_t key; };
+ *     NEAP_TYPE(node_type, struct node, left, right);
+ *
+ *     struct node *leaf = NEAP_NEW(mutator, node_type, (struct node){NULL, NULL, 7});
+ *
+ * A descriptor's address is its type's identity, and a heap registers it on first use. A handle
+ * pairs a descriptor with its C type, so a wrong pairing or a wrong value does not compile.
+ * Allocation fails, and may collect, as <neap/object.h> describes. */
+#ifndef NEAP_PAYLOAD_H
+#define NEAP_PAYLOAD_H
+
+#include <neap/object.h>
+
+NEAP_BEGIN_DECLS
+
+/* A descriptor must outlive every heap that has used it. */
+typedef struct __attribute__((aligned(128))) neap_descriptor {
+    const char *name;
+    uint32_t size;
+    uint32_t align;
+    /* Ends at a field with no name. A word that no field covers is a scalar. */
+    const neap_field *fields;
+    /* A flexible array member, if `tail_stride` is not zero. Its elements are scalars, values of
+     * `tail_repr`, or structs with `tail_fields`. */
+    uint32_t tail_offset;
+    uint32_t tail_stride;
+    neap_repr tail_repr;
+    uint32_t flags; /* of neap_layout_flag */
+    const neap_field *tail_fields;
+    neap_operations operations;
+    neap_builtin builtin; /* if not zero, the descriptor stands for this layout */
+} neap_descriptor;
+
+/* The descriptor's layout in this heap. Returns null with NEAP_BAD_LAYOUT or NEAP_OUT_OF_MEMORY.
+ * Never collects. */
+NEAP_API const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
+                                                   const neap_descriptor *descriptor);
+
+NEAP_INLINE const neap_descriptor_entry *neap_descriptor_cached(const neap_mutator *mutator,
+                                                                const neap_descriptor *descriptor) {
+    return &mutator->descriptors[(uintptr_t)descriptor / sizeof(neap_descriptor) %
+                                 NEAP_DESCRIPTOR_CACHE_SIZE];
+}
+
+NEAP_API bool neap_object_is_slow(neap_mutator *mutator, const neap_object *object,
+                                  const neap_descriptor *descriptor);
+
+/* Whether `object`, which may be null, has the descriptor's layout. */
+NEAP_INLINE bool neap_object_is(neap_mutator *mutator, const neap_object *object,
+                                const neap_descriptor *descriptor) {
+    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
+    if (NEAP_UNLIKELY(object == NULL || entry->descriptor != descriptor)) {
+        return neap_object_is_slow(mutator, object, descriptor);
+    }
+    return neap_object_layout_id(object) == entry->header >> NEAP_HEADER_LAYOUT_SHIFT;
+}
+
+/* A dirty payload of `words` words, or null with no status. */
+NEAP_INLINE neap_object *neap_payload_try(neap_mutator *mutator, const neap_descriptor *descriptor,
+                                          uint32_t len, size_t words) {
+    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
+    if (NEAP_UNLIKELY(entry->descriptor != descriptor)) {
+        return NULL;
+    }
+    return neap_alloc_bump(mutator, entry->header | (uint64_t)len << NEAP_HEADER_LEN_SHIFT,
+                           NEAP_HEADER_BYTES + 8 * words);
+}
+
+/* An object with a tail of `len` zero elements, whose fixed part is a copy of `value` or, if that
+ * is null, zero. If it collects, the references in `value` are kept alive. */
+NEAP_API neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor,
+                                       size_t len, const void *value);
+
+/* An object that is all zero, with a tail of `len` elements. */
+NEAP_INLINE neap_object *neap_payload_alloc(neap_mutator *mutator,
+                                            const neap_descriptor *descriptor, size_t len) {
+    const size_t words = neap_run_words(1, descriptor->size) +
+                         neap_run_words(descriptor->tail_stride, (uint32_t)len);
+    neap_object *const object = len <= NEAP_MAX_INLINE_BYTES
+                                    ? neap_payload_try(mutator, descriptor, (uint32_t)len, words)
+                                    : NULL;
+    if (NEAP_UNLIKELY(object == NULL)) {
+        return neap_payload_new(mutator, descriptor, len, NULL);
+    }
+    return __builtin_memset(object, 0, 8 * words);
+}
+
+NEAP_END_DECLS
+
+#ifdef __cplusplus
+#define NEAP_ASSERT_(condition, message) static_assert(condition, message)
+#define NEAP_SAME_TYPE_(left, right) __is_same(left, right)
+#else
+#define NEAP_ASSERT_(condition, message) _Static_assert(condition, message)
+#define NEAP_SAME_TYPE_(left, right) __builtin_types_compatible_p(left, right)
+#endif
+#define NEAP_MEMBER_(type, member) (((type *)0)->member)
+/* Integer, floating, pointer or struct. C++ tells bool and enums from integers, and C does not. */
+#define NEAP_KIND_(value) (__builtin_classify_type(value) < 5 ? 1 : __builtin_classify_type(value))
+#define NEAP_CHECKED_(value, condition) ((value) + 0 * sizeof(char[(condition) ? 1 : -1]))
+#define NEAP_QUIET_(...)                                                                           \
+    _Pragma("GCC diagnostic push")                                                                 \
+        _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")                         \
+            __VA_ARGS__ _Pragma("GCC diagnostic pop")
+
+/* Initialisers of a neap_field. A reference that is not a pointer does not compile. */
+#define NEAP_FIELD(type, member, repr)                                                             \
+    {                                                                                              \
+#member, NEAP_CHECKED_(offsetof(type, member), sizeof NEAP_MEMBER_(type, member) >= 8),    \
+            repr, NULL                                                                             \
+    }
+#define NEAP_REF_FIELD(type, member)                                                               \
+    {                                                                                              \
+#member,                                                                                   \
+            NEAP_CHECKED_(offsetof(type, member),                                                  \
+                          sizeof NEAP_MEMBER_(type, member) == 8 &&                                \
+                              NEAP_KIND_(NEAP_MEMBER_(type, member)) == 5),                        \
+            NEAP_REPR_REF, NULL                                                                    \
+    }
+#define NEAP_END_FIELDS                                                                            \
+    { NULL, 0, NEAP_REPR_BITS, NULL }
+
+/* Initialisers for the `tail_` members of a descriptor. */
+#define NEAP_TAIL(type, member, repr)                                                              \
+    .tail_offset = offsetof(type, member), .tail_stride = sizeof NEAP_MEMBER_(type, member)[0],    \
+    .tail_repr = repr
+
+/* Defines a descriptor for this file alone. Further members follow as designated initialisers. */
+#define NEAP_DESCRIPTOR(descriptor, type, text, ...)                                               \
+    typedef type descriptor##_c_type;                                                              \
+    static NEAP_DESCRIPTOR_DEFINE(descriptor, text, __VA_ARGS__)
+
+/* For a descriptor that several files use: declare it in a header, and define it once. */
+#define NEAP_DESCRIPTOR_DECLARE(descriptor, type)                                                  \
+    typedef type descriptor##_c_type;                                                              \
+    extern const neap_descriptor descriptor
+#define NEAP_DESCRIPTOR_DEFINE(descriptor, text, ...)                                              \
+    const neap_descriptor descriptor = {.name = text,                                              \
+                                        .size = sizeof(descriptor##_c_type),                       \
+                                        .align = __alignof__(descriptor##_c_type),                 \
+                                        __VA_ARGS__}
+
+/* Defines the handle that pairs a descriptor with its C type. */
+#define NEAP_PAYLOAD(handle, type, of)                                                             \
+    NEAP_ASSERT_(NEAP_SAME_TYPE_(type, of##_c_type), #type " is not the C type of " #of);          \
+    __attribute__((unused)) static const struct {                                                  \
+        const neap_descriptor *descriptor;                                                         \
+        type *c_type;                                                                              \
+    } handle = {&of, NULL}
+
+/* Defines a descriptor and its handle from a struct and up to twelve reference members. */
+#define NEAP_TYPE(handle, type, ...)                                                               \
+    NEAP_TYPE_(handle, type, (.tail_offset = 0), NEAP_REFS_(type, ##__VA_ARGS__))
+
+/* The same for a struct that ends in the flexible array `tail`, whose elements are `repr`. */
+#define NEAP_TYPE_WITH_TAIL(handle, type, tail, repr, ...)                                         \
+    NEAP_TYPE_(handle, type, (NEAP_TAIL(type, tail, repr)), NEAP_REFS_(type, ##__VA_ARGS__))
+
+/* A new object that holds the value, or null. An integer is widened to the handle's type. */
+#define NEAP_NEW(mutator, handle, ...)                                                             \
+    __extension__({                                                                                \
+        NEAP_ASSERT_(NEAP_KIND_((__VA_ARGS__)) == NEAP_KIND_(*(handle).c_type),                    \
+                     "the value is not of the C type of " #handle);                                \
+        NEAP_C_TYPE(handle) const neap_value_ = (__VA_ARGS__);                                     \
+        neap_mutator *const neap_owner_ = (mutator);                                               \
+        const size_t neap_words_ = (sizeof neap_value_ + 7) / 8;                                   \
+        neap_object *neap_new_ =                                                                   \
+            neap_payload_try(neap_owner_, (handle).descriptor, 0, neap_words_);                    \
+        if (NEAP_LIKELY(neap_new_ != NULL)) {                                                      \
+            if (sizeof neap_value_ % 8 != 0) {                                                     \
+                ((neap_word *)neap_new_)[neap_words_ - 1] = 0;                                     \
+            }                                                                                      \
+            *(NEAP_C_TYPE(handle) *)neap_new_ = neap_value_;                                       \
+        } else {                                                                                   \
+            NEAP_C_TYPE(handle) const neap_spilled_ = neap_value_;                                 \
+            neap_new_ = neap_payload_new(neap_owner_, (handle).descriptor, 0, &neap_spilled_);     \
+        }                                                                                          \
+        (NEAP_C_TYPE(handle) *)neap_new_;                                                          \
+    })
+
+/* A new object that is all zero, with a tail of `len` elements, or null. */
+#define NEAP_ALLOC(mutator, handle, len)                                                           \
+    ((NEAP_C_TYPE(handle) *)neap_payload_alloc(mutator, (handle).descriptor, len))
+
+/* Reads a payload at exactly the handle's width. It does not check the object's layout. */
+#define NEAP_READ(handle, payload) (*(NEAP_C_TYPE(handle) const *)(const neap_object *)(payload))
+
+/* The object as the handle's type, or null if it has another layout. */
+#define NEAP_AS(mutator, handle, object)                                                           \
+    __extension__({                                                                                \
+        neap_object *const neap_seen_ = (object);                                                  \
+        (NEAP_C_TYPE(handle) *)(neap_object_is(mutator, neap_seen_, (handle).descriptor)           \
+                                    ? neap_seen_                                                   \
+                                    : NULL);                                                       \
+    })
+
+#define NEAP_C_TYPE(handle) __typeof__(*(handle).c_type)
+
+#define NEAP_UNWRAP_(...) __VA_ARGS__
+#define NEAP_TYPE_(handle, type, tail, ...)                                                        \
+    static const neap_field handle##_fields[] = {__VA_ARGS__ NEAP_END_FIELDS};                     \
+    NEAP_QUIET_(NEAP_DESCRIPTOR(handle##_descriptor, type, #type, .fields = handle##_fields,       \
+                                NEAP_UNWRAP_ tail);)                                               \
+    NEAP_PAYLOAD(handle, type, handle##_descriptor)
+#define NEAP_PICK_(t, a, b, c, d, e, f, g, h, i, j, k, l, chosen, ...) chosen
+#define NEAP_REFS_(...)                                                                            \
+    NEAP_PICK_(__VA_ARGS__, NEAP_R12_, NEAP_R11_, NEAP_R10_, NEAP_R9_, NEAP_R8_, NEAP_R7_,         \
+               NEAP_R6_, NEAP_R5_, NEAP_R4_, NEAP_R3_, NEAP_R2_, NEAP_R1_, NEAP_R0_, )             \
+    (__VA_ARGS__)
+#define NEAP_R0_(type)
+#define NEAP_R1_(type, member) NEAP_REF_FIELD(type, member),
+#define NEAP_R2_(type, member, ...) NEAP_R1_(type, member) NEAP_R1_(type, __VA_ARGS__)
+#define NEAP_R3_(type, member, ...) NEAP_R1_(type, member) NEAP_R2_(type, __VA_ARGS__)
+#define NEAP_R4_(type, member, ...) NEAP_R1_(type, member) NEAP_R3_(type, __VA_ARGS__)
+#define NEAP_R5_(type, member, ...) NEAP_R1_(type, member) NEAP_R4_(type, __VA_ARGS__)
+#define NEAP_R6_(type, member, ...) NEAP_R1_(type, member) NEAP_R5_(type, __VA_ARGS__)
+#define NEAP_R7_(type, member, ...) NEAP_R1_(type, member) NEAP_R6_(type, __VA_ARGS__)
+#define NEAP_R8_(type, member, ...) NEAP_R1_(type, member) NEAP_R7_(type, __VA_ARGS__)
+#define NEAP_R9_(type, member, ...) NEAP_R1_(type, member) NEAP_R8_(type, __VA_ARGS__)
+#define NEAP_R10_(type, member, ...) NEAP_R1_(type, member) NEAP_R9_(type, __VA_ARGS__)
+#define NEAP_R11_(type, member, ...) NEAP_R1_(type, member) NEAP_R10_(type, __VA_ARGS__)
+#define NEAP_R12_(type, member, ...) NEAP_R1_(type, member) NEAP_R11_(type, __VA_ARGS__)
+
+/* Handles for the boxed scalars. They name the same layouts in every file. */
+#define NEAP_SCALAR_(handle, type, text, id)                                                       \
+    NEAP_QUIET_(NEAP_DESCRIPTOR(handle##_descriptor, type, text, .builtin = id);)                  \
+    NEAP_PAYLOAD(handle, type, handle##_descriptor)
+NEAP_SCALAR_(neap_int, int64_t, "Int", NEAP_BUILTIN_INT);
+NEAP_SCALAR_(neap_float, double, "Float", NEAP_BUILTIN_FLOAT);
+NEAP_SCALAR_(neap_bool, bool, "Bool", NEAP_BUILTIN_BOOL);
+
+#endif
