@@ -1,0 +1,97 @@
+/* Lua functions: prototypes, closures, and the cells that hold captured variables. */
+#ifndef VM_FUNCTION_H
+#define VM_FUNCTION_H
+
+#include "vm/bytecode.h"
+#include "vm/heap.h"
+
+/* One for each word of code. */
+typedef struct Position {
+    int32_t line;
+    uint32_t live; /* registers; for a call, those below the callee */
+} Position;
+
+typedef struct LocalInfo {
+    const String *name;
+    uint32_t start; /* in scope at the words of code from `start` to `end` - 1 */
+    uint32_t end;
+} LocalInfo;
+
+typedef struct UpvalueInfo {
+    const String *name;
+    uint16_t source; /* a register of the enclosing function, or one of its upvalues */
+    bool in_register;
+    bool assigned; /* some statement assigns to it; otherwise only the debug library can */
+} UpvalueInfo;
+
+/* What an instruction's operand was in the source, for error messages. */
+typedef struct Origin {
+    uint32_t position;
+    uint16_t operand; /* a register, as instructions write it */
+    uint16_t kind;    /* an OriginKind */
+    const String *name;
+} Origin;
+
+typedef enum OriginKind {
+    ORIGIN_LOCAL,
+    ORIGIN_UPVALUE,
+    ORIGIN_GLOBAL,
+    ORIGIN_FIELD,
+    ORIGIN_METHOD,
+    ORIGIN_CONSTANT,
+    ORIGIN_ITERATOR,
+} OriginKind;
+
+/* Never moves, and owns its arrays, which are outside the heap. */
+struct Proto {
+    Table *strings;  /* keeps alive every string that the code and the arrays name */
+    String *source;  /* the chunk's name */
+    Proto *children; /* the first function that it makes, */
+    Proto *sibling;  /* and the next that its parent does */
+    Code *code;
+    neap_function *function; /* whose context is this prototype */
+    uint32_t frame_words;    /* for its closure and its registers */
+    uint32_t exact_count;    /* fewer arguments need adjusting: `parameter_count`, or UINT32_MAX */
+    uint32_t parameter_count;
+    uint32_t upvalue_count;
+    uint32_t code_length;
+    uint32_t local_count;
+    uint32_t origin_count;
+    int first_line; /* zero for a main chunk */
+    int last_line;
+    bool is_vararg;
+    Position *positions;
+    LocalInfo *locals; /* in order of declaration; those in scope fill the registers from 0 */
+    UpvalueInfo *upvalues;
+    Origin *origins;
+};
+
+struct Cell {
+    Value value; /* written with heap_store */
+};
+
+struct Closure {
+    Proto *proto;
+    Cell *cells[]; /* written with HEAP_STORE_POINTER */
+};
+
+VM_INLINE Cell *cell_new(Vm *vm, Value value) {
+    Cell *cell = heap_allocate(vm, LAYOUT_CELL, 0, sizeof(Cell));
+    value_store(&cell->value, value);
+    return cell;
+}
+
+/* The caller fills in the cells. */
+VM_INLINE Closure *closure_allocate(Vm *vm, Proto *proto) {
+    uint32_t count = proto->upvalue_count;
+    Closure *closure =
+        heap_allocate(vm, LAYOUT_CLOSURE, count, sizeof(Closure) + count * sizeof(Cell *));
+    closure->proto = proto;
+    return closure;
+}
+
+/* For the layout table. */
+void proto_drop(neap_object *object);
+size_t proto_owned_bytes(const neap_object *object);
+
+#endif

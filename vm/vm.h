@@ -1,0 +1,251 @@
+/* A Lua state, and the convention that native functions follow.
+ *
+ *     static int math_abs(Vm *vm, Value *args, int count) {
+ *         ...
+ *         return vm_return(args, value_float(result));
+ *     }
+ *
+ * A native finds its arguments in args[0] to args[count - 1], and itself in args[-1]. Slots past
+ * `count` are stale, not nil. It leaves its results in args[0] onwards and returns their number.
+ * On entry vm->top is args + count, and NATIVE_ROOM slots above that are free to write.
+ *
+ * What may move. Allocating, and storing to tables, never collects: C variables may hold references
+ * across both. Only functions marked "May collect" run Lua code or the collector. Across those,
+ * every object and the stack itself may move, and only the values from args[-1] up to vm->top
+ * survive, all of which must be valid. Afterwards, call vm_arguments and read them again. Interned
+ * strings and userdata never move, but must still be kept alive.
+ *
+ * Errors leave by longjmp, and any function that allocates may raise one.
+ */
+#ifndef VM_VM_H
+#define VM_VM_H
+
+#include "vm/value.h"
+
+#include <neap/neap.h>
+
+typedef enum Status {
+    STATUS_OK,
+    STATUS_ERROR,
+    STATUS_SYNTAX,
+    STATUS_MEMORY,
+    STATUS_HANDLER, /* an error while handling an error */
+} Status;
+
+/* X(name, text). Those up to BNOT are in the order of Operator. */
+#define EVENTS(X)                                                                                  \
+    X(ADD, "__add")                                                                                \
+    X(SUB, "__sub")                                                                                \
+    X(MUL, "__mul")                                                                                \
+    X(MOD, "__mod")                                                                                \
+    X(POW, "__pow")                                                                                \
+    X(DIV, "__div")                                                                                \
+    X(IDIV, "__idiv")                                                                              \
+    X(BAND, "__band")                                                                              \
+    X(BOR, "__bor")                                                                                \
+    X(BXOR, "__bxor")                                                                              \
+    X(SHL, "__shl")                                                                                \
+    X(SHR, "__shr")                                                                                \
+    X(NEGATE, "__unm")                                                                             \
+    X(BNOT, "__bnot")                                                                              \
+    X(INDEX, "__index")                                                                            \
+    X(NEWINDEX, "__newindex")                                                                      \
+    X(LEN, "__len")                                                                                \
+    X(EQ, "__eq")                                                                                  \
+    X(LT, "__lt")                                                                                  \
+    X(LE, "__le")                                                                                  \
+    X(CONCAT, "__concat")                                                                          \
+    X(CALL, "__call")                                                                              \
+    X(CLOSE, "__close")                                                                            \
+    X(GC, "__gc")                                                                                  \
+    X(MODE, "__mode")                                                                              \
+    X(NAME, "__name")                                                                              \
+    X(METATABLE, "__metatable")                                                                    \
+    X(PAIRS, "__pairs")                                                                            \
+    X(TOSTRING, "__tostring")
+
+typedef enum Event {
+#define X(name, text) EVENT_##name,
+    EVENTS(X)
+#undef X
+    EVENT_COUNT
+} Event;
+
+typedef enum Layout {
+    LAYOUT_STRING,
+    LAYOUT_TABLE,
+    LAYOUT_VALUES,
+    LAYOUT_SCALARS8, /* arrays of scalars of 1, 4 and 8 bytes */
+    LAYOUT_SCALARS32,
+    LAYOUT_SCALARS64,
+    LAYOUT_HASH,
+    LAYOUT_CELL,
+    LAYOUT_CLOSURE,
+    LAYOUT_NATIVE,
+    LAYOUT_USERDATA,
+    LAYOUT_PROTO,
+    LAYOUT_COROUTINE,
+    LAYOUT_CLOSING,
+    LAYOUT_INTERNED,
+    LAYOUT_COUNT
+} Layout;
+
+/* Values that a state keeps alive. Read vm->roots freely, and write it with heap_store. */
+typedef enum Root {
+    ROOT_GLOBALS,
+    ROOT_REGISTRY, /* a table, the library's to use */
+    ROOT_MAIN_COROUTINE,
+    ROOT_MEMORY_MESSAGE,
+    ROOT_PCALL, /* natives of the core, for the library to publish */
+    ROOT_XPCALL,
+    ROOT_NEXT,
+    ROOT_IPAIRS_STEP, /* the iterator that `ipairs` returns; loops over it and `next` run inline */
+    ROOT_METATABLES,  /* one for each Type, or nil */
+    ROOT_COUNT = ROOT_METATABLES + TYPE_COUNT
+} Root;
+
+enum {
+    NATIVE_ROOM = 20,
+    ALL_RESULTS = -1,
+    MAX_STACK_SLOTS = 1000000,
+    MAX_C_DEPTH = 200, /* of calls back into Lua, and of coroutines within coroutines */
+};
+
+typedef struct Catch Catch;
+typedef struct Interned Interned;
+typedef struct Shapes Shapes;
+
+struct Vm {
+    neap_mutator *mutator;
+    Value *top;
+    Value *frameless; /* the running native's `args`, until something needs it to have a frame */
+    Coroutine *coroutine;
+    const Shape *empty_shape;
+    uint64_t headers[LAYOUT_COUNT];
+    const neap_layout *layouts[LAYOUT_COUNT];
+    Value roots[ROOT_COUNT];
+    String *events[EVENT_COUNT];
+    String *characters[256]; /* the strings of one byte */
+    String *empty_string;
+    Interned *interned;
+    Shapes *shapes;
+    neap_heap *heap;
+    neap_function *native_function;
+    Catch *catcher;
+    Value error; /* in flight */
+    Status status;
+    uint32_t c_depth;
+    int pending_count; /* of arguments or values that a native's return asks to have passed on */
+    struct {
+        char *bytes;
+        size_t length;
+        size_t capacity;
+    } scratch;       /* see buffer.h */
+    bool overflowed; /* a stack overflow is being handled */
+    bool finalizing; /* a __gc metamethod is running */
+    bool closing;    /* vm_destroy is running */
+    /* The host's to set. Receives the pieces of a warning. */
+    void (*warn)(Vm *vm, const char *text, bool continues);
+    void *host;
+    void *library;
+};
+
+typedef int NativeFunction(Vm *vm, Value *args, int count);
+
+/* Must outlive the state, so it is usually static. */
+typedef struct NativeSpec {
+    const char *name;
+    NativeFunction *function;
+    NativeFunction *continuation; /* for vm_call_then */
+    /* It changes nothing, not even its arguments, before its last allocation. At the heap's limit
+     * it is then run again after a collection, where any other native would fail. */
+    bool restartable;
+} NativeSpec;
+
+struct Native {
+    NativeFunction *function;
+    const NativeSpec *spec;
+    Value upvalues[]; /* written with heap_store */
+};
+
+/* Never moves. `kind` is any address that tells the library's kinds apart. */
+struct Userdata {
+    Table *metatable;
+    Value user_value;
+    const void *kind;
+    uint64_t data[];
+};
+
+/* Returns null, with the cause in `error`. `options` is in the syntax of NEAP_OPTIONS, or null.
+ * The host may then use the stack as a native with no arguments would, but an error ends the
+ * process, so it should do its work in a native under vm_pcall. */
+Vm *vm_create(const char *options, neap_error *error);
+
+/* Closes the main coroutine's pending variables and runs every finalizer. `os.exit` may call it
+ * from any depth, provided it never returns to Lua. */
+void vm_destroy(Vm *vm);
+
+/* Its upvalues start as nil, and may be filled in with value_store straight away. */
+Native *native_new(Vm *vm, const NativeSpec *spec, uint32_t upvalue_count);
+
+/* Its data is zeroed. A metatable with __gc is given through vm_set_metatable. */
+Userdata *userdata_new(Vm *vm, const void *kind, size_t bytes);
+
+VM_INLINE int vm_return(Value *args, Value result) {
+    value_store(args, result);
+    return 1;
+}
+
+VM_INLINE void vm_push(Vm *vm, Value value) {
+    value_store(vm->top++, value);
+}
+
+VM_INLINE Value vm_pop(Vm *vm) {
+    return value_load(--vm->top);
+}
+
+/* The running native's `args`, wherever the stack now is. */
+VM_INLINE Value *vm_arguments(const Vm *vm) {
+    return vm->frameless ? vm->frameless : (Value *)neap_frame_locals(vm->mutator) + 1;
+}
+
+/* Moves the top `count` values to args[0], and returns `count`. */
+int vm_return_top(Vm *vm, int count);
+
+/* Makes room for `slots` values above vm->top, or returns false if that would pass MAX_STACK_SLOTS.
+ * Moves no object, but may move the stack. */
+bool vm_reserve(Vm *vm, size_t slots);
+
+/* Calls the value that lies below the top `count` values, and replaces them all with `wanted`
+ * results, or ALL_RESULTS. Returns how many there are. The callee cannot yield. May collect. */
+int vm_call(Vm *vm, int count, int wanted);
+
+/* The same, but an error leaves its value in place of the results and returns false. `handler` is
+ * a message handler, or nil. May collect. */
+bool vm_pcall(Vm *vm, int count, int wanted, Value handler);
+
+/* `return vm_call_then(vm, count)` makes the same call once the native has returned, so the callee
+ * may yield. The native's continuation then runs, with the stack as it was and all the results in
+ * the callee's place, counted among its arguments. */
+int vm_call_then(Vm *vm, int count);
+
+/* Compiles text, which must be past any BOM or #! line, to a function whose _ENV is the globals.
+ * `name` is as for `load`. On failure `result` is the message instead. Never raises an error. */
+Status vm_load(Vm *vm, const char *text, size_t length, const char *name, Value *result);
+
+/* Raises `error` as it is. */
+_Noreturn void vm_throw(Vm *vm, Value error);
+_Noreturn void vm_throw_status(Vm *vm, Status status, Value error);
+
+/* Raises a message that starts with the place from which the running native was called. */
+_Noreturn void vm_error(Vm *vm, const char *format, ...) VM_PRINTF(2, 3);
+_Noreturn void vm_out_of_memory(Vm *vm);
+
+/* Collects now, and then runs the finalizers that are due. May collect. */
+void vm_collect(Vm *vm, neap_collection collection);
+
+/* Makes sure that `bytes` can be allocated, for a native that is not restartable and is about to
+ * make something large. May collect. */
+void vm_make_room(Vm *vm, size_t bytes);
+
+#endif
