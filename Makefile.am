@@ -62,13 +62,16 @@ endif
 LINT_FILES = $(shell cd $(srcdir) && \
 	find abi gc vm tools examples tests -name '*.[ch]' -o -name '*.cc' | sort)
 LINT_JOBS = $(shell nproc)
+tidy_flags = -fno-caret-diagnostics $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(CRITERION_CFLAGS)
 
-.PHONY: lint format
-lint: $(BUILT_SOURCES)
+.PHONY: lint lint-variants format
+lint: $(BUILT_SOURCES) $(if $(filter file,$(origin LINT_FILES)),lint-variants)
 	cd $(srcdir) && $(CLANG_FORMAT) --dry-run --Werror $(LINT_FILES)
-	@echo $(addprefix $(srcdir)/,$(filter %.c,$(LINT_FILES))) | tr ' ' '\n' | \
-	xargs -r -P $(LINT_JOBS) -I FILE $(CLANG_TIDY) --quiet FILE -- -fno-caret-diagnostics \
-		-std=gnu11 $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(CRITERION_CFLAGS) $(LIBGC_CFLAGS)
+	@printf '%s\n' $(addprefix $(srcdir)/,$(filter %.c,$(LINT_FILES))) | \
+	xargs -r -P $(LINT_JOBS) -I FILE $(CLANG_TIDY) --quiet FILE -- -std=gnu11 $(tidy_flags)
+
+# Code that is compiled only with particular flags. Fragments add prerequisites.
+lint-variants:
 
 format:
 	cd $(srcdir) && $(CLANG_FORMAT) -i $(LINT_FILES)
