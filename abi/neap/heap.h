@@ -39,8 +39,9 @@ typedef struct neap_hooks {
     /* Asked before the heap's footprint grows to `bytes`. Refusing acts as the limit does. */
     bool (*may_grow)(void *context, size_t bytes);
     void (*log)(void *context, neap_log_level level, const char *message);
-    /* Called when a full collection has left no room for `bytes`. The heap is whole, so the hook
-     * may longjmp. It returns true to have the collection and the request tried again. */
+    /* Called when a full collection has left no room for `bytes`. It may drop roots or raise the
+     * limit, but not allocate or collect. The heap is whole, so it may longjmp. It returns true to
+     * have the collection and the request tried again. */
     bool (*out_of_memory)(void *context, neap_mutator *mutator, size_t bytes);
 } neap_hooks;
 
@@ -50,10 +51,10 @@ typedef struct neap_hooks {
 typedef struct neap_options {
     neap_step step; /* default NEAP_STEP_STABLE */
     /* The most memory that the heap may hold, with its regions, stacks and tables. By default,
-     * three quarters of the container's limit or of the machine's memory. A heap that is given a
-     * limit uses all of it to collect less often. */
+     * three quarters of the container's limit or of the machine's memory. */
     size_t limit;
-    /* Without a given limit, how far the heap grows past its live data between collections. */
+    /* How far the heap grows past its live data between full collections. By default 100 and at
+     * least 4 MiB or, under a limit that was given, 700 and at least 32 MiB. */
     uint32_t growth_percent;
     size_t young_budget;      /* fixes what is otherwise a share of the heap */
     size_t address_space;     /* reserved at the start; bounds the heap for good */

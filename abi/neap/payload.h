@@ -100,10 +100,16 @@ NEAP_END_DECLS
 /* Integer, floating, pointer or struct. C++ tells bool and enums from integers, and C does not. */
 #define NEAP_KIND_(value) (__builtin_classify_type(value) < 5 ? 1 : __builtin_classify_type(value))
 #define NEAP_CHECKED_(value, condition) ((value) + 0 * sizeof(char[(condition) ? 1 : -1]))
+#define NEAP_PRAGMA_(text) _Pragma(#text)
+#define NEAP_IGNORE_(warning) NEAP_PRAGMA_(GCC diagnostic ignored warning)
+/* clang-format off */
 #define NEAP_QUIET_(...)                                                                           \
-    _Pragma("GCC diagnostic push")                                                                 \
-        _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"")                         \
-            __VA_ARGS__ _Pragma("GCC diagnostic pop")
+    NEAP_PRAGMA_(GCC diagnostic push)                                                              \
+    NEAP_IGNORE_("-Wpragmas") NEAP_IGNORE_("-Wunknown-warning-option") NEAP_IGNORE_("-Wpedantic")  \
+    NEAP_IGNORE_("-Wc++20-extensions") NEAP_IGNORE_("-Wmissing-field-initializers")                \
+    __VA_ARGS__                                                                                    \
+    NEAP_PRAGMA_(GCC diagnostic pop)
+/* clang-format on */
 
 /* Initialisers of a neap_field. A reference that is not a pointer does not compile. */
 #define NEAP_FIELD(type, member, repr)                                                             \
@@ -150,13 +156,16 @@ NEAP_END_DECLS
         type *c_type;                                                                              \
     } handle = {&of, NULL}
 
-/* Defines a descriptor and its handle from a struct and up to twelve reference members. */
-#define NEAP_TYPE(handle, type, ...)                                                               \
-    NEAP_TYPE_(handle, type, (.tail_offset = 0), NEAP_REFS_(type, ##__VA_ARGS__))
+/* Defines a descriptor and its handle from a struct and up to twelve reference members:
+ * NEAP_TYPE(handle, type, members...). */
+#define NEAP_TYPE(handle, ...)                                                                     \
+    NEAP_TYPE_(handle, NEAP_FIRST_(__VA_ARGS__, ), (.tail_offset = 0), NEAP_REFS_(__VA_ARGS__))
 
-/* The same for a struct that ends in the flexible array `tail`, whose elements are `repr`. */
-#define NEAP_TYPE_WITH_TAIL(handle, type, tail, repr, ...)                                         \
-    NEAP_TYPE_(handle, type, (NEAP_TAIL(type, tail, repr)), NEAP_REFS_(type, ##__VA_ARGS__))
+/* The same for a struct that ends in the flexible array `tail`, whose elements are `repr`:
+ * NEAP_TYPE_WITH_TAIL(handle, type, tail, repr, members...). */
+#define NEAP_TYPE_WITH_TAIL(handle, type, tail, ...)                                               \
+    NEAP_TYPE_(handle, type, (NEAP_TAIL(type, tail, NEAP_FIRST_(__VA_ARGS__, ))),                  \
+               NEAP_REFS_AFTER_(type, __VA_ARGS__))
 
 /* A new object that holds the value, or null. An integer is widened to the handle's type. */
 #define NEAP_NEW(mutator, handle, ...)                                                             \
@@ -201,27 +210,43 @@ NEAP_END_DECLS
 #define NEAP_UNWRAP_(...) __VA_ARGS__
 #define NEAP_TYPE_(handle, type, tail, ...)                                                        \
     static const neap_field handle##_fields[] = {__VA_ARGS__ NEAP_END_FIELDS};                     \
-    NEAP_QUIET_(NEAP_DESCRIPTOR(handle##_descriptor, type, #type, .fields = handle##_fields,       \
-                                NEAP_UNWRAP_ tail);)                                               \
+    NEAP_QUIET_(NEAP_DESCRIPTOR(handle##_descriptor, type, NEAP_TEXT_(type),                       \
+                                .fields = handle##_fields, NEAP_UNWRAP_ tail);)                    \
     NEAP_PAYLOAD(handle, type, handle##_descriptor)
+#define NEAP_FIRST_(first, ...) first
+#define NEAP_TEXT_(...) #__VA_ARGS__
+/* The fields of the members that follow a first argument. */
+#define NEAP_REFS_(...) NEAP_REFS_AFTER_(NEAP_FIRST_(__VA_ARGS__, ), __VA_ARGS__)
 #define NEAP_PICK_(t, a, b, c, d, e, f, g, h, i, j, k, l, chosen, ...) chosen
-#define NEAP_REFS_(...)                                                                            \
+#define NEAP_REFS_AFTER_(type, ...)                                                                \
     NEAP_PICK_(__VA_ARGS__, NEAP_R12_, NEAP_R11_, NEAP_R10_, NEAP_R9_, NEAP_R8_, NEAP_R7_,         \
                NEAP_R6_, NEAP_R5_, NEAP_R4_, NEAP_R3_, NEAP_R2_, NEAP_R1_, NEAP_R0_, )             \
-    (__VA_ARGS__)
-#define NEAP_R0_(type)
-#define NEAP_R1_(type, member) NEAP_REF_FIELD(type, member),
-#define NEAP_R2_(type, member, ...) NEAP_R1_(type, member) NEAP_R1_(type, __VA_ARGS__)
-#define NEAP_R3_(type, member, ...) NEAP_R1_(type, member) NEAP_R2_(type, __VA_ARGS__)
-#define NEAP_R4_(type, member, ...) NEAP_R1_(type, member) NEAP_R3_(type, __VA_ARGS__)
-#define NEAP_R5_(type, member, ...) NEAP_R1_(type, member) NEAP_R4_(type, __VA_ARGS__)
-#define NEAP_R6_(type, member, ...) NEAP_R1_(type, member) NEAP_R5_(type, __VA_ARGS__)
-#define NEAP_R7_(type, member, ...) NEAP_R1_(type, member) NEAP_R6_(type, __VA_ARGS__)
-#define NEAP_R8_(type, member, ...) NEAP_R1_(type, member) NEAP_R7_(type, __VA_ARGS__)
-#define NEAP_R9_(type, member, ...) NEAP_R1_(type, member) NEAP_R8_(type, __VA_ARGS__)
-#define NEAP_R10_(type, member, ...) NEAP_R1_(type, member) NEAP_R9_(type, __VA_ARGS__)
-#define NEAP_R11_(type, member, ...) NEAP_R1_(type, member) NEAP_R10_(type, __VA_ARGS__)
-#define NEAP_R12_(type, member, ...) NEAP_R1_(type, member) NEAP_R11_(type, __VA_ARGS__)
+    (type, __VA_ARGS__, )
+#define NEAP_R0_(...)
+#define NEAP_R1_(type, done, member, ...)                                                          \
+    NEAP_REF_FIELD(type, member), NEAP_R0_(type, member, __VA_ARGS__)
+#define NEAP_R2_(type, done, member, ...)                                                          \
+    NEAP_REF_FIELD(type, member), NEAP_R1_(type, member, __VA_ARGS__)
+#define NEAP_R3_(type, done, member, ...)                                                          \
+    NEAP_REF_FIELD(type, member), NEAP_R2_(type, member, __VA_ARGS__)
+#define NEAP_R4_(type, done, member, ...)                                                          \
+    NEAP_REF_FIELD(type, member), NEAP_R3_(type, member, __VA_ARGS__)
+#define NEAP_R5_(type, done, member, ...)                                                          \
+    NEAP_REF_FIELD(type, member), NEAP_R4_(type, member, __VA_ARGS__)
+#define NEAP_R6_(type, done, member, ...)                                                          \
+    NEAP_REF_FIELD(type, member), NEAP_R5_(type, member, __VA_ARGS__)
+#define NEAP_R7_(type, done, member, ...)                                                          \
+    NEAP_REF_FIELD(type, member), NEAP_R6_(type, member, __VA_ARGS__)
+#define NEAP_R8_(type, done, member, ...)                                                          \
+    NEAP_REF_FIELD(type, member), NEAP_R7_(type, member, __VA_ARGS__)
+#define NEAP_R9_(type, done, member, ...)                                                          \
+    NEAP_REF_FIELD(type, member), NEAP_R8_(type, member, __VA_ARGS__)
+#define NEAP_R10_(type, done, member, ...)                                                         \
+    NEAP_REF_FIELD(type, member), NEAP_R9_(type, member, __VA_ARGS__)
+#define NEAP_R11_(type, done, member, ...)                                                         \
+    NEAP_REF_FIELD(type, member), NEAP_R10_(type, member, __VA_ARGS__)
+#define NEAP_R12_(type, done, member, ...)                                                         \
+    NEAP_REF_FIELD(type, member), NEAP_R11_(type, member, __VA_ARGS__)
 
 /* Handles for the boxed scalars. They name the same layouts in every file. */
 #define NEAP_SCALAR_(handle, type, text, id)                                                       \

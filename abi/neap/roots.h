@@ -27,6 +27,8 @@ NEAP_INLINE void neap_scope_open(neap_mutator *mutator, neap_scope *scope, void 
     scope->addresses = addresses;
     scope->count = count;
     scope->repr = repr;
+    /* Hides from gcc's warnings that the address of a local outlives this call, as it must. */
+    __asm__("" : "+r"(scope));
     mutator->scopes = scope;
 }
 

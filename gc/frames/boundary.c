@@ -1,0 +1,294 @@
+/* Returns, back-edges and unwinding: whether to reset, adopt or evacuate, and what that leaves to
+ * the caller or to the next iteration. */
+#include "gc/heap/heap.h"
+#include "gc/trace/copy.h"
+
+static bool has_boundaries(const struct mutator *m) {
+    return m->young.active && m->heap->options.step == NEAP_STEP_FRAMES;
+}
+
+static struct part *top_part(const struct mutator *m) {
+    return &m->young.parts.items[m->young.parts.count - 1];
+}
+
+static struct marks with_arena_mark(const struct mutator *m, struct marks marks,
+                                    const neap_frame *frame) {
+    marks.region[REGION_ARENA] =
+        (uint32_t)(frame->arena_mark - m->young.regions[REGION_ARENA].span.base);
+    return marks;
+}
+
+static void merge(struct summary *into, const struct summary *from) {
+    for (int kind = 0; kind < OWNED_REGIONS; kind++) {
+        into->lowest[kind] = (uint32_t)size_min(into->lowest[kind], from->lowest[kind]);
+    }
+    into->lowest_stack = (uint32_t)size_min(into->lowest_stack, from->lowest_stack);
+    into->outside |= from->outside;
+    into->whole_words += from->whole_words;
+}
+
+static bool escaped(const struct summary *summary, const struct marks *marks, uint32_t bp) {
+    bool below = summary->outside || summary->lowest_stack < bp;
+    for (int kind = 0; kind < OWNED_REGIONS; kind++) {
+        below |= summary->lowest[kind] < marks->region[kind];
+    }
+    return below;
+}
+
+static bool owns_any(const struct mutator *m, neap_slots slots, const struct marks *marks) {
+    for (size_t i = 0; neap_repr_may_be_ref(slots.repr) && i < slots.count; i++) {
+        const uintptr_t target = slot_target(
+            &m->heap->layouts, slots.words + i * neap_repr_stride(slots.repr), slots.repr);
+        if (young_is_above(&m->young, (const void *)(target - NEAP_HEADER_BYTES), marks)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The entries that a boundary would have to read. */
+static size_t entries_above(const struct mutator *m, const struct marks *marks,
+                            const struct summary *summary, bool reads_log) {
+    return (reads_log ? m->young.log.count - marks->log + summary->whole_words : 0) +
+           (m->young.weak.count - marks->weak);
+}
+
+/* Keeps the entries that an evacuation left, unless their holders lie above `owned`. */
+static void keep_entries(struct mutator *m, uint32_t first, const struct marks *owned, uint32_t bp,
+                         struct summary *summary) {
+    struct log *const log = &m->young.log;
+    uint32_t kept = first;
+    for (uint32_t at = first; at < log->count; at++) {
+        if (!log_holder_is_above(m, log->entries[at], owned, bp)) {
+            log->entries[kept++] = log->entries[at];
+            log_note(m, summary, log->entries[at]);
+        }
+    }
+    log->count = kept;
+}
+
+/* Ends the innermost frame, and leaves all that it owns to its caller's lane. */
+static void adopt(struct mutator *m) {
+    const bool had_part = m->public.frame->state & FRAME_HAS_PART;
+    frame_pop(m);
+    if (!had_part) {
+        return;
+    }
+    struct part *part = top_part(m);
+    neap_frame *const lane = frame_lane(m->public.frame);
+    const struct marks base = part->base;
+    merge(&part->fresh, &part->sealed);
+    if (lane->state & FRAME_HAS_PART) {
+        m->young.parts.count--;
+        merge(&part[-1].fresh, &part->fresh);
+    } else {
+        *part = (struct part){frame_depth(m, lane), base, base, part->fresh, CLEAN_SUMMARY, 0};
+        lane->state |= FRAME_HAS_PART;
+    }
+    if (region_height(&m->young, REGION_HANDOFF) > base.region[REGION_HANDOFF]) {
+        lane->state |= FRAME_HANDOFF_DIRTY | FRAME_PRUNE;
+    }
+    if (region_height(&m->young, REGION_YARD) > base.region[REGION_YARD]) {
+        lane->state |= FRAME_YARD_DIRTY | FRAME_PRUNE;
+    }
+}
+
+static void count_reset(struct mutator *m, size_t bytes) {
+    m->public.reset_credit -= (intptr_t)bytes;
+    if (m->public.reset_credit < 0) {
+        m->stats.bytes_reset = bytes_reset(m);
+        m->public.reset_credit = RESET_CREDIT;
+        pacer_after_resets(m);
+    }
+}
+
+/* Returns false, with nothing changed, if there is no room for the worst case. */
+static bool try_evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied) {
+    const size_t before = bytes_in_use(m);
+    const size_t stable_before = m->heap->stable.used;
+    if (!evacuate(m, plan, copied)) {
+        return false;
+    }
+    const size_t freed = size_less(before, bytes_in_use(m));
+    if (*copied == 0) {
+        count_reset(m, freed);
+        return true;
+    }
+    m->stats.evacuations++;
+    m->stats.bytes_evacuated += freed;
+    if (pacer_minor_is_due(m, 0) ||
+        (m->heap->stable.used != stable_before && pacer_full_is_due(m, 0))) {
+        poll_request(m);
+    }
+    young_steer(m);
+    return true;
+}
+
+static void return_by_evacuation(struct mutator *m, const struct evacuation *plan, size_t vacated) {
+    struct function *const function = function_of(m->public.frame);
+    size_t copied = 0;
+    if (part_make(m) == NULL || !try_evacuate(m, plan, &copied)) {
+        m->stats.adoptions++;
+        adopt(m);
+        return;
+    }
+    feedback_returned(function, vacated, copied);
+    top_part(m)->fresh = CLEAN_SUMMARY;
+    top_part(m)->sealed = CLEAN_SUMMARY;
+    adopt(m);
+    /* The caller's own slots need no entries, but its lane's may lie lower and do. */
+    struct part *const part = top_part(m);
+    const struct marks owned = with_arena_mark(m, part->current, m->public.frame);
+    keep_entries(m, plan->from.log, &owned, frame_base(m->public.frame), &part->fresh);
+}
+
+static void return_from_owner(struct mutator *m, neap_slots results) {
+    struct young *const young = &m->young;
+    const neap_frame *const frame = m->public.frame;
+    const bool has_part = frame->state & FRAME_HAS_PART;
+    struct evacuation plan = {
+        .from = with_arena_mark(m, has_part ? top_part(m)->base : young_tops(young), frame),
+        .destination = REGION_HANDOFF,
+        .bp = frame_base(frame),
+        .handed = results,
+    };
+    struct summary summary = CLEAN_SUMMARY;
+    if (has_part) {
+        summary = top_part(m)->fresh;
+        merge(&summary, &top_part(m)->sealed);
+        plan.reads_log = escaped(&summary, &plan.from, plan.bp);
+    }
+    const size_t vacated = young_bytes_above(young, &plan.from);
+    const size_t entries = entries_above(m, &plan.from, &summary, plan.reads_log);
+    const bool owns_result = owns_any(m, results, &plan.from);
+    const bool may_survive = owns_result || plan.reads_log;
+    if (!may_survive && entries == 0) {
+        young_lower(young, &plan.from);
+        young->parts.count -= has_part;
+        frame_pop(m);
+        count_reset(m, vacated);
+    } else if (vacated >= entries * BYTES_PER_ENTRY_READ &&
+               (!may_survive || vacated >= function_of(frame)->return_patience)) {
+        return_by_evacuation(m, &plan, vacated);
+    } else {
+        m->stats.adoptions++;
+        feedback_adopted(m, function_of(frame), owns_result);
+        adopt(m);
+    }
+}
+
+void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
+    struct mutator *const m = inner(mutator);
+    neap_frame *const frame = mutator->frame;
+    if (frame == m->fiber->public.frames) {
+        fail(m, NEAP_BAD_ARGUMENT, "a return has no frame to end");
+        heap_log(m->heap, NEAP_LOG_WARNING, "%s", m->error.message);
+        return;
+    }
+    for (neap_scope *scope = mutator->scopes; scope != NULL && scope->frame == frame;
+         scope = scope->outer) {
+        scope->count = 0;
+    }
+    const bool was_deep = frame->state & FRAME_DEEP;
+    if (has_boundaries(m) && frame_lane(frame) == frame) {
+        return_from_owner(m, results);
+    } else {
+        frame_pop(m);
+    }
+    if (neap_poll_wanted(mutator)) {
+        safepoint(m, results);
+    } else if (was_deep) {
+        m->fiber->public.frame = mutator->frame;
+        m->fiber->shrunk_from = (uint32_t)size_max(m->fiber->shrunk_from, m->fiber->frame_capacity);
+        fiber_shrink(m, m->fiber, results);
+    }
+}
+
+static void loop_in_owner(struct mutator *m, struct part *part, neap_slots carried) {
+    struct young *const young = &m->young;
+    neap_frame *const frame = m->public.frame;
+    struct function *const function = function_of(frame);
+    const struct marks base = with_arena_mark(m, part->base, frame);
+    const uint32_t sealed_yard = part->current.region[REGION_YARD] - base.region[REGION_YARD];
+    const size_t sealed_entries =
+        part->current.log - base.log + part->sealed.whole_words + (part->current.weak - base.weak);
+    const bool compacts = sealed_yard > 2 * (size_t)part->compacted_yard +
+                                            BYTES_PER_ENTRY_READ * sealed_entries +
+                                            FIRST_LOOP_PATIENCE;
+    struct summary summary = part->fresh;
+    if (compacts) {
+        merge(&summary, &part->sealed);
+    }
+    struct evacuation plan = {
+        .from = compacts ? base : with_arena_mark(m, part->current, frame),
+        .destination = REGION_YARD,
+        .yard_mark = part->current.region[REGION_YARD],
+        .bp = frame_base(frame),
+        .handed = carried,
+        .carries_frame = true,
+    };
+    plan.reads_log = escaped(&summary, &plan.from, plan.bp);
+    const size_t vacated = young_bytes_above(young, &plan.from);
+    const size_t entries = entries_above(m, &plan.from, &summary, plan.reads_log);
+    const uint64_t scanned = m->stats.slots_scanned;
+    size_t copied = 0;
+    if (vacated < entries * BYTES_PER_ENTRY_READ || !try_evacuate(m, &plan, &copied)) {
+        m->stats.adoptions++;
+        feedback_looped(function, vacated, vacated, entries);
+        return;
+    }
+    feedback_looped(function, vacated, copied, entries + (m->stats.slots_scanned - scanned));
+    part->fresh = CLEAN_SUMMARY;
+    if (compacts) {
+        part->sealed = CLEAN_SUMMARY;
+        part->compacted_yard = region_height(young, REGION_YARD) - base.region[REGION_YARD];
+    }
+    keep_entries(m, plan.from.log, &base, plan.bp, &part->sealed);
+    part->current = young_tops(young);
+}
+
+void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
+    struct mutator *const m = inner(mutator);
+    neap_frame *const frame = mutator->frame;
+    const struct function *const function = function_of(frame);
+    const bool prunes =
+        frame->state & FRAME_PRUNE && function->loop_patience <= FIRST_LOOP_PATIENCE;
+    frame->state &= ~FRAME_DIRTY;
+    if (has_boundaries(m) && !function->public.parent_thin) {
+        if (frame_lane(frame) != frame) {
+            /* Feedback has changed its mind since the frame was entered. */
+            frame->state &= ~NEAP_FRAME_LANE_BITS;
+            frame->arena_mark = mutator->top;
+        } else if (prunes ||
+                   (size_t)(mutator->top - frame->arena_mark) >= function->loop_patience) {
+            struct part *const part = part_make(m);
+            if (part != NULL) {
+                loop_in_owner(m, part, carried);
+            }
+        }
+    }
+    if (neap_poll_wanted(mutator)) {
+        safepoint(m, carried);
+    }
+}
+
+neap_checkpoint neap_frame_checkpoint(const neap_mutator *mutator) {
+    return (neap_checkpoint){mutator->scopes, neap_frame_depth(mutator),
+                             inner(mutator)->finalizing};
+}
+
+void neap_frame_unwind(neap_mutator *mutator, neap_checkpoint checkpoint, neap_slots error) {
+    struct mutator *const m = inner(mutator);
+    mutator->scopes = checkpoint.scopes;
+    m->finalizing = checkpoint.finalizing;
+    if (neap_frame_depth(mutator) <= checkpoint.depth) {
+        return;
+    }
+    int32_t deep = 0;
+    while (neap_frame_depth(mutator) > checkpoint.depth + 1) {
+        deep |= mutator->frame->state & FRAME_DEEP;
+        adopt(m);
+    }
+    mutator->frame->state |= deep;
+    neap_frame_return_slow(mutator, error);
+}

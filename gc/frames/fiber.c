@@ -1,0 +1,271 @@
+/* Fibers: their two stacks, which grow and shrink, switching, and finding the locals of frames. */
+#include "gc/heap/heap.h"
+#include "gc/trace/tracer.h"
+
+#include <string.h>
+
+enum {
+    FIRST_FRAMES = 4,
+    FIRST_STACK_WORDS = 16,
+    /* Stacks are shrunk only if larger than this, and by a return only if much larger. */
+    KEPT_STACK_BYTES = 64 * KIB,
+    DEEP_STACK_BYTES = 4 * MIB,
+};
+
+static void trace_fiber(neap_object *object, neap_tracer *tracer) {
+    struct fiber *const fiber = object;
+    if (fiber->public.frames != NULL && !tracer->skips_stacks) {
+        fiber_trace(fiber, 0, tracer);
+    }
+}
+
+static void drop_fiber(neap_object *object) {
+    fiber_release(object);
+}
+
+static size_t fiber_bytes(const neap_object *object) {
+    const struct fiber *const fiber = object;
+    return fiber->frame_capacity * sizeof(neap_frame) + fiber->stack_words * sizeof(neap_word);
+}
+
+static const neap_field fiber_fields[] = {NEAP_REF_FIELD(neap_fiber, owner), NEAP_END_FIELDS};
+
+const neap_descriptor fiber_descriptor = {
+    .name = "Fiber",
+    .size = sizeof(struct fiber),
+    .align = _Alignof(struct fiber),
+    .fields = fiber_fields,
+    .flags = NEAP_LAYOUT_OPAQUE,
+    .operations = {.trace = trace_fiber, .drop = drop_fiber, .owned_bytes = fiber_bytes},
+};
+
+bool fiber_start(neap_heap *heap, struct fiber *fiber) {
+    neap_frame *const frames = table_new(heap, FIRST_FRAMES * sizeof *frames);
+    if (frames == NULL ||
+        (heap->fibers.items.count == MAX_FIBERS && heap->fibers.first_free == 0) ||
+        !id_take(heap, &heap->fibers, fiber, &fiber->id)) {
+        table_free(heap, frames, FIRST_FRAMES * sizeof *frames);
+        return false;
+    }
+    frames->function = heap->base_function;
+    fiber->heap = heap;
+    fiber->public.frames = frames;
+    fiber->public.frame = frames;
+    fiber->frame_capacity = FIRST_FRAMES;
+    return true;
+}
+
+void fiber_release(struct fiber *fiber) {
+    if (fiber->public.frames != NULL) {
+        table_free(fiber->heap, fiber->public.frames, fiber->frame_capacity * sizeof(neap_frame));
+        table_free(fiber->heap, fiber->public.stack, fiber->stack_words * sizeof(neap_word));
+        id_give(&fiber->heap->fibers, fiber->id);
+    }
+}
+
+static neap_status fail_no_stack(struct mutator *m) {
+    m->wanted_table = m->heap->footprint.refused;
+    return m->wanted_table != 0 ? fail_no_room(m, m->wanted_table) : fail_no_table(m, "a stack");
+}
+
+neap_fiber *neap_fiber_new(neap_mutator *mutator) {
+    struct mutator *const m = inner(mutator);
+    struct fiber *fiber = neap_payload_new(mutator, &fiber_descriptor, 0, NULL);
+    NEAP_ROOTS(mutator, &fiber);
+    while (fiber != NULL && !fiber_start(m->heap, fiber)) {
+        if (fail_no_stack(m) != NEAP_RETRY || m->heap->options.step != NEAP_STEP_STABLE ||
+            neap_poll_room(mutator, 0) != NEAP_OK) {
+            return NULL;
+        }
+    }
+    if (fiber != NULL) {
+        neap_external_owned(mutator, fiber_bytes(fiber));
+    }
+    return (neap_fiber *)fiber;
+}
+
+void fiber_steer(struct mutator *m) {
+    const struct fiber *const fiber = m->fiber;
+    m->public.frame_limit =
+        fiber->public.frames +
+        size_min(fiber->frame_capacity, m->heap->options.max_frames + (size_t)1);
+    m->public.stack = fiber->public.stack;
+    m->public.stack_words = fiber->stack_words;
+}
+
+void fiber_resume(struct mutator *m, struct fiber *fiber) {
+    m->fiber = fiber;
+    m->public.frame = fiber->public.frame;
+    fiber_steer(m);
+    if (!fiber->ran) {
+        fiber->ran = true;
+        fiber->next_ran = m->ran;
+        fiber->watermark = frame_depth(m, fiber->public.frame);
+        m->ran = fiber;
+    }
+    young_raise_floor(m);
+}
+
+void neap_fiber_switch(neap_mutator *mutator, neap_fiber *fiber) {
+    struct mutator *const m = inner(mutator);
+    m->fiber->public.frame = mutator->frame;
+    fiber_resume(m, (struct fiber *)fiber);
+}
+
+void fibers_settle(struct mutator *m) {
+    for (struct fiber *fiber = m->ran; fiber != NULL; fiber = fiber->next_ran) {
+        fiber->ran = false;
+    }
+    m->ran = NULL;
+    m->fiber->public.frame = m->public.frame;
+    fiber_resume(m, m->fiber);
+}
+
+neap_fiber *neap_fiber_current(const neap_mutator *mutator) {
+    return &inner(mutator)->fiber->public;
+}
+
+neap_word *neap_fiber_stack(const neap_mutator *mutator, const neap_fiber *fiber) {
+    (void)mutator;
+    return fiber->stack;
+}
+
+static bool resize_frames(struct mutator *m, struct fiber *fiber, size_t capacity) {
+    const uintptr_t old = (uintptr_t)fiber->public.frames;
+    const size_t old_bytes = fiber->frame_capacity * sizeof(neap_frame);
+    const size_t depth = (size_t)(fiber->public.frame - fiber->public.frames);
+    neap_frame *const frames =
+        table_resize(m->heap, fiber->public.frames, old_bytes, capacity * sizeof(neap_frame));
+    if (frames == NULL) {
+        return false;
+    }
+    for (neap_scope *scope = m->public.scopes; scope != NULL; scope = scope->outer) {
+        if ((uintptr_t)scope->frame - old < old_bytes) {
+            scope->frame =
+                (const neap_frame *)((uintptr_t)frames + ((uintptr_t)scope->frame - old));
+        }
+    }
+    fiber->public.frames = frames;
+    fiber->public.frame = frames + depth;
+    fiber->frame_capacity = (uint32_t)capacity;
+    if (fiber == m->fiber) {
+        m->public.frame = fiber->public.frame;
+    }
+    return true;
+}
+
+static bool resize_stack(struct mutator *m, struct fiber *fiber, size_t words) {
+    neap_word *const stack = table_resize(
+        m->heap, fiber->public.stack, fiber->stack_words * sizeof *stack, words * sizeof *stack);
+    if (stack == NULL) {
+        return false;
+    }
+    if (words > fiber->stack_words) {
+        memset(stack + fiber->stack_words, 0, (words - fiber->stack_words) * sizeof *stack);
+    }
+    fiber->public.stack = stack;
+    fiber->stack_words = (uint32_t)words;
+    return true;
+}
+
+neap_status fiber_reserve(struct mutator *m, size_t depth, size_t words) {
+    struct fiber *const fiber = m->fiber;
+    const neap_options *const options = &m->heap->options;
+    if (depth > options->max_frames) {
+        return fail(m, NEAP_STACK_OVERFLOW, "stack overflow: more than %u frames",
+                    options->max_frames);
+    }
+    if (words > options->max_stack_words) {
+        return fail(m, NEAP_STACK_OVERFLOW, "stack overflow: more than %u words of locals",
+                    options->max_stack_words);
+    }
+    const size_t before = fiber_bytes(fiber);
+    fiber->public.frame = m->public.frame;
+    const size_t frames =
+        size_min(2 * (size_t)fiber->frame_capacity, options->max_frames + (size_t)1);
+    const size_t stack =
+        size_max(size_max(2 * (size_t)fiber->stack_words, words), FIRST_STACK_WORDS);
+    const bool grown = (depth < fiber->frame_capacity || resize_frames(m, fiber, frames)) &&
+                       (words <= fiber->stack_words ||
+                        resize_stack(m, fiber, size_min(stack, options->max_stack_words)));
+    fiber_steer(m);
+    if (fiber_bytes(fiber) == before) {
+        return grown ? NEAP_OK : fail_no_stack(m);
+    }
+    /* A program that goes as deep a second time keeps its stacks until a full collection. */
+    if (fiber_bytes(fiber) > DEEP_STACK_BYTES && fiber->frame_capacity > fiber->shrunk_from) {
+        fiber->public.frames[neap_frame_depth(&m->public) / 64 + 1].state |= FRAME_DEEP;
+    }
+    young_steer(m);
+    if (fiber != &m->first_fiber) {
+        neap_external_owned(&m->public, fiber_bytes(fiber) - before);
+    }
+    return grown ? NEAP_OK : fail_no_stack(m);
+}
+
+void fiber_shrink(struct mutator *m, struct fiber *fiber, neap_slots kept) {
+    if (fiber_bytes(fiber) <= KEPT_STACK_BYTES) {
+        return;
+    }
+    const size_t frames = (size_t)(fiber->public.frame - fiber->public.frames) + 1;
+    size_t words = 0;
+    for (size_t i = 0; i < frames; i++) {
+        words = size_max(words,
+                         (size_t)fiber->public.frames[i].bp + fiber->public.frames[i].local_count);
+    }
+    const size_t index =
+        ((uintptr_t)kept.words - (uintptr_t)fiber->public.stack) / sizeof(neap_word);
+    if (index < fiber->stack_words) {
+        words = size_max(words, index + kept.count * neap_repr_stride(kept.repr));
+    }
+    const size_t spare_frames = KEPT_STACK_BYTES / 4 / sizeof(neap_frame);
+    const size_t spare_words = KEPT_STACK_BYTES / 4 / sizeof(neap_word);
+    if (fiber->frame_capacity > 4 * (frames + spare_frames)) {
+        resize_frames(m, fiber, 2 * frames + spare_frames);
+    }
+    if (fiber->stack_words > 4 * (words + spare_words)) {
+        resize_stack(m, fiber, 2 * words + spare_words);
+    }
+    fiber_steer(m);
+}
+
+static void trace_live_locals(const neap_frame *frame, neap_word *locals, uint32_t count,
+                              neap_tracer *tracer) {
+    const neap_function_spec *const spec = &function_of(frame)->spec;
+    uint64_t live[NEAP_MAX_LIVENESS_WORDS / 64];
+    const size_t mapped = size_min(frame->local_count, NEAP_MAX_LIVENESS_WORDS);
+    memset(live, 0, round_up(mapped, 64) / 8);
+    spec->liveness(frame, live);
+    for (uint32_t i = 0; i < count; i++) {
+        const neap_repr repr = layout_repr_at(spec->locals, i);
+        if (neap_repr_may_be_ref(repr) && i + neap_repr_stride(repr) <= count &&
+            (i >= mapped || bits_test(live, i))) {
+            neap_trace_slots(tracer, neap_slots_of(locals + i, 1, repr));
+        }
+    }
+}
+
+void fiber_trace(struct fiber *fiber, uint32_t lowest, neap_tracer *tracer) {
+    const neap_frame *const top = fiber->public.frame;
+    uint32_t ceiling = UINT32_MAX;
+    for (size_t depth = (size_t)(top - fiber->public.frames) + 1; depth-- > lowest;) {
+        const neap_frame *const frame = &fiber->public.frames[depth];
+        tracer->frames++;
+        if (!frame_has_locals(frame)) {
+            continue;
+        }
+        const neap_function_spec *const spec = &function_of(frame)->spec;
+        neap_word *const locals = fiber->public.stack + frame->bp;
+        const uint32_t below = (uint32_t)size_less(ceiling, frame->bp);
+        const uint32_t count = (uint32_t)size_min(frame->local_count, below);
+        if (spec->trace != NULL) {
+            spec->trace(frame, locals, frame < top && frame_has_locals(frame + 1) ? below : count,
+                        tracer);
+        } else if (spec->liveness != NULL) {
+            trace_live_locals(frame, locals, count, tracer);
+        } else {
+            trace_words(tracer, spec->locals, locals, count);
+        }
+        ceiling = frame->bp;
+    }
+}

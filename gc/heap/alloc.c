@@ -1,0 +1,185 @@
+/* Every allocation that the inline paths did not serve. */
+#include "gc/heap/heap.h"
+
+#include <string.h>
+
+size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len) {
+    uint32_t payload = 0;
+    if (layout->spec.shape == NEAP_SHAPE_FREE) {
+        fail(m, NEAP_BAD_ARGUMENT, "layout '%.120s' is not a value", layout->spec.name);
+        return 0;
+    }
+    if (!neap_layout_try_payload_words(layout, len, &payload)) {
+        fail(m, NEAP_TOO_LARGE, "a length of %zu is too large for an object of layout '%.120s'",
+             len, layout->spec.name);
+        return 0;
+    }
+    return 1 + (size_t)payload;
+}
+
+/* Whether the stable space may grow by `bytes` before the next collection. */
+static OUT_OF_LINE bool past_trigger(struct mutator *m, size_t bytes) {
+    const bool due = pacer_full_is_due(m, bytes);
+    if (m->heap->options.step == NEAP_STEP_STABLE) {
+        return !due || bytes_allocated(m) == m->heap->allocated_at_full;
+    }
+    const size_t stint_end = m->heap->pacer.stint_end;
+    if (due || (stint_end != 0 && m->heap->stable.used >= stint_end)) {
+        poll_request(m);
+    }
+    const size_t young = young_used(&m->young);
+    return young == 0 || bytes + 2 * young <= pacer_room(m);
+}
+
+ALWAYS_INLINE bool may_grow_stable(struct mutator *m, size_t bytes) {
+    return m->heap->stable.used + bytes <= m->heap->pacer.trigger || past_trigger(m, bytes);
+}
+
+ALWAYS_INLINE bool refill(struct mutator *m, size_t bytes) {
+    const bool refilled = may_grow_stable(m, bytes) && runs_refill(m, bytes, URGENCY_NEEDED);
+    if (m->young.active) {
+        young_steer(m);
+    } else {
+        m->public.limit = m->runs.limit;
+    }
+    return refilled;
+}
+
+static neap_word *place_large(struct mutator *m, size_t bytes) {
+    neap_word *const header = may_grow_stable(m, bytes) ? pages_take_large(m->heap, bytes) : NULL;
+    young_steer(m);
+    return header;
+}
+
+bool stable_can_place(struct mutator *m, size_t bytes) {
+    if (bytes <= NEAP_MAX_INLINE_BYTES) {
+        return runs_left(&m->runs) >= bytes + 8 || refill(m, bytes + 8);
+    }
+    const neap_word *const header = place_large(m, bytes);
+    if (header != NULL) {
+        pages_give_large(m->heap, header, bytes);
+    }
+    return header != NULL;
+}
+
+/* Room for a small object, or null. `flags` are those of a layout. */
+static neap_word *place_small(struct mutator *m, size_t bytes, uint32_t flags) {
+    struct young *const young = &m->young;
+    const size_t padding = flags & NEAP_LAYOUT_ALIGN16 ? 8 : 0;
+    const size_t most = bytes + padding;
+    if (young->active && !(flags & NEAP_LAYOUT_BORN_STABLE)) {
+        if (m->public.top + most <= young->arena_limit || young_extend(m, most)) {
+            young->growth += padding;
+            return take_aligned(&m->public.top, bytes, padding != 0);
+        }
+        young_set_active(m, false);
+    }
+    const bool fits = runs_left(&m->runs) >= most && m->heap->pacer.trigger != 0;
+    return fits || refill(m, most) ? take_aligned(m->runs.top, bytes, padding != 0) : NULL;
+}
+
+static neap_word *place(struct mutator *m, size_t bytes, uint32_t flags) {
+    return bytes <= NEAP_MAX_INLINE_BYTES ? place_small(m, bytes, flags) : place_large(m, bytes);
+}
+
+static neap_word *try_place(struct mutator *m, const neap_layout *layout, size_t bytes,
+                            uint32_t flags) {
+    const neap_operations *const operations = &layout->spec.operations;
+    if ((operations->drop != NULL || operations->owned_bytes != NULL) &&
+        !VECTOR_RESERVE(m->heap, m->heap->roots.droppable)) {
+        m->wanted_table = m->heap->footprint.refused;
+        return NULL;
+    }
+    return place(m, bytes, flags);
+}
+
+static OUT_OF_LINE neap_word *place_after_collecting(struct mutator *m, const neap_layout *layout,
+                                                     struct pending_value value, size_t bytes,
+                                                     uint32_t flags) {
+    if (m->heap->options.step != NEAP_STEP_STABLE) {
+        m->wanted_object = bytes;
+        fail_no_room(m, bytes);
+        return NULL;
+    }
+    neap_word *header = NULL;
+    do {
+        m->pending = value;
+        collect(m, NEAP_COLLECT_FULL, NEAP_NO_SLOTS);
+        m->pending.bytes = 0;
+        header = try_place(m, layout, bytes, flags);
+        m->wanted_table = 0;
+    } while (header == NULL && host_wants_retry(m, bytes));
+    if (header == NULL) {
+        m->heap->allocated_at_full = bytes_allocated(m);
+        fail_no_room(m, bytes);
+    }
+    return header;
+}
+
+static neap_object *allocate(struct mutator *m, const neap_layout *layout, size_t len,
+                             struct pending_value value, uint32_t flags) {
+    neap_heap *const heap = m->heap;
+    const size_t bytes = 8 * object_checked_words(m, layout, len);
+    if (bytes == 0) {
+        return NULL;
+    }
+    neap_word *header = try_place(m, layout, bytes, flags);
+    header = header != NULL ? header : place_after_collecting(m, layout, value, bytes, flags);
+    if (header == NULL) {
+        return NULL;
+    }
+    *header = header_with_len(layout->header, len);
+    char *const object = (char *)(header + 1);
+    const size_t start = value.boxed ? sizeof(neap_word) : 0;
+    if (value.boxed) {
+        header[1] = value.layout->id;
+    }
+    if (value.bytes != 0) {
+        memcpy(object + start, value.words, value.bytes);
+    }
+    const size_t rest = bytes - NEAP_HEADER_BYTES - start - value.bytes;
+    if (rest != 0 && bytes <= NEAP_MAX_INLINE_BYTES) {
+        memset(object + value.bytes, 0, rest);
+    }
+    const neap_operations *const operations = &layout->spec.operations;
+    if (operations->drop != NULL || operations->owned_bytes != NULL) {
+        heap->roots.droppable.items[heap->roots.droppable.count++] = object;
+    }
+    /* The client cannot know that its initialising stores are to a stable object. */
+    if (m->young.active && space_is_stable(&heap->space, (uintptr_t)object) &&
+        neap_layout_may_hold_refs(layout)) {
+        log_add(m, whole_entry(object));
+    }
+    return object;
+}
+
+neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, size_t len,
+                             const void *value, size_t value_bytes) {
+    return allocate(inner(mutator), layout, len,
+                    (struct pending_value){layout, value, value_bytes, false}, layout->spec.flags);
+}
+
+neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout, size_t len) {
+    return allocate(inner(mutator), layout, len, (struct pending_value){0},
+                    layout->spec.flags | NEAP_LAYOUT_BORN_STABLE);
+}
+
+neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len,
+                              const void *value) {
+    const neap_layout *const layout = descriptor_layout(mutator, descriptor);
+    if (layout == NULL) {
+        return NULL;
+    }
+    return neap_alloc_slow(mutator, layout, len, value, value != NULL ? descriptor->size : 0);
+}
+
+neap_object *neap_alloc_box(neap_mutator *mutator, const neap_layout *layout,
+                            const neap_word *words) {
+    struct mutator *const m = inner(mutator);
+    if (layout->spec.shape == NEAP_SHAPE_FREE) {
+        fail(m, NEAP_BAD_ARGUMENT, "layout '%.120s' is not a value", layout->spec.name);
+        return NULL;
+    }
+    return allocate(m, neap_layout_at(mutator, NEAP_BUILTIN_BOX), layout->width,
+                    (struct pending_value){layout, words, 8 * (size_t)layout->width, true}, 0);
+}

@@ -1,0 +1,145 @@
+/* Charges against the limit, tables from the C allocator, and spans of reserved addresses. */
+#include "gc/heap/heap.h"
+
+#include <string.h>
+
+enum {
+    SPAN_GRAIN = 16 * KIB
+};
+
+static bool fits(const neap_heap *heap, size_t bytes) {
+    const neap_hooks *const hooks = &heap->options.hooks;
+    return bytes <= size_less(heap->footprint.limit, heap->footprint.bytes) &&
+           (hooks->may_grow == NULL ||
+            hooks->may_grow(hooks->context, heap->footprint.bytes + bytes));
+}
+
+bool footprint_charge(neap_heap *heap, size_t bytes, enum urgency urgency) {
+    struct footprint *const footprint = &heap->footprint;
+    if (!fits(heap, bytes)) {
+        if (urgency == URGENCY_SPARE || (bytes > footprint->limit && urgency != URGENCY_FORCED)) {
+            return false;
+        }
+        /* If it was the hook that refused, nothing says how much would satisfy it. */
+        const size_t allowed = size_less(footprint->limit, bytes);
+        footprint_trim(heap, footprint->bytes > allowed ? allowed : 0);
+        if (urgency != URGENCY_FORCED && !fits(heap, bytes)) {
+            return false;
+        }
+    }
+    footprint->bytes += bytes;
+    footprint->peak = size_max(footprint->peak, footprint->bytes);
+    return true;
+}
+
+void footprint_refund(neap_heap *heap, size_t bytes) {
+    heap->footprint.bytes -= bytes;
+}
+
+void footprint_trim(neap_heap *heap, size_t bytes) {
+    pages_trim(heap, size_less(heap->footprint.bytes, bytes));
+    if (heap->first != NULL) {
+        young_trim(heap->first, size_less(heap->footprint.bytes, bytes));
+    }
+}
+
+void *host_reallocate(const neap_hooks *hooks, void *block, size_t old_bytes, size_t new_bytes) {
+    if (hooks->reallocate != NULL) {
+        return hooks->reallocate(hooks->context, block, old_bytes, new_bytes);
+    }
+    return os_reallocate(block, new_bytes);
+}
+
+void *table_resize(neap_heap *heap, void *block, size_t old_bytes, size_t new_bytes) {
+    /* A table that grows may be copied, and so is in both places for a moment. */
+    const size_t charge = new_bytes > old_bytes ? new_bytes : 0;
+    if (charge != 0 && !footprint_charge(heap, charge, URGENCY_NEEDED)) {
+        heap->footprint.refused = charge;
+        return NULL;
+    }
+    void *const resized = host_reallocate(&heap->options.hooks, block, old_bytes, new_bytes);
+    footprint_refund(heap, charge);
+    if (resized == NULL) {
+        heap->footprint.refused = 0;
+        return NULL;
+    }
+    heap->footprint.bytes += new_bytes - old_bytes;
+    heap->footprint.tables += new_bytes - old_bytes;
+    if (block != NULL && old_bytes >= MIB && heap->options.hooks.reallocate == NULL) {
+        os_allocator_trim();
+    }
+    return resized;
+}
+
+void *table_new(neap_heap *heap, size_t bytes) {
+    void *const block = table_resize(heap, NULL, 0, bytes);
+    return block == NULL ? NULL : memset(block, 0, bytes);
+}
+
+void table_free(neap_heap *heap, void *block, size_t bytes) {
+    if (block == NULL) {
+        return;
+    }
+    host_reallocate(&heap->options.hooks, block, bytes, 0);
+    footprint_refund(heap, bytes);
+    heap->footprint.tables -= bytes;
+    if (bytes >= MIB && heap->options.hooks.reallocate == NULL) {
+        os_allocator_trim();
+    }
+}
+
+bool span_open(neap_heap *heap, struct span *span, size_t bytes) {
+    if (bytes <= span->opened) {
+        return true;
+    }
+    if (bytes > span->reserved) {
+        return false;
+    }
+    const size_t opened =
+        size_min(round_up(bytes + bytes / 2, 2 * HUGE_PAGE_BYTES), span->reserved);
+    if (!os_open(span->base, opened) ||
+        (space_holds(&heap->space, span->base) &&
+         !os_open(space_marks_of(&heap->space, span->base), opened / 64))) {
+        return false;
+    }
+    span->opened = opened;
+    return true;
+}
+
+bool span_charge(neap_heap *heap, struct span *span, size_t bytes, enum urgency urgency) {
+    if (bytes <= span->charged) {
+        return true;
+    }
+    if (!span_open(heap, span, bytes)) {
+        return false;
+    }
+    while (span->charged < bytes) {
+        const size_t old = span->charged;
+        if (old >= HUGE_PAGE_BYTES && old % HUGE_PAGE_BYTES == 0 &&
+            old + HUGE_PAGE_BYTES <= span->opened &&
+            footprint_charge(heap, with_marks(HUGE_PAGE_BYTES), URGENCY_SPARE)) {
+            os_populate_huge(span->base + old, HUGE_PAGE_BYTES);
+            span->charged += HUGE_PAGE_BYTES;
+            continue;
+        }
+        const size_t end =
+            size_min(round_up(bytes, SPAN_GRAIN), round_up(old + 1, HUGE_PAGE_BYTES));
+        /* Making room may trim this very span, so it is hidden from that until it has grown. */
+        span->charged = 0;
+        const bool charged = footprint_charge(heap, with_marks(end - old), urgency);
+        span->charged = charged ? end : old;
+        if (!charged) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void span_trim(neap_heap *heap, struct span *span, size_t bytes) {
+    const size_t kept = round_up(bytes, SPAN_GRAIN);
+    if (kept < span->charged) {
+        os_release(span->base + kept, span->charged - kept);
+        footprint_refund(heap, with_marks(span->charged - kept));
+        span->charged = kept;
+    }
+}

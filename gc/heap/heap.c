@@ -1,0 +1,154 @@
+/* Making and destroying a heap, and steering its mutator's inline paths. */
+#include "config.h"
+
+#include "gc/heap/heap.h"
+#include "gc/heap/options.h"
+#include "gc/trace/mark.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Enough that a small limit can be raised later. */
+#define LEAST_ADDRESS_SPACE (4 * GIB)
+#define MOST_ADDRESS_SPACE (4096 * GIB)
+
+const char *neap_version(void) {
+    return PACKAGE_VERSION;
+}
+
+void mutator_steer(struct mutator *m) {
+    neap_mutator *const public = &m->public;
+    const struct space *const space = &m->heap->space;
+    const bool active = m->young.active;
+    public->limit = active ? m->young.arena_limit : m->runs.limit;
+    public->lane_mask = active ? UINTPTR_MAX : 0;
+    /* With nothing to watch for, the barrier watches one address that no object has. */
+    public->young_base = (uintptr_t)(active ? space->base + space->stable_bytes : space->log + 8);
+    public->young_span = active ? space->object_bytes - space->stable_bytes : 0;
+}
+
+static neap_status reserve_space(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    neap_options *const options = &heap->options;
+    const size_t memory =
+        options->limit == 0 || options->limit == NEAP_NO_LIMIT ? os_memory_size() : 0;
+    const size_t limit = options->limit != 0 ? options->limit : memory / 4 * 3;
+    const size_t expected = size_min(memory != 0 ? memory : limit, MOST_ADDRESS_SPACE);
+    const size_t wanted = size_max(2 * expected, LEAST_ADDRESS_SPACE);
+    /* Under a limit on address space, the host gets the other half. */
+    const size_t most =
+        options->address_space != 0 ? options->address_space : os_address_space_limit() / 2;
+    if (!space_reserve(&heap->space, wanted, most)) {
+        return fail(m, NEAP_OUT_OF_MEMORY, "there is not enough address space for a heap");
+    }
+    heap->footprint.limit = size_min(limit, space_highest_limit(&heap->space));
+    heap->stable.span =
+        (struct span){.base = heap->space.base, .reserved = heap->space.stable_bytes};
+    heap->mark_stack =
+        (struct span){.base = heap->space.mark_stack, .reserved = heap->space.region_bytes};
+    return NEAP_OK;
+}
+
+static neap_status start_heap(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    neap_status status = reserve_space(m);
+    if (status != NEAP_OK) {
+        return status;
+    }
+    heap->footprint.tables = sizeof *heap + sizeof *m;
+    if (!footprint_charge(heap, heap->footprint.tables, URGENCY_SPARE) || !mark_start(heap)) {
+        return fail_no_table(m, "an empty heap");
+    }
+    young_start(m);
+    status = layouts_start(&m->public, &heap->options);
+    if (status != NEAP_OK) {
+        return status;
+    }
+    const neap_layout *const fiber_layout = neap_descriptor_layout(&m->public, &fiber_descriptor);
+    heap->base_function = neap_function_named(&m->public, "(base)", NEAP_HINT_NONE);
+    if (fiber_layout == NULL || heap->base_function == NULL ||
+        !fiber_start(heap, &m->first_fiber)) {
+        return fail_no_table(m, "an empty heap");
+    }
+    heap->has_weak_slots = false;
+    m->first_fiber_header = fiber_layout->header;
+    m->public.reset_credit = RESET_CREDIT;
+    fiber_resume(m, &m->first_fiber);
+    heap->allocated_at_full = UINT64_MAX;
+    heap->first = m;
+    pacer_start(m, &heap->options);
+    return NEAP_OK;
+}
+
+static void release_heap(neap_heap *heap, struct mutator *m) {
+    const neap_hooks hooks = heap->options.hooks;
+    roots_free(heap);
+    fiber_release(&m->first_fiber);
+    VECTOR_FREE(heap, heap->fibers.items);
+    functions_free(heap);
+    young_free(m);
+    layouts_free(heap);
+    space_release(&heap->space);
+    host_reallocate(&hooks, heap, sizeof *heap + sizeof *m, 0);
+}
+
+neap_heap *neap_heap_create_for_abi(uint32_t abi_version, const neap_options *options,
+                                    neap_error *error) {
+    neap_error ignored;
+    error = error != NULL ? error : &ignored;
+    *error = (neap_error){NEAP_OK, ""};
+    if (abi_version != NEAP_ABI_VERSION) {
+        error->status = NEAP_BAD_VERSION;
+        snprintf(error->message, sizeof error->message,
+                 "this program was built for version %u of Neap's binary interface, but libneap %s "
+                 "has version %d: rebuild it",
+                 abi_version, PACKAGE_VERSION, NEAP_ABI_VERSION);
+        return NULL;
+    }
+    neap_options resolved = options != NULL ? *options : (neap_options){0};
+    if (options_resolve(&resolved, error) != NEAP_OK) {
+        return NULL;
+    }
+    const size_t bytes = sizeof(neap_heap) + sizeof(struct mutator);
+    neap_heap *const heap = host_reallocate(&resolved.hooks, NULL, 0, bytes);
+    if (heap == NULL) {
+        *error = (neap_error){NEAP_OUT_OF_MEMORY, "out of memory for an empty heap"};
+        return NULL;
+    }
+    memset(heap, 0, bytes);
+    struct mutator *const m = (struct mutator *)(heap + 1);
+    heap->options = resolved;
+    m->heap = heap;
+    if (start_heap(m) != NEAP_OK) {
+        *error = m->error;
+        release_heap(heap, m);
+        return NULL;
+    }
+    return heap;
+}
+
+void neap_heap_destroy(neap_heap *heap) {
+    if (heap != NULL) {
+        release_heap(heap, heap->first);
+    }
+}
+
+neap_mutator *neap_heap_mutator(neap_heap *heap) {
+    return &heap->first->public;
+}
+
+neap_step neap_heap_step(const neap_heap *heap) {
+    return heap->options.step;
+}
+
+neap_heap *neap_mutator_heap(const neap_mutator *mutator) {
+    return inner(mutator)->heap;
+}
+
+void neap_mutator_set_context(neap_mutator *mutator, void *context) {
+    inner(mutator)->context = context;
+}
+
+void *neap_mutator_context(const neap_mutator *mutator) {
+    return inner(mutator)->context;
+}

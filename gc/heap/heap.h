@@ -1,0 +1,118 @@
+/* The heap and its mutator: all the state that the library has. */
+#ifndef GC_HEAP_HEAP_H
+#define GC_HEAP_HEAP_H
+
+#include "gc/frames/fiber.h"
+#include "gc/frames/young.h"
+#include "gc/heap/footprint.h"
+#include "gc/heap/pacer.h"
+#include "gc/heap/space.h"
+#include "gc/layout/table.h"
+#include "gc/stable/stable.h"
+#include "gc/trace/roots.h"
+
+#include <neap/neap.h>
+
+enum {
+    RESET_CREDIT = 4 * MIB
+};
+
+/* A value on its way into an object, which is a root while its allocation collects. */
+struct pending_value {
+    const neap_layout *layout;
+    const neap_word *words;
+    size_t bytes;
+    bool boxed; /* the words are a value of the layout, rather than its payload */
+};
+
+struct mutator {
+    neap_mutator public;
+    neap_heap *heap;
+    struct runs runs;
+    struct young young;
+    struct fiber *fiber;
+    struct fiber *ran;
+    neap_stats stats; /* its totals; neap_heap_stats works out the rest */
+    struct pending_value pending;
+    /* What the last NEAP_RETRY was for. */
+    size_t wanted_object;
+    size_t wanted_table;
+    uint64_t next_hash;
+    bool finalizing;
+    void *context;
+    neap_word first_fiber_header;
+    struct fiber first_fiber;
+    neap_error error;
+};
+
+struct neap_heap {
+    struct space space;
+    struct layout_table layouts;
+    struct stable stable;
+    struct footprint footprint;
+    struct pacer pacer;
+    struct roots roots;
+    struct span mark_stack;
+    struct id_table functions;
+    struct id_table fibers;
+    neap_function *base_function;
+    size_t next_to_wake;
+    bool has_weak_slots; /* or may have: some layout has a trace function, or a root callback */
+    uint64_t allocated_at_full;
+    struct mutator *first;
+    neap_options options; /* with its defaults filled in */
+};
+
+static inline struct mutator *inner(const neap_mutator *mutator) {
+    return (struct mutator *)mutator;
+}
+
+/* Sets the mutator's error, and returns its status. */
+__attribute__((format(printf, 3, 4), cold)) neap_status fail(struct mutator *m, neap_status status,
+                                                             const char *format, ...);
+/* NEAP_OUT_OF_MEMORY, for a table that `what` needed. */
+neap_status fail_no_table(struct mutator *m, const char *what);
+/* NEAP_RETRY or, if a full collection has just been, NEAP_OUT_OF_MEMORY. */
+neap_status fail_no_room(struct mutator *m, size_t bytes);
+/* Tells the log hook, if there is one. */
+__attribute__((format(printf, 3, 4))) void heap_log(const neap_heap *heap, neap_log_level level,
+                                                    const char *format, ...);
+
+/* Sets every field that steers an inline path, but for the interrupt, from the private state. */
+void mutator_steer(struct mutator *m);
+
+static inline void poll_request(struct mutator *m) {
+    __atomic_store_n(&m->public.interrupt, UINTPTR_MAX, __ATOMIC_RELAXED);
+}
+
+/* Does whatever is due at a safepoint. `handed` are roots too. */
+void safepoint(struct mutator *m, neap_slots handed);
+void collect(struct mutator *m, neap_collection collection, neap_slots handed);
+/* After a full collection that left no room for `bytes`: whether the host wants another try. */
+bool host_wants_retry(struct mutator *m, size_t bytes);
+/* The words of an object, for a length that a program chose. Fails with zero if it cannot exist. */
+size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len);
+/* Whether an object of `bytes` can be placed in the stable space now. */
+bool stable_can_place(struct mutator *m, size_t bytes);
+
+size_t bytes_in_use(const struct mutator *m);
+uint64_t bytes_reset(const struct mutator *m);
+uint64_t bytes_allocated(const struct mutator *m);
+
+static inline uint32_t frame_depth(const struct mutator *m, const neap_frame *frame) {
+    return (uint32_t)(frame - m->fiber->public.frames);
+}
+
+/* Ends the running fiber's innermost frame, which must not be its base, and no more. */
+static inline void frame_pop(struct mutator *m) {
+    const neap_frame *const frame = m->public.frame--;
+    if (frame->state & FRAME_ON_FLOOR) {
+        neap_frame *const caller = m->public.frame;
+        caller->arena_mark =
+            m->young.regions[REGION_ARENA].span.base + m->young.floor.region[REGION_ARENA];
+        caller->state = (caller->state & (FRAME_DEEP | FRAME_WATCHED)) | FRAME_ON_FLOOR;
+        m->fiber->watermark = (uint32_t)size_min(m->fiber->watermark, frame_depth(m, caller));
+    }
+}
+
+#endif

@@ -1,0 +1,249 @@
+/* Each full collection sets a goal from the live size, and divides the room below it.
+ *
+ * The regions never hold more than half of what the limit leaves, so their survivors always have
+ * somewhere to go. As the heap fills, their share shrinks to nothing and the whole limit is left to
+ * the stable space. The split is kept from one minor collection to the next, because moving memory
+ * between the two sides costs page faults. */
+#include "gc/heap/heap.h"
+
+enum {
+    DEFAULT_GROWTH_PERCENT = 100,
+    LEAST_GROWTH = 4 * MIB,
+    /* A heap that was given a limit spends it, within reason. */
+    LIMITED_GROWTH_PERCENT = 700,
+    LIMITED_LEAST_GROWTH = 32 * MIB,
+    LEAST_NURSERY = 64 * KIB,
+    MOST_DOUBLINGS = 24,
+};
+
+/* What the limit leaves for objects. */
+static size_t capacity(const struct mutator *m) {
+    const neap_heap *const heap = m->heap;
+    const size_t others =
+        heap->footprint.tables + with_marks(m->young.log.span.charged + heap->mark_stack.charged);
+    return size_less(heap->footprint.limit, others) / 65 * 64;
+}
+
+size_t pacer_room(const struct mutator *m) {
+    return size_less(capacity(m), m->heap->stable.used - runs_left(&m->runs));
+}
+
+size_t pacer_young_cap(const struct mutator *m) {
+    const neap_heap *const heap = m->heap;
+    /* Free runs can take survivors, but only whole units can become part of a region. */
+    const size_t unoccupied = size_less(capacity(m), heap->stable.occupied_units * UNIT_BYTES);
+    const size_t reserved = size_less(pacer_room(m), UNIT_BYTES) / 2;
+    return size_min(size_min(reserved, unoccupied), heap->space.region_bytes / 2);
+}
+
+size_t pacer_young_budget(const struct mutator *m) {
+    const neap_heap *const heap = m->heap;
+    const struct pacer *const pacer = &heap->pacer;
+    if (heap->options.young_budget != 0) {
+        return pacer->nursery;
+    }
+    const size_t reserve = size_less(pacer->goal, pacer->nursery + heap->stable.used);
+    return size_max(size_min(pacer->nursery, reserve), pacer->nursery / 4);
+}
+
+static size_t full_trigger(const struct mutator *m) {
+    const struct pacer *const pacer = &m->heap->pacer;
+    if (pacer->paused) {
+        return SIZE_MAX;
+    }
+    const size_t young =
+        m->young.active ? pacer->nursery + pacer->nursery / 4 : young_used(&m->young);
+    return size_max(size_less(pacer->goal, young), pacer->live + (pacer->goal - pacer->live) / 4);
+}
+
+bool pacer_full_is_due(const struct mutator *m, size_t bytes) {
+    const neap_heap *const heap = m->heap;
+    return (heap->pacer.full_wanted && !heap->pacer.paused) ||
+           heap->stable.used - runs_left(&m->runs) + bytes > full_trigger(m);
+}
+
+bool pacer_minor_is_due(const struct mutator *m, size_t bytes) {
+    const struct young *const young = &m->young;
+    const size_t budget = pacer_young_budget(m);
+    const size_t logs =
+        young->log.count * sizeof(uint64_t) + young->weak.count * sizeof(struct weak_entry);
+    return young->active && (young_used(young) + bytes >= budget || logs >= budget / 2);
+}
+
+void pacer_steer(struct mutator *m) {
+    struct pacer *const pacer = &m->heap->pacer;
+    pacer->trigger = size_min(full_trigger(m), pacer->stint_end != 0 ? pacer->stint_end : SIZE_MAX);
+    if (young_bytes(&m->young) != 0 || m->young.active) {
+        /* Past this, the allocator must see that the young objects keep their reserve. */
+        const size_t young = m->young.active ? pacer_young_cap(m) : young_bytes(&m->young);
+        pacer->trigger = size_min(pacer->trigger, size_less(capacity(m), 2 * young));
+    }
+}
+
+static size_t allowance(const struct pacer *pacer, size_t live, bool generous) {
+    uint32_t percent = generous ? LIMITED_GROWTH_PERCENT : DEFAULT_GROWTH_PERCENT;
+    percent = pacer->growth_percent != 0 ? pacer->growth_percent : percent;
+    const bool spends_limit = generous && pacer->growth_percent == 0;
+    return size_max(live / 100 * percent, spends_limit ? LIMITED_LEAST_GROWTH : LEAST_GROWTH);
+}
+
+static void plan(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    struct pacer *const pacer = &heap->pacer;
+    const size_t outside = pacer->external + pacer->external_owned;
+    const size_t fixed = heap->options.young_budget;
+    /* Deep stacks and big tables take as long to scan as objects do. */
+    const size_t room =
+        allowance(pacer, pacer->live + heap->footprint.tables, pacer->limit_was_given) + 2 * fixed;
+    pacer->goal = size_max(size_min(pacer->live + room, capacity(m)), pacer->live);
+    pacer->external_trigger = outside + allowance(pacer, pacer->live + outside, false);
+    const size_t share = fixed != 0 ? fixed : (pacer->goal - pacer->live) / 3;
+    const size_t affordable = pacer_young_cap(m) / 4 * 3;
+    const bool wanted = heap->options.step != NEAP_STEP_STABLE && affordable >= LEAST_NURSERY;
+    pacer->nursery = wanted ? size_min(share, affordable) : 0;
+    pacer->reset_trigger =
+        bytes_reset(m) + (size_max(4 * pacer->live, 8 * MIB) << pacer->idle_fulls);
+}
+
+void pacer_start(struct mutator *m, const neap_options *options) {
+    struct pacer *const pacer = &m->heap->pacer;
+    pacer->limit_was_given = options->limit != 0 && options->limit != NEAP_NO_LIMIT;
+    pacer->growth_percent = options->growth_percent;
+    plan(m);
+    pacer_choose_space(m);
+}
+
+/* Memory that a burst left above the budget. */
+static void trim_regions(struct mutator *m) {
+    const size_t nursery = m->heap->pacer.nursery;
+    size_t charged = m->young.log.span.charged;
+    for (int kind = 0; kind < REGION_COUNT; kind++) {
+        charged += m->young.regions[kind].span.charged - m->young.regions[kind].hollow;
+    }
+    if (charged > 2 * nursery + 2 * HUGE_PAGE_BYTES) {
+        young_trim(m, charged - nursery);
+    }
+}
+
+void pacer_after_full(struct mutator *m, bool found_dead) {
+    neap_heap *const heap = m->heap;
+    struct pacer *const pacer = &heap->pacer;
+    const bool was_for_resets = bytes_reset(m) >= pacer->reset_trigger;
+    pacer->idle_fulls =
+        found_dead ? 0 : (uint32_t)size_min(pacer->idle_fulls + was_for_resets, MOST_DOUBLINGS);
+    pacer->live = bytes_in_use(m);
+    pacer->full_wanted = false;
+    pacer->stint_end = 0;
+    plan(m);
+    const size_t resident = heap->stable.resident_units * UNIT_BYTES;
+    if (resident > pacer->goal + pacer->goal / 2 + HUGE_PAGE_BYTES) {
+        pages_trim(heap, resident - pacer->goal);
+    }
+    trim_regions(m);
+}
+
+void pacer_after_minor(struct mutator *m, struct survival survival) {
+    struct pacer *const pacer = &m->heap->pacer;
+    if (survival.young < pacer->nursery / 4 || survival.young < LEAST_NURSERY) {
+        return;
+    }
+    if (survival.promoted <= survival.young / 2) {
+        pacer->failed_minors = 0;
+        return;
+    }
+    /* One such collection may be a program building what it will keep. */
+    if (pacer->failed_minors != 0) {
+        pacer->stint_end = m->heap->stable.used + (survival.young << pacer->failed_minors);
+    }
+    pacer->failed_minors = (uint32_t)size_min(pacer->failed_minors + 1, MOST_DOUBLINGS);
+}
+
+void pacer_choose_space(struct mutator *m) {
+    struct pacer *const pacer = &m->heap->pacer;
+    if (pacer->stint_end <= m->heap->stable.used) {
+        pacer->stint_end = 0;
+    }
+    young_set_active(m, pacer->stint_end == 0 && pacer->nursery != 0);
+}
+
+void pacer_start_stint(struct mutator *m, size_t bytes) {
+    struct pacer *const pacer = &m->heap->pacer;
+    pacer->stint_end = size_max(pacer->stint_end, m->heap->stable.used + bytes);
+    pacer_choose_space(m);
+}
+
+void pacer_after_resets(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    struct pacer *const pacer = &heap->pacer;
+    const uint64_t reset = bytes_reset(m);
+    const bool could_find_dead =
+        heap->has_weak_slots || heap->roots.attached != NULL || heap->roots.droppable.count != 0;
+    if (could_find_dead && reset >= pacer->reset_trigger) {
+        pacer->full_wanted = true;
+        poll_request(m);
+    }
+    if (reset - pacer->reset_at_overrun > 4 * m->young.regions[REGION_ARENA].span.charged) {
+        pacer->reset_at_overrun = reset;
+        trim_regions(m);
+    }
+}
+
+static void watch_external(struct mutator *m) {
+    struct pacer *const pacer = &m->heap->pacer;
+    if (pacer->external + pacer->external_owned <= pacer->external_trigger || pacer->paused) {
+        return;
+    }
+    pacer->full_wanted = true;
+    pacer->trigger = 0;
+    poll_request(m);
+    /* A client at step 1 need never poll, so its next allocation must go out of line. */
+    if (m->heap->options.step == NEAP_STEP_STABLE) {
+        m->public.limit = NULL;
+    }
+}
+
+void neap_external_charge(neap_mutator *mutator, ptrdiff_t bytes) {
+    struct pacer *const pacer = &inner(mutator)->heap->pacer;
+    pacer->external =
+        bytes >= 0 ? pacer->external + (size_t)bytes : size_less(pacer->external, -(size_t)bytes);
+    watch_external(inner(mutator));
+}
+
+void neap_external_owned(neap_mutator *mutator, size_t bytes) {
+    inner(mutator)->heap->pacer.external_owned += bytes;
+    watch_external(inner(mutator));
+}
+
+neap_status neap_heap_set_limit(neap_mutator *mutator, size_t limit) {
+    struct mutator *const m = inner(mutator);
+    neap_heap *const heap = m->heap;
+    const size_t allowed = size_min(limit, space_highest_limit(&heap->space));
+    const size_t reserve = young_bytes(&m->young);
+    footprint_trim(heap, size_less(allowed, reserve));
+    if (heap->footprint.bytes + reserve > allowed) {
+        return fail(m, NEAP_BAD_ARGUMENT,
+                    "a limit of %zu is below the %zu bytes that the heap holds", limit,
+                    heap->footprint.bytes + reserve);
+    }
+    heap->footprint.limit = allowed;
+    heap->pacer.limit_was_given = limit != NEAP_NO_LIMIT;
+    heap->allocated_at_full = UINT64_MAX;
+    plan(m);
+    young_steer(m);
+    pacer_steer(m);
+    return NEAP_OK;
+}
+
+uint32_t neap_heap_set_growth(neap_mutator *mutator, uint32_t percent) {
+    struct pacer *const pacer = &inner(mutator)->heap->pacer;
+    const uint32_t old = pacer->growth_percent;
+    pacer->growth_percent = percent;
+    return old;
+}
+
+void neap_heap_pause(neap_mutator *mutator, bool paused) {
+    struct mutator *const m = inner(mutator);
+    m->heap->pacer.paused = paused;
+    pacer_steer(m);
+    watch_external(m);
+}

@@ -1,0 +1,58 @@
+/* Decides when to collect, how large the young regions may grow, and where allocation goes. */
+#ifndef GC_HEAP_PACER_H
+#define GC_HEAP_PACER_H
+
+#include <neap/heap.h>
+
+struct mutator;
+
+struct pacer {
+    bool limit_was_given;
+    bool paused;
+    bool full_wanted;
+    uint32_t growth_percent;
+    size_t live;    /* bytes in objects after the last full collection */
+    size_t goal;    /* for bytes in objects, stable and young, until the next */
+    size_t nursery; /* the young regions' share of the room below the goal, or zero for none */
+    size_t trigger; /* the stable space's use at which the allocator must tell the pacer */
+    /* While most young objects survive, allocation goes to the stable space for ever longer. */
+    size_t stint_end;
+    uint32_t failed_minors;
+    size_t external;       /* charged by hand */
+    size_t external_owned; /* by objects that say what they own */
+    size_t external_trigger;
+    /* Resets find no dead weak targets or finalizable objects, so they too bring collections on. */
+    uint64_t reset_trigger;
+    uint32_t idle_fulls;
+    uint64_t reset_at_overrun; /* the bytes reset when the arena last passed its budget */
+};
+
+/* What a minor collection found. */
+struct survival {
+    size_t young;
+    size_t promoted;
+};
+
+void pacer_start(struct mutator *m, const neap_options *options);
+/* Sets the goal from the live size. `found_dead` says that weak slots or finalizers were served. */
+void pacer_after_full(struct mutator *m, bool found_dead);
+void pacer_after_minor(struct mutator *m, struct survival survival);
+/* Sends allocation to the arena or the stable space, after a collection or when a stint ends. */
+void pacer_choose_space(struct mutator *m);
+/* Allocates the next `bytes` in the stable space. The regions must be empty. */
+void pacer_start_stint(struct mutator *m, size_t bytes);
+/* Works out `trigger` again. */
+void pacer_steer(struct mutator *m);
+/* Called as bytes are reset, every few MiB. */
+void pacer_after_resets(struct mutator *m);
+
+/* The bytes of objects that the limit still allows the stable space, garbage counted as used. */
+size_t pacer_room(const struct mutator *m);
+/* The young bytes at which a minor collection is due, and the most that there may be. */
+size_t pacer_young_budget(const struct mutator *m);
+size_t pacer_young_cap(const struct mutator *m);
+/* Whether these are due, or would be after `bytes` more. */
+bool pacer_full_is_due(const struct mutator *m, size_t bytes);
+bool pacer_minor_is_due(const struct mutator *m, size_t bytes);
+
+#endif

@@ -1,0 +1,126 @@
+/* Turns a static descriptor into a Record of the heap, once, and caches it for the inline paths. */
+#include "gc/heap/heap.h"
+#include "gc/layout/validate.h"
+
+static uint32_t count_fields(const neap_field *fields) {
+    uint32_t count = 0;
+    while (fields != NULL && fields[count].name != NULL) {
+        count++;
+    }
+    return count;
+}
+
+static const char *tail_fault(const neap_descriptor *descriptor) {
+    const bool traced =
+        descriptor->tail_fields != NULL || neap_repr_may_be_ref(descriptor->tail_repr);
+    if (descriptor->tail_offset > descriptor->size) {
+        return "starts past the end of the struct";
+    }
+    if (descriptor->tail_stride % 8 != 0 &&
+        (traced || descriptor->tail_stride > 4 || descriptor->tail_stride == 3)) {
+        return "has elements that are neither whole words nor scalars of 1, 2 or 4 bytes";
+    }
+    if (traced && descriptor->tail_offset != round_up(descriptor->size, 8)) {
+        return "holds references, but does not start where the struct's last word ends";
+    }
+    if (descriptor->tail_fields == NULL && traced &&
+        descriptor->tail_stride != 8 * neap_repr_stride(descriptor->tail_repr)) {
+        return "has elements that are not the size of their representation";
+    }
+    return NULL;
+}
+
+static const neap_layout *register_element(neap_mutator *mutator,
+                                           const neap_descriptor *descriptor) {
+    const neap_repr repr = descriptor->tail_repr;
+    if (descriptor->tail_fields == NULL && descriptor->tail_stride == 8) {
+        const neap_layout_spec word = neap_layout_word(descriptor->name, repr);
+        return neap_layout_register(mutator, &word);
+    }
+    if (descriptor->tail_fields == NULL && repr == NEAP_REPR_PAIRED) {
+        return neap_layout_at(mutator, NEAP_BUILTIN_PAIRED);
+    }
+    neap_layout_spec element =
+        neap_layout_inline(descriptor->name, NEAP_SHAPE_STRUCT, NULL, descriptor->tail_stride / 8);
+    element.fields = descriptor->tail_fields;
+    element.field_count = count_fields(descriptor->tail_fields);
+    return neap_layout_register(mutator, &element);
+}
+
+static const neap_layout *register_descriptor(neap_mutator *mutator,
+                                              const neap_descriptor *descriptor) {
+    if (descriptor->builtin != NEAP_BUILTIN_FREE && descriptor->builtin < NEAP_BUILTIN_COUNT) {
+        return neap_layout_at(mutator, descriptor->builtin);
+    }
+    const char *const name = descriptor->name != NULL ? descriptor->name : "";
+    if (descriptor->align > 16) {
+        layout_refuse(mutator, name, NULL, "needs an alignment of %u, and 16 is the most",
+                      descriptor->align);
+        return NULL;
+    }
+    neap_layout_spec spec = neap_layout_object(name, NEAP_SHAPE_RECORD);
+    spec.flags = descriptor->flags | (descriptor->align == 16 ? NEAP_LAYOUT_ALIGN16 : 0);
+    spec.word_count = (uint32_t)neap_run_words(1, descriptor->size);
+    spec.fields = descriptor->fields;
+    spec.field_count = count_fields(descriptor->fields);
+    spec.operations = descriptor->operations;
+    if (descriptor->tail_stride != 0) {
+        const char *const fault = tail_fault(descriptor);
+        if (fault != NULL) {
+            layout_refuse(mutator, name, NULL, "has a tail that %s", fault);
+            return NULL;
+        }
+        if (descriptor->tail_stride < 8) {
+            spec.packed_bytes = descriptor->tail_stride;
+        } else {
+            spec.element = register_element(mutator, descriptor);
+            if (spec.element == NULL) {
+                return NULL;
+            }
+        }
+    }
+    neap_layout *const layout = (neap_layout *)neap_layout_register(mutator, &spec);
+    if (layout != NULL) {
+        layout->descriptor = descriptor;
+    }
+    return layout;
+}
+
+const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
+                                          const neap_descriptor *descriptor) {
+    neap_heap *const heap = neap_mutator_heap(mutator);
+    struct map *const known = &heap->layouts.by_descriptor;
+    struct map_entry *const entry = map_insert(heap, known, (uintptr_t)descriptor);
+    if (entry == NULL) {
+        fail_no_table(inner(mutator), "a layout");
+        return NULL;
+    }
+    if (entry->value == 0) {
+        entry->value = (uintptr_t)register_descriptor(mutator, descriptor);
+    }
+    const neap_layout *const layout = (const neap_layout *)entry->value;
+    if (layout == NULL) {
+        map_remove(heap, known, entry);
+    } else if (layout->inline_bytes <= NEAP_MAX_INLINE_BYTES) {
+        *(neap_descriptor_entry *)neap_descriptor_cached(mutator, descriptor) =
+            (neap_descriptor_entry){descriptor, layout->header};
+    }
+    return layout;
+}
+
+const neap_layout *descriptor_layout(neap_mutator *mutator, const neap_descriptor *descriptor) {
+    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
+    if (entry->descriptor == descriptor) {
+        return &inner(mutator)
+                    ->heap->layouts.layouts.items[header_layout_id(entry->header)]
+                    ->public;
+    }
+    return neap_descriptor_layout(mutator, descriptor);
+}
+
+bool neap_object_is_slow(neap_mutator *mutator, const neap_object *object,
+                         const neap_descriptor *descriptor) {
+    const neap_layout *const layout =
+        object != NULL ? descriptor_layout(mutator, descriptor) : NULL;
+    return layout != NULL && layout->id == neap_object_layout_id(object);
+}

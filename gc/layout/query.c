@@ -1,0 +1,127 @@
+/* The constructors of a layout's specification, and the questions asked of a registered one. */
+#include "gc/heap/heap.h"
+
+#include <string.h>
+
+neap_layout_spec neap_layout_free(void) {
+    return neap_layout_object("Free", NEAP_SHAPE_FREE);
+}
+
+neap_layout_spec neap_layout_word(const char *name, neap_repr repr) {
+    return (neap_layout_spec){.name = name, .shape = NEAP_SHAPE_WORD, .repr = repr};
+}
+
+neap_layout_spec neap_layout_object(const char *name, neap_shape shape) {
+    return (neap_layout_spec){.name = name, .shape = shape};
+}
+
+neap_layout_spec neap_layout_inline(const char *name, neap_shape shape, const neap_repr *words,
+                                    uint32_t word_count) {
+    return (neap_layout_spec){
+        .name = name, .shape = shape, .words = words, .word_count = word_count};
+}
+
+const neap_layout *neap_layout_at(const neap_mutator *mutator, uint32_t id) {
+    const struct layout_table *const table = &neap_mutator_heap(mutator)->layouts;
+    return id < table->layouts.count ? &table->layouts.items[id]->public : NULL;
+}
+
+const neap_layout *neap_object_layout(const neap_mutator *mutator, const neap_object *object) {
+    return neap_layout_at(mutator, neap_object_layout_id(object));
+}
+
+uint32_t neap_layout_width(const neap_layout *layout) {
+    return layout->width;
+}
+
+bool neap_layout_is_one_address(const neap_layout *layout) {
+    switch (layout->spec.shape) {
+    case NEAP_SHAPE_FREE:
+    case NEAP_SHAPE_STRUCT:
+    case NEAP_SHAPE_ENUM:
+        return false;
+    case NEAP_SHAPE_WORD:
+        return layout->spec.repr == NEAP_REPR_REF;
+    default:
+        return true;
+    }
+}
+
+static uint64_t payload_words(const neap_layout *layout, uint32_t len) {
+    return layout->fixed_words + neap_run_words(layout->stride_bytes, len);
+}
+
+uint32_t neap_layout_payload_words(const neap_layout *layout, uint32_t len) {
+    return (uint32_t)payload_words(layout, len);
+}
+
+bool neap_layout_try_payload_words(const neap_layout *layout, size_t len, uint32_t *words) {
+    const uint64_t wide = payload_words(layout, (uint32_t)len);
+    if (len > UINT32_MAX || wide > UINT32_MAX) {
+        return false;
+    }
+    *words = (uint32_t)wide;
+    return true;
+}
+
+bool neap_layout_fixed_payload_words(const neap_layout *layout, uint32_t *words) {
+    if (layout->stride_bytes != 0) {
+        return false;
+    }
+    *words = layout->fixed_words;
+    return true;
+}
+
+bool neap_layout_may_hold_refs(const neap_layout *layout) {
+    const struct layout *const inner = layout_inner(layout);
+    return inner->fixed.run_count != 0 || inner->element.run_count != 0 ||
+           layout->spec.shape == NEAP_SHAPE_BOXED || layout->spec.operations.trace != NULL;
+}
+
+const neap_field *neap_layout_field(const neap_layout *layout, const char *name) {
+    for (uint32_t i = 0; i < layout->spec.field_count; i++) {
+        if (strcmp(layout->spec.fields[i].name, name) == 0) {
+            return &layout->spec.fields[i];
+        }
+    }
+    return NULL;
+}
+
+bool neap_layout_case(const neap_layout *layout, const char *name, uint32_t *index) {
+    for (uint32_t i = 0; i < layout->spec.case_count; i++) {
+        if (strcmp(layout->spec.cases[i].name, name) == 0) {
+            *index = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool neap_layout_is_opaque(const neap_layout *layout) {
+    return (layout->spec.flags & NEAP_LAYOUT_OPAQUE) != 0;
+}
+
+const char *neap_layout_name(const neap_layout *layout) {
+    return layout->spec.name;
+}
+
+/* Dots within type arguments, as in "m.List<m.Point>", do not qualify the name itself. */
+const char *neap_layout_short_name(const neap_layout *layout) {
+    const char *const name = layout->spec.name;
+    const char *const dot = memrchr(name, '.', strcspn(name, "<[("));
+    return dot != NULL && dot[1] != '\0' ? dot + 1 : name;
+}
+
+neap_repr layout_repr_at(const neap_layout *layout, size_t index) {
+    if (index < layout->fixed_words) {
+        return layout->spec.words[index];
+    }
+    const uint32_t element_words = layout_inner(layout)->element.words;
+    if (element_words == 0) {
+        return NEAP_REPR_BITS;
+    }
+    const neap_layout *const element = layout->spec.element;
+    const size_t within = (index - layout->fixed_words) % element_words;
+    return within < element->width ? element->words[within]
+                                   : layout->spec.value->words[within - element->width];
+}

@@ -1,0 +1,258 @@
+/* Hands out the stable space's units and pages, and keeps the account of which are resident. */
+#include "gc/heap/heap.h"
+
+#include <string.h>
+
+enum {
+    HUGE_UNITS = HUGE_PAGE_BYTES / UNIT_BYTES,
+    UNIT_MARK_WORDS = UNIT_WORDS / 64,
+};
+
+static bool unit_is_free(const struct space *space, size_t unit) {
+    return (uint16_t)(space->used_pages[unit / 4] >> unit % 4 * UNIT_PAGES) == 0;
+}
+
+static bool unit_is_resident(const struct space *space, size_t unit) {
+    return (space->units[unit].flags & UNIT_RESIDENT) != 0;
+}
+
+static void set_used(neap_heap *heap, size_t page, size_t count, bool used) {
+    const struct space *const space = &heap->space;
+    const size_t first = page / UNIT_PAGES;
+    const size_t last = (page + count - 1) / UNIT_PAGES;
+    for (size_t unit = first; unit <= last; unit++) {
+        heap->stable.occupied_units -= !unit_is_free(space, unit);
+    }
+    bits_fill(space->used_pages, page, count, used);
+    for (size_t unit = first; unit <= last; unit++) {
+        heap->stable.occupied_units += !unit_is_free(space, unit);
+    }
+}
+
+static void set_resident(neap_heap *heap, size_t unit) {
+    heap->stable.resident_units += !unit_is_resident(&heap->space, unit);
+    heap->space.units[unit].flags |= UNIT_RESIDENT;
+    heap->stable.frontier = size_max(heap->stable.frontier, unit + 1);
+}
+
+/* Takes the huge page that starts at `unit`, if it is untouched and the heap is likely to fill it.
+ * The units before `paid_end` are charged already. */
+static void try_huge_page(neap_heap *heap, size_t unit, size_t paid_end) {
+    const size_t end = unit + HUGE_UNITS;
+    const size_t unpaid = size_less(end, paid_end) * UNIT_BYTES;
+    if (unpaid != 0 && heap->stable.resident_units < HUGE_UNITS) {
+        return;
+    }
+    for (size_t other = unit; other < end; other++) {
+        if (unit_is_resident(&heap->space, other)) {
+            return;
+        }
+    }
+    if (unpaid == 0 || footprint_charge(heap, with_marks(unpaid), URGENCY_SPARE)) {
+        os_populate_huge(heap->space.base + unit * UNIT_BYTES, HUGE_PAGE_BYTES);
+        for (size_t other = unit; other < end; other++) {
+            set_resident(heap, other);
+        }
+        heap->stable.next_resident = size_min(heap->stable.next_resident, unit);
+    }
+}
+
+static bool take_pages(neap_heap *heap, size_t page, size_t count, enum urgency urgency) {
+    const size_t first = page / UNIT_PAGES;
+    const size_t end = (page + count - 1) / UNIT_PAGES + 1;
+    if (!span_open(heap, &heap->stable.span, round_up(end * UNIT_BYTES, HUGE_PAGE_BYTES))) {
+        return false;
+    }
+    /* Once the pages are in use, making room for the absent ones cannot take the others away. */
+    set_used(heap, page, count, true);
+    size_t absent = 0;
+    for (size_t unit = first; unit < end; unit++) {
+        absent += !unit_is_resident(&heap->space, unit);
+    }
+    if (absent == 0) {
+        return true;
+    }
+    if (!footprint_charge(heap, with_marks(absent * UNIT_BYTES), urgency)) {
+        set_used(heap, page, count, false);
+        return false;
+    }
+    for (size_t unit = first; unit < end; unit++) {
+        if (unit % HUGE_UNITS == 0) {
+            try_huge_page(heap, unit, end);
+        }
+        set_resident(heap, unit);
+    }
+    return true;
+}
+
+/* The lowest free unit that is resident or, failing that, the lowest of all. */
+static size_t find_free_unit(neap_heap *heap) {
+    struct stable *const stable = &heap->stable;
+    for (; stable->next_resident < stable->frontier; stable->next_resident++) {
+        if (unit_is_free(&heap->space, stable->next_resident) &&
+            unit_is_resident(&heap->space, stable->next_resident)) {
+            return stable->next_resident;
+        }
+    }
+    while (stable->next_absent < stable->frontier &&
+           !unit_is_free(&heap->space, stable->next_absent)) {
+        stable->next_absent++;
+    }
+    return stable->next_absent;
+}
+
+char *pages_take_block(neap_heap *heap, enum urgency urgency) {
+    const size_t unit = find_free_unit(heap);
+    if (!take_pages(heap, unit * UNIT_PAGES, UNIT_PAGES, urgency)) {
+        return NULL;
+    }
+    heap->space.units[unit].flags |= UNIT_BLOCK | UNIT_DIRTY;
+    return heap->space.base + unit * UNIT_BYTES;
+}
+
+bool pages_have_idle_block(const neap_heap *heap) {
+    return heap->stable.resident_units > heap->stable.occupied_units;
+}
+
+/* The first run of `count` free pages from `page` on. Past the frontier all are free. */
+static size_t find_pages(const neap_heap *heap, size_t page, size_t count) {
+    const size_t end = heap->stable.frontier * UNIT_PAGES;
+    page = size_min(page, end);
+    for (;;) {
+        page = bits_find(heap->space.used_pages, page, end, false);
+        const size_t wanted_end = size_min(page + count, end);
+        const size_t used = bits_find(heap->space.used_pages, page, wanted_end, true);
+        if (used == wanted_end) {
+            return page;
+        }
+        page = used;
+    }
+}
+
+static size_t large_pages(size_t bytes) {
+    return round_up(sizeof(neap_word) + bytes, PAGE_BYTES) / PAGE_BYTES;
+}
+
+neap_word *pages_take_large(neap_heap *heap, size_t bytes) {
+    const struct space *const space = &heap->space;
+    const size_t count = large_pages(bytes);
+    size_t *const cursor = &heap->stable.next_pages[size_class(count)];
+    size_t page = find_pages(heap, *cursor, count);
+    if (!take_pages(heap, page, count, URGENCY_NEEDED)) {
+        /* The cursor may have passed a run that was too short only for others of the class. */
+        page = find_pages(heap, 0, count);
+        if (!take_pages(heap, page, count, URGENCY_NEEDED)) {
+            return NULL;
+        }
+    }
+    *cursor = page + count;
+    space->units[page / UNIT_PAGES].starts |= 1U << page % UNIT_PAGES;
+    const size_t end = page * PAGE_BYTES + sizeof(neap_word) + bytes;
+    for (size_t at = page * PAGE_BYTES; at < end; at = round_up(at + 1, UNIT_BYTES)) {
+        struct unit *const unit = &space->units[at / UNIT_BYTES];
+        if (unit->flags & UNIT_DIRTY) {
+            memset(space->base + at, 0, size_min(round_up(at + 1, UNIT_BYTES), end) - at);
+        }
+        unit->flags |= UNIT_DIRTY;
+    }
+    heap->stable.used += bytes;
+    return large_header(space, page / UNIT_PAGES, (int)(page % UNIT_PAGES));
+}
+
+static void restart_searches(struct stable *stable) {
+    stable->next_resident = 0;
+    stable->next_absent = 0;
+    memset(stable->next_pages, 0, sizeof stable->next_pages);
+}
+
+static void free_large(neap_heap *heap, const neap_word *header, size_t bytes) {
+    const size_t page = space_offset(&heap->space, header) / PAGE_BYTES;
+    heap->space.units[page / UNIT_PAGES].starts &= ~(1U << page % UNIT_PAGES);
+    set_used(heap, page, large_pages(bytes), false);
+}
+
+void pages_give_large(neap_heap *heap, const neap_word *header, size_t bytes) {
+    free_large(heap, header, bytes);
+    heap->stable.used -= bytes;
+    restart_searches(&heap->stable);
+}
+
+/* A block is more than half full before it is left for the next, since no small object is larger
+ * than that, give or take its hash and alignment. */
+bool pages_promise(neap_heap *heap, size_t bytes) {
+    const size_t worst = heap->stable.occupied_units * UNIT_BYTES + 2 * bytes + bytes / 64;
+    return span_open(heap, &heap->stable.span, round_up(worst + 2 * UNIT_BYTES, HUGE_PAGE_BYTES));
+}
+
+void pages_clear_marks(neap_heap *heap) {
+    const struct space *const space = &heap->space;
+    for (size_t index = 0; index < heap->stable.frontier; index++) {
+        struct unit *const unit = &space->units[index];
+        if (!unit_is_free(space, index)) {
+            memset(space->marks + index * UNIT_MARK_WORDS, 0, UNIT_MARK_WORDS * sizeof(uint64_t));
+        }
+        unit->flags &= ~(UNIT_UNSWEPT | UNIT_HOLDS_YOUNG | UNIT_HOLDS_WEAK);
+    }
+}
+
+static void sweep_block(neap_heap *heap, size_t index) {
+    const uint64_t *const marks = heap->space.marks + index * UNIT_MARK_WORDS;
+    uint64_t any = 0;
+    uint64_t all = ~(uint64_t)0;
+    for (size_t i = 0; i < UNIT_MARK_WORDS; i++) {
+        any |= marks[i];
+        all &= marks[i];
+    }
+    if (any == 0) {
+        heap->space.units[index].flags &= ~UNIT_BLOCK;
+        set_used(heap, index * UNIT_PAGES, UNIT_PAGES, false);
+    } else if (~all != 0) {
+        heap->space.units[index].flags |= UNIT_UNSWEPT;
+    }
+}
+
+void pages_sweep(neap_heap *heap, size_t live_bytes) {
+    const struct space *const space = &heap->space;
+    for (size_t index = 0; index < heap->stable.frontier; index++) {
+        if (space->units[index].flags & UNIT_BLOCK) {
+            sweep_block(heap, index);
+        }
+        for (unsigned starts = space->units[index].starts; starts != 0; starts &= starts - 1) {
+            const neap_word *const header = large_header(space, index, __builtin_ctz(starts));
+            if (!space_is_live(space, (uintptr_t)(header + 1))) {
+                free_large(heap, header, 8 * object_words(&heap->layouts, *header));
+            }
+        }
+    }
+    heap->stable.used = live_bytes;
+    heap->stable.next_unswept = 0;
+    restart_searches(&heap->stable);
+}
+
+void pages_trim(neap_heap *heap, size_t bytes) {
+    const struct space *const space = &heap->space;
+    struct stable *const stable = &heap->stable;
+    size_t wanted = size_min(bytes / UNIT_BYTES + (bytes % UNIT_BYTES != 0),
+                             size_less(stable->resident_units, stable->occupied_units));
+    for (size_t end = stable->frontier; wanted != 0 && end != 0;) {
+        size_t first = end;
+        while (first != 0 && end - first < wanted && unit_is_free(space, first - 1) &&
+               unit_is_resident(space, first - 1)) {
+            space->units[--first].flags = 0;
+        }
+        if (first == end) {
+            end--;
+            continue;
+        }
+        char *const start = space->base + first * UNIT_BYTES;
+        const size_t count = end - first;
+        os_release(start, count * UNIT_BYTES);
+        os_release(space_marks_of(space, start), count * UNIT_BYTES / 64);
+        footprint_refund(heap, with_marks(count * UNIT_BYTES));
+        stable->resident_units -= count;
+        stable->next_absent = size_min(stable->next_absent, first);
+        stable->frontier = stable->frontier == end ? first : stable->frontier;
+        wanted -= count;
+        end = first;
+    }
+}

@@ -1,0 +1,83 @@
+/* The stable space: objects that never move, in blocks or, if large, in pages of their own.
+ *
+ * A block is always a sequence of objects and Free runs, but for the part of a mutator's current
+ * run that it has not used yet: runs_seal mends that. Sweeping reads the marks alone. */
+#ifndef GC_STABLE_STABLE_H
+#define GC_STABLE_STABLE_H
+
+#include "gc/heap/footprint.h"
+#include "gc/heap/space.h"
+
+struct mutator;
+
+enum {
+    SIZE_CLASSES = 64
+};
+
+struct stable {
+    struct span span; /* nothing of it is charged as a span: units are, one by one */
+    size_t used;      /* bytes in objects, and in mutators' current runs */
+    size_t frontier;  /* no unit from here on is in use or resident */
+    size_t occupied_units;
+    size_t resident_units;
+    /* Where each search goes on from. They only advance between collections. */
+    size_t next_unswept;
+    size_t next_resident;
+    size_t next_absent;
+    size_t next_pages[SIZE_CLASSES];
+};
+
+/* A mutator's supply of free words. */
+struct runs {
+    char **top; /* of the current run: the mutator's own `top`, or `parked_top` */
+    char *parked_top;
+    char *limit;
+    size_t sweep_at; /* word indices in the space, of the block being swept */
+    size_t sweep_end;
+    uint64_t filled_bins;
+    neap_word *bins[SIZE_CLASSES]; /* runs that were too small when found, linked by word 1 */
+};
+
+/* Exact below 32, and then four classes to each doubling. */
+static inline size_t size_class(size_t count) {
+    if (count < 32) {
+        return count;
+    }
+    const int scale = 63 - __builtin_clzll(count);
+    return size_min(32 + 4 * (size_t)(scale - 5) + (count >> (scale - 2) & 3), SIZE_CLASSES - 1);
+}
+
+/* An empty block, or null. */
+char *pages_take_block(neap_heap *heap, enum urgency urgency);
+/* Whether an empty block is to be had without growing the footprint. */
+bool pages_have_idle_block(const neap_heap *heap);
+/* Zeroed room for one large object, whose payload is 16-byte aligned, or null. */
+neap_word *pages_take_large(neap_heap *heap, size_t bytes);
+void pages_give_large(neap_heap *heap, const neap_word *header, size_t bytes);
+/* Sees to it that `bytes` of small objects can be placed by force. */
+bool pages_promise(neap_heap *heap, size_t bytes);
+void pages_clear_marks(neap_heap *heap);
+/* After marking: frees dead large objects and empty blocks, and leaves the rest to be swept. */
+void pages_sweep(neap_heap *heap, size_t live_bytes);
+/* Gives back at least `bytes` of free units, if there are that many. */
+void pages_trim(neap_heap *heap, size_t bytes);
+
+/* A large object's header is one word into its first page. */
+static inline neap_word *large_header(const struct space *space, size_t unit, int page) {
+    return (neap_word *)(space->base + unit * UNIT_BYTES + (size_t)page * PAGE_BYTES) + 1;
+}
+
+/* Replaces the current run by one of at least `bytes`. On failure there is no current run. */
+bool runs_refill(struct mutator *m, size_t bytes, enum urgency urgency);
+/* Makes the current run's block walkable, until the next allocation. */
+void runs_seal(struct mutator *m);
+/* Drops the current run and all others, before marking. */
+void runs_forget(struct mutator *m);
+/* Sweeps every block that is still waiting. */
+void runs_sweep_all(struct mutator *m);
+
+static inline size_t runs_left(const struct runs *runs) {
+    return (uintptr_t)runs->limit - (uintptr_t)*runs->top;
+}
+
+#endif

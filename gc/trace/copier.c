@@ -1,0 +1,105 @@
+/* The rare paths of the copy loop. */
+#include "gc/trace/copier.h"
+
+#include "gc/object/hash.h"
+
+void copier_start(struct copier *copier, struct mutator *m, const struct tracer_class *class) {
+    const struct space *const space = &m->heap->space;
+    *copier = (struct copier){
+        .tracer = {.class = class, .mutator = m},
+        .plans = m->heap->layouts.plans.items,
+        .young_origin = (uintptr_t)space->base + space->stable_bytes + NEAP_HEADER_BYTES,
+        .young_bytes = space->object_bytes - space->stable_bytes,
+    };
+}
+
+void copier_count_work(const struct copier *copier) {
+    neap_stats *const stats = &copier->tracer.mutator->stats;
+    stats->bytes_copied += copier->copied + copier->promoted;
+    stats->bytes_promoted += copier->promoted;
+    stats->slots_scanned += copier->slots;
+    stats->frames_scanned += copier->tracer.frames;
+}
+
+void copier_refill(struct copier *copier, size_t bytes, bool promotes) {
+    struct mutator *const m = copier->tracer.mutator;
+    if (promotes) {
+        runs_refill(m, bytes, URGENCY_FORCED);
+    } else {
+        struct region *const into = copier->into;
+        span_charge(m->heap, &into->span, (size_t)(into->top - into->span.base) + bytes,
+                    URGENCY_FORCED);
+    }
+}
+
+uintptr_t copier_copy_rare(struct copier *copier, neap_word *header, bool promotes) {
+    struct mutator *const m = copier->tracer.mutator;
+    const uint64_t word = *header;
+    if (word & HEADER_PINNED) {
+        return (uintptr_t)(header + 1);
+    }
+    const struct plan *const plan = &copier->plans[header_layout_id(word)];
+    const bool aligned = (plan->traits & PLAN_ALIGN16) != 0;
+    const bool gains_hash = (word & HEADER_HASH_ASKED) != 0;
+    const size_t words = object_words(&m->heap->layouts, word);
+    const size_t bytes = 8 * (words + gains_hash);
+    neap_word *const copy =
+        take_aligned(copier_top(copier, bytes + 8 * aligned, promotes), bytes, aligned);
+    memcpy(copy, header, 8 * words);
+    if (gains_hash) {
+        copy[words] = hash_of_young(m, header + 1);
+        copy[0] ^= HEADER_HASH_ASKED | HEADER_HASH_WORD;
+    }
+    *(promotes ? &copier->promoted : &copier->copied) += bytes;
+    return copier_leave_forward(copier, header, copy,
+                                plan_words(plan, word) > 1 && plan_needs_scan(plan));
+}
+
+void copier_defer_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness) {
+    struct copier *const copier = (struct copier *)tracer;
+    struct mutator *const m = tracer->mutator;
+    copier->slots++;
+    if (!copier_is_young(copier, slot_target(&m->heap->layouts, slot, weakness->repr))) {
+        return;
+    }
+    /* The slot may lie in a buffer that will be freed, so it is the holder that stays logged. */
+    copier->saw_young = true;
+    if (!VECTOR_PUSH(m->heap, m->young.weak, (struct weak_entry){tracer->holder, slot, weakness})) {
+        neap_trace_slots(tracer, neap_slots_of(slot, 1, weakness->repr));
+    }
+}
+
+void copier_settle_weak(const struct weak_entry *entry, uintptr_t target) {
+    const uint64_t word = *header_of((neap_object *)target);
+    if (word & HEADER_FORWARDED) {
+        *entry->slot += word - HEADER_FORWARDED - target;
+    } else if (!(word & HEADER_PINNED)) {
+        *entry->slot = 0;
+        if (entry->weakness->cleared != NULL) {
+            entry->weakness->cleared(entry->holder, entry->slot);
+        }
+    }
+}
+
+void trace_entry(neap_tracer *tracer, uint64_t entry) {
+    switch (entry_kind(entry)) {
+    case ENTRY_NONE:
+        break;
+    case ENTRY_WHOLE:
+        /* A fiber's stack has entries of its own, and a watermark. */
+        tracer->skips_stacks = true;
+        trace_object(tracer, entry_address(entry) + 1);
+        tracer->skips_stacks = false;
+        break;
+    case ENTRY_STACK: {
+        const struct fiber *const fiber =
+            id_item(&tracer->mutator->heap->fibers, stack_entry_fiber(entry));
+        tracer->class->slots(tracer, neap_slots_of(fiber->public.stack + stack_entry_index(entry),
+                                                   1, stack_entry_repr(entry)));
+        break;
+    }
+    default:
+        tracer->class->slots(
+            tracer, neap_slots_of(entry_address(entry), 1, repr_of_kind(entry_kind(entry))));
+    }
+}

@@ -1,0 +1,175 @@
+/* The copy loop, which evacuation and promotion each specialise.
+ *
+ * A copied object's header becomes its forwarding address, and its first word links it into the
+ * list of those whose copies are yet to be scanned. So copying needs no stack, and cannot fail. */
+#ifndef GC_TRACE_COPIER_H
+#define GC_TRACE_COPIER_H
+
+#include "gc/trace/copy.h"
+#include "gc/trace/tracer.h"
+
+#include <string.h>
+
+struct copier {
+    neap_tracer tracer;
+    const struct plan *plans;
+    uintptr_t young_origin; /* the lowest reference that a young object can have */
+    size_t young_bytes;
+    neap_word *unscanned;
+    size_t copied;
+    size_t promoted;
+    uint64_t slots;
+    /* The rest is for a boundary alone. */
+    uintptr_t from_origin[OWNED_REGIONS];
+    size_t from_bytes[OWNED_REGIONS];
+    uintptr_t oldest_kept; /* survivors from below this address stay young */
+    struct region *into;
+    bool holder_is_stable;
+    bool saw_young; /* the holder still refers to a young object */
+};
+
+void copier_start(struct copier *copier, struct mutator *m, const struct tracer_class *class);
+void copier_count_work(const struct copier *copier);
+/* Makes room in the stable space, or in `into`, by force. */
+void copier_refill(struct copier *copier, size_t bytes, bool promotes);
+/* Copies an object that is aligned, hashed, pinned or empty, and returns its new reference. */
+uintptr_t copier_copy_rare(struct copier *copier, neap_word *header, bool promotes);
+/* The tracer's operation on weak slots: they wait in the weak log until copying is done. */
+void copier_defer_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness);
+/* Updates or clears a weak slot whose target was vacated. */
+void copier_settle_weak(const struct weak_entry *entry, uintptr_t target);
+
+ALWAYS_INLINE bool copier_is_young(const struct copier *copier, uintptr_t reference) {
+    return reference - copier->young_origin < copier->young_bytes;
+}
+
+ALWAYS_INLINE bool copier_vacates(const struct copier *copier, uintptr_t reference) {
+    return reference - copier->from_origin[REGION_ARENA] < copier->from_bytes[REGION_ARENA] ||
+           reference - copier->from_origin[REGION_HANDOFF] < copier->from_bytes[REGION_HANDOFF] ||
+           reference - copier->from_origin[REGION_YARD] < copier->from_bytes[REGION_YARD];
+}
+
+ALWAYS_INLINE char **copier_top(struct copier *copier, size_t bytes, bool promotes) {
+    struct runs *const runs = &copier->tracer.mutator->runs;
+    char **const top = promotes ? &runs->parked_top : &copier->into->top;
+    const char *const limit =
+        promotes ? runs->limit : copier->into->span.base + copier->into->span.charged;
+    if (NEAP_UNLIKELY((uintptr_t)*top + bytes > (uintptr_t)limit)) {
+        copier_refill(copier, bytes, promotes);
+    }
+    return top;
+}
+
+ALWAYS_INLINE uintptr_t copier_leave_forward(struct copier *copier, neap_word *header,
+                                             const neap_word *copy, bool needs_scan) {
+    header[0] = (uintptr_t)(copy + 1) | HEADER_FORWARDED;
+    if (needs_scan) {
+        header[1] = (uintptr_t)copier->unscanned;
+        copier->unscanned = header;
+    }
+    return (uintptr_t)(copy + 1);
+}
+
+static inline bool plan_needs_scan(const struct plan *plan) {
+    return (plan->ref_bits | (plan->traits & PLAN_MORE_REFS)) != 0;
+}
+
+ALWAYS_INLINE uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes) {
+    const uint64_t word = *header;
+    const struct plan *const plan = &copier->plans[header_layout_id(word)];
+    const size_t bytes = 8 * plan_words(plan, word);
+    if (NEAP_UNLIKELY((word & (HEADER_HASH_ASKED | HEADER_HASH_WORD | HEADER_PINNED)) |
+                      (plan->traits & PLAN_ALIGN16) | (bytes < 16))) {
+        return copier_copy_rare(copier, header, promotes);
+    }
+    char **const top = copier_top(copier, bytes, promotes);
+    char *const copy = *top;
+    const char *const original = (const char *)header;
+    *top = copy + bytes;
+    /* Two overlapping moves of a constant size beat a call for the sizes that most objects have. */
+    if (bytes <= 32) {
+        memcpy(copy, original, 16);
+        memcpy(copy + bytes - 16, original + bytes - 16, 16);
+    } else if (bytes <= 64) {
+        memcpy(copy, original, 32);
+        memcpy(copy + bytes - 32, original + bytes - 32, 32);
+    } else {
+        memcpy(copy, original, bytes);
+    }
+    *(promotes ? &copier->promoted : &copier->copied) += bytes;
+    return copier_leave_forward(copier, header, (neap_word *)copy, plan_needs_scan(plan));
+}
+
+/* Points a slot, which holds the young `reference`, at the object's copy. */
+ALWAYS_INLINE void copier_forward(struct copier *copier, neap_word *slot, uintptr_t reference,
+                                  bool at_boundary) {
+    if (at_boundary && !copier_vacates(copier, reference)) {
+        copier->saw_young = true;
+        return;
+    }
+    neap_word *const header = header_of((neap_object *)reference);
+    uintptr_t moved = *header - HEADER_FORWARDED;
+    if (!(*header & HEADER_FORWARDED)) {
+        const bool promotes =
+            !at_boundary || copier->holder_is_stable || reference > copier->oldest_kept;
+        moved = promotes ? copier_copy(copier, header, true) : copier_copy(copier, header, false);
+    }
+    *slot += moved - reference;
+    if (at_boundary) {
+        copier->saw_young |= copier_is_young(copier, moved);
+    }
+}
+
+ALWAYS_INLINE void copier_visit_slots(struct copier *copier, neap_slots slots, bool at_boundary) {
+    const struct decoding decoding = copier->tracer.mutator->heap->layouts.decodings[slots.repr];
+    const size_t stride = neap_repr_stride(slots.repr);
+    const neap_word *const end = slots.words + slots.count * stride;
+    copier->slots += slots.count;
+    for (neap_word *slot = slots.words; slot != end; slot += stride) {
+        const uintptr_t reference = *slot & decoding.keep;
+        if (copier_is_young(copier, reference) &&
+            (slot[stride - 1] & decoding.mask) == decoding.value) {
+            copier_forward(copier, slot, reference, at_boundary);
+        }
+    }
+}
+
+/* Scans the next copy, and returns it. */
+ALWAYS_INLINE neap_word *copier_scan_next(struct copier *copier, bool at_boundary) {
+    const neap_word *const original = copier->unscanned;
+    neap_word *const object = (neap_word *)(original[0] - HEADER_FORWARDED);
+    const struct plan *const plan = &copier->plans[neap_object_layout_id(object)];
+    copier->unscanned = (neap_word *)original[1];
+    if (at_boundary) {
+        copier->holder_is_stable = !copier_is_young(copier, (uintptr_t)object);
+        copier->saw_young = false;
+    }
+    for (uint32_t refs = plan->ref_bits; refs != 0; refs &= refs - 1) {
+        neap_word *const slot = &object[__builtin_ctz(refs)];
+        copier->slots++;
+        if (copier_is_young(copier, *slot)) {
+            copier_forward(copier, slot, *slot, at_boundary);
+        }
+    }
+    if (plan->traits & PLAN_MORE_REFS) {
+        copier->tracer.holder = object;
+        if (plan->traits & PLAN_ELEMENTS) {
+            trace_elements(&copier->tracer, object, 0, neap_object_len(object));
+        }
+        if (plan->traits & (PLAN_FIXED | PLAN_BOX | PLAN_TRACE)) {
+            trace_beyond_bits(&copier->tracer, object, plan);
+        }
+        copier->tracer.holder = NULL;
+    }
+    return object;
+}
+
+/* Reports the slot, or all the slots, that a log entry stands for. */
+void trace_entry(neap_tracer *tracer, uint64_t entry);
+
+/* What decides whether a weak entry's slot is vacated along with its holder. */
+static inline const void *weak_entry_place(const struct weak_entry *entry) {
+    return entry->holder != NULL ? (const void *)header_of(entry->holder) : entry->slot;
+}
+
+#endif

@@ -1,0 +1,117 @@
+/* Empties the young regions into the stable space. */
+#include "gc/trace/copier.h"
+#include "gc/trace/mark.h"
+
+/* How many entries ahead a logged slot is prefetched, and then the object that it leads to. */
+enum {
+    SLOT_LEAD = 24,
+    OBJECT_LEAD = 8
+};
+
+static void promote_slots(neap_tracer *tracer, neap_slots slots) {
+    copier_visit_slots((struct copier *)tracer, slots, false);
+}
+
+static const struct tracer_class promoting = {promote_slots, copier_defer_weak, NULL, true};
+
+static void drain(struct copier *copier) {
+    while (copier->unscanned != NULL) {
+        copier_scan_next(copier, false);
+    }
+}
+
+static bool is_young_place(const struct mutator *m, const void *address) {
+    return region_of(&m->young, address) != OWNED_REGIONS;
+}
+
+static size_t finish(struct copier *copier) {
+    struct mutator *const m = copier->tracer.mutator;
+    MAP_EACH(pin, &m->young.pins) {
+        pin->value |= PIN_LEFT_BEHIND;
+        trace_object(&copier->tracer, (neap_object *)pin->key);
+    }
+    drain(copier);
+    for (size_t i = 0; i < m->young.weak.count; i++) {
+        const struct weak_entry *const entry = &m->young.weak.items[i];
+        const uintptr_t target =
+            entry->slot != NULL ? slot_target(&m->heap->layouts, entry->slot, entry->weakness->repr)
+                                : 0;
+        if (copier_is_young(copier, target)) {
+            copier_settle_weak(entry, target);
+        }
+    }
+    copier_count_work(copier);
+    return copier->promoted;
+}
+
+/* Whether the scan of a stack has covered a logged slot, which may be dead by now. */
+static bool stack_was_scanned(const struct mutator *m, uint64_t entry) {
+    const struct fiber *const fiber = id_item(&m->heap->fibers, stack_entry_fiber(entry));
+    return fiber->ran &&
+           stack_entry_index(entry) >= frame_base(&fiber->public.frames[fiber->watermark]);
+}
+
+/* Entries whose holders are young are no roots: such a holder is scanned if it survives. */
+static void promote_from_log(struct copier *copier) {
+    struct mutator *const m = copier->tracer.mutator;
+    const uint64_t *const entries = m->young.log.entries;
+    const size_t count = m->young.log.count;
+    for (size_t i = 0; i < count; i++) {
+        if (i + SLOT_LEAD < count) {
+            __builtin_prefetch((const void *)entries[i + SLOT_LEAD], 1);
+            const uint64_t ahead = entries[i + OBJECT_LEAD];
+            if (entry_kind(ahead) == ENTRY_REF || entry_kind(ahead) == ENTRY_PAIRED) {
+                __builtin_prefetch((const void *)(*entry_address(ahead) - NEAP_HEADER_BYTES), 1);
+            }
+        }
+        const uint64_t entry = entries[i];
+        neap_word *const slot = entry_address(entry);
+        if (entry_kind(entry) == ENTRY_STACK ? stack_was_scanned(m, entry)
+                                             : is_young_place(m, slot)) {
+            continue;
+        }
+        if (entry_kind(entry) != ENTRY_REF) {
+            trace_entry(&copier->tracer, entry);
+        } else if (copier_is_young(copier, *slot)) {
+            copier_forward(copier, slot, *slot, false);
+        }
+        if (copier->unscanned != NULL) {
+            drain(copier);
+        }
+    }
+    m->stats.log_entries_read += count + m->young.weak.count;
+}
+
+size_t promote_logged(struct mutator *m, neap_slots handed) {
+    struct copier copier;
+    copier_start(&copier, m, &promoting);
+    for (size_t i = 0; i < m->young.weak.count; i++) {
+        if (is_young_place(m, weak_entry_place(&m->young.weak.items[i]))) {
+            m->young.weak.items[i].slot = NULL;
+        }
+    }
+    roots_trace_unlogged(m, handed, &copier.tracer);
+    for (struct fiber *fiber = m->ran; fiber != NULL; fiber = fiber->next_ran) {
+        fiber_trace(fiber, fiber->watermark, &copier.tracer);
+    }
+    drain(&copier);
+    promote_from_log(&copier);
+    return finish(&copier);
+}
+
+size_t promote_marked(struct mutator *m, neap_slots handed) {
+    struct copier copier;
+    copier_start(&copier, m, &promoting);
+    /* The copy loop takes its runs from where they are parked while the arena is in use. */
+    char **const top = m->runs.top;
+    m->runs.parked_top = *top;
+    m->runs.top = &m->runs.parked_top;
+    roots_trace_all(m, handed, &copier.tracer);
+    finalizers_trace(m->heap->roots.attached, &copier.tracer);
+    drain(&copier);
+    trace_marked_units(&copier.tracer, UNIT_HOLDS_YOUNG);
+    const size_t promoted = finish(&copier);
+    m->runs.top = top;
+    *top = m->runs.parked_top;
+    return promoted;
+}

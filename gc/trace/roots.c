@@ -1,0 +1,166 @@
+/* Globals, handles and root callbacks, and the walks over all the roots. */
+#include "gc/trace/tracer.h"
+
+neap_status neap_global_add(neap_mutator *mutator, neap_slots slots) {
+    struct mutator *const m = inner(mutator);
+    if (slots.words == NULL || map_find(&m->heap->roots.globals, (uintptr_t)slots.words) != NULL) {
+        return fail(m, NEAP_BAD_ARGUMENT, "the global at %p is null, or was added already",
+                    (void *)slots.words);
+    }
+    struct map_entry *const entry =
+        map_insert(m->heap, &m->heap->roots.globals, (uintptr_t)slots.words);
+    if (entry == NULL) {
+        return fail_no_table(m, "a global");
+    }
+    entry->value = (uint64_t)slots.repr << 32 | slots.count;
+    neap_store_run(mutator, slots, slots.words);
+    return NEAP_OK;
+}
+
+static neap_slots global_slots(const struct map_entry *entry) {
+    return neap_slots_of((void *)entry->key, (uint32_t)entry->value,
+                         (neap_repr)(entry->value >> 32));
+}
+
+neap_status neap_global_remove(neap_mutator *mutator, const void *first) {
+    struct mutator *const m = inner(mutator);
+    struct map_entry *const entry = map_find(&m->heap->roots.globals, (uintptr_t)first);
+    if (entry == NULL) {
+        return fail(m, NEAP_BAD_ARGUMENT, "no global starts at %p", first);
+    }
+    const neap_slots slots = global_slots(entry);
+    neap_store_forget(mutator, first,
+                      slots.count * neap_repr_stride(slots.repr) * sizeof(neap_word));
+    map_remove(m->heap, &m->heap->roots.globals, entry);
+    return NEAP_OK;
+}
+
+neap_handle *neap_handle_new(neap_mutator *mutator, neap_object *object) {
+    struct mutator *const m = inner(mutator);
+    neap_handle *const handle = pool_take(m->heap, &m->heap->roots.handles, sizeof *handle);
+    if (handle == NULL) {
+        fail_no_table(m, "a handle");
+        return NULL;
+    }
+    neap_handle_set(mutator, handle, object);
+    return handle;
+}
+
+void neap_handle_set(neap_mutator *mutator, neap_handle *handle, neap_object *object) {
+    neap_store(mutator, (neap_word *)&handle->object, object);
+}
+
+void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
+    if (handle != NULL) {
+        pool_give(&inner(mutator)->heap->roots.handles, handle);
+    }
+}
+
+neap_status neap_roots_add(neap_mutator *mutator, neap_root_function *trace, void *context) {
+    struct mutator *const m = inner(mutator);
+    if (!VECTOR_PUSH(m->heap, m->heap->roots.callbacks, (struct root_callback){trace, context})) {
+        return fail_no_table(m, "a root callback");
+    }
+    m->heap->has_weak_slots = true;
+    return NEAP_OK;
+}
+
+neap_status neap_roots_remove(neap_mutator *mutator, neap_root_function *trace, void *context) {
+    struct roots *const roots = &inner(mutator)->heap->roots;
+    for (size_t i = roots->callbacks.count; i-- > 0;) {
+        struct root_callback *const callback = &roots->callbacks.items[i];
+        if (callback->trace == trace && callback->context == context) {
+            *callback = roots->callbacks.items[--roots->callbacks.count];
+            return NEAP_OK;
+        }
+    }
+    return fail(inner(mutator), NEAP_BAD_ARGUMENT, "that root callback was never added");
+}
+
+static void trace_scope(const neap_scope *scope, neap_tracer *tracer) {
+    for (uint32_t i = 0; i < scope->count; i++) {
+        neap_trace_slots(tracer, neap_slots_of(scope->addresses[i], 1, scope->repr));
+    }
+}
+
+void roots_trace_frame(struct mutator *m, neap_tracer *tracer) {
+    for (const neap_scope *scope = m->public.scopes;
+         scope != NULL && scope->frame == m->public.frame; scope = scope->outer) {
+        trace_scope(scope, tracer);
+    }
+    m->fiber->public.frame = m->public.frame;
+    fiber_trace(m->fiber, neap_frame_depth(&m->public), tracer);
+}
+
+void roots_trace_unlogged(struct mutator *m, neap_slots handed, neap_tracer *tracer) {
+    const struct roots *const roots = &m->heap->roots;
+    neap_trace_slots(tracer, handed);
+    for (const neap_scope *scope = m->public.scopes; scope != NULL; scope = scope->outer) {
+        trace_scope(scope, tracer);
+    }
+    for (size_t i = 0; i < roots->callbacks.count; i++) {
+        roots->callbacks.items[i].trace(tracer, roots->callbacks.items[i].context);
+    }
+}
+
+/* Nothing is written to these, since they do not move. */
+static void trace_fixed(neap_tracer *tracer, uintptr_t object) {
+    neap_word slot = object;
+    neap_trace_ref(tracer, &slot);
+}
+
+void roots_trace_all(struct mutator *m, neap_slots handed, neap_tracer *tracer) {
+    const struct roots *const roots = &m->heap->roots;
+    roots_trace_unlogged(m, handed, tracer);
+    neap_word *const pending = (neap_word *)m->pending.words;
+    if (m->pending.bytes != 0 && m->pending.boxed) {
+        neap_trace_value(tracer, m->pending.layout, pending);
+    } else if (m->pending.bytes != 0) {
+        trace_words(tracer, m->pending.layout, pending, m->pending.bytes / sizeof(neap_word));
+        if (m->pending.layout->spec.shape == NEAP_SHAPE_BOXED) {
+            neap_trace_value(tracer, neap_layout_at(&m->public, (uint32_t)pending[0]), pending + 1);
+        }
+    }
+    MAP_EACH(global, &roots->globals) {
+        neap_trace_slots(tracer, global_slots(global));
+    }
+    for (struct pool_chunk *chunk = roots->handles.chunks; chunk != NULL; chunk = chunk->next) {
+        neap_trace_slots(tracer, neap_slots_of(chunk->words, POOL_CHUNK_WORDS, NEAP_REPR_FOREIGN));
+    }
+    MAP_EACH(pin, &roots->pins) {
+        trace_fixed(tracer, pin->key);
+    }
+    MAP_EACH(pin, &m->young.pins) {
+        if (pin->value != PIN_LEFT_BEHIND) {
+            trace_fixed(tracer, pin->key);
+        }
+    }
+    finalizers_trace(roots->queued, tracer);
+    MAP_EACH(object, &roots->statics) {
+        trace_object(tracer, (neap_object *)object->key);
+    }
+    m->fiber->public.frame = m->public.frame;
+    trace_object(tracer, &m->first_fiber);
+    if (m->fiber != &m->first_fiber) {
+        trace_fixed(tracer, (uintptr_t)m->fiber);
+    }
+}
+
+void roots_free(neap_heap *heap) {
+    struct roots *const roots = &heap->roots;
+    for (size_t i = roots->droppable.count; i-- > 0;) {
+        neap_object *const object = roots->droppable.items[i];
+        const neap_operations *const operations =
+            &object_layout(&heap->layouts, object)->public.spec.operations;
+        if (operations->drop != NULL) {
+            operations->drop(object);
+        }
+    }
+    VECTOR_FREE(heap, roots->droppable);
+    VECTOR_FREE(heap, roots->callbacks);
+    map_free(heap, &roots->globals);
+    map_free(heap, &roots->statics);
+    map_free(heap, &roots->pins);
+    pool_free(heap, &roots->handles);
+    pool_free(heap, &roots->finalizers);
+}

@@ -1,0 +1,59 @@
+/* What keeps objects alive from outside the heap, and the objects whose deaths matter. */
+#ifndef GC_TRACE_ROOTS_H
+#define GC_TRACE_ROOTS_H
+
+#include "gc/util/containers.h"
+
+#include <neap/finalizer.h>
+#include <neap/roots.h>
+
+struct mutator;
+
+struct root_callback {
+    neap_root_function *trace;
+    void *context;
+};
+
+struct finalizer {
+    neap_object *object;
+    struct finalizer *next;
+    neap_finalizer *finalize;
+    void *context;
+};
+
+struct roots {
+    struct map globals; /* from the first slot to the count and the representation */
+    struct map statics;
+    struct map pins; /* of stable objects, with their counts */
+    struct pool handles;
+    VECTOR(struct root_callback) callbacks;
+    VECTOR(neap_object *) droppable; /* those with a drop or owned_bytes */
+    struct pool finalizers;
+    struct finalizer *attached; /* newest first */
+    struct finalizer *queued;
+    struct finalizer *last_queued;
+    size_t queued_count;
+};
+
+/* A young pin's value is its count, and this once a collection has left the object in place. From
+ * then on references to it are not all logged, so it stays until a full collection. */
+#define PIN_LEFT_BEHIND ((uint64_t)1 << 63)
+
+/* Roots that are written with no barrier, but for the stacks: every collection reads them. */
+void roots_trace_unlogged(struct mutator *m, neap_slots handed, neap_tracer *tracer);
+/* Every root, the running stack included. Objects that are pinned are reported, but as copies. */
+void roots_trace_all(struct mutator *m, neap_slots handed, neap_tracer *tracer);
+/* The innermost frame's locals and scopes. */
+void roots_trace_frame(struct mutator *m, neap_tracer *tracer);
+/* Runs the remaining drops, and frees every table. */
+void roots_free(neap_heap *heap);
+
+void finalizers_trace(struct finalizer *first, neap_tracer *tracer);
+/* Queues the finalizers of the objects that marking did not reach, and returns the first. */
+struct finalizer *finalizers_queue_dead(neap_heap *heap);
+/* Drops the objects that marking did not reach, and counts what the others own. */
+void drop_dead(neap_heap *heap);
+/* Forgets the young pins that were released, before a full collection. */
+void pins_forget_released(struct mutator *m);
+
+#endif

@@ -1,0 +1,33 @@
+/* The tracer that client callbacks report to, and the walks over an object's slots that feed it.
+ * Marking, copying and checking are each a class of tracer. */
+#ifndef GC_TRACE_TRACER_H
+#define GC_TRACE_TRACER_H
+
+#include "gc/heap/heap.h"
+
+struct tracer_class {
+    void (*slots)(neap_tracer *tracer, neap_slots slots);
+    /* If either is null, its slots are reported as strong. */
+    void (*weak)(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness);
+    void (*ephemeron)(neap_tracer *tracer, neap_word *key, const neap_weakness *weakness,
+                      neap_slots value);
+    bool moves;
+};
+
+struct neap_tracer {
+    const struct tracer_class *class;
+    struct mutator *mutator;
+    neap_object *holder; /* whose slots are being reported, or null for roots */
+    bool skips_stacks;   /* a fiber, as an object, reports its owner alone */
+    uint64_t frames;
+};
+
+/* Reports every slot of an object. */
+void trace_object(neap_tracer *tracer, neap_object *object);
+/* Reports those that the plan's `ref_bits` leave out, but for the elements. */
+void trace_beyond_bits(neap_tracer *tracer, neap_object *object, const struct plan *plan);
+void trace_elements(neap_tracer *tracer, neap_object *object, size_t first, size_t end);
+/* Reports what the layout says of the first `count` words of a payload. */
+void trace_words(neap_tracer *tracer, const neap_layout *layout, neap_word *words, size_t count);
+
+#endif
