@@ -37,6 +37,8 @@ CFLAGS="$CFLAGS -flinker-output=nolto-rel"
 AC_COMPILE_IFELSE([AC_LANG_PROGRAM()], [RELOCATABLE_FLAGS=-flinker-output=nolto-rel])
 CFLAGS=$neap_saved_CFLAGS
 AC_SUBST([RELOCATABLE_FLAGS])
+AC_SUBST([enable_shared])
+AC_SUBST([enable_static])
 AM_CONDITIONAL([ENABLE_STATIC], [test "$enable_static" = yes])
 AM_CONDITIONAL([ENABLE_SHARED], [test "$enable_shared" = yes])
 ])

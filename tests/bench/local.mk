@@ -1,1 +1,93 @@
-# make bench: Neap beside libgc and mimalloc.
+# make bench: Neap beside libgc and mimalloc. BENCH_FLAGS goes to the driver (see its --help).
+# Other folders may add prerequisites to `bench`.
+
+# One runner for each backend, all from the same sources.
+bench_runner_sources = \
+	tests/bench/backends/by_hand.h \
+	tests/bench/backends/libgc.h \
+	tests/bench/backends/neap.h \
+	tests/bench/backends/peer.h \
+	tests/bench/bench.h \
+	tests/bench/catalogue.h \
+	tests/bench/runner.c \
+	tests/bench/workloads/compiler.c \
+	tests/bench/workloads/features.c \
+	tests/bench/workloads/graph.c \
+	tests/bench/workloads/lists.c \
+	tests/bench/workloads/requests.c \
+	tests/bench/workloads/splay.c \
+	tests/bench/workloads/survivors.c \
+	tests/bench/workloads/trees.c \
+	tests/bench/workloads/trie.c
+
+bench_programs = tests/bench/bench tests/bench/instructions tests/bench/run-census \
+	tests/bench/run-step1 tests/bench/run-step2 tests/bench/run-step3
+bench_backends = neap
+
+tests_bench_bench_SOURCES = tests/bench/driver/driver.h tests/bench/driver/main.c \
+	tests/bench/driver/process.c tests/bench/driver/report.c
+tests_bench_bench_LDADD = -lm
+
+# -no-install makes real programs, which a profiler can run, in place of Libtool's scripts.
+tests_bench_instructions_LDADD = libneap.la
+tests_bench_instructions_LDFLAGS = -no-install
+
+tests_bench_run_census_SOURCES = $(bench_runner_sources)
+
+tests_bench_run_step1_SOURCES = $(bench_runner_sources)
+tests_bench_run_step1_CPPFLAGS = $(AM_CPPFLAGS) -DBENCH_STEP=1
+tests_bench_run_step1_LDADD = libneap.la
+tests_bench_run_step1_LDFLAGS = -no-install
+
+tests_bench_run_step2_SOURCES = $(bench_runner_sources)
+tests_bench_run_step2_CPPFLAGS = $(AM_CPPFLAGS) -DBENCH_STEP=2
+tests_bench_run_step2_LDADD = libneap.la
+tests_bench_run_step2_LDFLAGS = -no-install
+
+tests_bench_run_step3_SOURCES = $(bench_runner_sources)
+tests_bench_run_step3_CPPFLAGS = $(AM_CPPFLAGS) -DBENCH_STEP=3
+tests_bench_run_step3_LDADD = libneap.la
+tests_bench_run_step3_LDFLAGS = -no-install
+
+tests_bench_run_libgc_SOURCES = $(bench_runner_sources)
+tests_bench_run_libgc_CPPFLAGS = $(AM_CPPFLAGS) $(LIBGC_CFLAGS) -DBENCH_LIBGC
+tests_bench_run_libgc_LDADD = $(LIBGC_LIBS)
+
+tests_bench_run_mimalloc_SOURCES = $(bench_runner_sources)
+tests_bench_run_mimalloc_CPPFLAGS = $(AM_CPPFLAGS) -DBENCH_MIMALLOC
+tests_bench_run_mimalloc_LDADD = -lmimalloc
+
+# A conservative collector cannot find the locals that a sanitizer moves off the stack.
+if !SANITIZED
+if HAVE_LIBGC
+bench_programs += tests/bench/run-libgc
+bench_backends += libgc
+endif
+endif
+
+if HAVE_MIMALLOC
+bench_programs += tests/bench/run-mimalloc
+bench_backends += mimalloc
+endif
+
+check_PROGRAMS += $(bench_programs)
+AM_TESTS_ENVIRONMENT += export BENCH_BACKENDS='$(strip $(bench_backends))';
+EXTRA_DIST += tests/bench/checksums.sh tests/bench/instructions.sh
+
+.PHONY: bench bench-programs bench-collector
+bench: bench-collector
+bench-programs: $(bench_programs)
+
+bench-collector: bench-programs
+	@test '$(strip $(bench_backends))' = 'neap libgc mimalloc' || { echo "make bench needs" \
+		"libgc-dev and libmimalloc-dev, and a build with no sanitizers" >&2; exit 1; }
+	tests/bench/bench $(BENCH_FLAGS)
+	$(SHELL) $(srcdir)/tests/bench/instructions.sh tests/bench/instructions
+
+.PHONY: lint-bench
+lint-variants: lint-bench
+lint-bench:
+	@for backend in LIBGC MIMALLOC; do \
+		$(CLANG_TIDY) --quiet $(srcdir)/tests/bench/workloads/features.c -- -std=gnu11 \
+			$(tidy_flags) $(LIBGC_CFLAGS) -DBENCH_$$backend || exit; \
+	done

@@ -1,0 +1,126 @@
+// Neap at step BENCH_STEP, through its public headers. Each step pays only for what it needs:
+// step 1 roots across allocations, step 2 has the barrier and polls, and step 3 adds frames.
+
+#ifndef BENCH_BACKENDS_NEAP_H
+#define BENCH_BACKENDS_NEAP_H
+
+#include <neap/neap.h>
+
+typedef neap_mutator Heap;
+typedef neap_function Site;
+
+#define FREES_BY_HAND 0
+
+static inline Heap *heap_open(size_t limit, unsigned tunings) {
+    (void)tunings;
+    neap_error error;
+    neap_heap *heap = neap_heap_create(&(neap_options){.step = BENCH_STEP, .limit = limit}, &error);
+    if (heap == NULL) {
+        errx(EXIT_FAILURE, "%s", error.message);
+    }
+    return neap_heap_mutator(heap);
+}
+
+INLINE void require(Heap *heap, bool success) {
+    if (UNLIKELY(!success)) {
+        errx(EXIT_FAILURE, "%s", neap_last_error(heap)->message);
+    }
+}
+
+INLINE void *required(Heap *heap, void *object) {
+    require(heap, object != NULL);
+    return object;
+}
+
+#define TYPE NEAP_TYPE
+#define LEAF_TYPE NEAP_TYPE
+#define VECTOR_TYPE(handle, type, tail) NEAP_TYPE_WITH_TAIL(handle, type, tail, NEAP_REPR_REF)
+#define BYTES_TYPE(handle, type, tail) NEAP_TYPE_WITH_TAIL(handle, type, tail, NEAP_REPR_BITS)
+#define NEW(heap, handle, ...)                                                                     \
+    ((NEAP_C_TYPE(handle) *)required(heap, NEAP_NEW(heap, handle, __VA_ARGS__)))
+#define ALLOC(heap, handle, length)                                                                \
+    ((NEAP_C_TYPE(handle) *)required(heap, NEAP_ALLOC(heap, handle, length)))
+#define ROOTS NEAP_ROOTS
+
+#if BENCH_STEP == 1
+#define HOLD NEAP_ROOTS
+#define STORE(heap, place, value) ((void)(heap), (place) = (value))
+#else
+#define HOLD(heap, ...) (void)(heap)
+#define STORE NEAP_STORE
+#endif
+
+INLINE void release(const void *object) {
+    (void)object;
+}
+
+INLINE void safepoint(Heap *heap) {
+    if (BENCH_STEP >= 2) {
+        neap_poll(heap);
+    }
+}
+
+INLINE void reserve(Heap *heap, size_t bytes) {
+    if (BENCH_STEP >= 2) {
+        require(heap, neap_poll_room(heap, bytes) == NEAP_OK);
+    }
+}
+
+INLINE Site *site_new(Heap *heap, const char *name, bool thin) {
+    if (BENCH_STEP < 3) {
+        return NULL;
+    }
+    return required(heap, neap_function_named(heap, name, thin ? NEAP_HINT_THIN : NEAP_HINT_NONE));
+}
+
+INLINE void frame_enter(Heap *heap, Site *site) {
+    if (BENCH_STEP == 3) {
+        require(heap, neap_frame_enter(heap, site) == NEAP_OK);
+    }
+}
+
+INLINE void frame_leave(Heap *heap) {
+    if (BENCH_STEP == 3) {
+        neap_frame_leave(heap);
+    } else {
+        safepoint(heap);
+    }
+}
+
+// Carries the ROOTS that were opened in the frame.
+INLINE void frame_loop(Heap *heap) {
+    if (BENCH_STEP == 3) {
+        neap_frame_loop(heap, NEAP_NO_SLOTS);
+    } else {
+        safepoint(heap);
+    }
+}
+
+// What the feature workloads need as well.
+
+typedef neap_weak Weak;
+
+INLINE Weak *weak_new(Heap *heap, void *target) {
+    return required(heap, neap_weak_new(heap, target));
+}
+
+// Counts itself in `*count` when it runs.
+static inline void count_finalized(Heap *heap, void *object, void *count) {
+    (void)heap;
+    (void)object;
+    ++*(size_t *)count;
+}
+
+INLINE void finalizer_attach(Heap *heap, void *object, size_t *count) {
+    require(heap, neap_finalizer_attach(heap, object, count_finalized, count) == NEAP_OK);
+}
+
+INLINE void finalizers_run(Heap *heap) {
+    neap_finalizers_run(heap, SIZE_MAX);
+}
+
+INLINE void collect(Heap *heap) {
+    neap_collect(heap, NEAP_COLLECT_FULL);
+}
+
+#endif

@@ -1,0 +1,93 @@
+// Starts one runner and reads its result.
+
+#include "tests/bench/driver/driver.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// Returns the read end of the child's standard output.
+static FILE *spawn(char *const argv[], pid_t *child) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        err(EXIT_FAILURE, "pipe");
+    }
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    int error = posix_spawn(child, argv[0], &actions, NULL, argv, environ);
+    if (error != 0) {
+        errx(EXIT_FAILURE, "%s: %s", argv[0], strerror(error));
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    FILE *output = fdopen(ends[0], "r");
+    if (output == NULL) {
+        err(EXIT_FAILURE, "fdopen");
+    }
+    return output;
+}
+
+static bool read_result(FILE *output, Sample *sample) {
+    char line[128];
+    if (fgets(line, sizeof line, output) == NULL) {
+        return false;
+    }
+    char *cursor = line;
+    sample->checksum = strtoull(cursor, &cursor, 16);
+    sample->seconds = strtod(cursor, &cursor);
+    sample->resident = strtoull(cursor, &cursor, 10);
+    sample->live = strtoull(cursor, &cursor, 10);
+    return *cursor == '\n';
+}
+
+Sample run_job(const char *runner, Job job, bool verbose) {
+    char self[PATH_MAX];
+    if (realpath("/proc/self/exe", self) == NULL) {
+        err(EXIT_FAILURE, "/proc/self/exe");
+    }
+    char path[PATH_MAX];
+    char words[5][32];
+    snprintf(path, sizeof path, "%s/run-%s", dirname(self), runner);
+    snprintf(words[0], sizeof words[0], "%s", job.workload);
+    snprintf(words[1], sizeof words[1], "%zu", job.limit);
+    snprintf(words[2], sizeof words[2], "%g", job.scale);
+    snprintf(words[3], sizeof words[3], "%g", job.size);
+    snprintf(words[4], sizeof words[4], "%u", job.tunings);
+    char *const argv[] = {path, words[0], words[1], words[2], words[3], words[4], NULL};
+    setenv("MIMALLOC_LARGE_OS_PAGES", (job.tunings & TUNING_HUGE_PAGES) != 0 ? "1" : "0", true);
+
+    pid_t child;
+    FILE *output = spawn(argv, &child);
+    Sample sample = {.tunings = job.tunings};
+    bool complete = read_result(output, &sample);
+    fclose(output);
+    int status;
+    if (waitpid(child, &status, 0) != child) {
+        err(EXIT_FAILURE, "waitpid");
+    }
+    sample.over_limit = WIFEXITED(status) && WEXITSTATUS(status) == EXIT_OVER_LIMIT;
+    sample.outcome = complete && (status == 0 || sample.over_limit) ? FINISHED : FAILED;
+
+    if (verbose || sample.outcome == FAILED) {
+        fprintf(stderr, "%s %s %s %s %s %s: ", path, words[0], words[1], words[2], words[3],
+                words[4]);
+        if (WIFSIGNALED(status)) {
+            fprintf(stderr, "%s\n", strsignal(WTERMSIG(status)));
+        } else if (sample.outcome != FINISHED) {
+            fprintf(stderr, "failed\n");
+        } else {
+            fprintf(stderr, "%.4f s, checksum %016" PRIx64 "%s\n", sample.seconds, sample.checksum,
+                    sample.over_limit ? ", over the limit" : "");
+        }
+    }
+    return sample;
+}
