@@ -28,13 +28,21 @@ if ENABLE_STATIC
 # archive keeps them, for tests that link with -static to reach the internals.
 noinst_DATA += abi/libneap.a
 CLEANFILES += abi/libneap.a abi/neap.o
+noinst_LTLIBRARIES += gc/libstandin.la
+gc_libstandin_la_SOURCES = gc/os/archive_allocator.c
+gc_libstandin_la_CFLAGS = $(libneap_la_CFLAGS)
 
-abi/libneap.a: libneap.la
+abi/libneap.a: libneap.la gc/libstandin.la
 	$(AM_V_GEN)$(CC) $(CFLAGS) $(RELOCATABLE_FLAGS) -r -nostdlib -o abi/neap.o \
-		-Wl,--whole-archive .libs/libneap.a -Wl,--no-whole-archive
+		-Wl,--whole-archive .libs/libneap.a gc/.libs/libstandin.a -Wl,--no-whole-archive
 	$(AM_V_at)$(OBJCOPY) --localize-hidden abi/neap.o
 	$(AM_V_at)rm -f $@ && $(AR) crs $@ abi/neap.o
 
-install-exec-hook: abi/libneap.a
+endif
+
+# Libtool would also have its own users link mimalloc directly.
+install-exec-hook:
+	$(SED) -i '/^dependency_libs=/s/ -lmimalloc//' '$(DESTDIR)$(libdir)/libneap.la'
+if ENABLE_STATIC
 	$(INSTALL_DATA) abi/libneap.a '$(DESTDIR)$(libdir)/libneap.a'
 endif

@@ -15,11 +15,13 @@ AS_IF([test "$with_$1" != no], [
 AM_CONDITIONAL([HAVE_]m4_toupper([$1]), [test "$with_$1" != no])
 ])
 
-dnl NEAP_LIBRARY_DEPENDENCIES: sets NEAP_LIBS, whose order matters (see gc/os/linkage.c).
+dnl NEAP_LIBRARY_DEPENDENCIES: sets NEAP_LIBS, whose order matters (see gc/os/linkage.c),
+dnl and NEAP_ARCHIVE_LIBS, which leaves mimalloc out (see gc/os/archive_allocator.c).
 AC_DEFUN([NEAP_LIBRARY_DEPENDENCIES], [
 NEAP_LIBS="-lgcc_s -lc"
 NEAP_OPTIONAL_LIBRARY([libunwind], [libunwind.h], [unwind], [unw_backtrace], [libunwind-dev],
   [build without libunwind])
+AC_SUBST([NEAP_ARCHIVE_LIBS], ["$NEAP_LIBS -lm -pthread"])
 NEAP_OPTIONAL_LIBRARY([mimalloc], [mimalloc.h], [mimalloc], [mi_malloc], [libmimalloc-dev],
   [keep metadata in the C library's allocator, where memory checkers see it])
 NEAP_LIBS="$NEAP_LIBS -lm -pthread"

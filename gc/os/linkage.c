@@ -1,9 +1,9 @@
-// Keeps libgcc_s ahead of libunwind in whatever links Neap.
-//
-// libunwind exports the _Unwind_* functions too. Found first, they make pthread_cancel and
-// pthread_exit skip a C++ host's destructors. The link line therefore names libgcc_s before
-// libunwind (and libc before mimalloc, which exports malloc), but --as-needed drops a library
-// that nothing refers to. This file refers to a symbol that libgcc_s alone has.
+/* Keeps libgcc_s ahead of libunwind in whatever links Neap.
+ *
+ * libunwind exports the _Unwind_* functions too. Found first, they make pthread_cancel and
+ * pthread_exit skip a C++ host's destructors. The link line therefore names libgcc_s before
+ * libunwind (and libc before mimalloc, which exports malloc), but --as-needed drops a library
+ * that nothing refers to. This file refers to a symbol that libgcc_s alone has. */
 
 extern void c_personality_routine(void) __asm__("__gcc_personality_v0");
 
