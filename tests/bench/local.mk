@@ -1,5 +1,5 @@
 # make bench: Neap beside libgc and mimalloc. BENCH_FLAGS goes to the driver (see its --help).
-# Other folders may add prerequisites to `bench`.
+# Other folders may add prerequisites to `bench`. They finish first, even under -j.
 
 # One runner for each backend, all from the same sources.
 bench_runner_sources = \
@@ -75,7 +75,9 @@ AM_TESTS_ENVIRONMENT += export BENCH_BACKENDS='$(strip $(bench_backends))';
 EXTRA_DIST += tests/bench/checksums.sh tests/bench/instructions.sh
 
 .PHONY: bench bench-programs bench-collector
-bench: bench-collector
+bench:
+	@$(MAKE) $(AM_MAKEFLAGS) --no-print-directory bench-collector
+
 bench-programs: $(bench_programs)
 
 bench-collector: bench-programs
