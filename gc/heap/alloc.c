@@ -3,6 +3,10 @@
 
 #include <string.h>
 
+enum { SHORT_OBJECT_BYTES = 255 };
+
+typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_word;
+
 size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len) {
     uint32_t payload = 0;
     if (layout->spec.shape == NEAP_SHAPE_FREE) {
@@ -37,18 +41,15 @@ ALWAYS_INLINE bool may_grow_stable(struct mutator *m, size_t bytes) {
 
 ALWAYS_INLINE bool refill(struct mutator *m, size_t bytes) {
     const bool refilled = may_grow_stable(m, bytes) && runs_refill(m, bytes, URGENCY_NEEDED);
-    if (m->young.active) {
-        young_steer(m);
-    } else {
-        m->public.limit = m->runs.limit;
-    }
+    young_steer(m);
     return refilled;
 }
 
 static neap_word *place_large(struct mutator *m, size_t bytes) {
     neap_word *const header = may_grow_stable(m, bytes) ? pages_take_large(m->heap, bytes) : NULL;
     young_steer(m);
-    return header;
+ pacer_watch(m);
+ return header;
 }
 
 bool stable_can_place(struct mutator *m, size_t bytes) {
@@ -153,10 +154,31 @@ static neap_object *allocate(struct mutator *m, const neap_layout *layout, size_
     return object;
 }
 
+/* Free runs are often a few objects long, so moving on to the next must cost little more than the
+ * inline path does. Returns null for anything else. */
+ALWAYS_INLINE neap_object *allocate_in_next_run(struct mutator *m, uint64_t header, size_t len,
+                                                const void *value, size_t value_bytes) {
+    const struct plan *const plan = &m->heap->layouts.plans.items[header_layout_id(header)];
+    const size_t words = plan_words(plan, header_with_len(0, len));
+    if (m->young.active || m->public.limit != m->runs.limit || (len | 8 * words) > SHORT_OBJECT_BYTES || value_bytes % 8 != 0 ||
+        m->heap->stable.used >= m->heap->pacer.trigger || !runs_refill(m, 8 * words, URGENCY_NEEDED)) {
+        return NULL;
+    }
+    neap_word *const object = (neap_word *)m->public.top + 1;
+    m->public.top += 8 * words;
+    m->public.limit = m->runs.limit;
+    object[-1] = header_with_len(header, len);
+    for (size_t i = 0; i < words - 1; i++) {
+        object[i] = 8 * i < value_bytes ? ((const unaligned_word *)value)[i] : 0;
+    }
+    return object;
+}
+
 neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, size_t len,
                              const void *value, size_t value_bytes) {
-    return allocate(inner(mutator), layout, len,
-                    (struct pending_value){layout, value, value_bytes, false}, layout->spec.flags);
+    struct mutator *const m = inner(mutator);
+    neap_object *const object = layout->inline_bytes <= NEAP_MAX_INLINE_BYTES ? allocate_in_next_run(m, layout->header, len, value, value_bytes) : NULL;
+    return object != NULL ? object : allocate(m, layout, len, (struct pending_value){layout, value, value_bytes, false}, layout->spec.flags);
 }
 
 neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout, size_t len) {
@@ -166,7 +188,7 @@ neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout,
 
 neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len,
                               const void *value) {
-    const neap_layout *const layout = descriptor_layout(mutator, descriptor);
+    const neap_layout *const layout = descriptor_layout(&inner(mutator)->heap->layouts, mutator, descriptor);
     if (layout == NULL) {
         return NULL;
     }

@@ -41,6 +41,7 @@ void footprint_trim(neap_heap *heap, size_t bytes) {
     if (heap->first != NULL) {
         young_trim(heap->first, size_less(heap->footprint.bytes, bytes));
     }
+    pages_hollow(heap, size_less(heap->footprint.bytes, bytes));
 }
 
 void *host_reallocate(const neap_hooks *hooks, void *block, size_t old_bytes, size_t new_bytes) {
@@ -67,6 +68,9 @@ void *table_resize(neap_heap *heap, void *block, size_t old_bytes, size_t new_by
     heap->footprint.tables += new_bytes - old_bytes;
     if (block != NULL && old_bytes >= MIB && heap->options.hooks.reallocate == NULL) {
         os_allocator_trim();
+    }
+    if (heap->first != NULL && charge != 0) {
+        pacer_watch(heap->first);
     }
     return resized;
 }

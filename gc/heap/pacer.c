@@ -24,6 +24,11 @@ static size_t capacity(const struct mutator *m) {
     return size_less(heap->footprint.limit, others) / 65 * 64;
 }
 
+/* Kept in whole units, for large objects and for what is allocated until a poll is reached. */
+static size_t headroom(size_t room) {
+    return size_min(size_max(room / 8, 512 * KIB), room / 2);
+}
+
 size_t pacer_room(const struct mutator *m) {
     return size_less(capacity(m), m->heap->stable.used - runs_left(&m->runs));
 }
@@ -31,7 +36,7 @@ size_t pacer_room(const struct mutator *m) {
 size_t pacer_young_cap(const struct mutator *m) {
     const neap_heap *const heap = m->heap;
     /* Free runs can take survivors, but only whole units can become part of a region. */
-    const size_t unoccupied = size_less(capacity(m), heap->stable.occupied_units * UNIT_BYTES);
+    const size_t unoccupied = size_less(capacity(m), pages_occupied(&heap->stable));
     const size_t reserved = size_less(pacer_room(m), UNIT_BYTES) / 2;
     return size_min(size_min(reserved, unoccupied), heap->space.region_bytes / 2);
 }
@@ -56,10 +61,26 @@ static size_t full_trigger(const struct mutator *m) {
     return size_max(size_less(pacer->goal, young), pacer->live + (pacer->goal - pacer->live) / 4);
 }
 
+/* Free runs that suit no request do not count as used, so units can run out before the goal. */
+static bool is_crowded(const struct mutator *m) {
+    const neap_heap *const heap = m->heap;
+    const struct pacer *const pacer = &heap->pacer;
+    const size_t all = capacity(m);
+    const size_t occupied = pages_occupied(&heap->stable);
+    const size_t spare = size_less(all, occupied);
+    const size_t wanted = headroom(size_less(all, pacer->live)) + (m->young.active ? pacer->nursery : 0);
+    const bool has_garbage = heap->stable.used > pacer->live + (pacer->goal - pacer->live) / 4;
+    const size_t taken = size_less(occupied + heap->footprint.tables, pacer->occupied + pacer->tables);
+    return taken != 0 && spare < wanted && (has_garbage || spare < taken);
+}
+
 bool pacer_full_is_due(const struct mutator *m, size_t bytes) {
     const neap_heap *const heap = m->heap;
-    return (heap->pacer.full_wanted && !heap->pacer.paused) ||
-           heap->stable.used - runs_left(&m->runs) + bytes > full_trigger(m);
+    const struct pacer *const pacer = &heap->pacer;
+    const size_t tables = size_less(heap->footprint.tables, pacer->tables);
+    return is_crowded(m) ||
+           (!pacer->paused && (pacer->full_wanted || pacer->external + pacer->external_owned > pacer->external_trigger)) ||
+           heap->stable.used - runs_left(&m->runs) + tables + bytes > full_trigger(m);
 }
 
 bool pacer_minor_is_due(const struct mutator *m, size_t bytes) {
@@ -95,7 +116,10 @@ static void plan(struct mutator *m) {
     /* Deep stacks and big tables take as long to scan as objects do. */
     const size_t room =
         allowance(pacer, pacer->live + heap->footprint.tables, pacer->limit_was_given) + 2 * fixed;
-    pacer->goal = size_max(size_min(pacer->live + room, capacity(m)), pacer->live);
+    const size_t left = size_less(capacity(m), pacer->live);
+    pacer->goal = pacer->live + size_min(room, left - headroom(left));
+    pacer->tables = heap->footprint.tables;
+    pacer->occupied = pages_occupied(&heap->stable);
     pacer->external_trigger = outside + allowance(pacer, pacer->live + outside, false);
     const size_t share = fixed != 0 ? fixed : (pacer->goal - pacer->live) / 3;
     const size_t affordable = pacer_young_cap(m) / 4 * 3;
@@ -188,13 +212,11 @@ void pacer_after_resets(struct mutator *m) {
     }
 }
 
-static void watch_external(struct mutator *m) {
-    struct pacer *const pacer = &m->heap->pacer;
-    if (pacer->external + pacer->external_owned <= pacer->external_trigger || pacer->paused) {
+void pacer_watch(struct mutator *m) {
+    if (!pacer_full_is_due(m, 0)) {
         return;
     }
-    pacer->full_wanted = true;
-    pacer->trigger = 0;
+    m->heap->pacer.trigger = 0;
     poll_request(m);
     /* A client at step 1 need never poll, so its next allocation must go out of line. */
     if (m->heap->options.step == NEAP_STEP_STABLE) {
@@ -206,12 +228,12 @@ void neap_external_charge(neap_mutator *mutator, ptrdiff_t bytes) {
     struct pacer *const pacer = &inner(mutator)->heap->pacer;
     pacer->external =
         bytes >= 0 ? pacer->external + (size_t)bytes : size_less(pacer->external, -(size_t)bytes);
-    watch_external(inner(mutator));
+    pacer_watch(inner(mutator));
 }
 
 void neap_external_owned(neap_mutator *mutator, size_t bytes) {
     inner(mutator)->heap->pacer.external_owned += bytes;
-    watch_external(inner(mutator));
+    pacer_watch(inner(mutator));
 }
 
 neap_status neap_heap_set_limit(neap_mutator *mutator, size_t limit) {
@@ -245,5 +267,5 @@ void neap_heap_pause(neap_mutator *mutator, bool paused) {
     struct mutator *const m = inner(mutator);
     m->heap->pacer.paused = paused;
     pacer_steer(m);
-    watch_external(m);
+    pacer_watch(m);
 }

@@ -13,7 +13,9 @@ struct pacer {
     uint32_t growth_percent;
     size_t live;    /* bytes in objects after the last full collection */
     size_t goal;    /* for bytes in objects, stable and young, until the next */
-    size_t nursery; /* the young regions' share of the room below the goal, or zero for none */
+    size_t tables; /* these two are as the last full collection left them */
+ size_t occupied;
+ size_t nursery; /* the young regions' share of the room below the goal, or zero for none */
     size_t trigger; /* the stable space's use at which the allocator must tell the pacer */
     /* While most young objects survive, allocation goes to the stable space for ever longer. */
     size_t stint_end;
@@ -43,6 +45,8 @@ void pacer_choose_space(struct mutator *m);
 void pacer_start_stint(struct mutator *m, size_t bytes);
 /* Works out `trigger` again. */
 void pacer_steer(struct mutator *m);
+/* Called when units, tables or outside memory have grown, which `trigger` does not watch. */
+void pacer_watch(struct mutator *m);
 /* Called as bytes are reset, every few MiB. */
 void pacer_after_resets(struct mutator *m);
 

@@ -108,19 +108,10 @@ const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
     return layout;
 }
 
-const neap_layout *descriptor_layout(neap_mutator *mutator, const neap_descriptor *descriptor) {
-    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
-    if (entry->descriptor == descriptor) {
-        return &inner(mutator)
-                    ->heap->layouts.layouts.items[header_layout_id(entry->header)]
-                    ->public;
-    }
-    return neap_descriptor_layout(mutator, descriptor);
-}
 
 bool neap_object_is_slow(neap_mutator *mutator, const neap_object *object,
                          const neap_descriptor *descriptor) {
     const neap_layout *const layout =
-        object != NULL ? descriptor_layout(mutator, descriptor) : NULL;
+        object != NULL ? descriptor_layout(&inner(mutator)->heap->layouts, mutator, descriptor) : NULL;
     return layout != NULL && layout->id == neap_object_layout_id(object);
 }

@@ -75,7 +75,13 @@ neap_status layouts_start(neap_mutator *mutator, const neap_options *options);
 void layouts_free(neap_heap *heap);
 
 /* The descriptor's layout, from the mutator's cache if it is there. */
-const neap_layout *descriptor_layout(neap_mutator *mutator, const neap_descriptor *descriptor);
+static inline const neap_layout *descriptor_layout(const struct layout_table *table, neap_mutator *mutator, const neap_descriptor *descriptor) {
+    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
+    if (entry->descriptor == descriptor) {
+        return &table->layouts.items[entry->header >> NEAP_HEADER_LAYOUT_SHIFT]->public;
+    }
+    return neap_descriptor_layout(mutator, descriptor);
+}
 
 /* The representation of payload word `index`, as far as the layout alone decides it. */
 neap_repr layout_repr_at(const neap_layout *layout, size_t index);

@@ -45,13 +45,17 @@ bool os_open(char *start, size_t bytes) {
     return mprotect(start - before, bytes + before, PROT_READ | PROT_WRITE) == 0;
 }
 
-void os_release(char *start, size_t bytes) {
+size_t os_release(char *start, size_t bytes) {
     const uintptr_t first = ((uintptr_t)start + page_mask()) & ~page_mask();
     const uintptr_t end = ((uintptr_t)start + bytes) & ~page_mask();
+    if (first >= end) {
+        return 0;
+    }
     /* Locked memory cannot be given back, but must still read as zero. */
-    if (first < end && madvise((void *)first, end - first, MADV_DONTNEED) != 0) {
+    if (madvise((void *)first, end - first, MADV_DONTNEED) != 0) {
         __builtin_memset((void *)first, 0, end - first);
     }
+    return end - first;
 }
 
 void os_populate_huge(char *start, size_t bytes) {

@@ -18,8 +18,8 @@ void os_unreserve(char *start, size_t bytes);
 /* Makes every page that the range touches usable. Memory is spent only when it is written. */
 bool os_open(char *start, size_t bytes);
 
-/* Gives back the pages that lie wholly in the range. They stay usable, and read as zero. */
-void os_release(char *start, size_t bytes);
+/* Gives back the pages that lie wholly in the range. They stay usable, and read as zero. Returns their size. */
+size_t os_release(char *start, size_t bytes);
 
 /* Backs an aligned, open and untouched range with huge pages, where the system has them. */
 void os_populate_huge(char *start, size_t bytes);

@@ -107,6 +107,7 @@ char *pages_take_block(neap_heap *heap, enum urgency urgency) {
         return NULL;
     }
     heap->space.units[unit].flags |= UNIT_BLOCK | UNIT_DIRTY;
+    pacer_watch(heap->first);
     return heap->space.base + unit * UNIT_BYTES;
 }
 
@@ -191,8 +192,29 @@ void pages_clear_marks(neap_heap *heap) {
         if (!unit_is_free(space, index)) {
             memset(space->marks + index * UNIT_MARK_WORDS, 0, UNIT_MARK_WORDS * sizeof(uint64_t));
         }
-        unit->flags &= ~(UNIT_UNSWEPT | UNIT_HOLDS_YOUNG | UNIT_HOLDS_WEAK);
+        unit->flags &= ~(UNIT_UNSWEPT | UNIT_HOLLOWED | UNIT_HOLDS_YOUNG | UNIT_HOLDS_WEAK);
     }
+}
+
+static void set_hollow(neap_heap *heap, struct unit *unit, size_t pages) {
+    heap->stable.hollow_pages += pages - unit->hollow_pages;
+    unit->hollow_pages = (uint8_t)pages;
+}
+
+static void release_units(neap_heap *heap, size_t first, size_t count) {
+    struct stable *const stable = &heap->stable;
+    char *const start = heap->space.base + first * UNIT_BYTES;
+    for (size_t index = first; index < first + count; index++) {
+        struct unit *const unit = &heap->space.units[index];
+        footprint_refund(heap, with_marks(UNIT_BYTES) - unit->hollow_pages * (size_t)PAGE_BYTES);
+        set_hollow(heap, unit, 0);
+        unit->flags = 0;
+    }
+    os_release(start, count * UNIT_BYTES);
+    os_release(space_marks_of(&heap->space, start), count * UNIT_BYTES / 64);
+    stable->resident_units -= count;
+    stable->next_absent = size_min(stable->next_absent, first);
+    stable->frontier = stable->frontier == first + count ? first : stable->frontier;
 }
 
 static void sweep_block(neap_heap *heap, size_t index) {
@@ -206,6 +228,9 @@ static void sweep_block(neap_heap *heap, size_t index) {
     if (any == 0) {
         heap->space.units[index].flags &= ~UNIT_BLOCK;
         set_used(heap, index * UNIT_PAGES, UNIT_PAGES, false);
+ if (heap->space.units[index].hollow_pages != 0) {
+ release_units(heap, index, 1);
+}
     } else if (~all != 0) {
         heap->space.units[index].flags |= UNIT_UNSWEPT;
     }
@@ -238,21 +263,54 @@ void pages_trim(neap_heap *heap, size_t bytes) {
         size_t first = end;
         while (first != 0 && end - first < wanted && unit_is_free(space, first - 1) &&
                unit_is_resident(space, first - 1)) {
-            space->units[--first].flags = 0;
+            first--;
         }
         if (first == end) {
             end--;
             continue;
         }
-        char *const start = space->base + first * UNIT_BYTES;
-        const size_t count = end - first;
-        os_release(start, count * UNIT_BYTES);
-        os_release(space_marks_of(space, start), count * UNIT_BYTES / 64);
-        footprint_refund(heap, with_marks(count * UNIT_BYTES));
-        stable->resident_units -= count;
-        stable->next_absent = size_min(stable->next_absent, first);
-        stable->frontier = stable->frontier == end ? first : stable->frontier;
-        wanted -= count;
+release_units(heap, first, end - first);
+ wanted -= end - first;
         end = first;
     }
+}
+
+/* A run keeps its first two words, for its header and its link in a bin. */
+static size_t hollow_block(neap_heap *heap, size_t index) {
+    const struct space *const space = &heap->space;
+    const size_t end = (index + 1) * UNIT_WORDS;
+    size_t pages = 0;
+    for (size_t at = index * UNIT_WORDS; (at = bits_find(space->marks, at, end, false)) < end;) {
+        const size_t first = at;
+        at = bits_find(space->marks, first, end, true);
+        const size_t page = round_up(8 * (first + 2), PAGE_BYTES) / PAGE_BYTES;
+        const size_t count = size_less(8 * at / PAGE_BYTES, page);
+        if (count != 0) {
+            write_free_run(space->base + 8 * first, 8 * (at - first));
+            pages += os_release(space->base + page * PAGE_BYTES, count * PAGE_BYTES) / PAGE_BYTES;
+        }
+    }
+    return pages;
+}
+
+void pages_hollow(neap_heap *heap, size_t bytes) {
+    for (size_t index = heap->stable.frontier; bytes != 0 && index-- > heap->stable.next_unswept;) {
+        struct unit *const unit = &heap->space.units[index];
+        if ((unit->flags & (UNIT_UNSWEPT | UNIT_HOLLOWED)) == UNIT_UNSWEPT) {
+            const size_t pages = hollow_block(heap, index);
+            const size_t released = (pages - unit->hollow_pages) * PAGE_BYTES;
+            unit->flags |= UNIT_HOLLOWED;
+            set_hollow(heap, unit, pages);
+            footprint_refund(heap, released);
+            bytes = size_less(bytes, released);
+        }
+    }
+}
+
+bool pages_fill_hollow(neap_heap *heap, struct unit *unit) {
+    if (!footprint_charge(heap, unit->hollow_pages * (size_t)PAGE_BYTES, URGENCY_NEEDED)) {
+        return false;
+    }
+    set_hollow(heap, unit, 0);
+    return true;
 }

@@ -69,13 +69,15 @@ ALWAYS_INLINE bool take_swept(struct mutator *m, size_t words) {
     }
 }
 
+/* Passes over a block whose hollow pages cannot be paid for. */
 static bool next_unswept_block(struct mutator *m) {
     struct stable *const stable = &m->heap->stable;
-    for (; stable->next_unswept < stable->frontier; stable->next_unswept++) {
-        struct unit *const unit = &m->heap->space.units[stable->next_unswept];
-        if (unit->flags & UNIT_UNSWEPT) {
+    while (stable->next_unswept < stable->frontier) {
+        const size_t index = stable->next_unswept++;
+        struct unit *const unit = &m->heap->space.units[index];
+        if (unit->flags & UNIT_UNSWEPT && (unit->hollow_pages == 0 || pages_fill_hollow(m->heap, unit))) {
             unit->flags &= ~UNIT_UNSWEPT;
-            m->runs.sweep_at = stable->next_unswept * UNIT_WORDS;
+            m->runs.sweep_at = index * UNIT_WORDS;
             m->runs.sweep_end = m->runs.sweep_at + UNIT_WORDS;
             return true;
         }
@@ -95,6 +97,9 @@ static OUT_OF_LINE bool take_from_another_block(struct mutator *m, size_t bytes,
             break;
         }
     }
+    if (take_binned(m, bytes / 8)) {
+        return true;
+    }
     char *const block = pages_take_block(m->heap, urgency);
     if (block != NULL) {
         start_run(m, block, UNIT_BYTES);
@@ -102,9 +107,10 @@ static OUT_OF_LINE bool take_from_another_block(struct mutator *m, size_t bytes,
     return block != NULL;
 }
 
+/* A small request leaves the bins until last: their runs are short, and soon need replacing. */
 bool runs_refill(struct mutator *m, size_t bytes, enum urgency urgency) {
     retire_run(m);
-    return take_binned(m, bytes / 8) || take_swept(m, bytes / 8) ||
+    return (bytes > SWEEPING_REQUEST_BYTES && take_binned(m, bytes / 8)) || take_swept(m, bytes / 8) ||
            take_from_another_block(m, bytes, urgency);
 }
 

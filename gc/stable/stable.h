@@ -20,6 +20,7 @@ struct stable {
     size_t frontier;  /* no unit from here on is in use or resident */
     size_t occupied_units;
     size_t resident_units;
+ size_t hollow_pages;
     /* Where each search goes on from. They only advance between collections. */
     size_t next_unswept;
     size_t next_resident;
@@ -61,6 +62,15 @@ void pages_clear_marks(neap_heap *heap);
 void pages_sweep(neap_heap *heap, size_t live_bytes);
 /* Gives back at least `bytes` of free units, if there are that many. */
 void pages_trim(neap_heap *heap, size_t bytes);
+
+/* The last resort: gives back `bytes` of the free pages inside blocks that await sweeping. */
+void pages_hollow(neap_heap *heap, size_t bytes);
+/* Takes such a block's pages back, before its runs are used. */
+bool pages_fill_hollow(neap_heap *heap, struct unit *unit);
+
+static inline size_t pages_occupied(const struct stable *stable) {
+    return stable->occupied_units * UNIT_BYTES - stable->hollow_pages * PAGE_BYTES;
+}
 
 /* A large object's header is one word into its first page. */
 static inline neap_word *large_header(const struct space *space, size_t unit, int page) {
