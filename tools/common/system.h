@@ -1,0 +1,30 @@
+/* What both halves of neap-stress ask of the system. Each failure ends the tool with a message. */
+#ifndef TOOLS_SYSTEM_H
+#define TOOLS_SYSTEM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum exit_status {
+    EXIT_HELD,    /* nothing was found */
+    EXIT_FAULT,   /* a fault was found */
+    EXIT_TROUBLE, /* the tool could not do what it was asked */
+} exit_status;
+
+double seconds_now(void);
+
+/* Zeroed memory. */
+void *must_allocate(size_t bytes);
+/* The same, shared with child processes and never freed. */
+void *must_share(size_t bytes);
+
+/* An empty file with no name, closed on exec. */
+int scratch_file(void);
+/* A whole file from its start, with a zero byte after it. `length` may be null. */
+char *file_contents(int descriptor, size_t *length);
+
+/* Replaces the line of progress on standard error, if that is a terminal. */
+__attribute__((format(printf, 1, 2))) void progress_show(const char *format, ...);
+void progress_clear(void);
+
+#endif

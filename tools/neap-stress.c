@@ -1,0 +1,116 @@
+/* The command line of neap-stress. */
+#include <err.h>
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+#include <neap/neap.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "stress/campaign.h"
+
+static const char usage[] =
+    "Usage: neap-stress [OPTION]...\n"
+    "   or: neap-stress run [OPTION]... -- PROGRAM [ARGUMENT]...\n"
+    "\n"
+    "Alone, it tests the collector: it runs random programs over Neap's whole interface and\n"
+    "compares the heap with a model. A failure is shrunk to a small C program.\n"
+    "\n"
+    "  --seed N            the first program's seed (default: random)\n"
+    "  --seconds S         stop after S seconds (default: 10)\n"
+    "  --programs N        stop after N programs\n"
+    "  --shrink-seconds S  shrink a failure for at most S seconds (default: 30)\n"
+    "  --output FILE       where to write it (default: neap-stress-SEED.c)\n"
+    "  --print             write the seed's whole program as C to standard output\n"
+    "\n"
+    "With run, it tests PROGRAM: it runs it under each of Neap's checking modes, compares each\n"
+    "run with a plain one, and names the cause of any difference.\n"
+    "\n"
+    "  --timeout S         stop a run after S seconds (default: 60)\n"
+    "\n"
+    "  --help              show this text\n"
+    "  --version           show the version\n"
+    "\n"
+    "Exit status: 0 if all held, 1 if a fault was found, 2 if the test could not be made.\n";
+
+static uint64_t parse_count(const char *option, const char *text, uint64_t least) {
+    char *end = NULL;
+    errno = 0;
+    const uint64_t count = strtoull(text, &end, 10);
+    if (errno != 0 || end == text || *end != '\0' || strchr(text, '-') != NULL || count < least) {
+        errx(EXIT_TROUBLE, "--%s needs a whole number from %d to 2^64 - 1, not '%s'", option,
+             (int)least, text);
+    }
+    return count;
+}
+
+static double parse_seconds(const char *option, const char *text) {
+    char *end = NULL;
+    const double seconds = strtod(text, &end);
+    if (end == text || *end != '\0' || !(seconds >= 0)) {
+        errx(EXIT_TROUBLE, "--%s needs a number of seconds, not '%s'", option, text);
+    }
+    return seconds;
+}
+
+/* Deals with the options that both commands have, and with mistakes. */
+__attribute__((noreturn)) static void finish_with(int option) {
+    if (option == 'h') {
+        fputs(usage, stdout);
+    } else if (option == 'V') {
+        printf("neap-stress (Neap) %s\n", neap_version());
+    } else {
+        errx(EXIT_TROUBLE, "see neap-stress --help");
+    }
+    exit(EXIT_HELD);
+}
+
+static exit_status generate(int argc, char **argv) {
+    static const struct option known[] = {
+        {"seed", required_argument, NULL, 'n'},
+        {"seconds", required_argument, NULL, 's'},
+        {"programs", required_argument, NULL, 'p'},
+        {"shrink-seconds", required_argument, NULL, 'k'},
+        {"output", required_argument, NULL, 'o'},
+        {"print", no_argument, NULL, 'c'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {0},
+    };
+    campaign wanted = {.programs = UINT64_MAX, .seconds = -1, .shrink_seconds = 30};
+    if (getrandom(&wanted.seed, sizeof wanted.seed, 0) < 0) {
+        err(EXIT_TROUBLE, "cannot choose a seed");
+    }
+    wanted.seed %= 1000000000000;
+    for (int option = 0; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+        if (option == 'n') {
+            wanted.seed = parse_count("seed", optarg, 0);
+        } else if (option == 's') {
+            wanted.seconds = parse_seconds("seconds", optarg);
+        } else if (option == 'p') {
+            wanted.programs = parse_count("programs", optarg, 1);
+        } else if (option == 'k') {
+            wanted.shrink_seconds = parse_seconds("shrink-seconds", optarg);
+        } else if (option == 'o') {
+            wanted.output = optarg;
+        } else if (option == 'c') {
+            wanted.prints_program = true;
+        } else {
+            finish_with(option);
+        }
+    }
+    if (optind < argc) {
+        errx(EXIT_TROUBLE, "unexpected '%s'; to test a program, use: neap-stress run -- PROGRAM",
+             argv[optind]);
+    }
+    if (wanted.seconds < 0) {
+        wanted.seconds = wanted.programs == UINT64_MAX ? 10 : INFINITY;
+    }
+    return campaign_run(&wanted);
+}
+
+int main(int argc, char **argv) {
+    return generate(argc, argv);
+}
