@@ -75,7 +75,9 @@ neap_status layouts_start(neap_mutator *mutator, const neap_options *options);
 void layouts_free(neap_heap *heap);
 
 /* The descriptor's layout, from the mutator's cache if it is there. */
-static inline const neap_layout *descriptor_layout(const struct layout_table *table, neap_mutator *mutator, const neap_descriptor *descriptor) {
+static inline const neap_layout *descriptor_layout(const struct layout_table *table,
+                                                   neap_mutator *mutator,
+                                                   const neap_descriptor *descriptor) {
     const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
     if (entry->descriptor == descriptor) {
         return &table->layouts.items[entry->header >> NEAP_HEADER_LAYOUT_SHIFT]->public;
@@ -101,6 +103,22 @@ static inline uint32_t header_len(uint64_t header) {
 static inline uint64_t header_with_len(uint64_t header, size_t len) {
     return header | (uint64_t)len << NEAP_HEADER_LEN_SHIFT;
 }
+
+/* Runs `statement` for each slot in the plan's `ref_bits`. The leading ones come from a predicted
+ * loop, so that loading them does not wait for the header and the plan. */
+#define EACH_PLAIN_SLOT(slot, plan, payload, statement)                                            \
+    do {                                                                                           \
+        uint32_t refs_ = (plan)->ref_bits;                                                         \
+        neap_word *next_ = (neap_word *)(payload);                                                 \
+        for (; refs_ & 1; refs_ >>= 1, next_++) {                                                  \
+            neap_word *const slot = next_;                                                         \
+            statement;                                                                             \
+        }                                                                                          \
+        for (; refs_ != 0; refs_ &= refs_ - 1) {                                                   \
+            neap_word *const slot = next_ + (size_t)__builtin_ctz(refs_);                          \
+            statement;                                                                             \
+        }                                                                                          \
+    } while (0)
 
 /* The header and payload. */
 ALWAYS_INLINE size_t plan_words(const struct plan *plan, uint64_t header) {

@@ -120,6 +120,13 @@ ALWAYS_INLINE void copier_forward(struct copier *copier, neap_word *slot, uintpt
     }
 }
 
+ALWAYS_INLINE void copier_visit_ref(struct copier *copier, neap_word *slot, bool at_boundary) {
+    copier->slots++;
+    if (copier_is_young(copier, *slot)) {
+        copier_forward(copier, slot, *slot, at_boundary);
+    }
+}
+
 ALWAYS_INLINE void copier_visit_slots(struct copier *copier, neap_slots slots, bool at_boundary) {
     const struct decoding decoding = copier->tracer.mutator->heap->layouts.decodings[slots.repr];
     const size_t stride = neap_repr_stride(slots.repr);
@@ -144,13 +151,7 @@ ALWAYS_INLINE neap_word *copier_scan_next(struct copier *copier, bool at_boundar
         copier->holder_is_stable = !copier_is_young(copier, (uintptr_t)object);
         copier->saw_young = false;
     }
-    for (uint32_t refs = plan->ref_bits; refs != 0; refs &= refs - 1) {
-        neap_word *const slot = &object[__builtin_ctz(refs)];
-        copier->slots++;
-        if (copier_is_young(copier, *slot)) {
-            copier_forward(copier, slot, *slot, at_boundary);
-        }
-    }
+    EACH_PLAIN_SLOT(slot, plan, object, copier_visit_ref(copier, slot, at_boundary));
     if (plan->traits & PLAN_MORE_REFS) {
         copier->tracer.holder = object;
         if (plan->traits & PLAN_ELEMENTS) {

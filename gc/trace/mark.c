@@ -1,9 +1,9 @@
 /* The marker.
  *
- * References are pushed untested, and pass through a short queue in which their headers and marks
- * are prefetched. An object is marked as it leaves that queue, over its whole extent, so the
- * sweeper never reads it. When the stack is full and cannot grow, an object is flagged grey where
- * it lies, and its unit is walked later. */
+ * Unmarked objects pass from the stack through a short queue, in which they are prefetched. An
+ * object is marked as it leaves that queue, over its whole extent, so the sweeper never reads it.
+ * When the stack is full and cannot grow, an object is flagged grey where it lies, and its unit is
+ * walked later. */
 #include "gc/trace/mark.h"
 
 #include "gc/heap/survey.h"
@@ -12,7 +12,7 @@
 
 enum {
     LEAST_STACK_BYTES = 32 * KIB,
-    QUEUE_SIZE = 16,
+    QUEUE_SIZE = 32,
     STACK_MARGIN = 64, /* room above the limit for one object's `ref_bits`, and a slice */
     SLICE_WORDS = 256,
     /* A slice is two entries: the next element's index, and above it the header's offset. */
@@ -83,7 +83,7 @@ void marker_push(struct marker *marker, uintptr_t reference) {
     }
 }
 
-static void note_young_in(const struct space *space, const neap_object *holder) {
+ALWAYS_INLINE void note_young_in(const struct space *space, const neap_object *holder) {
     if (space_is_stable(space, (uintptr_t)holder)) {
         space_unit(space, header_of(holder))->flags |= UNIT_HOLDS_YOUNG;
     }
@@ -95,30 +95,40 @@ void marker_note(struct marker *marker, uintptr_t reference) {
     }
 }
 
+/* Whether a target is marked already cannot be predicted, so that takes no branch. */
+ALWAYS_INLINE uint64_t *push(const struct space *space, uint64_t *top, uintptr_t reference,
+                             const neap_object *holder) {
+    const size_t offset = space_object_offset(space, reference);
+    if (offset < space->stable_bytes) {
+        *top = offset;
+        return top + !bits_test(space->marks, offset / 8);
+    }
+    if (NEAP_UNLIKELY(offset < space->object_bytes)) {
+        *top++ = offset;
+        note_young_in(space, holder);
+    }
+    return top;
+}
+
 ALWAYS_INLINE void push_run(struct marker *marker, neap_slots slots, neap_repr repr,
                             struct decoding decoding) {
-    const uintptr_t origin = (uintptr_t)marker->space->base + NEAP_HEADER_BYTES;
-    const size_t object_bytes = marker->space->object_bytes;
+    const struct space space = *marker->space;
+    const size_t stride = neap_repr_stride(repr);
     const neap_word *slot = slots.words;
-    size_t highest = 0;
     for (size_t left = slots.count; left != 0;) {
         if (marker->top >= marker->limit) {
             make_room(marker);
         }
         uint64_t *top = marker->top;
         const size_t batch = size_min(left, (size_t)(marker->limit - top));
-        for (size_t i = 0; i < batch; i++, slot += neap_repr_stride(repr)) {
-            const size_t offset = slot_decode(decoding, slot, repr) - origin;
-            const bool in_heap = offset < object_bytes;
-            *top = offset;
-            top += in_heap;
-            highest = size_max(highest, in_heap ? offset : 0);
+        for (const neap_word *const end = slot + batch * stride; slot != end; slot += stride) {
+            const uintptr_t reference = slot_decode(decoding, slot, repr);
+            if (reference != 0) {
+                top = push(&space, top, reference, marker->tracer.holder);
+            }
         }
         marker->top = top;
         left -= batch;
-    }
-    if (highest >= marker->space->stable_bytes) {
-        note_young_in(marker->space, marker->tracer.holder);
     }
 }
 
@@ -176,20 +186,35 @@ static OUT_OF_LINE void mark_long(uint64_t *marks, size_t first, size_t words) {
     bits_fill(marks, first, words <= UNIT_WORDS ? words : 1, true);
 }
 
+/* Marks the object at `offset` and returns its words, or zero if it was marked already. */
+ALWAYS_INLINE size_t mark_object(uint64_t *marks, size_t offset, const struct plan *plan,
+                                 uint64_t header) {
+    const uint64_t bits = marks[offset / 512];
+    const unsigned shift = offset / 8 % 64;
+    if (NEAP_UNLIKELY(bits >> shift & 1)) {
+        return 0;
+    }
+    const size_t words = plan_words(plan, header) + header / HEADER_HASH_WORD % 2;
+    if (NEAP_LIKELY(shift + words < 64)) {
+        marks[offset / 512] = bits | (((uint64_t)1 << words) - 1) << shift;
+    } else if (shift + words < 128) {
+        marks[offset / 512] = bits | ~(uint64_t)0 << shift;
+        marks[offset / 512 + 1] |= ((uint64_t)1 << (shift + words) % 64) - 1;
+    } else {
+        mark_long(marks, offset / 8, words);
+    }
+    return words;
+}
+
 static void drain_stack(struct marker *marker) {
-    char *const base = marker->space->base;
-    uint64_t *const marks = marker->space->marks;
-    const size_t stable_bytes = marker->space->stable_bytes;
-    const size_t object_bytes = marker->space->object_bytes;
+    const struct space space = *marker->space;
     const struct plan *const plans = marker->tracer.mutator->heap->layouts.plans.items;
     uint64_t *top = marker->top;
     uint64_t queue[QUEUE_SIZE];
-    unsigned in = 0;
-    unsigned out = 0;
-    size_t live_words = 0;
-    uint64_t objects = 0;
-    for (;;) {
-        while (top != marker->base && in - out < QUEUE_SIZE) {
+    size_t in = 0;
+    size_t out = 0;
+    while (top != marker->base || in != out) {
+        if (NEAP_LIKELY(top != marker->base)) {
             const uint64_t entry = *--top;
             if (NEAP_UNLIKELY(entry & TAG_SLICE)) {
                 marker->top = top - 1;
@@ -199,42 +224,26 @@ static void drain_stack(struct marker *marker) {
                 marker->steps++;
                 continue;
             }
-            __builtin_prefetch(base + entry);
-            __builtin_prefetch(&marks[entry / 512], 1);
+            __builtin_prefetch(space.base + entry);
+            __builtin_prefetch(space.base + entry + 32);
             queue[in++ % QUEUE_SIZE] = entry;
-        }
-        if (in == out) {
-            break;
-        }
-        const size_t offset = queue[out++ % QUEUE_SIZE];
-        const uint64_t bits = marks[offset / 512];
-        const unsigned shift = offset / 8 % 64;
-        if (bits >> shift & 1) {
-            continue;
-        }
-        const neap_word *const header = (neap_word *)(base + offset);
-        const uint64_t word = *header;
-        const struct plan *const plan = &plans[header_layout_id(word)];
-        const size_t words = plan_words(plan, word) + word / HEADER_HASH_WORD % 2;
-        if (NEAP_LIKELY(shift + words <= 64)) {
-            marks[offset / 512] = bits | ~(uint64_t)0 >> (64 - words) << shift;
-        } else {
-            mark_long(marks, offset / 8, words);
-        }
-        objects++;
-        live_words += offset < stable_bytes ? words : 0;
-        for (uint32_t refs = plan->ref_bits; refs != 0; refs &= refs - 1) {
-            const size_t target =
-                header[1 + __builtin_ctz(refs)] - NEAP_HEADER_BYTES - (uintptr_t)base;
-            if (target < object_bytes) {
-                *top++ = target;
-                if (NEAP_UNLIKELY(target >= stable_bytes)) {
-                    note_young_in(marker->space, header + 1);
-                }
+            if (in - out < QUEUE_SIZE) {
+                continue;
             }
         }
-        if (NEAP_UNLIKELY((plan->traits & PLAN_MORE_REFS) | (word & HEADER_KEY) |
-                          (top >= marker->limit))) {
+        const size_t offset = queue[out++ % QUEUE_SIZE];
+        const neap_word *const header = (neap_word *)(space.base + offset);
+        const uint64_t word = *header;
+        const struct plan *const plan = &plans[header_layout_id(word)];
+        const size_t words = mark_object(space.marks, offset, plan, word);
+        if (words == 0) {
+            continue;
+        }
+        marker->objects++;
+        marker->live_words += offset < space.stable_bytes ? words : 0;
+        EACH_PLAIN_SLOT(slot, plan, header + 1, top = push(&space, top, *slot, header + 1));
+        if (NEAP_UNLIKELY(plan->traits & PLAN_MORE_REFS || word & HEADER_KEY ||
+                          top >= marker->limit)) {
             marker->top = top;
             scan_rest(marker, offset, plan);
             if (marker->top >= marker->limit) {
@@ -244,8 +253,6 @@ static void drain_stack(struct marker *marker) {
         }
     }
     marker->top = top;
-    marker->live_words += live_words;
-    marker->objects += objects;
 }
 
 static bool rescue_grey(neap_object *object, void *context) {

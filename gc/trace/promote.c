@@ -72,8 +72,8 @@ static void promote_from_log(struct copier *copier) {
         }
         if (entry_kind(entry) != ENTRY_REF) {
             trace_entry(&copier->tracer, entry);
-        } else if (copier_is_young(copier, *slot)) {
-            copier_forward(copier, slot, *slot, false);
+        } else {
+            copier_visit_ref(copier, slot, false);
         }
         if (copier->unscanned != NULL) {
             drain(copier);
