@@ -1,0 +1,146 @@
+/* collectgarbage, in terms of Neap's collector, which has one mode and no steps. */
+#include "vm/lib/arguments.h"
+
+enum {
+    DEFAULT_PAUSE = 200,
+    DEFAULT_STEP_MULTIPLIER = 100,
+    LEAST_GROWTH_PERCENT = 20,
+    MOST_GROWTH_PERCENT = 900,
+    /* What a step of no stated size pays. In generational mode Lua's step is a whole collection of
+     * the young objects, weak entries and finalizers included, so it pays for a small heap. */
+    INCREMENTAL_STEP_KIB = 16,
+    GENERATIONAL_STEP_KIB = 2048,
+};
+
+typedef enum Request {
+    REQUEST_COLLECT,
+    REQUEST_COUNT,
+    REQUEST_STEP,
+    REQUEST_STOP,
+    REQUEST_RESTART,
+    REQUEST_IS_RUNNING,
+    REQUEST_INCREMENTAL,
+    REQUEST_GENERATIONAL,
+    REQUEST_SET_PAUSE,
+    REQUEST_SET_STEP_MULTIPLIER,
+    REQUEST_STATS,
+} Request;
+
+static void collect_fully(Vm *vm) {
+    library_of(vm)->collector.step_credit = 0;
+    vm_collect(vm, NEAP_COLLECT_FULL);
+}
+
+/* A minor collection, until steps have paid for as many bytes as are live: then a full one. */
+static bool step(Vm *vm, int64_t kib) {
+    Library *const library = library_of(vm);
+    const int64_t least =
+        library->collector.generational ? GENERATIONAL_STEP_KIB : INCREMENTAL_STEP_KIB;
+    kib = kib > INT32_MAX ? INT32_MAX : kib;
+    library->collector.step_credit += (uint64_t)(kib > least ? kib : least) << 10;
+    if (library->collector.step_credit < neap_heap_stats(vm->mutator).bytes_live) {
+        vm_collect(vm, NEAP_COLLECT_MINOR);
+        return false;
+    }
+    collect_fully(vm);
+    return true;
+}
+
+static int64_t set_pause(Vm *vm, int64_t pause) {
+    const int64_t previous = library_of(vm)->collector.pause;
+    library_of(vm)->collector.pause = pause;
+    const int64_t growth = pause < 100 + LEAST_GROWTH_PERCENT ? LEAST_GROWTH_PERCENT : pause - 100;
+    neap_heap_set_growth(vm->mutator,
+                         growth > MOST_GROWTH_PERCENT ? MOST_GROWTH_PERCENT : (uint32_t)growth);
+    return previous;
+}
+
+static Value set_mode(Vm *vm, bool generational) {
+    const bool previous = library_of(vm)->collector.generational;
+    library_of(vm)->collector.generational = generational;
+    return value_text(vm, previous ? "generational" : "incremental");
+}
+
+static Table *statistics(Vm *vm) {
+    const neap_stats stats = neap_heap_stats(vm->mutator);
+    Table *const table = table_new(vm);
+#define REPORT(name) table_set_named(vm, table, #name, value_integer((int64_t)stats.name))
+    REPORT(bytes_allocated);
+    REPORT(bytes_reset);
+    REPORT(bytes_evacuated);
+    REPORT(bytes_collected);
+    REPORT(minor_collections);
+    REPORT(full_collections);
+    REPORT(bytes_copied);
+    REPORT(bytes_promoted);
+    REPORT(slots_scanned);
+    REPORT(frames_scanned);
+    REPORT(log_entries_read);
+    REPORT(log_entries);
+    REPORT(objects_marked);
+    REPORT(footprint);
+#undef REPORT
+    return table;
+}
+
+/* May collect. */
+static Value perform(Vm *vm, Request request, int64_t amount) {
+    Library *const library = library_of(vm);
+    switch (request) {
+    case REQUEST_COLLECT:
+        collect_fully(vm);
+        break;
+    case REQUEST_COUNT: {
+        const neap_stats stats = neap_heap_stats(vm->mutator);
+        return value_float((double)(stats.bytes_in_use + stats.bytes_external) / 1024);
+    }
+    case REQUEST_STEP:
+        return value_boolean(step(vm, amount));
+    case REQUEST_STOP:
+    case REQUEST_RESTART:
+        library->collector.stopped = request == REQUEST_STOP;
+        neap_heap_pause(vm->mutator, library->collector.stopped);
+        break;
+    case REQUEST_IS_RUNNING:
+        return value_boolean(!library->collector.stopped);
+    case REQUEST_INCREMENTAL:
+        if (amount != 0) {
+            set_pause(vm, amount);
+        }
+        return set_mode(vm, false);
+    case REQUEST_GENERATIONAL:
+        return set_mode(vm, true);
+    case REQUEST_SET_PAUSE:
+        return value_integer(set_pause(vm, amount));
+    case REQUEST_SET_STEP_MULTIPLIER: {
+        const int64_t previous = library->collector.step_multiplier;
+        library->collector.step_multiplier = amount;
+        return value_integer(previous);
+    }
+    case REQUEST_STATS:
+        return value_table(statistics(vm));
+    }
+    return value_integer(0);
+}
+
+static int base_collectgarbage(Vm *vm, Value *args, int count) {
+    static const char *const requests[] = {
+        "collect",     "count",        "step",     "stop",       "restart", "isrunning",
+        "incremental", "generational", "setpause", "setstepmul", "stats",   NULL,
+    };
+    const Request request = (Request)arg_choice(vm, args, count, 0, "collect", requests);
+    const bool takes_amount = request == REQUEST_STEP || request >= REQUEST_INCREMENTAL;
+    const int64_t amount = takes_amount ? opt_integer(vm, args, count, 1, 0) : 0;
+    const Value result = vm->finalizing ? value_nil() : perform(vm, request, amount);
+    return vm_return(vm_arguments(vm), result);
+}
+
+void collector_open(Vm *vm, Table *globals) {
+    static const NativeSpec functions[] = {
+        {.name = "collectgarbage", .function = base_collectgarbage},
+        {0},
+    };
+    library_of(vm)->collector.pause = DEFAULT_PAUSE;
+    library_of(vm)->collector.step_multiplier = DEFAULT_STEP_MULTIPLIER;
+    module_add(vm, globals, functions);
+}

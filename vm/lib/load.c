@@ -1,0 +1,146 @@
+/* load, loadfile and dofile. */
+#include "vm/function.h"
+#include "vm/lib/arguments.h"
+#include "vm/lib/file.h"
+
+#include <errno.h>
+
+enum {
+    BINARY_CHUNK_MARK = '\033'
+};
+
+static Status load_text(Vm *vm, const char *text, size_t length, const char *name, const char *mode,
+                        Value *result) {
+    const bool binary = length > 0 && text[0] == BINARY_CHUNK_MARK;
+    if (!strchr(mode, binary ? 'b' : 't')) {
+        *result = value_string(string_format(vm, "attempt to load a %s chunk (mode is '%s')",
+                                             binary ? "binary" : "text", mode));
+        return STATUS_SYNTAX;
+    }
+    if (binary) {
+        *result = value_text(vm, "binary chunks are not supported: load the source text instead");
+        return STATUS_SYNTAX;
+    }
+    return vm_load(vm, text, length, name, result);
+}
+
+/* Where the code starts. A skipped line keeps its newline, so that line numbers stay true. */
+static const char *skip_preamble(const char *text, const char *end) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0) {
+        text += strlen(byte_order_mark);
+    }
+    if (*text != '#') {
+        return text;
+    }
+    const char *const newline = memchr(text, '\n', (size_t)(end - text));
+    return newline ? newline + (newline[1] == BINARY_CHUNK_MARK) : end;
+}
+
+Status library_load_file(Vm *vm, const char *path, const char *mode, Value *result) {
+    FILE *const stream = path ? fopen(path, "re") : stdin;
+    if (!stream) {
+        *result = value_string(string_format(vm, "cannot open %s: %s", path, strerror(errno)));
+        return STATUS_ERROR;
+    }
+    /* With a handle to own it, the stream is closed even if reading runs out of memory. */
+    File *const file = file_of(file_new(vm, stream, path ? FILE_OPENED : FILE_STANDARD));
+    const Buffer buffer = buffer_open(vm);
+    stream_read(stream, buffer, SIZE_MAX);
+    const int failure = ferror(stream) ? errno : 0;
+    file_release(file);
+    const String *const content = buffer_finish(buffer);
+    const char *const name = path ? string_format(vm, "@%s", path)->bytes : "=stdin";
+    if (failure) {
+        *result =
+            value_string(string_format(vm, "cannot read %s: %s", name + 1, strerror(failure)));
+        return STATUS_ERROR;
+    }
+    const char *const end = content->bytes + content->length;
+    const char *const code = skip_preamble(content->bytes, end);
+    return load_text(vm, code, (size_t)(end - code), name, mode, result);
+}
+
+/* `environment` is the index of that optional argument. */
+static int return_loaded(Vm *vm, int count, int environment, Status status, Value result) {
+    Value *const args = vm_arguments(vm);
+    if (status != STATUS_OK) {
+        return return_pair(args, value_nil(), result);
+    }
+    if (environment < count) {
+        heap_store(vm, &result.as.closure->cells[0]->value, args[environment]);
+    }
+    return vm_return(args, result);
+}
+
+/* Joins the pieces that a function returns. */
+static int read_pieces(Vm *vm, UNUSED Value *args, UNUSED int count) {
+    const Buffer text = buffer_open(vm);
+    size_t before = 0;
+    do {
+        before = buffer_length(text);
+        vm_push(vm, vm_arguments(vm)[0]);
+        vm_call(vm, 0, 1);
+        const Value piece = vm_pop(vm);
+        if (!value_is_nil(piece) && !buffer_add_value(text, piece)) {
+            vm_throw(vm, value_text(vm, "reader function must return a string"));
+        }
+    } while (buffer_length(text) > before);
+    const Value whole = buffer_value(text);
+    return vm_return(vm_arguments(vm), whole);
+}
+
+static int base_load(Vm *vm, Value *args, int count) {
+    static const NativeSpec reader = {.name = "load", .function = read_pieces};
+    const char *default_name = "=(load)";
+    const String *text = NULL;
+    if (count > 0 && (args[0].tag == TAG_STRING || value_is_number(args[0]))) {
+        text = arg_string(vm, args, count, 0);
+        default_name = text->bytes;
+    } else {
+        const Value function = arg_function(vm, args, count, 0);
+        vm_push(vm, value_native(native_new(vm, &reader, 0)));
+        vm_push(vm, function);
+        if (!vm_pcall(vm, 1, 1, value_nil())) {
+            return return_loaded(vm, count, 3, STATUS_ERROR, vm_pop(vm));
+        }
+        text = vm_pop(vm).as.string;
+        args = vm_arguments(vm);
+    }
+    const char *const name = opt_text(vm, args, count, 1, default_name);
+    const char *const mode = opt_text(vm, args, count, 2, "bt");
+    Value result;
+    const Status status = load_text(vm, text->bytes, text->length, name, mode, &result);
+    return return_loaded(vm, count, 3, status, result);
+}
+
+static int base_loadfile(Vm *vm, Value *args, int count) {
+    const char *const path = opt_text(vm, args, count, 0, NULL);
+    Value result;
+    const Status status = library_load_file(vm, path, opt_text(vm, args, count, 1, "bt"), &result);
+    return return_loaded(vm, count, 2, status, result);
+}
+
+static int base_dofile(Vm *vm, Value *args, int count) {
+    Value result;
+    if (library_load_file(vm, opt_text(vm, args, count, 0, NULL), "bt", &result) != STATUS_OK) {
+        vm_throw(vm, result);
+    }
+    vm->top = vm_arguments(vm);
+    vm_push(vm, result);
+    return vm_call_then(vm, 0);
+}
+
+static int base_dofile_called(UNUSED Vm *vm, UNUSED Value *args, int count) {
+    return count;
+}
+
+void load_open(Vm *vm, Table *globals) {
+    static const NativeSpec functions[] = {
+        {.name = "dofile", .function = base_dofile, .continuation = base_dofile_called},
+        {.name = "load", .function = base_load},
+        {.name = "loadfile", .function = base_loadfile},
+        {0},
+    };
+    module_add(vm, globals, functions);
+}

@@ -1,0 +1,237 @@
+/* require and the package library. Modules written in C are found, to say that they cannot load. */
+#include "vm/lib/arguments.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MODULES_IN(folder) folder "/?.lua;" folder "/?/init.lua"
+
+static const char default_path[] = MODULES_IN("/usr/local/share/lua/5.4") ";" MODULES_IN(
+    "/usr/local/lib/lua/5.4") ";" MODULES_IN("/usr/share/lua/5.4") ";" MODULES_IN(".");
+static const char default_c_path[] = "/usr/local/lib/lua/5.4/?.so;./?.so";
+static const char no_c_modules[] = "C modules are not supported";
+
+/* Adds the text up to `end`, with `replacement` for each `wanted`, which is not empty. */
+static void add_replacing(Buffer out, const char *text, const char *end, const char *wanted,
+                          const char *replacement) {
+    const size_t length = strlen(wanted);
+    for (const char *found; (found = memmem(text, (size_t)(end - text), wanted, length));
+         text = found + length) {
+        buffer_add(out, text, (size_t)(found - text));
+        buffer_add(out, replacement, strlen(replacement));
+    }
+    buffer_add(out, text, (size_t)(end - text));
+}
+
+/* Returns whether a template of `path` names a readable file. `*text` is then the file's name, and
+ * otherwise the list of those tried. */
+static bool search_path(Vm *vm, const char *name, const char *path, const char *separator,
+                        const char *folder_separator, const String **text) {
+    if (*separator) {
+        const Buffer converted = buffer_open(vm);
+        add_replacing(converted, name, name + strlen(name), separator, folder_separator);
+        name = buffer_finish(converted)->bytes;
+    }
+    const Buffer tried = buffer_open(vm);
+    for (const char *template = path;;) {
+        const char *const end = strchrnul(template, ';');
+        const Buffer candidate = buffer_open(vm);
+        add_replacing(candidate, template, end, "?", name);
+        *text = buffer_finish(candidate);
+        if (access((*text)->bytes, R_OK) == 0) {
+            buffer_discard(tried);
+            return true;
+        }
+        buffer_add_format(tried, "no file '%s'%s", (*text)->bytes, *end ? "\n\t" : "");
+        if (!*end) {
+            *text = buffer_finish(tried);
+            return false;
+        }
+        template = end + 1;
+    }
+}
+
+static int package_searchpath(Vm *vm, Value *args, int count) {
+    const char *const name = arg_string(vm, args, count, 0)->bytes;
+    const char *const path = arg_string(vm, args, count, 1)->bytes;
+    const char *const separator = opt_text(vm, args, count, 2, ".");
+    const String *text = NULL;
+    if (search_path(vm, name, path, separator, opt_text(vm, args, count, 3, "/"), &text)) {
+        return vm_return(args, value_string(text));
+    }
+    return return_pair(args, value_nil(), value_string(text));
+}
+
+static int package_loadlib(Vm *vm, Value *args, int count) {
+    arg_string(vm, args, count, 0);
+    arg_string(vm, args, count, 1);
+    value_store(&args[2], value_text(vm, "absent"));
+    return return_pair(args, value_nil(), value_text(vm, no_c_modules)) + 1;
+}
+
+/* table[name], for one of the library's tables. May collect. */
+static Value get_field(Vm *vm, LibraryRoot table, Value name) {
+    return vm_get(vm, library_of(vm)->roots[table], name);
+}
+
+static int search_preload(Vm *vm, Value *args, int count) {
+    const Value loader =
+        get_field(vm, LIBRARY_PRELOAD, value_string(arg_string(vm, args, count, 0)));
+    args = vm_arguments(vm);
+    if (value_is_nil(loader)) {
+        return vm_return(args, value_string(string_format(vm, "no field package.preload['%s']",
+                                                          args[0].as.string->bytes)));
+    }
+    return return_pair(args, loader, value_text(vm, ":preload:"));
+}
+
+/* Searches package.path, or package.cpath, for the module that the first argument names. */
+static int search_files(Vm *vm, Value *args, int count, bool in_c) {
+    const char *const field = in_c ? "cpath" : "path";
+    arg_string(vm, args, count, 0);
+    const Value path = get_field(vm, LIBRARY_PACKAGE, value_name(vm, field));
+    if (path.tag != TAG_STRING) {
+        vm_error(vm, "'package.%s' must be a string", field);
+    }
+    const char *const name = vm_arguments(vm)[0].as.string->bytes;
+    const String *text = NULL;
+    if (!search_path(vm, name, path.as.string->bytes, ".", "/", &text)) {
+        return vm_return(vm_arguments(vm), value_string(text));
+    }
+    Value loaded = value_nil();
+    if (in_c || library_load_file(vm, text->bytes, "bt", &loaded) != STATUS_OK) {
+        vm_error(vm, "error loading module '%s' from file '%s':\n\t%s", name, text->bytes,
+                 in_c ? no_c_modules : loaded.as.string->bytes);
+    }
+    return return_pair(vm_arguments(vm), loaded, value_string(text));
+}
+
+static int search_lua(Vm *vm, Value *args, int count) {
+    return search_files(vm, args, count, false);
+}
+
+static int search_c(Vm *vm, Value *args, int count) {
+    return search_files(vm, args, count, true);
+}
+
+/* Looks for the C library of a submodule's root. */
+static int search_c_root(Vm *vm, Value *args, int count) {
+    const char *const name = arg_string(vm, args, count, 0)->bytes;
+    const char *const dot = strchr(name, '.');
+    if (!dot) {
+        return 0;
+    }
+    value_store(&args[0], value_string(string_new(vm, name, (size_t)(dot - name))));
+    return search_c(vm, args, count);
+}
+
+/* The slots in which `require` works. */
+enum {
+    REQUIRE_NAME,
+    REQUIRE_SEARCHERS,
+    REQUIRE_LOADER,
+    REQUIRE_DATA,
+};
+
+/* Pushes the searchers, and the first loader that one of them gives, with its data. */
+static void find_loader(Vm *vm) {
+    const Value searchers = get_field(vm, LIBRARY_PACKAGE, value_name(vm, "searchers"));
+    if (searchers.tag != TAG_TABLE) {
+        vm_error(vm, "'package.searchers' must be a table");
+    }
+    vm_push(vm, searchers);
+    const Buffer reasons = buffer_open(vm);
+    for (int64_t index = 1;; index++) {
+        const Value *args = vm_arguments(vm);
+        const Value searcher = table_get_integer(args[REQUIRE_SEARCHERS].as.table, index);
+        if (value_is_nil(searcher)) {
+            vm_error(vm, "module '%s' not found:%s", args[REQUIRE_NAME].as.string->bytes,
+                     buffer_finish(reasons)->bytes);
+        }
+        vm_push(vm, searcher);
+        vm_push(vm, args[REQUIRE_NAME]);
+        vm_call(vm, 1, 2);
+        const Value found = vm_arguments(vm)[REQUIRE_LOADER];
+        if (value_is_function(found)) {
+            buffer_discard(reasons);
+            return;
+        }
+        if (found.tag == TAG_STRING || value_is_number(found)) {
+            buffer_add_format(reasons, "\n\t");
+            buffer_add_value(reasons, found);
+        }
+        vm->top -= 2;
+    }
+}
+
+static int base_require(Vm *vm, Value *args, int count) {
+    const Value name = value_string(arg_string(vm, args, count, REQUIRE_NAME));
+    vm->top = args + 1;
+    Value module = get_field(vm, LIBRARY_LOADED, name);
+    if (value_is_truthy(module)) {
+        return vm_return(vm_arguments(vm), module);
+    }
+    find_loader(vm);
+    args = vm_arguments(vm);
+    vm_push(vm, args[REQUIRE_LOADER]);
+    vm_push(vm, args[REQUIRE_NAME]);
+    vm_push(vm, args[REQUIRE_DATA]);
+    vm_call(vm, 2, 1);
+    module = vm_pop(vm);
+    if (value_is_nil(module)) {
+        module = get_field(vm, LIBRARY_LOADED, vm_arguments(vm)[REQUIRE_NAME]);
+    }
+    module = value_is_nil(module) ? value_boolean(true) : module;
+    vm_push(vm, module);
+    vm_set(vm, library_of(vm)->roots[LIBRARY_LOADED], vm_arguments(vm)[REQUIRE_NAME], module);
+    args = vm_arguments(vm);
+    return return_pair(args, vm_pop(vm), args[REQUIRE_DATA]);
+}
+
+/* The path that the environment gives, where ";;" stands for the usual one. */
+static Value initial_path(Vm *vm, const char *versioned, const char *plain, const char *usual) {
+    const char *const given = getenv(versioned) ? getenv(versioned) : getenv(plain);
+    if (!given || library_of(vm)->ignore_environment) {
+        return value_text(vm, usual);
+    }
+    const char *const mark = strstr(given, ";;");
+    if (!mark) {
+        return value_text(vm, given);
+    }
+    const int before = mark > given ? (int)(mark - given) + 1 : 0;
+    return value_string(
+        string_format(vm, "%.*s%s%s", before, given, usual, mark[2] ? mark + 1 : ""));
+}
+
+void package_open(Vm *vm, Table *module) {
+    static const NativeSpec functions[] = {
+        {.name = "loadlib", .function = package_loadlib},
+        {.name = "searchpath", .function = package_searchpath, .restartable = true},
+        {0},
+    };
+    static const NativeSpec globals[] = {
+        {.name = "require", .function = base_require},
+        {0},
+    };
+    static const NativeSpec searchers[] = {
+        {.name = "preload searcher", .function = search_preload},
+        {.name = "Lua searcher", .function = search_lua},
+        {.name = "C searcher", .function = search_c},
+        {.name = "C root searcher", .function = search_c_root},
+    };
+    Library *const library = library_of(vm);
+    Table *const list = table_new(vm);
+    for (size_t i = 0; i < sizeof searchers / sizeof *searchers; i++) {
+        table_set_integer(vm, list, (int64_t)i + 1, value_native(native_new(vm, &searchers[i], 0)));
+    }
+    heap_store(vm, &library->roots[LIBRARY_PACKAGE], value_table(module));
+    module_add(vm, module, functions);
+    module_add(vm, vm->roots[ROOT_GLOBALS].as.table, globals);
+    table_set_named(vm, module, "searchers", value_table(list));
+    table_set_named(vm, module, "loaded", library->roots[LIBRARY_LOADED]);
+    table_set_named(vm, module, "preload", library->roots[LIBRARY_PRELOAD]);
+    table_set_named(vm, module, "config", value_text(vm, "/\n;\n?\n!\n-\n"));
+    table_set_named(vm, module, "path", initial_path(vm, "LUA_PATH_5_4", "LUA_PATH", default_path));
+    table_set_named(vm, module, "cpath",
+                    initial_path(vm, "LUA_CPATH_5_4", "LUA_CPATH", default_c_path));
+}
