@@ -59,3 +59,18 @@ libneap_la_SOURCES += \
 	gc/util/bits.h \
 	gc/util/containers.c \
 	gc/util/containers.h
+
+libneap_la_SOURCES += \
+	gc/buffer/buffer.c \
+	gc/native/maps.c \
+	gc/native/maps.h \
+	gc/native/materialize.c \
+	gc/native/pins.c \
+	gc/native/published.c \
+	gc/native/walk.c \
+	gc/value/compare.c \
+	gc/value/hash.c \
+	gc/value/node.c \
+	gc/value/node.h \
+	gc/value/render.c \
+	gc/value/sort.c

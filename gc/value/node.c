@@ -1,0 +1,116 @@
+/* The parts of reading a value that need not be inline, and the walks' stack. */
+#include "gc/value/node.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define SIGN_BIT ((uint64_t)1 << 63)
+
+bool stack_grow(neap_heap *heap, struct stack *stack, size_t item_bytes) {
+    const size_t bytes = stack->capacity * item_bytes;
+    const bool in_frame = stack->items == stack->first;
+    char *const items =
+        table_resize(heap, in_frame ? NULL : stack->items, in_frame ? 0 : bytes, 2 * bytes);
+    if (items == NULL) {
+        return false;
+    }
+    if (in_frame) {
+        memcpy(items, stack->items, bytes);
+    }
+    stack->items = items;
+    stack->capacity *= 2;
+    return true;
+}
+
+neap_status check_value(struct mutator *m, const neap_layout *layout, const void *words) {
+    if (layout == NULL || layout->spec.shape == NEAP_SHAPE_FREE || words == NULL) {
+        return fail(m, NEAP_BAD_ARGUMENT, "a walk needs a value's layout, and its words' address");
+    }
+    return NEAP_OK;
+}
+
+neap_status fail_no_walk(struct mutator *m) {
+    return fail_no_table(m, "a walk over a value");
+}
+
+neap_status check_choice(struct mutator *m, const struct node *node) {
+    const neap_layout_spec *const spec = &node->layout->spec;
+    const neap_word choice = node->words[0];
+    if (spec->shape == NEAP_SHAPE_ENUM) {
+        return choice < spec->case_count
+                   ? NEAP_OK
+                   : fail(m, NEAP_CORRUPT, "enum '%.120s' has no case %" PRIu64, spec->name,
+                          choice);
+    }
+    const neap_layout *const boxed =
+        choice - 1 < UINT32_MAX ? neap_layout_at(&m->public, (uint32_t)choice) : NULL;
+    if (boxed == NULL || boxed->width > neap_object_len(node->words)) {
+        return fail(m, NEAP_CORRUPT, "a box of %u words cannot hold layout %" PRIu64,
+                    neap_object_len(node->words), choice);
+    }
+    return NEAP_OK;
+}
+
+bool is_static_object(const struct mutator *m, uintptr_t address) {
+    return address == (uintptr_t)&m->first_fiber ||
+           map_find(&m->heap->roots.statics, address) != NULL;
+}
+
+struct packed node_packed(const struct node *node) {
+    const neap_layout *const layout = node_run_layout(node);
+    if (layout->stride_bytes % 8 == 0) {
+        return (struct packed){NULL, 0, 1};
+    }
+    if (node->is_buffer) {
+        const neap_buffer *const buffer = (const neap_buffer *)node->words;
+        return (struct packed){buffer->storage, buffer->length, layout->stride_bytes};
+    }
+    const size_t offset =
+        layout->descriptor != NULL ? layout->descriptor->tail_offset : 8 * layout->fixed_words;
+    return (struct packed){(const uint8_t *)node->words + offset, neap_object_len(node->words),
+                           layout->stride_bytes};
+}
+
+int64_t packed_at(struct packed packed, size_t index) {
+    const void *const element = packed.bytes + index * packed.stride;
+    return packed.stride == 1   ? *(const uint8_t *)element
+           : packed.stride == 2 ? *(const uint16_t *)element
+                                : *(const int32_t *)element;
+}
+
+const neap_field *find_field(struct node *node) {
+    const neap_layout_spec *const spec = &node->layout->spec;
+    uint32_t index = node->field;
+    for (uint32_t tried = 0; tried < spec->field_count; tried++, index++) {
+        index = index == spec->field_count ? 0 : index;
+        const neap_field *const field = &spec->fields[index];
+        if (field->offset == 8 * node->at && (field->layout == NULL || field->layout->width != 0)) {
+            node->field = index + 1;
+            return field;
+        }
+    }
+    return NULL;
+}
+
+/* The two zeros are equal. A NaN-boxed word's NaNs are its other values, and stay distinct. */
+uint64_t scalar_key(const struct head *head) {
+    double number;
+    memcpy(&number, &head->bits, sizeof number);
+    switch (head->repr) {
+    case NEAP_REPR_FLOAT:
+    case NEAP_REPR_NANBOX:
+        if (isnan(number) && head->repr == NEAP_REPR_FLOAT) {
+            return UINT64_MAX;
+        }
+        return head->bits > SIGN_BIT ? ~head->bits : head->bits | SIGN_BIT;
+    case NEAP_REPR_INT:
+    case NEAP_REPR_TAGGED:
+    case NEAP_REPR_PAIRED:
+        return head->bits ^ SIGN_BIT;
+    case NEAP_REPR_BOOL:
+        return head->bits != 0;
+    default:
+        return head->bits;
+    }
+}

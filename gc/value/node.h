@@ -1,0 +1,201 @@
+/* How every walk reads a value: as a tree whose nodes have a head and then children.
+ *
+ * This is the one place that tells inline words from addresses, so that equality, order, hashes
+ * and text cannot disagree about what a value holds. */
+#ifndef GC_VALUE_NODE_H
+#define GC_VALUE_NODE_H
+
+#include "gc/heap/heap.h"
+
+/* Where a value lies: one of `layout` or, if that is null, of `repr`. */
+struct place {
+    const neap_word *words;
+    const neap_layout *layout;
+    neap_repr repr;
+};
+
+/* The words of an inline value or of an object, and how far a walk has gone through them. */
+struct node {
+    const neap_layout *layout;
+    const neap_word *words;
+    uint32_t at;         /* the next word */
+    uint32_t field : 30; /* the next field, if they are in the order of their words */
+    uint32_t is_object : 1;
+    uint32_t is_buffer : 1;
+};
+
+/* In the order in which they sort. */
+enum head_kind {
+    HEAD_SCALAR, /* a word of `repr`: a number, null, or an address outside the heap */
+    HEAD_NODE,
+};
+
+struct head {
+    enum head_kind kind;
+    neap_repr repr;
+    neap_word tag;  /* of a paired value, or the tag bits of a reference */
+    neap_word bits; /* of a scalar */
+    struct node node;
+};
+
+/* The scalars of 1, 2 or 4 bytes that end a node. */
+struct packed {
+    const uint8_t *bytes;
+    size_t count;
+    uint32_t stride;
+};
+
+enum {
+    /* A subtree that took fewer steps than this is walked again rather than remembered. */
+    WORTH_REMEMBERING = 64,
+    /* A path this short is not searched for a cycle. */
+    SHALLOW = 16,
+};
+
+/* A stack that starts in its owner's frame. */
+struct stack {
+    char *items;
+    size_t count;
+    size_t capacity;
+    char *first; /* the owner's array */
+};
+
+#define STACK_IN(array)                                                                            \
+    ((struct stack){(char *)(array), 0, sizeof(array) / sizeof *(array), (char *)(array)})
+
+bool stack_grow(neap_heap *heap, struct stack *stack, size_t item_bytes);
+
+/* A new item, or null without the memory for it. The others may move. */
+ALWAYS_INLINE void *stack_push(neap_heap *heap, struct stack *stack, size_t item_bytes) {
+    if (stack->count == stack->capacity && !stack_grow(heap, stack, item_bytes)) {
+        return NULL;
+    }
+    return stack->items + stack->count++ * item_bytes;
+}
+
+static inline void stack_free(neap_heap *heap, const struct stack *stack, size_t item_bytes) {
+    if (stack->items != stack->first) {
+        table_free(heap, stack->items, stack->capacity * item_bytes);
+    }
+}
+
+/* Fails unless `layout` is that of a value, and `words` is not null. */
+neap_status check_value(struct mutator *m, const neap_layout *layout, const void *words);
+neap_status fail_no_walk(struct mutator *m);
+/* Fails if the node is an enum or a box that names no case or layout. */
+neap_status check_choice(struct mutator *m, const struct node *node);
+bool is_static_object(const struct mutator *m, uintptr_t address);
+struct packed node_packed(const struct node *node);
+/* Elements of 4 bytes are signed, as a pin reads them, and the smaller ones are not. */
+int64_t packed_at(struct packed packed, size_t index);
+/* The field that starts at the node's next word, or null. */
+const neap_field *find_field(struct node *node);
+/* Equal for equal scalars of one representation, and ordered as they are. */
+uint64_t scalar_key(const struct head *head);
+
+/* The case of an enum or the layout in a box, which is a part of the head; otherwise zero. */
+ALWAYS_INLINE neap_word node_choice(const struct node *node) {
+    const neap_shape shape = node->layout->spec.shape;
+    return shape == NEAP_SHAPE_ENUM || shape == NEAP_SHAPE_BOXED ? node->words[0] : 0;
+}
+
+/* Whether the layout's operations decide equality, in place of its words. */
+ALWAYS_INLINE bool has_own_equality(const neap_layout *layout) {
+    return layout->spec.operations.equals != NULL || layout->spec.operations.compare != NULL;
+}
+
+/* Whether an object is equal only to itself, since its layout does not say all that it holds. */
+ALWAYS_INLINE bool has_identity(const struct node *node) {
+    return node->is_object && node->layout->spec.operations.trace != NULL;
+}
+
+ALWAYS_INLINE neap_status head_at(struct mutator *m, struct place place, struct head *head) {
+    const neap_layout *const layout = place.layout;
+    head->tag = 0;
+    head->kind = HEAD_NODE;
+    if (layout != NULL && !neap_layout_is_one_address(layout) &&
+        layout->id != NEAP_BUILTIN_PAIRED) {
+        head->node = (struct node){.layout = layout, .words = place.words};
+    } else {
+        const neap_repr repr = layout != NULL ? layout->words[0] : place.repr;
+        const uintptr_t target =
+            neap_repr_may_be_ref(repr) ? slot_target(&m->heap->layouts, place.words, repr) : 0;
+        head->tag = repr == NEAP_REPR_PAIRED ? place.words[1] : 0;
+        if (target == 0 || (!space_holds(&m->heap->space, header_of((void *)target)) &&
+                            !is_static_object(m, target))) {
+            head->kind = HEAD_SCALAR;
+            head->repr = repr;
+            head->bits = place.words[0];
+            return NEAP_OK;
+        }
+        head->tag |= place.words[0] - target;
+        head->node = (struct node){
+            .layout = &object_layout(&m->heap->layouts, (void *)target)->public,
+            .words = (const neap_word *)target,
+            .is_object = true,
+        };
+        head->node.is_buffer =
+            head->node.layout->descriptor != NULL && neap_buffer_from(&m->public, (void *)target);
+    }
+    const neap_shape shape = head->node.layout->spec.shape;
+    return shape == NEAP_SHAPE_ENUM || shape == NEAP_SHAPE_BOXED ? check_choice(m, &head->node)
+                                                                 : NEAP_OK;
+}
+
+/* The layout that says what the node's run holds. */
+ALWAYS_INLINE const neap_layout *node_run_layout(const struct node *node) {
+    return node->is_buffer ? ((const neap_buffer *)node->words)->layout : node->layout;
+}
+
+/* A Word with no operations is its one word, and needs no node of its own. */
+ALWAYS_INLINE struct place place_of(const neap_word *words, const neap_layout *layout,
+                                    neap_repr repr) {
+    if (layout != NULL && layout->spec.shape == NEAP_SHAPE_WORD && !has_own_equality(layout) &&
+        layout->spec.operations.format == NULL && !(layout->spec.flags & NEAP_LAYOUT_OPAQUE)) {
+        return (struct place){words, NULL, layout->spec.repr};
+    }
+    return (struct place){words, layout, repr};
+}
+
+ALWAYS_INLINE uint32_t place_width(struct place place) {
+    return place.layout != NULL ? place.layout->width : (uint32_t)neap_repr_stride(place.repr);
+}
+
+/* Takes the node's next child, with the field that names it or null. Returns false at the end. */
+ALWAYS_INLINE bool node_next(const struct mutator *m, struct node *node, struct place *child,
+                             const neap_field **named) {
+    const neap_layout *const layout = node_run_layout(node);
+    const neap_layout_spec *const spec = &layout->spec;
+    *named = NULL;
+    if (spec->shape == NEAP_SHAPE_ENUM) {
+        const neap_case *const chosen = &spec->cases[node->words[0]];
+        if (node->field == chosen->field_count) {
+            return false;
+        }
+        *named = &chosen->fields[node->field++];
+    } else if (spec->shape == NEAP_SHAPE_BOXED) {
+        *child = place_of(node->words + 1, neap_layout_at(&m->public, (uint32_t)node->words[0]), 0);
+        return node->at++ == 0;
+    } else if (node->at < layout->fixed_words) {
+        *named = spec->field_count != 0 ? find_field(node) : NULL;
+        *child = (struct place){node->words + node->at, NULL, spec->words[node->at]};
+    } else {
+        const neap_buffer *const buffer = (const neap_buffer *)node->words;
+        const uint32_t stride = layout->stride_bytes / 8;
+        const uint32_t within = node->at - layout->fixed_words;
+        if (spec->element == NULL ||
+            within == stride * (node->is_buffer ? buffer->length : neap_object_len(node->words))) {
+            return false;
+        }
+        const neap_word *const words = node->is_buffer ? buffer->storage : node->words;
+        const bool is_value = spec->value != NULL && within % stride != 0;
+        *child = place_of(words + node->at, is_value ? spec->value : spec->element, 0);
+    }
+    if (*named != NULL) {
+        *child = place_of(node->words + (*named)->offset / 8, (*named)->layout, (*named)->repr);
+    }
+    node->at += place_width(*child);
+    return true;
+}
+
+#endif
