@@ -79,6 +79,7 @@ format:
 include abi/library.mk
 include abi/local.mk
 include gc/local.mk
+include gc/check/local.mk
 include vm/local.mk
 include tools/local.mk
 include examples/local.mk

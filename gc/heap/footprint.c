@@ -52,6 +52,9 @@ void *host_reallocate(const neap_hooks *hooks, void *block, size_t old_bytes, si
 }
 
 void *table_resize(neap_heap *heap, void *block, size_t old_bytes, size_t new_bytes) {
+    if (heap == UNCHARGED) {
+        return os_reallocate(block, new_bytes);
+    }
     /* A table that grows may be copied, and so is in both places for a moment. */
     const size_t charge = new_bytes > old_bytes ? new_bytes : 0;
     if (charge != 0 && !footprint_charge(heap, charge, URGENCY_NEEDED)) {
@@ -81,7 +84,8 @@ void *table_new(neap_heap *heap, size_t bytes) {
 }
 
 void table_free(neap_heap *heap, void *block, size_t bytes) {
-    if (block == NULL) {
+    if (block == NULL || heap == UNCHARGED) {
+        os_reallocate(block, 0);
         return;
     }
     host_reallocate(&heap->options.hooks, block, bytes, 0);

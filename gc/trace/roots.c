@@ -17,7 +17,7 @@ neap_status neap_global_add(neap_mutator *mutator, neap_slots slots) {
     return NEAP_OK;
 }
 
-static neap_slots global_slots(const struct map_entry *entry) {
+neap_slots global_slots(const struct map_entry *entry) {
     return neap_slots_of((void *)entry->key, (uint32_t)entry->value,
                          (neap_repr)(entry->value >> 32));
 }
@@ -103,6 +103,15 @@ void roots_trace_unlogged(struct mutator *m, neap_slots handed, neap_tracer *tra
     }
 }
 
+void roots_trace_outside(const struct roots *roots, neap_tracer *tracer) {
+    MAP_EACH(global, &roots->globals) {
+        neap_trace_slots(tracer, global_slots(global));
+    }
+    for (struct pool_chunk *chunk = roots->handles.chunks; chunk != NULL; chunk = chunk->next) {
+        neap_trace_slots(tracer, neap_slots_of(chunk->words, POOL_CHUNK_WORDS, NEAP_REPR_FOREIGN));
+    }
+}
+
 /* Nothing is written to these, since they do not move. */
 static void trace_fixed(neap_tracer *tracer, uintptr_t object) {
     neap_word slot = object;
@@ -121,12 +130,7 @@ void roots_trace_all(struct mutator *m, neap_slots handed, neap_tracer *tracer) 
             neap_trace_value(tracer, neap_layout_at(&m->public, (uint32_t)pending[0]), pending + 1);
         }
     }
-    MAP_EACH(global, &roots->globals) {
-        neap_trace_slots(tracer, global_slots(global));
-    }
-    for (struct pool_chunk *chunk = roots->handles.chunks; chunk != NULL; chunk = chunk->next) {
-        neap_trace_slots(tracer, neap_slots_of(chunk->words, POOL_CHUNK_WORDS, NEAP_REPR_FOREIGN));
-    }
+    roots_trace_outside(roots, tracer);
     MAP_EACH(pin, &roots->pins) {
         trace_fixed(tracer, pin->key);
     }

@@ -41,6 +41,9 @@ struct roots {
 
 /* Roots that are written with no barrier, but for the stacks: every collection reads them. */
 void roots_trace_unlogged(struct mutator *m, neap_slots handed, neap_tracer *tracer);
+/* Globals and handles, which are written through the barrier. */
+void roots_trace_outside(const struct roots *roots, neap_tracer *tracer);
+neap_slots global_slots(const struct map_entry *entry);
 /* Every root, the running stack included. Objects that are pinned are reported, but as copies. */
 void roots_trace_all(struct mutator *m, neap_slots handed, neap_tracer *tracer);
 /* The innermost frame's locals and scopes. */

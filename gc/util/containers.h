@@ -4,6 +4,9 @@
 
 #include <neap/base.h>
 
+/* In place of the heap, for an observer's memory: no limit counts it, and no hook sees it. */
+#define UNCHARGED ((neap_heap *)NULL)
+
 #define VECTOR(type)                                                                               \
     struct {                                                                                       \
         type *items;                                                                               \

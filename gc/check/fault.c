@@ -1,0 +1,140 @@
+/* Names objects and slots. Only a fault comes here, so every search may be linear. */
+#include "gc/check/fault.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+bool fault_set(struct fault *fault, enum fault_kind kind, const char *format, ...) {
+    if (fault->kind == FAULT_NONE) {
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(fault->message, sizeof fault->message, format, arguments);
+        va_end(arguments);
+        fault->kind = kind;
+    }
+    return false;
+}
+
+__attribute__((format(printf, 1, 2))) static struct phrase say(const char *format, ...) {
+    struct phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
+
+const struct fiber *as_fiber(const struct mutator *m, const neap_object *object) {
+    const uint32_t id = header_layout_id(m->first_fiber_header);
+    return object != NULL && neap_object_layout_id(object) == id ? object : NULL;
+}
+
+struct phrase name_object(const neap_heap *heap, const neap_object *object) {
+    return say("'%.80s' at %p", object_layout(&heap->layouts, object)->public.spec.name, object);
+}
+
+/* The dotted path to word `index` among some fields. It is empty if none covers that word. */
+static struct phrase field_path(const neap_layout_spec *spec, size_t index) {
+    struct phrase path = {""};
+    for (uint32_t i = 0; i < spec->field_count;) {
+        const neap_field *const field = &spec->fields[i++];
+        const size_t width =
+            field->layout != NULL ? field->layout->width : neap_repr_stride(field->repr);
+        if (index - field->offset / 8 >= width) {
+            continue;
+        }
+        path = say("%s%s%.40s", path.text, path.text[0] != '\0' ? "." : "", field->name);
+        if (field->layout == NULL || neap_layout_is_one_address(field->layout)) {
+            break;
+        }
+        index -= field->offset / 8;
+        spec = &field->layout->spec;
+        i = 0;
+    }
+    return path;
+}
+
+struct phrase name_word(const neap_layout *layout, size_t index) {
+    const neap_layout *const element = layout->spec.element;
+    if (index < layout->fixed_words || element == NULL || layout->stride_bytes == 0) {
+        const struct phrase path = field_path(&layout->spec, index);
+        return path.text[0] != '\0' ? say("field '%s'", path.text)
+                                    : say("word %zu (byte offset %zu)", index, 8 * index);
+    }
+    const size_t stride = layout->stride_bytes / 8;
+    const size_t number = (index - layout->fixed_words) / stride;
+    const size_t within = (index - layout->fixed_words) % stride;
+    if (within >= element->width) {
+        return say("the value of entry %zu", number);
+    }
+    const struct phrase path =
+        neap_layout_is_one_address(element) ? say("%s", "") : field_path(&element->spec, within);
+    return path.text[0] != '\0' ? say("field '%s' of element %zu", path.text, number)
+                                : say("element %zu", number);
+}
+
+static struct phrase name_local(const struct mutator *m, const struct fiber *fiber,
+                                const neap_word *slot) {
+    const size_t index = ((uintptr_t)slot - (uintptr_t)fiber->public.stack) / sizeof *slot;
+    const neap_frame *frame = fiber == m->fiber ? m->public.frame : fiber->public.frame;
+    for (; frame > fiber->public.frames; frame--) {
+        const char *const name = function_of(frame)->spec.name;
+        const size_t depth = (size_t)(frame - fiber->public.frames);
+        if (index < fiber->stack_words && frame_has_locals(frame) && index >= frame->bp) {
+            return say("local %zu of '%.80s' (frame %zu)", index - frame->bp, name, depth);
+        }
+        if (slot == &frame->client) {
+            return say("the client word of '%.80s' (frame %zu)", name, depth);
+        }
+    }
+    return say("a slot that a frame's tracer reports");
+}
+
+static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_slots handed) {
+    const struct roots *const roots = &m->heap->roots;
+    if (slots_hold(handed, slot)) {
+        return say("value %zu of those handed to the boundary",
+                   (size_t)(slot - handed.words) / neap_repr_stride(handed.repr));
+    }
+    for (const neap_scope *scope = m->public.scopes; scope != NULL; scope = scope->outer) {
+        for (uint32_t i = 0; i < scope->count; i++) {
+            if (scope->addresses[i] == slot) {
+                return say("variable %u of a root scope", i);
+            }
+        }
+    }
+    MAP_EACH(global, &roots->globals) {
+        if (slots_hold(global_slots(global), slot)) {
+            return say("word %td of the global at %p", slot - global_slots(global).words,
+                       (void *)global->key);
+        }
+    }
+    for (struct pool_chunk *chunk = roots->handles.chunks; chunk != NULL; chunk = chunk->next) {
+        if (slots_hold(neap_slots_of(chunk->words, POOL_CHUNK_WORDS, NEAP_REPR_REF), slot)) {
+            return say("the handle at %p", (const void *)slot);
+        }
+    }
+    const size_t offset = (uintptr_t)slot - (uintptr_t)m->pending.words;
+    if (offset < m->pending.bytes) {
+        return say("%s of the value for a new '%.80s'",
+                   name_word(m->pending.layout, offset / 8).text, m->pending.layout->spec.name);
+    }
+    return say("the root at %p (of a root callback, a pin or a finalizer)", (const void *)slot);
+}
+
+struct phrase name_slot(struct mutator *m, const struct edge *edge, neap_slots handed) {
+    if (edge->holder == NULL) {
+        return name_root(m, edge->slot, handed);
+    }
+    const neap_heap *const heap = m->heap;
+    const size_t index = ((uintptr_t)edge->slot - (uintptr_t)edge->holder) / sizeof(neap_word);
+    if (index < object_words(&heap->layouts, neap_object_header(edge->holder)) - 1) {
+        return say("%s of %s",
+                   name_word(&object_layout(&heap->layouts, edge->holder)->public, index).text,
+                   name_object(heap, edge->holder).text);
+    }
+    const struct fiber *const fiber = as_fiber(m, edge->holder);
+    return fiber != NULL ? name_local(m, fiber, edge->slot)
+                         : say("a slot that the trace function of %s reports",
+                               name_object(heap, edge->holder).text);
+}

@@ -1,0 +1,309 @@
+/* Traces from the roots, and through weak slots too, since a client may read those. */
+#include "gc/check/verify.h"
+
+#include "gc/check/escapes.h"
+#include "gc/trace/tracer.h"
+
+#include <inttypes.h>
+
+enum {
+    /* What a trace may be interrupted with, but no finished one leaves. */
+    TRANSIENT_FLAGS = HEADER_GREY | HEADER_KEY
+};
+
+struct verifier;
+
+typedef void edge_check(struct verifier *verifier, const struct edge *edge);
+
+struct verifier {
+    neap_tracer tracer;
+    edge_check *check;
+    struct inspection *inspection;
+    struct fault *fault;
+    struct census census;
+    struct escapes escapes;
+    uint64_t *reached;
+    uint64_t *declared; /* for an audit, the words that were reported as slots */
+    VECTOR(neap_object *) unscanned;
+};
+
+static bool is_sound(const struct verifier *verifier) {
+    return verifier->fault->kind == FAULT_NONE;
+}
+
+/* Notes whom a fault concerns, and names the slot. */
+static struct phrase blame(struct verifier *verifier, const struct edge *edge) {
+    verifier->fault->holder = edge->holder;
+    verifier->fault->target = edge->target;
+    return name_slot(verifier->tracer.mutator, edge, verifier->inspection->handed);
+}
+
+static void visit(struct verifier *verifier, neap_slots slots, bool weak) {
+    const struct decoding decoding = verifier->tracer.mutator->heap->layouts.decodings[slots.repr];
+    verifier->inspection->work += slots.count;
+    for (size_t i = 0; i < slots.count && is_sound(verifier); i++) {
+        const neap_word *const slot = slots.words + i * neap_repr_stride(slots.repr);
+        const uintptr_t target = slot_decode(decoding, slot, slots.repr);
+        if (verifier->declared != NULL) {
+            const size_t index = census_index(&verifier->census, (uintptr_t)slot);
+            if (index != CENSUS_NOWHERE) {
+                bits_fill(verifier->declared, index, 1, true);
+            }
+        }
+        if (target != 0) {
+            const struct edge edge = {verifier->tracer.holder, slot, slots.repr, weak, target};
+            verifier->check(verifier, &edge);
+        }
+    }
+}
+
+static void visit_strong(neap_tracer *tracer, neap_slots slots) {
+    visit((struct verifier *)tracer, slots, false);
+}
+
+static void visit_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness) {
+    if (neap_repr_may_be_ref(weakness->repr)) {
+        visit((struct verifier *)tracer, neap_slots_of(slot, 1, weakness->repr), true);
+    }
+}
+
+static const struct tracer_class verifying = {.slots = visit_strong, .weak = visit_weak};
+
+static OUT_OF_LINE void check_non_object(struct verifier *verifier, const struct edge *edge) {
+    struct mutator *const m = verifier->tracer.mutator;
+    const void *const target = (const void *)edge->target;
+    if (space_object_offset(&m->heap->space, edge->target) >= m->heap->space.object_bytes) {
+        if (edge->repr != NEAP_REPR_FOREIGN && target != &m->first_fiber &&
+            map_find(&m->heap->roots.statics, edge->target) == NULL) {
+            fault_set(verifier->fault, FAULT_BAD_REFERENCE,
+                      "%s is declared a reference, but holds %#" PRIx64
+                      ", which is outside this heap: a scalar, a foreign pointer or an "
+                      "uninitialised word",
+                      blame(verifier, edge).text, *edge->slot);
+        }
+        return;
+    }
+    const neap_object *const around = census_enclosing(&verifier->census, edge->target - 1);
+    if (around != NULL) {
+        fault_set(verifier->fault, FAULT_BAD_REFERENCE,
+                  "%s holds %p, which is inside %s: an interior pointer, or a stale one",
+                  blame(verifier, edge).text, target, name_object(m->heap, around).text);
+    } else {
+        fault_set(verifier->fault, FAULT_STALE_REFERENCE,
+                  "%s holds %p, where no object is any more", blame(verifier, edge).text, target);
+    }
+}
+
+static void check_barrier(struct verifier *verifier, const struct edge *edge) {
+    const struct inspection *const inspection = verifier->inspection;
+    const struct mutator *const m = verifier->tracer.mutator;
+    const bool covered = !space_is_young(&m->heap->space, edge->target) ||
+                         slots_hold(inspection->handed, edge->slot) ||
+                         escapes_cover(&verifier->escapes, edge);
+    if (!covered ||
+        (inspection->approve != NULL && !inspection->approve(inspection->context, edge))) {
+        fault_set(verifier->fault, FAULT_MISSING_BARRIER,
+                  "%s was set to %s without the write barrier", blame(verifier, edge).text,
+                  name_object(m->heap, (const neap_object *)edge->target).text);
+    }
+}
+
+static void check_edge(struct verifier *verifier, const struct edge *edge) {
+    const size_t index = census_object(&verifier->census, edge->target);
+    if (index == CENSUS_NOWHERE) {
+        check_non_object(verifier, edge);
+        return;
+    }
+    if (edge->holder != NULL) {
+        check_barrier(verifier, edge);
+    }
+    if (!bits_test(verifier->reached, index)) {
+        verifier->reached[index / 64] |= (uint64_t)1 << index % 64;
+        if (!VECTOR_PUSH(UNCHARGED, verifier->unscanned, (neap_object *)edge->target)) {
+            fault_set(verifier->fault, FAULT_NO_MEMORY, "out of memory for the verifier");
+        }
+    }
+}
+
+static void check_logged_root(struct verifier *verifier, const struct edge *edge) {
+    if (census_object(&verifier->census, edge->target) != CENSUS_NOWHERE) {
+        check_barrier(verifier, edge);
+    }
+}
+
+static void check_unlogged_root(struct verifier *verifier, const struct edge *edge) {
+    struct mutator *const m = verifier->tracer.mutator;
+    if (space_is_young(&m->heap->space, edge->target) &&
+        !slots_hold(verifier->inspection->handed, edge->slot) &&
+        !escapes_cover_root(&verifier->escapes, edge)) {
+        fault_set(verifier->fault, FAULT_NOT_HANDED,
+                  "%s holds %s, which the frame of '%.80s' owns, but is not handed to its boundary",
+                  blame(verifier, edge).text,
+                  name_object(m->heap, (const neap_object *)edge->target).text,
+                  function_of(m->public.frame)->spec.name);
+    }
+}
+
+static void check_flags(struct verifier *verifier, const neap_object *object) {
+    const struct mutator *const m = verifier->tracer.mutator;
+    const uint64_t header = neap_object_header(object);
+    const bool young = space_is_young(&m->heap->space, (uintptr_t)object);
+    const bool pinned = young && map_find(&m->young.pins, (uintptr_t)object) != NULL;
+    const uint32_t flags = object_layout(&m->heap->layouts, object)->public.spec.flags;
+    if (header & TRANSIENT_FLAGS || pinned != ((header & HEADER_PINNED) != 0) ||
+        (young ? flags & NEAP_LAYOUT_BORN_STABLE : header & HEADER_HASH_ASKED)) {
+        verifier->fault->holder = object;
+        fault_set(verifier->fault, FAULT_CORRUPT_HEAP,
+                  "%s has a header that does not fit where it lies (%#" PRIx64 ")",
+                  name_object(m->heap, object).text, header);
+    }
+}
+
+/* Bytes may spell anything, and a trace function may pass over elements that are not in use. */
+static size_t audited_words(const neap_layout *layout, const neap_object *object) {
+    return layout->stride_bytes % 8 != 0 || layout->spec.operations.trace != NULL
+               ? layout->fixed_words
+               : neap_layout_payload_words(layout, neap_object_len(object));
+}
+
+static void audit(struct verifier *verifier, const neap_object *object) {
+    struct mutator *const m = verifier->tracer.mutator;
+    const neap_word *const words = object;
+    const size_t first = census_object(&verifier->census, (uintptr_t)object) + 1;
+    const size_t count = audited_words(&object_layout(&m->heap->layouts, object)->public, object);
+    verifier->inspection->work += count;
+    for (size_t i = 0; i < count && is_sound(verifier); i++) {
+        const uintptr_t boxed = slot_target(&m->heap->layouts, &words[i], NEAP_REPR_NANBOX);
+        const uintptr_t target = (boxed != 0 ? boxed : words[i]) & ~(uintptr_t)7;
+        if (!bits_test(verifier->declared, first + i) && target != (uintptr_t)object &&
+            census_object(&verifier->census, target) != CENSUS_NOWHERE) {
+            const struct edge edge = {object, &words[i], NEAP_REPR_BITS, false, target};
+            fault_set(verifier->fault, FAULT_UNDECLARED_REFERENCE,
+                      "%s holds the address of %s, but its layout does not declare a reference "
+                      "there",
+                      blame(verifier, &edge).text,
+                      name_object(m->heap, (const neap_object *)target).text);
+        }
+    }
+}
+
+/* The scopes that were opened before the innermost frame began. */
+static neap_scope *outer_scopes(const struct mutator *m) {
+    neap_scope *scope = m->public.scopes;
+    while (scope != NULL && scope->frame == m->public.frame) {
+        scope = scope->outer;
+    }
+    return scope;
+}
+
+static void trace_reachable(struct verifier *verifier) {
+    struct mutator *const m = verifier->tracer.mutator;
+    verifier->check = check_edge;
+    roots_trace_all(m, verifier->inspection->handed, &verifier->tracer);
+    finalizers_trace(m->heap->roots.attached, &verifier->tracer);
+    while (verifier->unscanned.count != 0 && is_sound(verifier)) {
+        neap_object *const object = verifier->unscanned.items[--verifier->unscanned.count];
+        check_flags(verifier, object);
+        trace_object(&verifier->tracer, object);
+        if (verifier->declared != NULL && as_fiber(m, object) == NULL) {
+            audit(verifier, object);
+        }
+    }
+}
+
+static void trace_logged_roots(struct verifier *verifier) {
+    const struct roots *const roots = &verifier->tracer.mutator->heap->roots;
+    verifier->check = check_logged_root;
+    roots_trace_outside(roots, &verifier->tracer);
+    finalizers_trace(roots->attached, &verifier->tracer);
+}
+
+/* Before a return, the client's stacks are seen as the poll that follows it will see them. */
+static void trace_all(struct verifier *verifier) {
+    struct mutator *const m = verifier->tracer.mutator;
+    const enum moment moment = verifier->inspection->moment;
+    neap_scope *const scopes = m->public.scopes;
+    neap_scope *const outer = outer_scopes(m);
+    neap_frame *const frame = m->public.frame;
+    if (moment == MOMENT_RETURN) {
+        m->public.scopes = outer;
+        m->public.frame--;
+    }
+    trace_reachable(verifier);
+    trace_logged_roots(verifier);
+    m->public.frame = frame;
+    m->fiber->public.frame = frame;
+    if (moment != MOMENT_POLL) {
+        m->public.scopes = outer;
+        verifier->check = check_unlogged_root;
+        roots_trace_unlogged(m, NEAP_NO_SLOTS, &verifier->tracer);
+    }
+    m->public.scopes = scopes;
+}
+
+bool scopes_are_open(const struct mutator *m, size_t most, struct fault *fault) {
+    const neap_scope *landmark = NULL;
+    size_t count = 0;
+    for (const neap_scope *scope = m->public.scopes; scope != NULL && count < most;
+         scope = scope->outer) {
+        if (scope == landmark || scope->mutator != &m->public || scope->repr > NEAP_REPR_PAIRED) {
+            return fault_set(fault, FAULT_UNBALANCED_SCOPE,
+                             "the root scope at %p is still open, but its C block has ended: it "
+                             "was not closed, or a longjmp skipped neap_frame_unwind",
+                             (const void *)scope);
+        }
+        /* A scope that is opened again where it lay makes a cycle, which meets some landmark. */
+        count++;
+        landmark = (count & (count - 1)) == 0 ? scope : landmark;
+    }
+    return true;
+}
+
+static bool check_frames(const struct mutator *m, struct fault *fault) {
+    const struct fiber *const fiber = m->fiber;
+    const struct id_table *const functions = &m->heap->functions;
+    if (frame_depth(m, m->public.frame) >= fiber->frame_capacity) {
+        return fault_set(fault, FAULT_UNBALANCED_FRAME, "the innermost frame is off its stack");
+    }
+    for (const neap_frame *frame = m->public.frame; frame > fiber->public.frames; frame--) {
+        const uint32_t id = frame->function->fn_id;
+        if (id >= functions->items.count || id_item(functions, id) != frame->function) {
+            return fault_set(fault, FAULT_UNBALANCED_FRAME,
+                             "frame %u runs a function that was released, or is another heap's",
+                             frame_depth(m, frame));
+        }
+    }
+    return true;
+}
+
+bool inspect(struct mutator *m, struct inspection *inspection) {
+    struct fault *const fault = &inspection->fault;
+    struct verifier verifier = {
+        .tracer = {.class = &verifying, .mutator = m}, .inspection = inspection, .fault = fault};
+    if (scopes_are_open(m, SIZE_MAX, fault) && check_frames(m, fault) &&
+        census_take(&verifier.census, m, inspection->held_pages, fault) &&
+        escapes_survey(&verifier.escapes, &verifier.census, fault)) {
+        verifier.reached = census_bitmap(&verifier.census, fault);
+        verifier.declared = inspection->audits ? census_bitmap(&verifier.census, fault) : NULL;
+        if (is_sound(&verifier)) {
+            trace_all(&verifier);
+        }
+    }
+    inspection->work += verifier.census.work + verifier.tracer.frames + m->young.log.count;
+    VECTOR_FREE(UNCHARGED, verifier.unscanned);
+    os_reallocate(verifier.reached, 0);
+    os_reallocate(verifier.declared, 0);
+    escapes_free(&verifier.escapes);
+    census_free(&verifier.census);
+    return is_sound(&verifier);
+}
+
+neap_status neap_heap_verify(neap_mutator *mutator) {
+    struct mutator *const m = inner(mutator);
+    struct inspection inspection = {.handed = NEAP_NO_SLOTS};
+    if (inspect(m, &inspection)) {
+        return NEAP_OK;
+    }
+    return fail(m, inspection.fault.kind == FAULT_NO_MEMORY ? NEAP_OUT_OF_MEMORY : NEAP_CORRUPT,
+                "%s", inspection.fault.message);
+}
