@@ -29,10 +29,7 @@ static int base_assert(Vm *vm, Value *args, int count) {
     if (LIKELY(value_is_truthy(arg_value(vm, args, count, 0)))) {
         return count;
     }
-    if (count == 1) {
-        vm_error(vm, "assertion failed!");
-    }
-    vm_throw(vm, args[1]);
+    library_throw(vm, count > 1 ? args[1] : value_text(vm, "assertion failed!"), 1);
 }
 
 static int base_getmetatable(Vm *vm, Value *args, int count) {

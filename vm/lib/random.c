@@ -53,7 +53,7 @@ static int math_random(Vm *vm, Value *args, int count) {
     if (count == 1 && high == 0) {
         return vm_return(args, value_integer((int64_t)bits));
     }
-    arg_check(vm, low <= high, count - 1, "interval is empty");
+    arg_check(vm, low <= high, 0, "interval is empty");
     const uint64_t span = (uint64_t)high - (uint64_t)low;
     const uint64_t mask = span == 0 ? 0 : UINT64_MAX >> __builtin_clzll(span);
     while ((bits & mask) > span) {
