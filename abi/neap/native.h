@@ -60,6 +60,14 @@ typedef struct neap_pin_plan {
     neap_object *(*make_text)(neap_mutator *mutator, const char *bytes, size_t length);
 } neap_pin_plan;
 
+struct neap_pinned {
+    neap_object *array; /* of a TextMut, its snapshot */
+    neap_object *text;  /* stable and unshared: the accumulator while `pending` */
+    neap_word entry[2];
+    uint32_t length;
+    bool pending;
+};
+
 /* One run of a region. It is a root scope, and closes before the frame that opened it returns. */
 typedef struct neap_pins {
     neap_scope scope;
@@ -70,13 +78,7 @@ typedef struct neap_pins {
     neap_word *slots;
     neap_word *registers;
     size_t stack_index;
-    struct neap_pinned {
-        neap_object *array; /* of a TextMut, its snapshot */
-        neap_object *text;  /* stable and unshared: the accumulator while `pending` */
-        neap_word entry[2];
-        uint32_t length;
-        bool pending;
-    } pinned[NEAP_MAX_PINS];
+    struct neap_pinned pinned[NEAP_MAX_PINS];
     void *addresses[2 * NEAP_MAX_PINS];
 } neap_pins;
 
@@ -257,11 +259,12 @@ NEAP_API neap_status neap_frames_materialize(neap_mutator *mutator, uint32_t hea
     X(PINS_BYTES, sizeof(neap_pins))
 
 /* NEAP_ABI_MUTATOR_TOP and so on. Each offset is in bytes. */
-enum {
 #define NEAP_PUBLISH_(name, value) NEAP_ABI_##name = (value),
-    NEAP_PUBLISHED(NEAP_PUBLISH_)
-#undef NEAP_PUBLISH_
-};
+#define NEAP_PUBLISH_ALL_                                                                          \
+    enum {                                                                                         \
+        NEAP_PUBLISHED(NEAP_PUBLISH_)                                                              \
+    }
+NEAP_PUBLISH_ALL_;
 
 /* The same table as the running library has it, for compilers that cannot read a C header. */
 NEAP_API const char *neap_abi_name(size_t index);  /* such as "MUTATOR_TOP", or null past the end */
