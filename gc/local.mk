@@ -1,6 +1,7 @@
 # The sources and private headers of libneap. Its flags are in abi/library.mk.
 
 libneap_la_SOURCES += \
+	gc/buffer/buffer.c \
 	gc/frames/barrier.c \
 	gc/frames/boundary.c \
 	gc/frames/fiber.c \
@@ -21,6 +22,7 @@ libneap_la_SOURCES += \
 	gc/heap/options.h \
 	gc/heap/pacer.c \
 	gc/heap/pacer.h \
+	gc/heap/room.c \
 	gc/heap/space.c \
 	gc/heap/space.h \
 	gc/heap/survey.c \
@@ -33,6 +35,12 @@ libneap_la_SOURCES += \
 	gc/layout/table.h \
 	gc/layout/validate.c \
 	gc/layout/validate.h \
+	gc/native/maps.c \
+	gc/native/maps.h \
+	gc/native/materialize.c \
+	gc/native/pins.c \
+	gc/native/published.c \
+	gc/native/walk.c \
 	gc/object/address.c \
 	gc/object/hash.c \
 	gc/object/hash.h \
@@ -58,16 +66,7 @@ libneap_la_SOURCES += \
 	gc/trace/weak.c \
 	gc/util/bits.h \
 	gc/util/containers.c \
-	gc/util/containers.h
-
-libneap_la_SOURCES += \
-	gc/buffer/buffer.c \
-	gc/native/maps.c \
-	gc/native/maps.h \
-	gc/native/materialize.c \
-	gc/native/pins.c \
-	gc/native/published.c \
-	gc/native/walk.c \
+	gc/util/containers.h \
 	gc/value/compare.c \
 	gc/value/hash.c \
 	gc/value/node.c \

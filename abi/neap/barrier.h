@@ -12,7 +12,8 @@ NEAP_BEGIN_DECLS
 /* Whether `address` lies in the arena of the innermost owning frame, where stores are free. */
 NEAP_INLINE bool neap_barrier_is_local(const neap_mutator *mutator, const void *address) {
     const char *const mark = mutator->frame->arena_mark;
-    return (uintptr_t)address - (uintptr_t)mark < neap_lane_bytes(mutator, mark);
+    return (uintptr_t)address - (uintptr_t)mark <
+           (neap_lane_bytes(mutator, mark) & mutator->lane_mask);
 }
 
 /* Whether storing `word` outside that arena takes the slow path. */

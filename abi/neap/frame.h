@@ -164,6 +164,9 @@ NEAP_API neap_status neap_frame_call(neap_mutator *mutator, neap_function *funct
                                      uint32_t local_count, const neap_word *arguments,
                                      uint32_t argument_words);
 
+/* Renews `reset_credit`. Never collects. */
+NEAP_API void neap_frame_count_resets(neap_mutator *mutator);
+
 /* Returns inline if it can. Otherwise it changes nothing, and neap_frame_return_slow must follow.
  * `holds_result` says whether a result may lie in the frame's arena. */
 NEAP_INLINE bool neap_frame_try_return(neap_mutator *mutator, bool holds_result) {
@@ -171,16 +174,21 @@ NEAP_INLINE bool neap_frame_try_return(neap_mutator *mutator, bool holds_result)
     const uint32_t state =
         (uint32_t)frame->state | (uint32_t)__atomic_load_n(&mutator->interrupt, __ATOMIC_RELAXED);
     if (NEAP_LIKELY(state == 0)) {
-        const uintptr_t bytes = neap_lane_bytes(mutator, frame->arena_mark);
-        const intptr_t credit = mutator->reset_credit - (intptr_t)bytes;
-        if (NEAP_UNLIKELY(holds_result || credit < 0)) {
+        if (NEAP_UNLIKELY(holds_result)) {
             return false;
         }
-        mutator->reset_credit = credit;
-        mutator->top -= bytes;
+        char *const mark = frame->arena_mark;
+        const intptr_t credit = mutator->reset_credit -= (intptr_t)neap_lane_bytes(mutator, mark);
+        mutator->top = mark;
+        mutator->frame = frame - 1;
+        if (NEAP_UNLIKELY(credit < 0)) {
+            neap_frame_count_resets(mutator);
+        }
         /* The same bytes are about to hold other types, which the compiler must not reorder. */
         __asm__ volatile("" ::: "memory");
-    } else if ((state & ~(uint32_t)NEAP_FRAME_LANE_BITS) != 0) {
+        return true;
+    }
+    if ((state & ~(uint32_t)NEAP_FRAME_LANE_BITS) != 0) {
         return false;
     }
     mutator->frame = frame - 1;

@@ -18,14 +18,25 @@ typedef struct neap_descriptor_entry {
     uint64_t header;
 } neap_descriptor_entry;
 
+/* Free words of the stable space. Objects of each small size have runs of their own, so that the
+ * gaps which they leave fit their successors. Run 0 is for all larger objects. */
+typedef struct neap_run {
+    char *top;
+    char *limit;
+} neap_run;
+
+enum {
+    NEAP_RUN_CLASSES = 17
+};
+
 struct neap_mutator {
-    /* Allocation bumps `top` towards `limit`, in the arena or in a run of the stable space. */
+    /* Allocation bumps the arena's `top` towards `limit` or, failing that, one of `runs`. */
     char *top;
     char *limit;
     /* The innermost frame, never null, and the first frame that entry may not take inline. */
     neap_frame *frame;
     neap_frame *frame_limit;
-    /* The innermost lane holds `(top - frame->arena_mark) & lane_mask` bytes. */
+    /* Stores are free in the `(top - frame->arena_mark) & lane_mask` bytes from that mark on. */
     uintptr_t lane_mask;
     /* All ones while the library wants the next poll or boundary, and otherwise zero. */
     uintptr_t interrupt;
@@ -39,6 +50,7 @@ struct neap_mutator {
     size_t stack_words;
     struct neap_scope *scopes;
     neap_word nanbox_address_mask;
+    neap_run runs[NEAP_RUN_CLASSES]; /* empty while allocation is in the arena */
     neap_descriptor_entry descriptors[NEAP_DESCRIPTOR_CACHE_SIZE];
 };
 
@@ -69,7 +81,12 @@ NEAP_API neap_heap *neap_mutator_heap(const neap_mutator *mutator);
 
 /* The size of the arena that the innermost owning frame owns. */
 NEAP_INLINE uintptr_t neap_lane_bytes(const neap_mutator *mutator, const char *arena_mark) {
-    return ((uintptr_t)mutator->top - (uintptr_t)arena_mark) & mutator->lane_mask;
+    return (uintptr_t)mutator->top - (uintptr_t)arena_mark;
+}
+
+/* The run that serves an object of `bytes`, header included. */
+NEAP_INLINE size_t neap_run_class(size_t bytes) {
+    return bytes / 8 < NEAP_RUN_CLASSES ? bytes / 8 : 0;
 }
 
 /* The address that `word` holds if it is a reference, give or take a low tag. */

@@ -61,13 +61,21 @@ NEAP_API const neap_layout *neap_object_layout(const neap_mutator *mutator,
  * with `len` added, never that of an aligned or born-stable layout, write every word that may be a
  * reference before anything may collect, and call neap_alloc when it returns null. */
 NEAP_INLINE neap_object *neap_alloc_bump(neap_mutator *mutator, uint64_t header, size_t bytes) {
-    char *const start = mutator->top;
-    const uintptr_t end = (uintptr_t)start + bytes;
-    if (NEAP_UNLIKELY(bytes > NEAP_MAX_INLINE_BYTES || end > (uintptr_t)mutator->limit)) {
+    if (NEAP_UNLIKELY(bytes > NEAP_MAX_INLINE_BYTES)) {
         return NULL;
     }
+    char *start = mutator->top;
+    if (NEAP_LIKELY((uintptr_t)start + bytes <= (uintptr_t)mutator->limit)) {
+        mutator->top = start + bytes;
+    } else {
+        neap_run *const run = &mutator->runs[neap_run_class(bytes)];
+        start = run->top;
+        if (NEAP_UNLIKELY((uintptr_t)start + bytes > (uintptr_t)run->limit)) {
+            return NULL;
+        }
+        run->top = start + bytes;
+    }
     *(uint64_t *)(void *)start = header;
-    mutator->top = start + bytes;
     char *const object = start + NEAP_HEADER_BYTES;
     if (object == NULL) {
         __builtin_unreachable();

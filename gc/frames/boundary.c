@@ -93,23 +93,28 @@ static void adopt(struct mutator *m) {
     }
 }
 
+void neap_frame_count_resets(neap_mutator *mutator) {
+    struct mutator *const m = inner(mutator);
+    m->stats.bytes_reset = bytes_reset(m);
+    mutator->reset_credit = RESET_CREDIT;
+    pacer_after_resets(m);
+}
+
 static void count_reset(struct mutator *m, size_t bytes) {
     m->public.reset_credit -= (intptr_t)bytes;
     if (m->public.reset_credit < 0) {
-        m->stats.bytes_reset = bytes_reset(m);
-        m->public.reset_credit = RESET_CREDIT;
-        pacer_after_resets(m);
+        neap_frame_count_resets(&m->public);
     }
 }
 
 /* Returns false, with nothing changed, if there is no room for the worst case. */
 static bool try_evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied) {
-    const size_t before = bytes_in_use(m);
+    const size_t vacated = young_bytes_above(&m->young, &plan->from);
     const size_t stable_before = m->heap->stable.used;
     if (!evacuate(m, plan, copied)) {
         return false;
     }
-    const size_t freed = size_less(before, bytes_in_use(m));
+    const size_t freed = size_less(vacated, *copied);
     if (*copied == 0) {
         count_reset(m, freed);
         return true;
@@ -189,6 +194,7 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
          scope = scope->outer) {
         scope->count = 0;
     }
+    young_settle_floor(m);
     const bool was_deep = frame->state & FRAME_DEEP;
     if (has_boundaries(m) && frame_lane(frame) == frame) {
         return_from_owner(m, results);
@@ -251,6 +257,7 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
     struct mutator *const m = inner(mutator);
     neap_frame *const frame = mutator->frame;
     const struct function *const function = function_of(frame);
+    young_settle_floor(m);
     const bool prunes =
         frame->state & FRAME_PRUNE && function->loop_patience <= FIRST_LOOP_PATIENCE;
     frame->state &= ~FRAME_DIRTY;
@@ -284,6 +291,7 @@ void neap_frame_unwind(neap_mutator *mutator, neap_checkpoint checkpoint, neap_s
     if (neap_frame_depth(mutator) <= checkpoint.depth) {
         return;
     }
+    young_settle_floor(m);
     int32_t deep = 0;
     while (neap_frame_depth(mutator) > checkpoint.depth + 1) {
         deep |= mutator->frame->state & FRAME_DEEP;

@@ -89,6 +89,9 @@ void fiber_steer(struct mutator *m) {
     m->public.frame_limit =
         fiber->public.frames +
         size_min(fiber->frame_capacity, m->heap->options.max_frames + (size_t)1);
+    if (m->young.floor_requested) {
+        m->public.frame_limit = NULL;
+    }
     m->public.stack = fiber->public.stack;
     m->public.stack_words = fiber->stack_words;
 }

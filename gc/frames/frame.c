@@ -13,6 +13,7 @@ neap_status neap_stack_reserve(neap_mutator *mutator, size_t words) {
 
 neap_status neap_frame_push_slow(neap_mutator *mutator, neap_function *function, uint32_t bp,
                                  uint32_t local_count) {
+    young_settle_floor(inner(mutator));
     const neap_status status =
         fiber_reserve(inner(mutator), neap_frame_depth(mutator) + 1, (size_t)bp + local_count);
     if (status == NEAP_OK) {

@@ -15,8 +15,9 @@ void young_start(struct mutator *m) {
     }
     young->log.span = (struct span){.base = space->log, .reserved = space->region_bytes};
     young->log.entries = (uint64_t *)space->log;
-    young->arena_top = &young->regions[REGION_ARENA].top;
-    m->runs.top = &m->public.top;
+    young->arena_top = &m->public.top;
+    m->public.top = young->regions[REGION_ARENA].span.base;
+    m->runs.cursors = m->runs.parked;
 }
 
 void young_free(struct mutator *m) {
@@ -31,30 +32,33 @@ void young_raise_floor(struct mutator *m) {
     neap_frame *const frame = m->public.frame;
     m->young.floor = young_tops(&m->young);
     m->young.parts.count = 0;
+    if (m->young.floor_requested) {
+        m->young.floor_requested = false;
+        fiber_steer(m);
+    }
     frame->arena_mark = *m->young.arena_top;
     frame->state = (frame->state & (FRAME_DEEP | FRAME_WATCHED)) | FRAME_ON_FLOOR;
 }
 
+void young_request_floor(struct mutator *m) {
+    m->young.floor_requested = true;
+    fiber_steer(m);
+    poll_request(m);
+}
+
 void neap_frame_raise_floor(neap_mutator *mutator) {
-    young_raise_floor(inner(mutator));
+    young_request_floor(inner(mutator));
 }
 
 void young_set_active(struct mutator *m, bool active) {
-    struct young *const young = &m->young;
-    char *const arena_top = *young->arena_top;
-    char *const run_top = *m->runs.top;
-    young->active = active;
-    young->arena_top = active ? &m->public.top : &young->regions[REGION_ARENA].top;
-    m->runs.top = active ? &m->runs.parked_top : &m->public.top;
-    *young->arena_top = arena_top;
-    *m->runs.top = run_top;
+    m->young.active = active;
     if (!active) {
         log_clear(m);
     }
     young_raise_floor(m);
     log_steer(m);
-    young_steer(m);
     pacer_steer(m);
+    young_steer(m);
 }
 
 /* Puts the limit at the budget until a poll has been requested, and then at the cap. */
@@ -64,7 +68,7 @@ void young_steer(struct mutator *m) {
         const struct span *const span = &young->regions[REGION_ARENA].span;
         const size_t cap = pacer_young_cap(m);
         const size_t allowed =
-            neap_poll_wanted(&m->public) ? cap : size_min(pacer_young_budget(m), cap);
+            neap_poll_wanted(&m->public) ? cap : size_min(pacer_young_budget(m), cap / 4 * 3);
         const size_t end =
             region_height(young, REGION_ARENA) + size_less(allowed, young_used(young));
         young->arena_limit = span->base + size_min(end, span->charged);

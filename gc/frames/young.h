@@ -24,7 +24,7 @@ enum region_kind {
 
 struct region {
     struct span span;
-    char *top;     /* of the arena only while the mutator's own `top` is elsewhere */
+    char *top;     /* unused for the arena */
     size_t gaps;   /* Free bytes between the pinned objects that a collection left behind */
     size_t hollow; /* the part of those that is not resident, and so not charged */
 };
@@ -93,7 +93,8 @@ struct young {
     /* Allocation is in the arena, and stores are logged. Otherwise allocation is in the stable
      * space, and the regions are frozen if they hold anything. */
     bool active;
-    char **arena_top;
+    bool floor_requested;
+    char **arena_top; /* the mutator's own `top` */
     char *arena_limit;
     struct region regions[REGION_COUNT];
     struct log log;
@@ -131,6 +132,9 @@ void young_empty(struct mutator *m);
 /* Gives back at least `bytes` of memory above the tops, if there is that much. */
 void young_trim(struct mutator *m, size_t bytes);
 void young_raise_floor(struct mutator *m);
+/* Has the floor raised by the next frame entry, boundary or poll. Until then new objects may be
+ * filled in with plain stores, which a floor between them would lose. */
+void young_request_floor(struct mutator *m);
 
 /* The part of the innermost owning frame, made if it had none. Null without the memory for it. */
 struct part *part_make(struct mutator *m);

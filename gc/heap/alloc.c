@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-enum { SHORT_OBJECT_BYTES = 255 };
-
 typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_word;
 
 size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len) {
@@ -24,11 +22,14 @@ size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t
 /* Whether the stable space may grow by `bytes` before the next collection. */
 static OUT_OF_LINE bool past_trigger(struct mutator *m, size_t bytes) {
     const bool due = pacer_full_is_due(m, bytes);
+    if (!due) {
+        pacer_steer(m);
+    }
     if (m->heap->options.step == NEAP_STEP_STABLE) {
         return !due || bytes_allocated(m) == m->heap->allocated_at_full;
     }
     const size_t stint_end = m->heap->pacer.stint_end;
-    if (due || (stint_end != 0 && m->heap->stable.used >= stint_end)) {
+    if (due || (stint_end != 0 && stable_used(m) >= stint_end)) {
         poll_request(m);
     }
     const size_t young = young_used(&m->young);
@@ -39,22 +40,23 @@ ALWAYS_INLINE bool may_grow_stable(struct mutator *m, size_t bytes) {
     return m->heap->stable.used + bytes <= m->heap->pacer.trigger || past_trigger(m, bytes);
 }
 
-ALWAYS_INLINE bool refill(struct mutator *m, size_t bytes) {
-    const bool refilled = may_grow_stable(m, bytes) && runs_refill(m, bytes, URGENCY_NEEDED);
+static neap_run *refill(struct mutator *m, size_t class, size_t bytes) {
+    const bool refilled =
+        may_grow_stable(m, bytes) && runs_refill(m, class, bytes, URGENCY_NEEDED) != NULL;
     young_steer(m);
-    return refilled;
+    return refilled ? &m->runs.cursors[class] : NULL;
 }
 
 static neap_word *place_large(struct mutator *m, size_t bytes) {
     neap_word *const header = may_grow_stable(m, bytes) ? pages_take_large(m->heap, bytes) : NULL;
     young_steer(m);
- pacer_watch(m);
- return header;
+    pacer_watch(m);
+    return header;
 }
 
 bool stable_can_place(struct mutator *m, size_t bytes) {
     if (bytes <= NEAP_MAX_INLINE_BYTES) {
-        return runs_left(&m->runs) >= bytes + 8 || refill(m, bytes + 8);
+        return run_left(&m->runs.cursors[0]) >= bytes + 8 || refill(m, 0, bytes + 8) != NULL;
     }
     const neap_word *const header = place_large(m, bytes);
     if (header != NULL) {
@@ -75,8 +77,12 @@ static neap_word *place_small(struct mutator *m, size_t bytes, uint32_t flags) {
         }
         young_set_active(m, false);
     }
-    const bool fits = runs_left(&m->runs) >= most && m->heap->pacer.trigger != 0;
-    return fits || refill(m, most) ? take_aligned(m->runs.top, bytes, padding != 0) : NULL;
+    const size_t class = neap_run_class(most);
+    neap_run *run = &m->runs.cursors[class];
+    if (run_left(run) < most || m->heap->pacer.trigger == 0) {
+        run = refill(m, class, most);
+    }
+    return run != NULL ? take_aligned(&run->top, bytes, padding != 0) : NULL;
 }
 
 static neap_word *place(struct mutator *m, size_t bytes, uint32_t flags) {
@@ -160,13 +166,16 @@ ALWAYS_INLINE neap_object *allocate_in_next_run(struct mutator *m, uint64_t head
                                                 const void *value, size_t value_bytes) {
     const struct plan *const plan = &m->heap->layouts.plans.items[header_layout_id(header)];
     const size_t words = plan_words(plan, header_with_len(0, len));
-    if (m->young.active || m->public.limit != m->runs.limit || (len | 8 * words) > SHORT_OBJECT_BYTES || value_bytes % 8 != 0 ||
-        m->heap->stable.used >= m->heap->pacer.trigger || !runs_refill(m, 8 * words, URGENCY_NEEDED)) {
+    if (m->runs.cursors != m->public.runs || words >= NEAP_RUN_CLASSES || len > UINT32_MAX ||
+        value_bytes % 8 != 0 || m->heap->stable.used >= m->heap->pacer.trigger) {
         return NULL;
     }
-    neap_word *const object = (neap_word *)m->public.top + 1;
-    m->public.top += 8 * words;
-    m->public.limit = m->runs.limit;
+    neap_run *const run = runs_refill(m, words, 8 * words, URGENCY_NEEDED);
+    if (run == NULL) {
+        return NULL;
+    }
+    neap_word *const object = (neap_word *)run->top + 1;
+    run->top += 8 * words;
     object[-1] = header_with_len(header, len);
     for (size_t i = 0; i < words - 1; i++) {
         object[i] = 8 * i < value_bytes ? ((const unaligned_word *)value)[i] : 0;
@@ -177,8 +186,14 @@ ALWAYS_INLINE neap_object *allocate_in_next_run(struct mutator *m, uint64_t head
 neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, size_t len,
                              const void *value, size_t value_bytes) {
     struct mutator *const m = inner(mutator);
-    neap_object *const object = layout->inline_bytes <= NEAP_MAX_INLINE_BYTES ? allocate_in_next_run(m, layout->header, len, value, value_bytes) : NULL;
-    return object != NULL ? object : allocate(m, layout, len, (struct pending_value){layout, value, value_bytes, false}, layout->spec.flags);
+    neap_object *const object =
+        layout->inline_bytes <= NEAP_MAX_INLINE_BYTES
+            ? allocate_in_next_run(m, layout->header, len, value, value_bytes)
+            : NULL;
+    return object != NULL
+               ? object
+               : allocate(m, layout, len, (struct pending_value){layout, value, value_bytes, false},
+                          layout->spec.flags);
 }
 
 neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout, size_t len) {
@@ -188,7 +203,8 @@ neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout,
 
 neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len,
                               const void *value) {
-    const neap_layout *const layout = descriptor_layout(&inner(mutator)->heap->layouts, mutator, descriptor);
+    const neap_layout *const layout =
+        descriptor_layout(&inner(mutator)->heap->layouts, mutator, descriptor);
     if (layout == NULL) {
         return NULL;
     }

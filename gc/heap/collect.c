@@ -89,6 +89,7 @@ void neap_collect(neap_mutator *mutator, neap_collection collection) {
 }
 
 void safepoint(struct mutator *m, neap_slots handed) {
+    young_settle_floor(m);
     __atomic_store_n(&m->public.interrupt, 0, __ATOMIC_RELAXED);
     if (pacer_full_is_due(m, 0)) {
         collect(m, NEAP_COLLECT_FULL, handed);
@@ -109,69 +110,4 @@ void neap_poll_slow(neap_mutator *mutator) {
 bool host_wants_retry(struct mutator *m, size_t bytes) {
     const neap_hooks *const hooks = &m->heap->options.hooks;
     return hooks->out_of_memory != NULL && hooks->out_of_memory(hooks->context, &m->public, bytes);
-}
-
-/* Sees to it that `bytes` can be allocated, if that needs no collection. */
-static bool make_room(struct mutator *m, size_t bytes) {
-    struct young *const young = &m->young;
-    const size_t used = young_used(young);
-    if (young->active && bytes <= size_less(pacer_young_cap(m), used)) {
-        return true;
-    }
-    if ((young->active && used != 0) || bytes > size_less(pacer_room(m), 2 * used)) {
-        return false;
-    }
-    if (young->active) {
-        pacer_start_stint(m, bytes);
-    }
-    return true;
-}
-
-static bool can_grant_wanted(struct mutator *m) {
-    if (m->wanted_table != 0) {
-        if (!footprint_charge(m->heap, m->wanted_table, URGENCY_NEEDED)) {
-            return false;
-        }
-        footprint_refund(m->heap, m->wanted_table);
-    }
-    return m->wanted_object == 0 || stable_can_place(m, m->wanted_object);
-}
-
-neap_status neap_poll_room(neap_mutator *mutator, size_t bytes) {
-    struct mutator *const m = inner(mutator);
-    const size_t wanted = m->wanted_object + m->wanted_table;
-    if (wanted == 0) {
-        if (!neap_poll_wanted(mutator) &&
-            bytes <= size_less((uintptr_t)mutator->limit, (uintptr_t)mutator->top)) {
-            return NEAP_OK;
-        }
-        safepoint(m, NEAP_NO_SLOTS);
-        /* Free runs that are too small waste some room, so do not count on the last of it. */
-        const size_t ample = bytes + size_min(bytes / 8, SIZE_MAX - bytes);
-        if (make_room(m, ample)) {
-            return NEAP_OK;
-        }
-        if (m->young.active && young_used(&m->young) != 0) {
-            collect(m, NEAP_COLLECT_MINOR, NEAP_NO_SLOTS);
-            if (make_room(m, ample)) {
-                return NEAP_OK;
-            }
-        }
-    }
-    const struct {
-        size_t object;
-        size_t table;
-    } asked = {m->wanted_object, m->wanted_table};
-    bool granted = false;
-    do {
-        collect(m, NEAP_COLLECT_FULL, NEAP_NO_SLOTS);
-        m->wanted_object = asked.object;
-        m->wanted_table = asked.table;
-        granted = make_room(m, bytes) && can_grant_wanted(m);
-        /* The hook may never return. */
-        m->wanted_object = 0;
-        m->wanted_table = 0;
-    } while (!granted && host_wants_retry(m, size_max(bytes, wanted)));
-    m->heap->allocated_at_full = bytes_allocated(m);
-    return granted ? NEAP_OK : fail_no_room(m, size_max(bytes, wanted));
 }

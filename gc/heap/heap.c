@@ -20,7 +20,9 @@ void mutator_steer(struct mutator *m) {
     neap_mutator *const public = &m->public;
     const struct space *const space = &m->heap->space;
     const bool active = m->young.active;
-    public->limit = active ? m->young.arena_limit : m->runs.limit;
+    public->limit = active ? m->young.arena_limit : NULL;
+    /* A client at step 1 need never poll, so a collection that is due must stop its allocations. */
+    runs_publish(m, !active && m->heap->pacer.trigger != 0);
     public->lane_mask = active ? UINTPTR_MAX : 0;
     /* With nothing to watch for, the barrier watches one address that no object has. */
     public->young_base = (uintptr_t)(active ? space->base + space->stable_bytes : space->log + 8);

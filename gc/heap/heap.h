@@ -85,6 +85,13 @@ static inline void poll_request(struct mutator *m) {
     __atomic_store_n(&m->public.interrupt, UINTPTR_MAX, __ATOMIC_RELAXED);
 }
 
+/* Comes first in every frame entry, boundary and poll that is out of line. */
+static inline void young_settle_floor(struct mutator *m) {
+    if (NEAP_UNLIKELY(m->young.floor_requested)) {
+        young_raise_floor(m);
+    }
+}
+
 /* Does whatever is due at a safepoint. `handed` are roots too. */
 void safepoint(struct mutator *m, neap_slots handed);
 void collect(struct mutator *m, neap_collection collection, neap_slots handed);
@@ -94,6 +101,10 @@ bool host_wants_retry(struct mutator *m, size_t bytes);
 size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len);
 /* Whether an object of `bytes` can be placed in the stable space now. */
 bool stable_can_place(struct mutator *m, size_t bytes);
+
+static inline size_t stable_used(const struct mutator *m) {
+    return m->heap->stable.used - runs_left(&m->runs);
+}
 
 size_t bytes_in_use(const struct mutator *m);
 uint64_t bytes_reset(const struct mutator *m);

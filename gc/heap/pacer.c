@@ -30,24 +30,23 @@ static size_t headroom(size_t room) {
 }
 
 size_t pacer_room(const struct mutator *m) {
-    return size_less(capacity(m), m->heap->stable.used - runs_left(&m->runs));
+    return size_less(capacity(m), stable_used(m));
 }
 
 size_t pacer_young_cap(const struct mutator *m) {
     const neap_heap *const heap = m->heap;
     /* Free runs can take survivors, but only whole units can become part of a region. */
-    const size_t unoccupied = size_less(capacity(m), pages_occupied(&heap->stable));
+    const size_t unoccupied = pacer_spare(m);
     const size_t reserved = size_less(pacer_room(m), UNIT_BYTES) / 2;
     return size_min(size_min(reserved, unoccupied), heap->space.region_bytes / 2);
 }
 
 size_t pacer_young_budget(const struct mutator *m) {
-    const neap_heap *const heap = m->heap;
-    const struct pacer *const pacer = &heap->pacer;
-    if (heap->options.young_budget != 0) {
+    const struct pacer *const pacer = &m->heap->pacer;
+    if (m->heap->options.young_budget != 0) {
         return pacer->nursery;
     }
-    const size_t reserve = size_less(pacer->goal, pacer->nursery + heap->stable.used);
+    const size_t reserve = size_less(pacer->goal, pacer->nursery + m->heap->stable.used);
     return size_max(size_min(pacer->nursery, reserve), pacer->nursery / 4);
 }
 
@@ -61,17 +60,34 @@ static size_t full_trigger(const struct mutator *m) {
     return size_max(size_less(pacer->goal, young), pacer->live + (pacer->goal - pacer->live) / 4);
 }
 
+size_t pacer_spare(const struct mutator *m) {
+    return size_less(capacity(m), pages_occupied(&m->heap->stable));
+}
+
+static bool lacks_headroom(const struct mutator *m) {
+    const struct pacer *const pacer = &m->heap->pacer;
+    return pacer_spare(m) <
+           headroom(size_less(capacity(m), pacer->live)) + (m->young.active ? pacer->nursery : 0);
+}
+
+/* Whether enough has been allocated since the last full collection to be worth another. */
+static bool has_garbage(const struct mutator *m) {
+    const struct pacer *const pacer = &m->heap->pacer;
+    return stable_used(m) > pacer->live + (pacer->goal - pacer->live) / 2;
+}
+
+bool pacer_units_are_scarce(const struct mutator *m) {
+    const neap_heap *const heap = m->heap;
+    return lacks_headroom(m) ||
+           (!pages_have_idle_block(heap) && pages_occupied(&heap->stable) > heap->pacer.goal);
+}
+
 /* Free runs that suit no request do not count as used, so units can run out before the goal. */
 static bool is_crowded(const struct mutator *m) {
     const neap_heap *const heap = m->heap;
-    const struct pacer *const pacer = &heap->pacer;
-    const size_t all = capacity(m);
-    const size_t occupied = pages_occupied(&heap->stable);
-    const size_t spare = size_less(all, occupied);
-    const size_t wanted = headroom(size_less(all, pacer->live)) + (m->young.active ? pacer->nursery : 0);
-    const bool has_garbage = heap->stable.used > pacer->live + (pacer->goal - pacer->live) / 4;
-    const size_t taken = size_less(occupied + heap->footprint.tables, pacer->occupied + pacer->tables);
-    return taken != 0 && spare < wanted && (has_garbage || spare < taken);
+    const size_t taken = size_less(pages_occupied(&heap->stable) + heap->footprint.tables,
+                                   heap->pacer.occupied + heap->pacer.tables);
+    return taken != 0 && lacks_headroom(m) && (has_garbage(m) || pacer_spare(m) < taken);
 }
 
 bool pacer_full_is_due(const struct mutator *m, size_t bytes) {
@@ -79,8 +95,9 @@ bool pacer_full_is_due(const struct mutator *m, size_t bytes) {
     const struct pacer *const pacer = &heap->pacer;
     const size_t tables = size_less(heap->footprint.tables, pacer->tables);
     return is_crowded(m) ||
-           (!pacer->paused && (pacer->full_wanted || pacer->external + pacer->external_owned > pacer->external_trigger)) ||
-           heap->stable.used - runs_left(&m->runs) + tables + bytes > full_trigger(m);
+           (!pacer->paused && (pacer->full_wanted || pacer->external + pacer->external_owned >
+                                                         pacer->external_trigger)) ||
+           stable_used(m) + tables + bytes > full_trigger(m);
 }
 
 bool pacer_minor_is_due(const struct mutator *m, size_t bytes) {
@@ -93,12 +110,14 @@ bool pacer_minor_is_due(const struct mutator *m, size_t bytes) {
 
 void pacer_steer(struct mutator *m) {
     struct pacer *const pacer = &m->heap->pacer;
-    pacer->trigger = size_min(full_trigger(m), pacer->stint_end != 0 ? pacer->stint_end : SIZE_MAX);
+    size_t used =
+        size_min(full_trigger(m), pacer->stint_end != 0 ? pacer->stint_end : SIZE_MAX / 2);
     if (young_bytes(&m->young) != 0 || m->young.active) {
         /* Past this, the allocator must see that the young objects keep their reserve. */
         const size_t young = m->young.active ? pacer_young_cap(m) : young_bytes(&m->young);
-        pacer->trigger = size_min(pacer->trigger, size_less(capacity(m), 2 * young));
+        used = size_min(used, size_less(capacity(m), 2 * young));
     }
+    pacer->trigger = used + runs_left(&m->runs) + 1;
 }
 
 static size_t allowance(const struct pacer *pacer, size_t live, bool generous) {
@@ -177,14 +196,14 @@ void pacer_after_minor(struct mutator *m, struct survival survival) {
     }
     /* One such collection may be a program building what it will keep. */
     if (pacer->failed_minors != 0) {
-        pacer->stint_end = m->heap->stable.used + (survival.young << pacer->failed_minors);
+        pacer->stint_end = stable_used(m) + (survival.young << pacer->failed_minors);
     }
     pacer->failed_minors = (uint32_t)size_min(pacer->failed_minors + 1, MOST_DOUBLINGS);
 }
 
 void pacer_choose_space(struct mutator *m) {
     struct pacer *const pacer = &m->heap->pacer;
-    if (pacer->stint_end <= m->heap->stable.used) {
+    if (pacer->stint_end <= stable_used(m)) {
         pacer->stint_end = 0;
     }
     young_set_active(m, pacer->stint_end == 0 && pacer->nursery != 0);
@@ -192,7 +211,7 @@ void pacer_choose_space(struct mutator *m) {
 
 void pacer_start_stint(struct mutator *m, size_t bytes) {
     struct pacer *const pacer = &m->heap->pacer;
-    pacer->stint_end = size_max(pacer->stint_end, m->heap->stable.used + bytes);
+    pacer->stint_end = size_max(pacer->stint_end, stable_used(m) + bytes);
     pacer_choose_space(m);
 }
 
@@ -216,11 +235,10 @@ void pacer_watch(struct mutator *m) {
     if (!pacer_full_is_due(m, 0)) {
         return;
     }
-    m->heap->pacer.trigger = 0;
     poll_request(m);
-    /* A client at step 1 need never poll, so its next allocation must go out of line. */
     if (m->heap->options.step == NEAP_STEP_STABLE) {
-        m->public.limit = NULL;
+        m->heap->pacer.trigger = 0;
+        mutator_steer(m);
     }
 }
 

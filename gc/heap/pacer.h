@@ -11,11 +11,11 @@ struct pacer {
     bool paused;
     bool full_wanted;
     uint32_t growth_percent;
-    size_t live;    /* bytes in objects after the last full collection */
-    size_t goal;    /* for bytes in objects, stable and young, until the next */
+    size_t live;   /* bytes in objects after the last full collection */
+    size_t goal;   /* for bytes in objects, stable and young, until the next */
     size_t tables; /* these two are as the last full collection left them */
- size_t occupied;
- size_t nursery; /* the young regions' share of the room below the goal, or zero for none */
+    size_t occupied;
+    size_t nursery; /* the young regions' share of the room below the goal, or zero for none */
     size_t trigger; /* the stable space's use at which the allocator must tell the pacer */
     /* While most young objects survive, allocation goes to the stable space for ever longer. */
     size_t stint_end;
@@ -52,6 +52,10 @@ void pacer_after_resets(struct mutator *m);
 
 /* The bytes of objects that the limit still allows the stable space, garbage counted as used. */
 size_t pacer_room(const struct mutator *m);
+/* The part of that which is in whole units, and so can hold anything. */
+size_t pacer_spare(const struct mutator *m);
+/* Whether a run class had better take over the blocks of others than take a new one. */
+bool pacer_units_are_scarce(const struct mutator *m);
 /* The young bytes at which a minor collection is due, and the most that there may be. */
 size_t pacer_young_budget(const struct mutator *m);
 size_t pacer_young_cap(const struct mutator *m);

@@ -29,7 +29,7 @@ enum unit_flag {
     UNIT_GREY = 16,
     UNIT_HOLDS_YOUNG = 32,
     UNIT_HOLDS_WEAK = 64,
- UNIT_HOLLOWED = 128, /* its free pages have been given back since the last marking */
+    UNIT_HOLLOWED = 128, /* its free pages have been given back since the last marking */
 };
 
 /* 64 KiB of the space. In the stable part it is free, a block, or pages of large objects. */
@@ -38,7 +38,8 @@ struct unit {
     uint16_t first_grey; /* the offset of the lowest object that overflowed the mark stack */
     uint16_t starts;     /* the pages at which large objects start */
     uint8_t flags;
- uint8_t hollow_pages; /* of a block: those in its free runs that are not resident */
+    uint8_t run_class;    /* of a block: the class that sweeps it first */
+    uint8_t hollow_pages; /* of a block: those in its free runs that are not resident */
 };
 
 struct space {

@@ -2,7 +2,7 @@
 #include "gc/heap/survey.h"
 
 size_t bytes_in_use(const struct mutator *m) {
-    return m->heap->stable.used - runs_left(&m->runs) + young_bytes(&m->young);
+    return stable_used(m) + young_bytes(&m->young);
 }
 
 uint64_t bytes_reset(const struct mutator *m) {
@@ -66,10 +66,11 @@ bool walk_unit(const neap_heap *heap, size_t index, size_t offset, neap_walk_fun
 
 void neap_heap_walk(neap_mutator *mutator, neap_walk_function *visit, void *context) {
     struct mutator *const m = inner(mutator);
-    runs_sweep_all(m);
+
     runs_seal(m);
     bool going = true;
     for (size_t index = 0; going && index < m->heap->stable.frontier; index++) {
+        runs_expose(m, index);
         going = walk_unit(m->heap, index, 0, visit, context);
     }
     for (int kind = 0; going && kind < OWNED_REGIONS; kind++) {

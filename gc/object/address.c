@@ -22,7 +22,7 @@ neap_status neap_pin(neap_mutator *mutator, neap_object *object) {
     if (neap_object_is_young(mutator, object)) {
         *header_of(object) |= HEADER_PINNED;
         if (young_is_above(&m->young, header_of(object), &m->young.floor)) {
-            young_raise_floor(m);
+            young_request_floor(m);
         }
     }
     return NEAP_OK;
@@ -90,11 +90,7 @@ neap_object *neap_object_base(neap_mutator *mutator, const void *address) {
     struct search search = {m->heap, address, NULL};
     size_t index = offset / UNIT_BYTES;
     if (space->units[index].flags & UNIT_BLOCK) {
-        const bool unswept = space->units[index].flags & UNIT_UNSWEPT ||
-                             (offset / 8 >= m->runs.sweep_at && offset / 8 < m->runs.sweep_end);
-        if (unswept && !bits_test(space->marks, offset / 8)) {
-            return NULL;
-        }
+        runs_expose(m, index);
         runs_seal(m);
         walk_unit(m->heap, index, 0, is_elsewhere, &search);
         return search.found;

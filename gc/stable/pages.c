@@ -101,12 +101,13 @@ static size_t find_free_unit(neap_heap *heap) {
     return stable->next_absent;
 }
 
-char *pages_take_block(neap_heap *heap, enum urgency urgency) {
+char *pages_take_block(neap_heap *heap, size_t class, enum urgency urgency) {
     const size_t unit = find_free_unit(heap);
     if (!take_pages(heap, unit * UNIT_PAGES, UNIT_PAGES, urgency)) {
         return NULL;
     }
     heap->space.units[unit].flags |= UNIT_BLOCK | UNIT_DIRTY;
+    heap->space.units[unit].run_class = (uint8_t) class;
     pacer_watch(heap->first);
     return heap->space.base + unit * UNIT_BYTES;
 }
@@ -228,9 +229,9 @@ static void sweep_block(neap_heap *heap, size_t index) {
     if (any == 0) {
         heap->space.units[index].flags &= ~UNIT_BLOCK;
         set_used(heap, index * UNIT_PAGES, UNIT_PAGES, false);
- if (heap->space.units[index].hollow_pages != 0) {
- release_units(heap, index, 1);
-}
+        if (heap->space.units[index].hollow_pages != 0) {
+            release_units(heap, index, 1);
+        }
     } else if (~all != 0) {
         heap->space.units[index].flags |= UNIT_UNSWEPT;
     }
@@ -269,8 +270,8 @@ void pages_trim(neap_heap *heap, size_t bytes) {
             end--;
             continue;
         }
-release_units(heap, first, end - first);
- wanted -= end - first;
+        release_units(heap, first, end - first);
+        wanted -= end - first;
         end = first;
     }
 }

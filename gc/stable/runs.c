@@ -1,14 +1,16 @@
 /* The lazy sweeper: finds free runs in the marks, for allocation to bump through.
  *
- * A run that is too small for the request in hand becomes a Free object in a bin for its size, so
- * that no run is passed over twice and none is lost to smaller requests. */
+ * A small size that is in demand gets blocks of its own, whose gaps then fit it exactly. That is
+ * only a preference, since any block can hold any object: sizes in little demand borrow pieces from
+ * the blocks of class 0, and when units are scarce a class takes over the blocks of others. A run
+ * that is too small for the request in hand becomes a Free object in a bin for its size, so that no
+ * run is passed over twice and none is lost to smaller requests. */
 #include "gc/heap/heap.h"
 
 #include <string.h>
 
-/* A larger request takes an idle block rather than sweep the whole heap for a run that fits. */
 enum {
-    SWEEPING_REQUEST_BYTES = 256
+    PIECE_BYTES = 4096
 };
 
 static void bin_run(struct runs *runs, char *start, size_t bytes) {
@@ -21,112 +23,199 @@ static void bin_run(struct runs *runs, char *start, size_t bytes) {
     }
 }
 
-ALWAYS_INLINE void start_run(struct mutator *m, char *start, size_t bytes) {
-    *m->runs.top = start;
-    m->runs.limit = start + bytes;
-    m->heap->stable.used += bytes;
+ALWAYS_INLINE neap_run *start_run(struct mutator *m, size_t class, neap_run found) {
+    m->heap->stable.used += run_left(&found);
+    m->runs.cursors[class] = found;
+    return &m->runs.cursors[class];
 }
 
-ALWAYS_INLINE void retire_run(struct mutator *m) {
-    const size_t left = runs_left(&m->runs);
-    if (left != 0) {
-        bin_run(&m->runs, *m->runs.top, left);
-        m->heap->stable.used -= left;
+ALWAYS_INLINE void retire_run(struct mutator *m, size_t class) {
+    neap_run *const run = &m->runs.cursors[class];
+    if (run_left(run) != 0) {
+        bin_run(&m->runs, run->top, run_left(run));
+        m->heap->stable.used -= run_left(run);
+        run->limit = run->top;
     }
 }
 
-ALWAYS_INLINE bool take_binned(struct mutator *m, size_t words) {
-    struct runs *const runs = &m->runs;
-    const uint64_t fitting = runs->filled_bins & ~(uint64_t)1 << size_class(words - 1);
+/* Like all that look for a run here, it returns a null one if there is none. */
+static neap_run find_binned(struct runs *runs, size_t bytes) {
+    const uint64_t fitting = runs->filled_bins & ~(uint64_t)1 << size_class(bytes / 8 - 1);
     if (fitting == 0) {
-        return false;
+        return (neap_run){0};
     }
     const int bin = __builtin_ctzll(fitting);
     neap_word *const run = runs->bins[bin];
     runs->bins[bin] = (neap_word *)run[1];
     runs->filled_bins &= ~((uint64_t)(run[1] == 0) << bin);
     __builtin_prefetch(runs->bins[bin], 1);
-    start_run(m, (char *)run, 8 * (header_len(run[0]) + (size_t)1));
-    return true;
+    return (neap_run){(char *)run, (char *)(run + 1 + header_len(run[0]))};
 }
 
-/* Sweeps on through the block in hand, as far as the first run of `words`. */
-ALWAYS_INLINE bool take_swept(struct mutator *m, size_t words) {
-    struct runs *const runs = &m->runs;
+/* Sweeps on through a stream's block, as far as the first run of `bytes`. */
+ALWAYS_INLINE neap_run find_swept(struct mutator *m, struct stream *stream, size_t bytes) {
     const struct space *const space = &m->heap->space;
     for (;;) {
-        const size_t first = bits_find(space->marks, runs->sweep_at, runs->sweep_end, false);
-        runs->sweep_at = bits_find(space->marks, first, runs->sweep_end, true);
-        const size_t found = runs->sweep_at - first;
-        if (found >= words) {
-            start_run(m, space->base + 8 * first, 8 * found);
-            return true;
+        const size_t first = bits_find(space->marks, stream->at, stream->end, false);
+        stream->at = bits_find(space->marks, first, stream->end, true);
+        char *const start = space->base + 8 * first;
+        const size_t found = 8 * (stream->at - first);
+        if (NEAP_LIKELY(found >= bytes)) {
+            __builtin_prefetch(start + 512, 1);
+            __builtin_prefetch(start + 576, 1);
+            return (neap_run){start, start + found};
         }
         if (found == 0) {
-            return false;
+            return (neap_run){0};
         }
-        bin_run(runs, space->base + 8 * first, 8 * found);
+        bin_run(&m->runs, start, found);
     }
 }
 
 /* Passes over a block whose hollow pages cannot be paid for. */
-static bool next_unswept_block(struct mutator *m) {
+static bool claim_block(struct mutator *m, size_t class, size_t index) {
+    struct unit *const unit = &m->heap->space.units[index];
+    if (!(unit->flags & UNIT_UNSWEPT) ||
+        (unit->hollow_pages != 0 && !pages_fill_hollow(m->heap, unit))) {
+        return false;
+    }
+    unit->flags &= ~UNIT_UNSWEPT;
+    unit->run_class = (uint8_t) class;
+    m->runs.streams[class].at = index * UNIT_WORDS;
+    m->runs.streams[class].end = (index + 1) * UNIT_WORDS;
+    return true;
+}
+
+/* A run in the class's own blocks. Class 0's requests may fit none, so it does not sweep the whole
+ * heap while there is an idle block to take. */
+static neap_run find_own(struct mutator *m, size_t class, size_t bytes) {
+    struct stream *const stream = &m->runs.streams[class];
+    neap_run found = find_swept(m, stream, bytes);
+    while (found.top == NULL && stream->next_unit < m->heap->stable.frontier) {
+        const size_t index = stream->next_unit++;
+        if (m->heap->space.units[index].run_class == class && claim_block(m, class, index)) {
+            found = find_swept(m, stream, bytes);
+            if (class == 0 && bytes > PIECE_BYTES && pages_have_idle_block(m->heap)) {
+                break;
+            }
+        }
+    }
+    return found;
+}
+
+static neap_run find_in_other_blocks(struct mutator *m, size_t class, size_t bytes) {
     struct stable *const stable = &m->heap->stable;
-    while (stable->next_unswept < stable->frontier) {
-        const size_t index = stable->next_unswept++;
-        struct unit *const unit = &m->heap->space.units[index];
-        if (unit->flags & UNIT_UNSWEPT && (unit->hollow_pages == 0 || pages_fill_hollow(m->heap, unit))) {
-            unit->flags &= ~UNIT_UNSWEPT;
-            m->runs.sweep_at = index * UNIT_WORDS;
-            m->runs.sweep_end = m->runs.sweep_at + UNIT_WORDS;
-            return true;
+    neap_run found = {0};
+    while (found.top == NULL && stable->next_unswept < stable->frontier) {
+        if (claim_block(m, class, stable->next_unswept++)) {
+            found = find_swept(m, &m->runs.streams[class], bytes);
         }
     }
-    return false;
+    return found;
 }
 
-static OUT_OF_LINE bool take_from_another_block(struct mutator *m, size_t bytes,
-                                                enum urgency urgency) {
-    *m->runs.top = NULL;
-    m->runs.limit = NULL;
-    while (next_unswept_block(m)) {
-        if (take_swept(m, bytes / 8)) {
-            return true;
-        }
-        if (bytes > SWEEPING_REQUEST_BYTES && pages_have_idle_block(m->heap)) {
-            break;
-        }
+static neap_run find_in_other_classes(struct mutator *m, size_t bytes) {
+    for (size_t class = 0; class < NEAP_RUN_CLASSES; class ++) {
+        retire_run(m, class);
+        find_swept(m, &m->runs.streams[class], SIZE_MAX);
     }
-    if (take_binned(m, bytes / 8)) {
-        return true;
-    }
-    char *const block = pages_take_block(m->heap, urgency);
-    if (block != NULL) {
-        start_run(m, block, UNIT_BYTES);
-    }
-    return block != NULL;
+    return find_binned(&m->runs, bytes);
 }
 
-/* A small request leaves the bins until last: their runs are short, and soon need replacing. */
-bool runs_refill(struct mutator *m, size_t bytes, enum urgency urgency) {
-    retire_run(m);
-    return (bytes > SWEEPING_REQUEST_BYTES && take_binned(m, bytes / 8)) || take_swept(m, bytes / 8) ||
-           take_from_another_block(m, bytes, urgency);
+static neap_run find_block(struct mutator *m, size_t class, enum urgency urgency) {
+    char *const block = pages_take_block(m->heap, class, urgency);
+    return block != NULL ? (neap_run){block, block + UNIT_BYTES} : (neap_run){0};
+}
+
+/* Once the class's own blocks and the bins have nothing. */
+static neap_run find_anywhere(struct mutator *m, size_t class, size_t bytes, enum urgency urgency) {
+    neap_run found = {0};
+    if (pacer_units_are_scarce(m)) {
+        found = find_in_other_blocks(m, class, bytes);
+    }
+    found = found.top != NULL ? found : find_block(m, class, URGENCY_NEEDED);
+    found = found.top != NULL ? found : find_in_other_blocks(m, class, bytes);
+    found = found.top != NULL ? found : find_in_other_classes(m, bytes);
+    return found.top != NULL || urgency != URGENCY_FORCED ? found : find_block(m, class, urgency);
+}
+
+static neap_run find_shared(struct mutator *m, size_t bytes, enum urgency urgency) {
+    neap_run found = find_binned(&m->runs, bytes);
+    found = found.top != NULL ? found : find_own(m, 0, bytes);
+    return found.top != NULL ? found : find_anywhere(m, 0, bytes, urgency);
+}
+
+static OUT_OF_LINE neap_run *refill_further(struct mutator *m, size_t class, size_t bytes,
+                                            enum urgency urgency) {
+    struct stream *const stream = &m->runs.streams[class];
+    neap_run found = class != 0 ? find_own(m, class, bytes) : find_shared(m, bytes, urgency);
+    if (found.top == NULL && class != 0) {
+        const bool borrows = stream->borrowed < UNIT_BYTES;
+        if (borrows) {
+            found = find_shared(m, bytes, urgency);
+        } else if (pacer_units_are_scarce(m)) {
+            found = find_binned(&m->runs, bytes);
+        }
+        const size_t piece = PIECE_BYTES / (8 * class) * 8 * class;
+        if (run_left(&found) > 2 * piece) {
+            bin_run(&m->runs, found.top + piece, run_left(&found) - piece);
+            found.limit = found.top + piece;
+        }
+        stream->borrowed += run_left(&found);
+        found = found.top != NULL || borrows ? found : find_anywhere(m, class, bytes, urgency);
+    }
+    return found.top != NULL ? start_run(m, class, found) : NULL;
+}
+
+neap_run *runs_refill(struct mutator *m, size_t class, size_t bytes, enum urgency urgency) {
+    retire_run(m, class);
+    if (NEAP_LIKELY(class != 0)) {
+        const neap_run found = find_swept(m, &m->runs.streams[class], bytes);
+        if (NEAP_LIKELY(found.top != NULL)) {
+            return start_run(m, class, found);
+        }
+    }
+    return refill_further(m, class, bytes, urgency);
+}
+
+void runs_publish(struct mutator *m, bool published) {
+    neap_run *const cursors = published ? m->public.runs : m->runs.parked;
+    if (cursors != m->runs.cursors) {
+        memcpy(cursors, m->runs.cursors, sizeof m->runs.parked);
+        memset(m->runs.cursors, 0, sizeof m->runs.parked);
+        m->runs.cursors = cursors;
+    }
 }
 
 void runs_seal(struct mutator *m) {
-    write_free_run(*m->runs.top, runs_left(&m->runs));
+    for (size_t class = 0; class < NEAP_RUN_CLASSES; class ++) {
+        write_free_run(m->runs.cursors[class].top, run_left(&m->runs.cursors[class]));
+    }
 }
 
 void runs_forget(struct mutator *m) {
-    struct runs *const runs = &m->runs;
-    retire_run(m);
-    *runs = (struct runs){.top = runs->top};
-    *runs->top = NULL;
+    for (size_t class = 0; class < NEAP_RUN_CLASSES; class ++) {
+        retire_run(m, class);
+    }
+    m->runs = (struct runs){.cursors = m->runs.cursors};
 }
 
-void runs_sweep_all(struct mutator *m) {
-    do {
-        take_swept(m, SIZE_MAX);
-    } while (next_unswept_block(m));
+size_t runs_unswept_from(const struct mutator *m, size_t unit) {
+    const struct unit *const block = &m->heap->space.units[unit];
+    const struct stream *const stream = &m->runs.streams[block->run_class];
+    const size_t end = (unit + 1) * UNIT_WORDS;
+    if (block->flags & UNIT_UNSWEPT) {
+        return end - UNIT_WORDS;
+    }
+    return block->flags & UNIT_BLOCK && stream->end == end ? stream->at : end;
+}
+
+void runs_expose(const struct mutator *m, size_t unit) {
+    const struct space *const space = &m->heap->space;
+    const size_t end = (unit + 1) * UNIT_WORDS;
+    for (size_t at = runs_unswept_from(m, unit); at < end;) {
+        const size_t first = bits_find(space->marks, at, end, false);
+        at = bits_find(space->marks, first, end, true);
+        write_free_run(space->base + 8 * first, 8 * (at - first));
+    }
 }

@@ -1,7 +1,7 @@
 /* The stable space: objects that never move, in blocks or, if large, in pages of their own.
  *
  * A block is always a sequence of objects and Free runs, but for the part of a mutator's current
- * run that it has not used yet: runs_seal mends that. Sweeping reads the marks alone. */
+ * runs that it has not used yet: runs_seal mends that. Sweeping reads the marks alone. */
 #ifndef GC_STABLE_STABLE_H
 #define GC_STABLE_STABLE_H
 
@@ -20,23 +20,30 @@ struct stable {
     size_t frontier;  /* no unit from here on is in use or resident */
     size_t occupied_units;
     size_t resident_units;
- size_t hollow_pages;
+    size_t hollow_pages;
     /* Where each search goes on from. They only advance between collections. */
-    size_t next_unswept;
+    size_t next_unswept; /* for a block of any class */
     size_t next_resident;
     size_t next_absent;
     size_t next_pages[SIZE_CLASSES];
 };
 
+/* The sweep of the blocks of one run class. */
+struct stream {
+    size_t at; /* word indices in the space, of the block being swept */
+    size_t end;
+    size_t next_unit;
+    size_t borrowed; /* bytes taken from class 0 since the last marking */
+};
+
 /* A mutator's supply of free words. */
 struct runs {
-    char **top; /* of the current run: the mutator's own `top`, or `parked_top` */
-    char *parked_top;
-    char *limit;
-    size_t sweep_at; /* word indices in the space, of the block being swept */
-    size_t sweep_end;
+    neap_run
+        *cursors; /* the mutator's public ones, or `parked` while inline paths may not use them */
+    neap_run parked[NEAP_RUN_CLASSES];
+    struct stream streams[NEAP_RUN_CLASSES];
     uint64_t filled_bins;
-    neap_word *bins[SIZE_CLASSES]; /* runs that were too small when found, linked by word 1 */
+    neap_word *bins[SIZE_CLASSES]; /* runs that no cursor has, linked by word 1 */
 };
 
 /* Exact below 32, and then four classes to each doubling. */
@@ -49,7 +56,7 @@ static inline size_t size_class(size_t count) {
 }
 
 /* An empty block, or null. */
-char *pages_take_block(neap_heap *heap, enum urgency urgency);
+char *pages_take_block(neap_heap *heap, size_t class, enum urgency urgency);
 /* Whether an empty block is to be had without growing the footprint. */
 bool pages_have_idle_block(const neap_heap *heap);
 /* Zeroed room for one large object, whose payload is 16-byte aligned, or null. */
@@ -77,17 +84,29 @@ static inline neap_word *large_header(const struct space *space, size_t unit, in
     return (neap_word *)(space->base + unit * UNIT_BYTES + (size_t)page * PAGE_BYTES) + 1;
 }
 
-/* Replaces the current run by one of at least `bytes`. On failure there is no current run. */
-bool runs_refill(struct mutator *m, size_t bytes, enum urgency urgency);
-/* Makes the current run's block walkable, until the next allocation. */
+/* Replaces a class's run by one of at least `bytes`. Returns it, or null and leaves it empty. */
+neap_run *runs_refill(struct mutator *m, size_t class, size_t bytes, enum urgency urgency);
+/* Hands the current runs to the inline paths, or takes them back. This moves the cursors. */
+void runs_publish(struct mutator *m, bool published);
+/* Makes the current runs' blocks walkable, until the next allocation. */
 void runs_seal(struct mutator *m);
-/* Drops the current run and all others, before marking. */
+/* Drops the current runs and all others, before marking. */
 void runs_forget(struct mutator *m);
-/* Sweeps every block that is still waiting. */
-void runs_sweep_all(struct mutator *m);
+/* The word index from which a block is yet to be swept, or that of its end. */
+size_t runs_unswept_from(const struct mutator *m, size_t unit);
+/* Writes the Free layout over what is dead in a block, ahead of the sweep. */
+void runs_expose(const struct mutator *m, size_t unit);
+
+static inline size_t run_left(const neap_run *run) {
+    return (uintptr_t)run->limit - (uintptr_t)run->top;
+}
 
 static inline size_t runs_left(const struct runs *runs) {
-    return (uintptr_t)runs->limit - (uintptr_t)*runs->top;
+    size_t left = 0;
+    for (size_t class = 0; class < NEAP_RUN_CLASSES; class ++) {
+        left += run_left(&runs->cursors[class]);
+    }
+    return left;
 }
 
 #endif

@@ -21,17 +21,6 @@ void copier_count_work(const struct copier *copier) {
     stats->frames_scanned += copier->tracer.frames;
 }
 
-void copier_refill(struct copier *copier, size_t bytes, bool promotes) {
-    struct mutator *const m = copier->tracer.mutator;
-    if (promotes) {
-        runs_refill(m, bytes, URGENCY_FORCED);
-    } else {
-        struct region *const into = copier->into;
-        span_charge(m->heap, &into->span, (size_t)(into->top - into->span.base) + bytes,
-                    URGENCY_FORCED);
-    }
-}
-
 uintptr_t copier_copy_rare(struct copier *copier, neap_word *header, bool promotes) {
     struct mutator *const m = copier->tracer.mutator;
     const uint64_t word = *header;

@@ -30,8 +30,7 @@ struct copier {
 
 void copier_start(struct copier *copier, struct mutator *m, const struct tracer_class *class);
 void copier_count_work(const struct copier *copier);
-/* Makes room in the stable space, or in `into`, by force. */
-void copier_refill(struct copier *copier, size_t bytes, bool promotes);
+
 /* Copies an object that is aligned, hashed, pinned or empty, and returns its new reference. */
 uintptr_t copier_copy_rare(struct copier *copier, neap_word *header, bool promotes);
 /* The tracer's operation on weak slots: they wait in the weak log until copying is done. */
@@ -50,14 +49,20 @@ ALWAYS_INLINE bool copier_vacates(const struct copier *copier, uintptr_t referen
 }
 
 ALWAYS_INLINE char **copier_top(struct copier *copier, size_t bytes, bool promotes) {
-    struct runs *const runs = &copier->tracer.mutator->runs;
-    char **const top = promotes ? &runs->parked_top : &copier->into->top;
-    const char *const limit =
-        promotes ? runs->limit : copier->into->span.base + copier->into->span.charged;
-    if (NEAP_UNLIKELY((uintptr_t)*top + bytes > (uintptr_t)limit)) {
-        copier_refill(copier, bytes, promotes);
+    struct mutator *const m = copier->tracer.mutator;
+    if (promotes) {
+        const size_t class = neap_run_class(bytes);
+        neap_run *const run = &m->runs.cursors[class];
+        return NEAP_LIKELY(run_left(run) >= bytes)
+                   ? &run->top
+                   : &runs_refill(m, class, bytes, URGENCY_FORCED)->top;
     }
-    return top;
+    struct region *const into = copier->into;
+    const size_t end = (size_t)(into->top - into->span.base) + bytes;
+    if (NEAP_UNLIKELY(end > into->span.charged)) {
+        span_charge(m->heap, &into->span, end, URGENCY_FORCED);
+    }
+    return &into->top;
 }
 
 ALWAYS_INLINE uintptr_t copier_leave_forward(struct copier *copier, neap_word *header,

@@ -102,16 +102,9 @@ size_t promote_logged(struct mutator *m, neap_slots handed) {
 size_t promote_marked(struct mutator *m, neap_slots handed) {
     struct copier copier;
     copier_start(&copier, m, &promoting);
-    /* The copy loop takes its runs from where they are parked while the arena is in use. */
-    char **const top = m->runs.top;
-    m->runs.parked_top = *top;
-    m->runs.top = &m->runs.parked_top;
     roots_trace_all(m, handed, &copier.tracer);
     finalizers_trace(m->heap->roots.attached, &copier.tracer);
     drain(&copier);
     trace_marked_units(&copier.tracer, UNIT_HOLDS_YOUNG);
-    const size_t promoted = finish(&copier);
-    m->runs.top = top;
-    *top = m->runs.parked_top;
-    return promoted;
+    return finish(&copier);
 }
