@@ -89,10 +89,7 @@ static bool walk_block(struct walk *walk, size_t unit) {
     const struct mutator *const m = walk->census->m;
     const neap_word *const base = (const neap_word *)m->heap->space.base;
     const size_t end = (unit + 1) * UNIT_WORDS;
-    size_t unswept = m->runs.sweep_end == end ? m->runs.sweep_at : end;
-    if (m->heap->space.units[unit].flags & UNIT_UNSWEPT) {
-        unswept = unit * UNIT_WORDS;
-    }
+    const size_t unswept = runs_unswept_from(m, unit);
     walk->pages += UNIT_PAGES;
     return walk_words(walk, base + unit * UNIT_WORDS, base + unswept, base + end);
 }
@@ -174,6 +171,15 @@ static bool walk_stable(struct walk *walk, size_t held_pages) {
             agrees(walk->fault, "bytes of stable objects", used, walk->bytes));
 }
 
+static bool is_in_use(const struct runs *runs, const neap_word *run) {
+    bool in_use = false;
+    for (size_t class = 0; class < NEAP_RUN_CLASSES; class ++) {
+        in_use |=
+            runs->cursors[class].top == (const char *)run && run_left(&runs->cursors[class]) != 0;
+    }
+    return in_use;
+}
+
 /* Each run is crossed off as it is met, so a cycle or a run in two bins is a fault too. */
 static bool check_bins(struct walk *walk) {
     const struct mutator *const m = walk->census->m;
@@ -184,8 +190,7 @@ static bool check_bins(struct walk *walk) {
         for (const neap_word *run = m->runs.bins[bin]; run != NULL; run = (neap_word *)run[1]) {
             const size_t index = space_offset(&m->heap->space, run) / 8;
             if (index >= walk->census->stable_words || !bits_test(walk->free_runs, index) ||
-                size_class(header_len(*run) + (size_t)1) != bin ||
-                ((const char *)run == *m->runs.top && runs_left(&m->runs) != 0)) {
+                size_class(header_len(*run) + (size_t)1) != bin || is_in_use(&m->runs, run)) {
                 return fault_set(walk->fault, FAULT_CORRUPT_HEAP,
                                  "bin %zu holds %p, which is no Free run of its size: something "
                                  "wrote to freed memory",
