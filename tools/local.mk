@@ -1,7 +1,12 @@
 # neap-stress.
 
 bin_PROGRAMS += neap-stress
+if ENABLE_SHARED
 neap_stress_LDADD = libneap.la
+else
+# The archive as it is installed, in which the library's own names cannot clash with ours.
+neap_stress_LDADD = abi/libneap.a $(NEAP_LIBS)
+endif
 neap_stress_SOURCES = \
 	tools/neap-stress.c \
 	tools/common/system.c tools/common/system.h \
