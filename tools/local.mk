@@ -10,6 +10,8 @@ endif
 neap_stress_SOURCES = \
 	tools/neap-stress.c \
 	tools/common/system.c tools/common/system.h \
+	tools/run/diagnose.c tools/run/diagnose.h \
+	tools/run/launch.c tools/run/launch.h \
 	tools/stress/addresses.c \
 	tools/stress/boundaries.c \
 	tools/stress/campaign.c tools/stress/campaign.h \

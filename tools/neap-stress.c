@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "run/diagnose.h"
 #include "stress/campaign.h"
 
 static const char usage[] =
@@ -28,7 +29,9 @@ static const char usage[] =
     "With run, it tests PROGRAM: it runs it under each of Neap's checking modes, compares each\n"
     "run with a plain one, and names the cause of any difference.\n"
     "\n"
-    "  --timeout S         stop a run after S seconds (default: 60)\n"
+    "  --timeout S         stop each run after S seconds (default: 60 for the plain run, and\n"
+    "                      for the others 60 more than 100 times what that took)\n"
+    "  --seed N            for the mode that collects at random (default: 1)\n"
     "\n"
     "  --help              show this text\n"
     "  --version           show the version\n"
@@ -65,6 +68,16 @@ __attribute__((noreturn)) static void finish_with(int option) {
         errx(EXIT_TROUBLE, "see neap-stress --help");
     }
     exit(EXIT_HELD);
+}
+
+/* A mistake in NEAP_OPTIONS is the user's, and must not pass for a fault. */
+static void check_environment(void) {
+    neap_error error;
+    neap_heap *const probe = neap_heap_create(NULL, &error);
+    if (probe == NULL) {
+        errx(EXIT_TROUBLE, "%s", error.message);
+    }
+    neap_heap_destroy(probe);
 }
 
 static exit_status generate(int argc, char **argv) {
@@ -108,9 +121,37 @@ static exit_status generate(int argc, char **argv) {
     if (wanted.seconds < 0) {
         wanted.seconds = wanted.programs == UINT64_MAX ? 10 : INFINITY;
     }
+    check_environment();
     return campaign_run(&wanted);
 }
 
+static exit_status run(int argc, char **argv) {
+    static const struct option known[] = {
+        {"timeout", required_argument, NULL, 't'},
+        {"seed", required_argument, NULL, 'n'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {0},
+    };
+    examination wanted = {.seed = 1};
+    optind = 2;
+    for (int option = 0; (option = getopt_long(argc, argv, "+h", known, NULL)) != -1;) {
+        if (option == 't') {
+            wanted.timeout = parse_seconds("timeout", optarg);
+        } else if (option == 'n') {
+            wanted.seed = parse_count("seed", optarg, 1);
+        } else {
+            finish_with(option);
+        }
+    }
+    if (optind == argc) {
+        errx(EXIT_TROUBLE, "no program to run; use: neap-stress run -- PROGRAM [ARGUMENT]...");
+    }
+    wanted.command = argv + optind;
+    check_environment();
+    return diagnose(&wanted);
+}
+
 int main(int argc, char **argv) {
-    return generate(argc, argv);
+    return argc > 1 && strcmp(argv[1], "run") == 0 ? run(argc, argv) : generate(argc, argv);
 }

@@ -24,6 +24,18 @@ void *must_allocate(size_t bytes) {
     return memory;
 }
 
+char *must_format(const char *format, ...) {
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        err(EXIT_TROUBLE, "cannot allocate a string");
+    }
+    return text;
+}
+
 void *must_share(size_t bytes) {
     void *const memory =
         mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -41,7 +53,7 @@ int scratch_file(void) {
     return descriptor;
 }
 
-char *file_contents(int descriptor, size_t *length) {
+char *file_contents(int descriptor) {
     struct stat status;
     if (fstat(descriptor, &status) != 0) {
         err(EXIT_TROUBLE, "cannot read a scratch file");
@@ -51,9 +63,6 @@ char *file_contents(int descriptor, size_t *length) {
     size_t done = 0;
     for (ssize_t got = 1; done < size && got > 0; done += got > 0 ? (size_t)got : 0) {
         got = pread(descriptor, text + done, size - done, (off_t)done);
-    }
-    if (length != NULL) {
-        *length = done;
     }
     return text;
 }

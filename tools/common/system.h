@@ -15,13 +15,15 @@ double seconds_now(void);
 
 /* Zeroed memory. */
 void *must_allocate(size_t bytes);
-/* The same, shared with child processes and never freed. */
+/* Formats into new memory. */
+__attribute__((format(printf, 1, 2))) char *must_format(const char *format, ...);
+/* Zeroed memory that is shared with child processes and never freed. */
 void *must_share(size_t bytes);
 
 /* An empty file with no name, closed on exec. */
 int scratch_file(void);
-/* A whole file from its start, with a zero byte after it. `length` may be null. */
-char *file_contents(int descriptor, size_t *length);
+/* A whole file from its start, with a zero byte after it. Free it. */
+char *file_contents(int descriptor);
 
 /* Replaces the line of progress on standard error, if that is a terminal. */
 __attribute__((format(printf, 1, 2))) void progress_show(const char *format, ...);

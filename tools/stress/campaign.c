@@ -82,18 +82,7 @@ static exit_status print_program(uint64_t seed) {
     return result.ending == ENDED_WELL ? EXIT_HELD : EXIT_FAULT;
 }
 
-/* A mistake in NEAP_OPTIONS is the user's, and must not pass for a fault of the collector. */
-static void check_environment(void) {
-    neap_error error;
-    neap_heap *const probe = neap_heap_create(NULL, &error);
-    if (probe == NULL) {
-        errx(EXIT_TROUBLE, "%s", error.message);
-    }
-    neap_heap_destroy(probe);
-}
-
 exit_status campaign_run(const campaign *wanted) {
-    check_environment();
     totals = must_share(sizeof *totals);
     if (wanted->prints_program) {
         return print_program(wanted->seed);

@@ -58,7 +58,7 @@ static bool watch(const trial *wanted, pid_t child, int lifeline) {
 
 static verdict judge(bool ended, int status, int errors) {
     verdict result = {ENDED_WELL, ""};
-    char *const text = file_contents(errors, NULL);
+    char *const text = file_contents(errors);
     if (!ended) {
         result.ending = ENDED_IN_HANG;
         snprintf(result.message, sizeof result.message, "a call did not return\n%s", text);
