@@ -28,8 +28,7 @@ static OUT_OF_LINE bool past_trigger(struct mutator *m, size_t bytes) {
     if (m->heap->options.step == NEAP_STEP_STABLE) {
         return !due || bytes_allocated(m) == m->heap->allocated_at_full;
     }
-    const size_t stint_end = m->heap->pacer.stint_end;
-    if (due || (stint_end != 0 && stable_used(m) >= stint_end)) {
+    if (due || pacer_stint_is_over(m)) {
         poll_request(m);
     }
     const size_t young = young_used(&m->young);

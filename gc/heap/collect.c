@@ -13,9 +13,16 @@ static bool can_promote(struct mutator *m) {
     return bytes == 0 || pages_promise(m->heap, bytes + size_min(m->young.growth, 2 * bytes));
 }
 
+/* Keeps the total of bytes ever allocated what it was before the collection. */
+static void count_collected(struct mutator *m, uint64_t allocated) {
+    m->stats.bytes_collected += size_less(allocated, bytes_allocated(m));
+}
+
 static void collect_minor(struct mutator *m, neap_slots handed) {
+    const uint64_t allocated = bytes_allocated(m);
     const struct survival survival = {young_used(&m->young), promote_logged(m, handed)};
     young_empty(m);
+    count_collected(m, allocated);
     m->stats.minor_collections++;
     pacer_after_minor(m, survival);
     pacer_choose_space(m);
@@ -23,6 +30,7 @@ static void collect_minor(struct mutator *m, neap_slots handed) {
 
 static void collect_full(struct mutator *m, neap_slots handed) {
     neap_heap *const heap = m->heap;
+    const uint64_t allocated = bytes_allocated(m);
     log_clear(m);
     fibers_settle(m);
     pins_forget_released(m);
@@ -42,6 +50,8 @@ static void collect_full(struct mutator *m, neap_slots handed) {
             fiber_shrink(m, fiber, handed);
         }
     }
+    count_collected(m, allocated);
+    heap->allocated_at_full = bytes_allocated(m);
     m->stats.full_collections++;
     pacer_after_full(m, marking.found_dead);
     pacer_after_minor(m, survival);
@@ -69,10 +79,7 @@ void collect(struct mutator *m, neap_collection collection, neap_slots handed) {
         collect_minor(m, handed);
     }
     const size_t after = bytes_in_use(m);
-    m->stats.bytes_collected += size_less(before, after);
-    if (full) {
-        heap->allocated_at_full = bytes_allocated(m);
-    }
+
     footprint_trim(heap, collection == NEAP_COLLECT_SHRINK ? 0 : heap->footprint.limit);
     feedback_wake(heap);
 
@@ -98,7 +105,7 @@ void safepoint(struct mutator *m, neap_slots handed) {
     } else if (m->young.active) {
         /* A boundary has given back what the poll was requested for. */
         young_steer(m);
-    } else if (m->heap->pacer.stint_end != 0 && !young_is_frozen(&m->young)) {
+    } else if (pacer_stint_is_over(m) && !young_is_frozen(&m->young)) {
         pacer_choose_space(m);
     }
 }

@@ -14,6 +14,7 @@ enum {
     LIMITED_LEAST_GROWTH = 32 * MIB,
     LEAST_NURSERY = 64 * KIB,
     MOST_DOUBLINGS = 24,
+    MOST_FAILED_MINORS = 3,
 };
 
 /* What the limit leaves for objects. */
@@ -110,8 +111,10 @@ bool pacer_minor_is_due(const struct mutator *m, size_t bytes) {
 
 void pacer_steer(struct mutator *m) {
     struct pacer *const pacer = &m->heap->pacer;
-    size_t used =
-        size_min(full_trigger(m), pacer->stint_end != 0 ? pacer->stint_end : SIZE_MAX / 2);
+    size_t used = size_min(full_trigger(m), SIZE_MAX / 2);
+    if (pacer->stint_end != 0) {
+        used = size_min(used, stable_used(m) + size_less(pacer->stint_end, bytes_allocated(m)));
+    }
     if (young_bytes(&m->young) != 0 || m->young.active) {
         /* Past this, the allocator must see that the young objects keep their reserve. */
         const size_t young = m->young.active ? pacer_young_cap(m) : young_bytes(&m->young);
@@ -176,7 +179,6 @@ void pacer_after_full(struct mutator *m, bool found_dead) {
         found_dead ? 0 : (uint32_t)size_min(pacer->idle_fulls + was_for_resets, MOST_DOUBLINGS);
     pacer->live = bytes_in_use(m);
     pacer->full_wanted = false;
-    pacer->stint_end = 0;
     plan(m);
     const size_t resident = heap->stable.resident_units * UNIT_BYTES;
     if (resident > pacer->goal + pacer->goal / 2 + HUGE_PAGE_BYTES) {
@@ -196,14 +198,18 @@ void pacer_after_minor(struct mutator *m, struct survival survival) {
     }
     /* One such collection may be a program building what it will keep. */
     if (pacer->failed_minors != 0) {
-        pacer->stint_end = stable_used(m) + (survival.young << pacer->failed_minors);
+        pacer->stint_end = bytes_allocated(m) + (survival.young << (2 * pacer->failed_minors));
     }
-    pacer->failed_minors = (uint32_t)size_min(pacer->failed_minors + 1, MOST_DOUBLINGS);
+    pacer->failed_minors = (uint32_t)size_min(pacer->failed_minors + 1, MOST_FAILED_MINORS);
+}
+
+bool pacer_stint_is_over(const struct mutator *m) {
+    return m->heap->pacer.stint_end != 0 && bytes_allocated(m) >= m->heap->pacer.stint_end;
 }
 
 void pacer_choose_space(struct mutator *m) {
     struct pacer *const pacer = &m->heap->pacer;
-    if (pacer->stint_end <= stable_used(m)) {
+    if (pacer_stint_is_over(m)) {
         pacer->stint_end = 0;
     }
     young_set_active(m, pacer->stint_end == 0 && pacer->nursery != 0);
@@ -211,7 +217,7 @@ void pacer_choose_space(struct mutator *m) {
 
 void pacer_start_stint(struct mutator *m, size_t bytes) {
     struct pacer *const pacer = &m->heap->pacer;
-    pacer->stint_end = size_max(pacer->stint_end, stable_used(m) + bytes);
+    pacer->stint_end = size_max(pacer->stint_end, bytes_allocated(m) + bytes);
     pacer_choose_space(m);
 }
 

@@ -18,7 +18,7 @@ struct pacer {
     size_t nursery; /* the young regions' share of the room below the goal, or zero for none */
     size_t trigger; /* the stable space's use at which the allocator must tell the pacer */
     /* While most young objects survive, allocation goes to the stable space for ever longer. */
-    size_t stint_end;
+    uint64_t stint_end; /* in bytes ever allocated, or zero */
     uint32_t failed_minors;
     size_t external;       /* charged by hand */
     size_t external_owned; /* by objects that say what they own */
@@ -43,6 +43,7 @@ void pacer_after_minor(struct mutator *m, struct survival survival);
 void pacer_choose_space(struct mutator *m);
 /* Allocates the next `bytes` in the stable space. The regions must be empty. */
 void pacer_start_stint(struct mutator *m, size_t bytes);
+bool pacer_stint_is_over(const struct mutator *m);
 /* Works out `trigger` again. */
 void pacer_steer(struct mutator *m);
 /* Called when units, tables or outside memory have grown, which `trigger` does not watch. */
