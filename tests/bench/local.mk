@@ -71,6 +71,7 @@ bench_backends += mimalloc
 endif
 
 check_PROGRAMS += $(bench_programs)
+TESTS += tests/bench/checksums.sh
 AM_TESTS_ENVIRONMENT += export BENCH_BACKENDS='$(strip $(bench_backends))';
 EXTRA_DIST += tests/bench/checksums.sh tests/bench/instructions.sh
 
