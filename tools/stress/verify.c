@@ -238,6 +238,9 @@ void verify(certainty known) {
         PERFORM(expect(census(has_room) <= live.objects, "a dead object was not reclaimed"),
                 NUM(has_room), NUM(live.objects));
     }
+    if (trait_of(TRAIT_LIBRARY_VERIFIER)) {
+        PERFORM(expect(neap_heap_verify(m) != NEAP_CORRUPT, neap_last_error(m)->message));
+    }
     world.next_verification = world.position + live.words / WORDS_VERIFIED_PER_STEP;
     totals->verifications++;
     totals->verifying_seconds += seconds_now() - start;
