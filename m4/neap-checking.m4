@@ -20,7 +20,8 @@ AC_ARG_ENABLE([sanitizers],
   [], [enable_sanitizers=no])
 AS_IF([test "$enable_sanitizers" = yes], [enable_sanitizers=address,undefined])
 AS_IF([test "$enable_sanitizers" != no], [
-  SANITIZER_FLAGS="-fsanitize=$enable_sanitizers -fno-sanitize-recover=all -fno-omit-frame-pointer"
+  SANITIZER_FLAGS="-g -fsanitize=$enable_sanitizers -fno-sanitize-recover=all"
+  SANITIZER_FLAGS="$SANITIZER_FLAGS -fno-omit-frame-pointer"
   neap_saved_CFLAGS=$CFLAGS
   CFLAGS="$CFLAGS $SANITIZER_FLAGS"
   AC_LINK_IFELSE([AC_LANG_PROGRAM()], [],
