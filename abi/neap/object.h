@@ -74,6 +74,7 @@ NEAP_INLINE neap_object *neap_alloc_bump(neap_mutator *mutator, uint64_t header,
             return NULL;
         }
         run->top = start + bytes;
+        __builtin_prefetch((const void *)((uintptr_t)start + 384), 1);
     }
     *(uint64_t *)(void *)start = header;
     char *const object = start + NEAP_HEADER_BYTES;

@@ -192,7 +192,7 @@ void pacer_after_minor(struct mutator *m, struct survival survival) {
     if (survival.young < pacer->nursery / 4 || survival.young < LEAST_NURSERY) {
         return;
     }
-    if (survival.promoted <= survival.young / 2) {
+    if (survival.promoted <= survival.young / 5 * 2) {
         pacer->failed_minors = 0;
         return;
     }

@@ -62,7 +62,7 @@ ALWAYS_INLINE neap_run find_swept(struct mutator *m, struct stream *stream, size
         const size_t found = 8 * (stream->at - first);
         if (NEAP_LIKELY(found >= bytes)) {
             __builtin_prefetch(start + 512, 1);
-            __builtin_prefetch(start + 576, 1);
+
             return (neap_run){start, start + found};
         }
         if (found == 0) {
