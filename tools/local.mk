@@ -14,12 +14,14 @@ neap_stress_SOURCES = \
 	tools/run/launch.c tools/run/launch.h \
 	tools/stress/addresses.c \
 	tools/stress/boundaries.c \
+	tools/stress/buffers.c \
 	tools/stress/campaign.c tools/stress/campaign.h \
 	tools/stress/client.c tools/stress/client.h \
 	tools/stress/control.c \
 	tools/stress/dice.h \
 	tools/stress/families.c \
 	tools/stress/model.c tools/stress/model.h \
+	tools/stress/native.c \
 	tools/stress/objects.c \
 	tools/stress/places.c tools/stress/places.h \
 	tools/stress/program.c tools/stress/program.h \
@@ -30,6 +32,7 @@ neap_stress_SOURCES = \
 	tools/stress/tally.c tools/stress/tally.h \
 	tools/stress/transcript.c tools/stress/transcript.h \
 	tools/stress/trial.c tools/stress/trial.h \
+	tools/stress/values.c \
 	tools/stress/verify.c \
 	tools/stress/weakness.c
 

@@ -219,20 +219,29 @@ static void keep_symptom(inquiry *state, const char *title, const observation *s
     char *const ending = ending_text(seen);
     char *const plain_ending = ending_text(&state->plain);
     if (seen == &state->plain) {
-        fprintf(text, "the program %s with no checking at all, and no mode found a misuse of Neap "
-                      "that explains it.\n", ending);
+        fprintf(text,
+                "the program %s with no checking at all, and no mode found a misuse of Neap "
+                "that explains it.\n",
+                ending);
         show_last_errors(text, &seen->errors);
     } else if (seen->timed_out) {
-        fprintf(text, "under %s the program %s, though a plain run takes %.2f s. It may hang, or "
-                      "need a longer --timeout.\n", title, ending, state->plain.seconds);
-    } else if (has_crashed(seen) || (!state->status_varies && seen->status != state->plain.status)) {
-        fprintf(text, "under %s the program %s, where a plain run %s. It may use a reference that "
-                      "the collector was not told of.\n", title, ending, plain_ending);
+        fprintf(text,
+                "under %s the program %s, though a plain run takes %.2f s. It may hang, or "
+                "need a longer --timeout.\n",
+                title, ending, state->plain.seconds);
+    } else if (has_crashed(seen) ||
+               (!state->status_varies && seen->status != state->plain.status)) {
+        fprintf(text,
+                "under %s the program %s, where a plain run %s. It may use a reference that "
+                "the collector was not told of.\n",
+                title, ending, plain_ending);
         show_last_errors(text, &seen->errors);
     } else {
-        fprintf(text, "no fault was found, but under %s the program says something else. That is "
-                      "as it should be if it prints statistics, or what depends on when finalizers "
-                      "run or weak references clear.\n", title);
+        fprintf(text,
+                "no fault was found, but under %s the program says something else. That is "
+                "as it should be if it prints statistics, or what depends on when finalizers "
+                "run or weak references clear.\n",
+                title);
         show_difference(text, &state->plain.output, &seen->output);
     }
     fclose(text);

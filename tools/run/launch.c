@@ -177,7 +177,8 @@ static bool take_signal(const launcher *from, const child *running) {
         errx(128 + (int)received.ssi_signo, "stopped: %s", strsignal((int)received.ssi_signo));
     }
     siginfo_t ended = {0};
-    return waitid(P_PID, running->id, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid != 0;
+    return waitid(P_PID, running->id, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           ended.si_pid != 0;
 }
 
 static void attend(launcher *from, child *running, observation *seen, double timeout) {

@@ -31,7 +31,6 @@ static outcome pin_or_unpin(void) {
     if (answer != NEAP_OK) {
         return REFUSED;
     }
-    world.epoch++;
     PERFORM(pins[index] = r[reg], NUM(index), NUM(reg));
     *pin = (cell){.object = held(reg), .role = ROLE_FIXED};
     return DONE;
@@ -81,10 +80,6 @@ static outcome make_immortal(void) {
     return DONE;
 }
 
-static bool is_plain(const family *kind) {
-    return kind != NULL && kind->kind <= FAMILY_PAIR;
-}
-
 static outcome make_static(void) {
     const uint32_t index = world.statics->count;
     const family *const kind = family_at(any_family_slot());
@@ -93,7 +88,7 @@ static outcome make_static(void) {
     }
     const uint32_t len = kind->stride_bytes == 0 ? 0 : 8 * below(2);
     const uint32_t count = family_words(kind, len);
-    if (index == ROW_WORDS || !is_plain(kind) || (kind->flags & NEAP_LAYOUT_ALIGN16) != 0) {
+    if (index == ROW_WORDS || !family_is_plain(kind) || (kind->flags & NEAP_LAYOUT_ALIGN16) != 0) {
         return SKIPPED;
     }
     const node *const staged = stage(kind, count);
@@ -138,12 +133,13 @@ static void convert_words(node *object, const family *kind, uint32_t reg) {
 static outcome change_layout(void) {
     const uint32_t reg = any_register();
     node *const object = fetch(reg);
-    if (object == NULL || !is_plain(object->family) || object->count > 256) {
+    if (object == NULL || !family_is_plain(object->family) || object->is_storage ||
+        object->count > 256) {
         return SKIPPED;
     }
     for (uint32_t tried = 0; tried < 8; tried++) {
         const family *const kind = &world.families[any_family_slot()];
-        if (!kind->registered || !is_plain(kind) || kind == object->family ||
+        if (!kind->registered || !family_is_plain(kind) || kind == object->family ||
             !has_same_size(kind, object->family)) {
             continue;
         }

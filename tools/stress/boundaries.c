@@ -189,9 +189,10 @@ static outcome tail_call(void) {
     maybe_litter();
     const uint32_t local_count = any_local_count(called);
     const node *const arguments = stage_arguments(called, local_count);
-    PERFORM(answer = neap_frame_tail_call(m, functions[function], local_count, scratch,
+    PERFORM(answer = neap_frame_tail_call(m, functions[function], local_count, arguments->base,
                                           arguments->count),
-            NUM(function), NUM(local_count), NUM(arguments->count));
+            TEXT(arguments->base, arguments->name), NUM(function), NUM(local_count),
+            NUM(arguments->count));
     if (answer == NEAP_OK) {
         registers_lose();
         frame_replace(function, local_count);

@@ -46,6 +46,8 @@ neap_function_spec new_function;
 
 neap_call_frame inspected;
 
+neap_inlined_frame inlined;
+
 neap_function *functions[FUNCTION_COUNT];
 
 neap_checkpoint checkpoints[CHECKPOINT_COUNT];
@@ -132,6 +134,15 @@ bool may_grow_hook(void *context, size_t bytes) {
     (void)context;
     (void)bytes;
     return !starved;
+}
+
+bool out_of_memory_hook(void *context, neap_mutator *mutator, size_t bytes) {
+    (void)context;
+    (void)bytes;
+    expect(neap_heap_verify(mutator) != NEAP_CORRUPT, neap_last_error(mutator)->message);
+    const bool was_starved = starved;
+    starved = false;
+    return was_starved;
 }
 
 /* Zeroed memory that outlives the heap. */
@@ -340,4 +351,118 @@ size_t census(bool young_too) {
     size_t counts[2] = {0, 0};
     neap_heap_walk(m, count_object, counts);
     return counts[0] + (young_too ? counts[1] : 0);
+}
+
+/* Checks that equality, order, hashes and text agree. Returns whether the objects are equal, or -1
+ * if a walk had no room. */
+int walks_agree(neap_object *left, neap_object *right) {
+    const neap_layout *const layout = neap_layout_at(m, NEAP_BUILTIN_REF);
+    bool equal = false;
+    int orders[2] = {0, 0};
+    uint64_t hashes[2] = {0, 0};
+    char text[64];
+    size_t length = 0;
+    if (neap_value_equals(m, layout, &left, &right, &equal) != NEAP_OK ||
+        neap_value_compare(m, layout, &left, &right, &orders[0]) != NEAP_OK ||
+        neap_value_compare(m, layout, &right, &left, &orders[1]) != NEAP_OK ||
+        neap_value_hash(m, layout, &left, &hashes[0]) != NEAP_OK ||
+        neap_value_hash(m, layout, &right, &hashes[1]) != NEAP_OK ||
+        neap_value_render(m, layout, &left, text, sizeof text, &length) != NEAP_OK) {
+        expect(neap_last_error(m)->status == NEAP_OUT_OF_MEMORY, neap_last_error(m)->message);
+        return -1;
+    }
+    expect(orders[0] == -orders[1], "the order of two values depends on which comes first");
+    expect(equal == (orders[0] == 0), "equality and order disagree");
+    expect(!equal || hashes[0] == hashes[1], "equal values hash differently");
+    expect(strlen(text) == (length < sizeof text ? length : sizeof text - 1),
+           "a rendered value has the wrong length");
+    return equal;
+}
+
+void hash_survives_collection(neap_object **root) {
+    const neap_layout *const layout = neap_layout_at(m, NEAP_BUILTIN_REF);
+    uint64_t hashes[2] = {0, 0};
+    const neap_status first = neap_value_hash(m, layout, root, &hashes[0]);
+    neap_collect(m, NEAP_COLLECT_MINOR);
+    if (first == NEAP_OK && neap_value_hash(m, layout, root, &hashes[1]) == NEAP_OK) {
+        expect(hashes[0] == hashes[1], "a collection changed the hash of a value");
+    }
+}
+
+uint32_t sorted_from[MAX_SORTED];
+
+/* Sorts, and finds where each element came from. */
+void sort_elements(neap_object *object) {
+    const size_t stride = neap_object_layout(m, object)->stride_bytes;
+    const uint32_t count = neap_object_len(object);
+    const char *const before = memcpy(scratch, object, count * stride);
+    bool is_taken[MAX_SORTED] = {false};
+    neap_value_sort(m, object);
+    for (uint32_t i = 0; i < count; i++) {
+        const char *const element = (const char *)object + i * stride;
+        uint32_t from = 0;
+        while (from < count &&
+               (is_taken[from] || memcmp(before + from * stride, element, stride) != 0)) {
+            from++;
+        }
+        expect(from < count, "a sort lost an element");
+        is_taken[from] = true;
+        sorted_from[i] = from;
+    }
+}
+
+void collect_while_pinned(neap_object **root, neap_pin_elem elem) {
+    const neap_array_pin names[] = {{elem, 0, 0, 0, 1}, {elem, 0, 2, 2, 3}};
+    const neap_pin_plan plan = {.pins = names, .count = 2, .repr = NEAP_REPR_REF, .any_text = true};
+    neap_word slots[4] = {0};
+    neap_pins run;
+    expect(neap_pins_open(m, &run, &plan, words(root), slots), "an array's own kind was declined");
+    neap_collect(m, NEAP_COLLECT_MINOR);
+    expect(neap_pins_refresh(&run) && run.distinct == 1 && slots[0] == (neap_word)*root &&
+               slots[2] == slots[0] && (elem == NEAP_PIN_MAP || slots[1] == neap_object_len(*root)),
+           "a pin lost its array in a collection");
+    neap_pins_close(&run);
+}
+
+/* Replaces a text by one that has `count` plus signs after it. */
+neap_status accumulate(neap_object **root, uint32_t count) {
+    const neap_array_pin name = {.elem = NEAP_PIN_TEXT_MUT};
+    const neap_pin_plan plan = {.pins = &name, .count = 1, .repr = NEAP_REPR_REF};
+    neap_word slot = 0;
+    neap_pins run;
+    expect(neap_pins_open(m, &run, &plan, words(root), &slot), "a text was declined");
+    neap_status status = NEAP_OK;
+    for (uint32_t i = 0; i < count && status == NEAP_OK; i++) {
+        status = neap_pins_append(&run, 0, "+", 1);
+        neap_poll(m);
+    }
+    status = status == NEAP_OK ? neap_pins_publish(&run) : status;
+    neap_pins_close(&run);
+    return status;
+}
+
+/* Stands in for compiled code: a frame record, with a reference in the word below it. */
+__attribute__((noinline)) static neap_object *native_code(neap_activation *activation,
+                                                          neap_object *object, bool is_full) {
+    neap_word frame[3] = {(neap_word)object, 0, 0};
+    activation->exit_frame = (char *)&frame[1];
+    activation->exit_address = &stamp;
+    neap_collect(m, is_full ? NEAP_COLLECT_FULL : NEAP_COLLECT_MINOR);
+    neap_native_resume(activation);
+    activation->exit_frame = NULL;
+    return (neap_object *)frame[0];
+}
+
+neap_object *call_native(neap_object *object, bool is_full) {
+    const neap_native_slots slots = {NEAP_PLACE_FRAME, -8, 1, NEAP_REPR_REF};
+    const neap_stack_map map = {.return_address = &stamp, .slots = &slots, .count = 1};
+    neap_stack_maps *const maps = neap_stack_maps_new(m, NEAP_WALK_FRAME_POINTER);
+    if (maps != NULL && neap_stack_maps_add(maps, &map) == NEAP_OK) {
+        neap_activation activation;
+        neap_activation_open(m, &activation, maps);
+        object = native_code(&activation, object, is_full);
+        neap_activation_close(&activation);
+    }
+    neap_stack_maps_free(maps);
+    return object;
 }

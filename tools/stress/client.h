@@ -18,6 +18,7 @@ enum {
     CHECKPOINT_COUNT = 4,
     ROW_WORDS = 8,
     FIELD_COUNT = 160,
+    MAX_SORTED = 64,
     SAVED_COUNT = 4096,
     SCRATCH_WORDS = 8192,
     POOL_WORDS = 1 << 18,
@@ -76,6 +77,8 @@ extern size_t tables_open;
 extern size_t pool_used;
 extern size_t hook_bytes;
 extern bool starved;
+extern uint32_t sorted_from[MAX_SORTED];
+extern neap_inlined_frame inlined;
 extern const neap_weakness weaknesses[2][NEAP_REPR_PAIRED + 1];
 extern const neap_descriptor table_descriptor;
 
@@ -85,6 +88,7 @@ struct table *table_of(neap_object *object);
 void heap_start(void);
 void *reallocate_hook(void *context, void *block, size_t old_bytes, size_t new_bytes);
 bool may_grow_hook(void *context, size_t bytes);
+bool out_of_memory_hook(void *context, neap_mutator *mutator, size_t bytes);
 neap_word *pool_take(size_t count);
 void spill(uint32_t first, uint32_t second);
 void unspill(void);
@@ -103,5 +107,11 @@ void litter(uint32_t count, uint32_t bytes);
 uint32_t populate(neap_object *holder, uint32_t count, neap_word tag, neap_repr repr);
 void finalize(neap_mutator *mutator, neap_object *object, void *number);
 size_t census(bool young_too);
+int walks_agree(neap_object *left, neap_object *right);
+void hash_survives_collection(neap_object **root);
+void sort_elements(neap_object *object);
+void collect_while_pinned(neap_object **root, neap_pin_elem elem);
+neap_status accumulate(neap_object **root, uint32_t count);
+neap_object *call_native(neap_object *object, bool is_full);
 
 #endif

@@ -54,6 +54,9 @@ static void choose_options(void) {
         PERFORM(options.hooks.reallocate = reallocate_hook);
         PERFORM(options.hooks.may_grow = may_grow_hook);
     }
+    if (trait_of(TRAIT_HOOKS) > 1) {
+        PERFORM(options.hooks.out_of_memory = out_of_memory_hook);
+    }
     cover("programs", "with a limit", trait_of(TRAIT_LIMIT) != 0);
     cover("programs", "with hooks", trait_of(TRAIT_HOOKS) != 0);
 }

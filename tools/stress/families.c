@@ -16,6 +16,10 @@ bool family_is_inline(const family *kind) {
     return kind->shape <= NEAP_SHAPE_ENUM;
 }
 
+bool family_is_plain(const family *kind) {
+    return kind != NULL && kind->kind <= FAMILY_PAIR;
+}
+
 uint32_t family_words(const family *kind, uint32_t len) {
     return kind->fixed_words + (uint32_t)(((uint64_t)len * kind->stride_bytes + 7) / 8);
 }

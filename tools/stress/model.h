@@ -61,10 +61,10 @@ typedef struct family {
 
 typedef enum node_kind {
     NODE_OBJECT,
-    NODE_WEAK, /* a neap_weak or a neap_ephemeron */
+    NODE_OPAQUE, /* an object that only the library writes */
     NODE_FIBER,
     /* An annex: words that an object keeps outside the heap. */
-    NODE_BUFFER,
+    NODE_BUFFER, /* of a table */
     NODE_STACK,
     /* Roots, by how they are written. */
     NODE_GLOBAL,
@@ -95,7 +95,9 @@ struct node {
     node *owner; /* of an annex */
 
     const family *family;
-    bool is_static; /* it lies outside the heap */
+    bool is_static;               /* it lies outside the heap */
+    bool is_storage;              /* a buffer may use it */
+    const family *element_family; /* of a neap_buffer, whose `len` is its length */
     uint32_t layout_id;
     uint32_t len;
     uint32_t client_bits;
@@ -170,7 +172,7 @@ enum {
 typedef struct model {
     plan plan;
     neap_encoding encodings[NEAP_REPR_PAIRED + 1];
-    uint32_t epoch; /* changes at each frame entry, boundary, poll, fiber switch and pin */
+    uint32_t epoch; /* changes at each frame entry, boundary, poll and fiber switch */
     uint32_t serial;
     uint32_t saved_count;
     uint32_t verification;

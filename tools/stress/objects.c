@@ -180,7 +180,8 @@ static outcome fill_array(void) {
     }
     const neap_repr repr = array->cells[0].repr;
     uint32_t count = 0;
-    while (count < array->count && count < 1 << 14 && array->cells[count].repr == repr) {
+    while (count < array->count && count < 1 << 14 && array->cells[count].repr == repr &&
+           array->cells[count].role == ROLE_STRONG) {
         count++;
     }
     if (!neap_repr_may_be_ref(repr) || repr == NEAP_REPR_PAIRED) {
@@ -266,6 +267,12 @@ static outcome set_client_bits(void) {
     const uint32_t bits = below(NEAP_HEADER_CLIENT_MASK + 1);
     if (fetch(reg) == NULL) {
         return SKIPPED;
+    }
+    const family *const kind = held(reg)->family;
+    const bool is_pair = kind != NULL && kind->kind == FAMILY_PAIR;
+    if (world.families[SLOT_PAIR].registered) {
+        CHECK(neap_object_is(m, r[reg], pair_descriptor()) == is_pair,
+              "an object was taken for one of another type", NUM(reg), NUM(is_pair));
     }
     PERFORM(neap_object_set_bits(r[reg], bits), NUM(reg), NUM(bits));
     held(reg)->client_bits = bits;

@@ -105,6 +105,23 @@ node *fetch(uint32_t reg) {
     return held(reg);
 }
 
+node *fetch_where(bool (*fits)(const node *), uint32_t *reg) {
+    const dice outer = dice_fork();
+    const uint32_t count = world.plan.register_count;
+    const uint32_t first = any_register();
+    node *found = NULL;
+    for (uint32_t i = 0; i < count + 2 && found == NULL; i++) {
+        *reg = (first + i) % count;
+        if (i >= count) {
+            hold(*reg, NULL);
+            fetch(*reg);
+        }
+        found = held(*reg) != NULL && fits(held(*reg)) ? held(*reg) : NULL;
+    }
+    current_dice = outer;
+    return found;
+}
+
 place place_among(node *holder, uint32_t via) {
     return search_near(holder, via, one_in(8) ? is_storable : takes_references);
 }
@@ -112,7 +129,7 @@ place place_among(node *holder, uint32_t via) {
 place place_in(uint32_t reg) {
     const dice outer = dice_fork();
     node *const holder = part_of(held(reg));
-    const bool is_writable = holder != NULL && holder->kind != NODE_WEAK;
+    const bool is_writable = holder != NULL && holder->kind != NODE_OPAQUE;
     const place found = is_writable ? place_among(holder, reg) : NOWHERE;
     current_dice = outer;
     return found;
@@ -349,14 +366,18 @@ void registers_lose(void) {
     registers_keep(REGISTER_COUNT, REGISTER_COUNT);
 }
 
+void registers_spill(uint32_t first, uint32_t second) {
+    PERFORM(spill(first, second), NUM(first), NUM(second));
+    registers_keep(first, second);
+    world.spilled = true;
+}
+
 void safepoint_begin(void) {
     const uint32_t first = any_register();
     const uint32_t other = any_register();
     const uint32_t second = held(other) != NULL ? other : first;
-    world.spilled = extra(60) && held(first) != NULL;
-    if (world.spilled) {
-        PERFORM(spill(first, second), NUM(first), NUM(second));
-        registers_keep(first, second);
+    if (extra(60) && held(first) != NULL) {
+        registers_spill(first, second);
     } else {
         registers_lose();
     }
@@ -365,6 +386,7 @@ void safepoint_begin(void) {
 void safepoint_end(void) {
     if (world.spilled) {
         PERFORM(unspill());
+        world.spilled = false;
     }
 }
 

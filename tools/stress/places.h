@@ -59,6 +59,8 @@ uint32_t any_index(uint32_t count);
 
 /* The object in a register. An empty one is first loaded from the roots, if they hold anything. */
 node *fetch(uint32_t reg);
+/* An object that fits, from the registers or else from the roots, or null. Sets its register. */
+node *fetch_where(bool (*fits)(const node *), uint32_t *reg);
 /* A place to store to, in the object that a register holds or in its annex, or nowhere. */
 place place_in(uint32_t reg);
 /* The same, in a node of any kind. */
@@ -92,6 +94,8 @@ void store_somewhere(uint32_t reg);
 /* These enclose a call that may collect, and may keep two registers across it. */
 void safepoint_begin(void);
 void safepoint_end(void);
+/* Takes the place of safepoint_begin, for two registers that hold objects. */
+void registers_spill(uint32_t first, uint32_t second);
 /* Follows a safepoint that kept no register. */
 void registers_lose(void);
 /* These enclose an allocation, which is a safepoint at step 1. */
@@ -106,6 +110,8 @@ const family *family_at(uint32_t slot);
 /* The slot of one of the layouts that this program uses. */
 uint32_t any_family_slot(void);
 bool family_is_inline(const family *kind);
+/* Whether `kind`, which may be null, is a layout whose words say all that its objects hold. */
+bool family_is_plain(const family *kind);
 uint32_t family_words(const family *kind, uint32_t len);
 neap_repr family_repr(const family *kind, uint32_t index);
 /* Makes `count` cells the zero words that a payload of this layout starts with. */
@@ -113,6 +119,8 @@ void family_fill(const family *kind, cell *cells, uint32_t count);
 /* A length for an object of this layout. */
 uint32_t any_length(const family *kind);
 node *object_new(const family *kind, uint32_t len);
+/* Sets bytes of a packed object in the model alone. */
+void node_put_bytes(node *object, size_t offset, uint8_t byte, size_t count);
 
 enum {
     SLOT_PAIR = NEAP_BUILTIN_COUNT,

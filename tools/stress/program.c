@@ -11,8 +11,8 @@
 #include "places.h"
 
 static const operation *const tables[] = {
-    object_operations, root_operations,    stack_operations, boundary_operations,
-    weak_operations,   address_operations, heap_operations,
+    object_operations,  root_operations,   stack_operations, boundary_operations, weak_operations,
+    address_operations, buffer_operations, value_operations, native_operations,   heap_operations,
 };
 
 uint32_t operations_list(const operation *all[MAX_OPERATIONS]) {
@@ -45,7 +45,7 @@ static plan any_plan(uint64_t seed) {
     made.traits[TRAIT_MAX_FRAMES] = sometimes(12, 4 + magnitude(7));
     made.traits[TRAIT_MAX_STACK_WORDS] = sometimes(12, 64 + magnitude(10));
     made.traits[TRAIT_ENCODINGS] = sometimes(2, below(64));
-    made.traits[TRAIT_HOOKS] = one_in(4);
+    made.traits[TRAIT_HOOKS] = sometimes(4, 1 + one_in(4));
     made.traits[TRAIT_FINALIZERS] = one_in(4);
     made.traits[TRAIT_LIBRARY_VERIFIER] = one_in(3);
     made.traits[TRAIT_LARGE_OBJECTS] = sometimes(3, one_in(4) ? 20 : 16);

@@ -27,6 +27,9 @@ extern const operation stack_operations[];
 extern const operation boundary_operations[];
 extern const operation weak_operations[];
 extern const operation address_operations[];
+extern const operation buffer_operations[];
+extern const operation value_operations[];
+extern const operation native_operations[];
 extern const operation heap_operations[];
 
 /* The choices that hold for a whole program. Zero is the plainest value of each. */

@@ -111,7 +111,6 @@ void frame_begin(uint32_t function, uint32_t bp, uint32_t local_count) {
     if (has_locals) {
         stack_resize(bp + local_count);
     }
-    world.epoch++;
 }
 
 void frame_end(void) {
@@ -220,7 +219,30 @@ uint32_t any_local_count(const routine *called) {
     return kind->fixed_words + kind->element_words * (wanted < room ? wanted : room);
 }
 
+/* The innermost frame's own first locals, if they are live and are what the callee takes. */
+static node *locals_as_arguments(const routine *called, uint32_t local_count) {
+    const activation *const frame = innermost();
+    const uint32_t count = frame->local_count < local_count ? frame->local_count : local_count;
+    if (!frame->has_locals || world.routines[frame->function].family != called->family) {
+        return NULL;
+    }
+    node *const arguments = node_new(NODE_LOCALS, count);
+    for (uint32_t i = 0; i < count; i++) {
+        arguments->cells[i] = world.stack->cells[frame->bp + i];
+        if (arguments->cells[i].role == ROLE_DEAD) {
+            return NULL;
+        }
+    }
+    arguments->base = neap_frame_locals(m);
+    arguments->name = "neap_frame_locals(m)";
+    return arguments;
+}
+
 node *stage_arguments(const routine *called, uint32_t local_count) {
+    node *const passed_on = one_in(2) ? locals_as_arguments(called, local_count) : NULL;
+    if (passed_on != NULL) {
+        return passed_on;
+    }
     uint32_t count = one_in(4) ? below(local_count + 1) : local_count;
     if (count > 0 && family_repr(called->family, count - 1) == NEAP_REPR_PAIRED) {
         count++;
@@ -229,6 +251,7 @@ node *stage_arguments(const routine *called, uint32_t local_count) {
 }
 
 outcome entry_outcome(void) {
+    world.epoch++;
     if (answer == NEAP_STACK_OVERFLOW) {
         cover("events", "stack overflows", 1);
         if (trait_of(TRAIT_MAX_FRAMES) == 0 && trait_of(TRAIT_MAX_STACK_WORDS) == 0) {
@@ -249,9 +272,10 @@ static outcome enter_marks_only(uint32_t function) {
 
 static outcome enter_with_arguments(uint32_t function, uint32_t local_count) {
     const node *const arguments = stage_arguments(&world.routines[function], local_count);
-    PERFORM(answer =
-                neap_frame_call(m, functions[function], local_count, scratch, arguments->count),
-            NUM(function), NUM(local_count), NUM(arguments->count));
+    PERFORM(answer = neap_frame_call(m, functions[function], local_count, arguments->base,
+                                     arguments->count),
+            TEXT(arguments->base, arguments->name), NUM(function), NUM(local_count),
+            NUM(arguments->count));
     if (answer == NEAP_OK) {
         frame_begin(function, innermost()->bp + innermost()->local_count, local_count);
         frame_receive(arguments);
@@ -280,8 +304,16 @@ static outcome enter_in_place(uint32_t function, uint32_t local_count) {
         given[i].role = ROLE_DEAD;
     }
     const uint32_t bp = give_up_locals(given);
-    PERFORM(answer = neap_frame_push(m, functions[function], bp, local_count), NUM(function),
-            NUM(bp), NUM(local_count));
+    if (extra(20)) {
+        const uint32_t base = bp - innermost()->bp;
+        PERFORM(inlined = ((neap_inlined_frame){functions[function], 0, base, local_count, 0}),
+                NUM(function), NUM(base), NUM(local_count));
+        PERFORM(answer = neap_frames_materialize(m, m->frame->ip, &inlined, 1));
+        cover("events", "frames materialised", 1);
+    } else {
+        PERFORM(answer = neap_frame_push(m, functions[function], bp, local_count), NUM(function),
+                NUM(bp), NUM(local_count));
+    }
     if (answer != NEAP_OK) {
         return entry_outcome();
     }
@@ -303,7 +335,7 @@ static outcome enter_in_place(uint32_t function, uint32_t local_count) {
         i += width;
     }
     set_ip(ip);
-    return DONE;
+    return entry_outcome();
 }
 
 static outcome call(void) {

@@ -11,7 +11,7 @@ static inline activation *innermost(void) {
 /* The function at an index, which is registered on first use. Null if the library had no room. */
 const routine *routine_at(uint32_t index);
 uint32_t any_local_count(const routine *called);
-/* Puts values for the first locals in `scratch`. */
+/* Values for the first locals, in `scratch` or on the stack. */
 node *stage_arguments(const routine *called, uint32_t local_count);
 /* What the status in `answer` means for an entry. */
 outcome entry_outcome(void);

@@ -63,26 +63,22 @@ static outcome make_weak_table(void) {
     return make_table(TABLE_WEAK);
 }
 
-/* The buffer of a table that some register holds, or null. */
-static node *any_buffer(uint32_t *reg) {
-    const uint32_t first = any_register();
-    fetch(first);
-    for (uint32_t i = 0; i < world.plan.register_count; i++) {
-        *reg = (first + i) % world.plan.register_count;
-        const node *const object = held(*reg);
-        if (object != NULL && object->annex != NULL && object->annex->kind == NODE_BUFFER) {
-            return object->annex;
-        }
-    }
-    return NULL;
+static bool is_growable(const node *object) {
+    return object->family != NULL && object->family->kind == FAMILY_TABLE &&
+           object->annex->count < 1024;
+}
+
+static bool holds_ephemerons(const node *object) {
+    return object->annex != NULL && object->annex->kind == NODE_BUFFER &&
+           object->annex->cells[0].role == ROLE_KEY;
 }
 
 static outcome grow_table(void) {
     uint32_t reg = 0;
-    node *const buffer = any_buffer(&reg);
-    if (buffer == NULL || buffer->owner->family->kind != FAMILY_TABLE || buffer->count > 1024) {
+    if (fetch_where(is_growable, &reg) == NULL) {
         return SKIPPED;
     }
+    node *const buffer = held(reg)->annex;
     const uint32_t old_count = buffer->count;
     buffer->count += 4 * (1 + below(4));
     PERFORM(table_grow(r[reg], buffer->count), NUM(reg), NUM(buffer->count));
@@ -94,10 +90,10 @@ static outcome grow_table(void) {
 
 static outcome set_ephemeron(void) {
     uint32_t reg = 0;
-    node *const buffer = any_buffer(&reg);
-    if (buffer == NULL || buffer->cells[0].role != ROLE_KEY) {
+    if (fetch_where(holds_ephemerons, &reg) == NULL) {
         return make_table(TABLE_EPHEMERONS);
     }
+    node *const buffer = held(reg)->annex;
     const uint32_t key = any_register();
     const neap_repr repr = buffer->cells[0].repr;
     const uint32_t stride = neap_repr_stride(repr);
@@ -125,7 +121,7 @@ static outcome make_weak_reference(void) {
     if (fetch(target) == NULL) {
         return SKIPPED;
     }
-    node *const object = node_new(NODE_WEAK, 1);
+    node *const object = node_new(NODE_OPAQUE, 1);
     object->cells[0] = (cell){.object = held(target), .repr = NEAP_REPR_REF, .role = ROLE_WEAK};
     allocation_begin();
     PERFORM(r[reg] = neap_weak_new(m, r[target]), NUM(reg), NUM(target));
@@ -139,7 +135,7 @@ static outcome make_ephemeron(void) {
     if (fetch(key) == NULL || fetch(value) == NULL) {
         return SKIPPED;
     }
-    node *const object = node_new(NODE_WEAK, 2);
+    node *const object = node_new(NODE_OPAQUE, 2);
     object->cells[0] = (cell){.object = held(key), .repr = NEAP_REPR_REF, .role = ROLE_KEY};
     object->cells[1] = (cell){.object = held(value), .repr = NEAP_REPR_REF, .role = ROLE_VALUE};
     allocation_begin();
