@@ -18,6 +18,8 @@ libneap_la_SOURCES += \
 	gc/heap/footprint.h \
 	gc/heap/heap.c \
 	gc/heap/heap.h \
+	gc/heap/observer.c \
+	gc/heap/observer.h \
 	gc/heap/options.c \
 	gc/heap/options.h \
 	gc/heap/pacer.c \
@@ -44,6 +46,10 @@ libneap_la_SOURCES += \
 	gc/object/address.c \
 	gc/object/hash.c \
 	gc/object/hash.h \
+	gc/os/backtrace.c \
+	gc/os/backtrace.h \
+	gc/os/guard.c \
+	gc/os/guard.h \
 	gc/os/limits.c \
 	gc/os/linkage.c \
 	gc/os/memory.c \

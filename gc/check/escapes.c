@@ -70,8 +70,9 @@ static bool index_logs(struct escapes *escapes, const struct census *census, str
         const uint64_t entry = young->log.entries[at];
         if (!entry_is_sound(census, entry)) {
             fault->target = (uintptr_t)entry_address(entry);
-            return fault_set(fault, FAULT_STALE_REFERENCE,
-                             "the log holds a store to %p, which is in no object",
+            return fault_set(fault, FAULT_CORRUPT_HEAP,
+                             "the log holds a store to %p, which is in no object: it went through "
+                             "a stale pointer",
                              (void *)entry_address(entry));
         }
         sound = remember(&escapes->newest, entry, at, fault);

@@ -19,10 +19,16 @@ enum fault_kind {
     FAULT_IGNORED_FAILURE,
 };
 
+/* Returned by value, so that it can be an argument of a message. */
+struct phrase {
+    char text[200];
+};
+
 struct fault {
     enum fault_kind kind;
     const neap_object *holder; /* the object at fault, if there is one */
     uintptr_t target;          /* the address that it holds or that was used, if there is one */
+    struct phrase slot;        /* that holds it */
     char message[NEAP_MESSAGE_BYTES];
 };
 
@@ -37,11 +43,6 @@ struct edge {
     neap_repr repr;
     bool weak;
     uintptr_t target;
-};
-
-/* Returned by value, so that it can be an argument of a message. */
-struct phrase {
-    char text[200];
 };
 
 /* "'Pair' at 0x..." */

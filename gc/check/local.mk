@@ -3,9 +3,19 @@
 libneap_la_SOURCES += \
 	gc/check/census.c \
 	gc/check/census.h \
+	gc/check/checker.c \
+	gc/check/checker.h \
 	gc/check/escapes.c \
 	gc/check/escapes.h \
 	gc/check/fault.c \
 	gc/check/fault.h \
+	gc/check/history.c \
+	gc/check/history.h \
+	gc/check/quarantine.c \
+	gc/check/quarantine.h \
+	gc/check/report.c \
+	gc/check/report.h \
+	gc/check/snapshot.c \
+	gc/check/snapshot.h \
 	gc/check/verify.c \
 	gc/check/verify.h

@@ -1,6 +1,7 @@
 /* Traces from the roots, and through weak slots too, since a client may read those. */
 #include "gc/check/verify.h"
 
+#include "gc/check/checker.h"
 #include "gc/check/escapes.h"
 #include "gc/trace/tracer.h"
 
@@ -35,7 +36,8 @@ static bool is_sound(const struct verifier *verifier) {
 static struct phrase blame(struct verifier *verifier, const struct edge *edge) {
     verifier->fault->holder = edge->holder;
     verifier->fault->target = edge->target;
-    return name_slot(verifier->tracer.mutator, edge, verifier->inspection->handed);
+    verifier->fault->slot = name_slot(verifier->tracer.mutator, edge, verifier->inspection->handed);
+    return verifier->fault->slot;
 }
 
 static void visit(struct verifier *verifier, neap_slots slots, bool weak) {
@@ -204,6 +206,9 @@ static void trace_reachable(struct verifier *verifier) {
     while (verifier->unscanned.count != 0 && is_sound(verifier)) {
         neap_object *const object = verifier->unscanned.items[--verifier->unscanned.count];
         check_flags(verifier, object);
+        if (verifier->inspection->reach != NULL) {
+            verifier->inspection->reach(verifier->inspection->context, object);
+        }
         trace_object(&verifier->tracer, object);
         if (verifier->declared != NULL && as_fiber(m, object) == NULL) {
             audit(verifier, object);
@@ -241,12 +246,16 @@ static void trace_all(struct verifier *verifier) {
     m->public.scopes = scopes;
 }
 
-bool scopes_are_open(const struct mutator *m, size_t most, struct fault *fault) {
+bool scopes_are_open(const struct mutator *m, size_t most, const void *stack_end,
+                     struct fault *fault) {
+    const size_t unused =
+        stack_end != NULL ? (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack_end : 0;
     const neap_scope *landmark = NULL;
     size_t count = 0;
     for (const neap_scope *scope = m->public.scopes; scope != NULL && count < most;
          scope = scope->outer) {
-        if (scope == landmark || scope->mutator != &m->public || scope->repr > NEAP_REPR_PAIRED) {
+        if (scope == landmark || (uintptr_t)scope - (uintptr_t)stack_end < unused ||
+            scope->mutator != &m->public || scope->repr > NEAP_REPR_PAIRED) {
             return fault_set(fault, FAULT_UNBALANCED_SCOPE,
                              "the root scope at %p is still open, but its C block has ended: it "
                              "was not closed, or a longjmp skipped neap_frame_unwind",
@@ -280,7 +289,7 @@ bool inspect(struct mutator *m, struct inspection *inspection) {
     struct fault *const fault = &inspection->fault;
     struct verifier verifier = {
         .tracer = {.class = &verifying, .mutator = m}, .inspection = inspection, .fault = fault};
-    if (scopes_are_open(m, SIZE_MAX, fault) && check_frames(m, fault) &&
+    if (scopes_are_open(m, SIZE_MAX, NULL, fault) && check_frames(m, fault) &&
         census_take(&verifier.census, m, inspection->held_pages, fault) &&
         escapes_survey(&verifier.escapes, &verifier.census, fault)) {
         verifier.reached = census_bitmap(&verifier.census, fault);
@@ -300,7 +309,7 @@ bool inspect(struct mutator *m, struct inspection *inspection) {
 
 neap_status neap_heap_verify(neap_mutator *mutator) {
     struct mutator *const m = inner(mutator);
-    struct inspection inspection = {.handed = NEAP_NO_SLOTS};
+    struct inspection inspection = {.handed = NEAP_NO_SLOTS, .held_pages = checker_held_pages(m)};
     if (inspect(m, &inspection)) {
         return NEAP_OK;
     }

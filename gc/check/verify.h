@@ -21,6 +21,7 @@ struct inspection {
     /* Optional. Sees each slot that the client must write through the barrier, if it holds an
      * object. Returning false reports that the barrier was bypassed. */
     bool (*approve)(void *context, const struct edge *edge);
+    void (*reach)(void *context, const neap_object *object); /* optional: sees each object */
     void *context;
     /* Results. */
     struct fault fault;
@@ -30,7 +31,9 @@ struct inspection {
 /* Returns whether the heap is sound. */
 bool inspect(struct mutator *m, struct inspection *inspection);
 
-/* Checks up to `most` of the innermost root scopes. */
-bool scopes_are_open(const struct mutator *m, size_t most, struct fault *fault);
+/* Checks up to `most` of the innermost root scopes. `stack_end` is the lowest address of the C
+ * stack, or null if that is not known. */
+bool scopes_are_open(const struct mutator *m, size_t most, const void *stack_end,
+                     struct fault *fault);
 
 #endif

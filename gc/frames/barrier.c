@@ -17,13 +17,16 @@ ALWAYS_INLINE bool is_local(const struct mutator *m, const void *address) {
 void neap_store_slow(neap_mutator *mutator, neap_word *slot, neap_word word, neap_repr repr) {
     struct mutator *const m = inner(mutator);
     *slot = word;
-    if (may_be_young(m, word, repr) && neap_repr_may_be_ref(repr) && !is_local(m, slot)) {
+    if (NEAP_UNLIKELY(m->observers != NULL)) {
+        neap_store_run(mutator, neap_slots_of(slot, 1, repr), slot);
+    } else if (may_be_young(m, word, repr) && neap_repr_may_be_ref(repr) && !is_local(m, slot)) {
         log_add(m, slot_entry(slot, repr));
     }
 }
 
 void neap_store_whole_slow(neap_mutator *mutator, neap_object *holder) {
     struct mutator *const m = inner(mutator);
+    OBSERVE(m, EVENT_STORED_WHOLE, .holder = holder);
     if (m->young.active && !is_local(m, header_of(holder))) {
         log_add(m, whole_entry(holder));
     }
@@ -36,6 +39,7 @@ void neap_store_run(neap_mutator *mutator, neap_slots to, const neap_word *from)
         return;
     }
     memmove(to.words, from, to.count * stride * sizeof *from);
+    OBSERVE(m, EVENT_STORED, .slots = to);
     if (!m->young.active || !neap_repr_may_be_ref(to.repr) || is_local(m, to.words)) {
         return;
     }
@@ -62,6 +66,7 @@ void neap_store_weak(neap_mutator *mutator, neap_object *holder, neap_word *slot
     struct mutator *const m = inner(mutator);
     struct young *const young = &m->young;
     *slot = word;
+    OBSERVE(m, EVENT_STORED, .slots = neap_slots_of(slot, 1, weakness->repr));
     if (!may_be_young(m, word, weakness->repr) ||
         (holder != NULL && is_local(m, header_of(holder)))) {
         return;

@@ -168,6 +168,7 @@ static void return_from_owner(struct mutator *m, neap_slots results) {
     const bool owns_result = owns_any(m, results, &plan.from);
     const bool may_survive = owns_result || plan.reads_log;
     if (!may_survive && entries == 0) {
+        OBSERVE(m, EVENT_VACATING, .vacated = {VACATED_BY_RESET, plan.from, young_tops(young), 0});
         young_lower(young, &plan.from);
         young->parts.count -= has_part;
         frame_pop(m);
@@ -185,6 +186,7 @@ static void return_from_owner(struct mutator *m, neap_slots results) {
 void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
     struct mutator *const m = inner(mutator);
     neap_frame *const frame = mutator->frame;
+    OBSERVE(m, EVENT_RETURNING, .slots = results);
     if (frame == m->fiber->public.frames) {
         fail(m, NEAP_BAD_ARGUMENT, "a return has no frame to end");
         heap_log(m->heap, NEAP_LOG_WARNING, "%s", m->error.message);
@@ -258,6 +260,7 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
     neap_frame *const frame = mutator->frame;
     const struct function *const function = function_of(frame);
     young_settle_floor(m);
+    OBSERVE(m, EVENT_LOOPING, .slots = carried);
     const bool prunes =
         frame->state & FRAME_PRUNE && function->loop_patience <= FIRST_LOOP_PATIENCE;
     frame->state &= ~FRAME_DIRTY;

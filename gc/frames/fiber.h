@@ -73,6 +73,8 @@ void feedback_adopted(struct mutator *m, struct function *function, bool result_
 void feedback_returned(struct function *function, size_t vacated, size_t copied);
 /* `work` is the slots and entries that were read, or that would have been had it paid. */
 void feedback_looped(struct function *function, size_t vacated, size_t copied, size_t work);
+/* Has the function's next boundary evacuate, however little that pays. */
+void feedback_force(struct function *function);
 /* After a collection: lets some of the functions that backed off try again. */
 void feedback_wake(neap_heap *heap);
 

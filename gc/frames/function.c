@@ -165,6 +165,12 @@ void feedback_looped(struct function *function, size_t vacated, size_t copied, s
     set_parent_thin(function, false);
 }
 
+void feedback_force(struct function *function) {
+    function->return_patience = 0;
+    function->loop_patience = 0;
+    set_parent_thin(function, false);
+}
+
 void feedback_wake(neap_heap *heap) {
     const size_t count = heap->functions.items.count;
     for (size_t i = 0; i < size_min(count, WOKEN_AT_ONCE); i++) {

@@ -163,6 +163,8 @@ static char *lower_around_pins(struct mutator *m, enum region_kind kind) {
 void young_empty(struct mutator *m) {
     struct young *const young = &m->young;
     neap_heap *const heap = m->heap;
+    OBSERVE(m, EVENT_VACATING,
+            .vacated = {.cause = VACATED_BY_COLLECTION, .to = young_tops(young)});
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {
         struct region *const region = &young->regions[kind];
         const size_t was_hollow = region->hollow;

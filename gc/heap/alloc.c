@@ -3,6 +3,10 @@
 
 #include <string.h>
 
+enum {
+    PLACE_APART = 1 << 30 /* beside a layout's flags: in pages of its own, however small */
+};
+
 typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_word;
 
 size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len) {
@@ -85,7 +89,8 @@ static neap_word *place_small(struct mutator *m, size_t bytes, uint32_t flags) {
 }
 
 static neap_word *place(struct mutator *m, size_t bytes, uint32_t flags) {
-    return bytes <= NEAP_MAX_INLINE_BYTES ? place_small(m, bytes, flags) : place_large(m, bytes);
+    return bytes <= NEAP_MAX_INLINE_BYTES && !(flags & PLACE_APART) ? place_small(m, bytes, flags)
+                                                                    : place_large(m, bytes);
 }
 
 static neap_word *try_place(struct mutator *m, const neap_layout *layout, size_t bytes,
@@ -129,9 +134,15 @@ static neap_object *allocate(struct mutator *m, const neap_layout *layout, size_
     if (bytes == 0) {
         return NULL;
     }
-    neap_word *header = try_place(m, layout, bytes, flags);
-    header = header != NULL ? header : place_after_collecting(m, layout, value, bytes, flags);
+    const enum answer answer =
+        OBSERVE(m, EVENT_ALLOCATING, .allocation = {layout, bytes, flags, &value, NULL});
+    neap_word *header = NULL;
+    if (!(answer & ANSWER_REFUSE)) {
+        header = try_place(m, layout, bytes, answer & ANSWER_APART ? flags | PLACE_APART : flags);
+        header = header != NULL ? header : place_after_collecting(m, layout, value, bytes, flags);
+    }
     if (header == NULL) {
+        OBSERVE(m, EVENT_ALLOCATED, .allocation = {layout, bytes, flags, &value, NULL});
         return NULL;
     }
     *header = header_with_len(layout->header, len);
@@ -156,6 +167,7 @@ static neap_object *allocate(struct mutator *m, const neap_layout *layout, size_
         neap_layout_may_hold_refs(layout)) {
         log_add(m, whole_entry(object));
     }
+    OBSERVE(m, EVENT_ALLOCATED, .allocation = {layout, bytes, flags, &value, object});
     return object;
 }
 

@@ -37,6 +37,7 @@ static void collect_full(struct mutator *m, neap_slots handed) {
     runs_forget(m);
     const struct marking marking = mark_heap(m, handed);
     drop_dead(heap);
+    OBSERVE(m, EVENT_MARKED);
     pages_sweep(heap, marking.stable_bytes);
     struct survival survival = {young_used(&m->young), 0};
     const bool promotes = can_promote(m);
@@ -68,6 +69,7 @@ void collect(struct mutator *m, neap_collection collection, neap_slots handed) {
     if (collection == NEAP_COLLECT_MINOR && !young->active && !young_is_frozen(young)) {
         return;
     }
+    OBSERVE(m, EVENT_COLLECTING, .slots = handed);
     const uint64_t start = os_nanoseconds();
     const size_t before = bytes_in_use(m);
     m->fiber->public.frame = m->public.frame;
@@ -89,6 +91,7 @@ void collect(struct mutator *m, neap_collection collection, neap_slots handed) {
     heap_log(heap, NEAP_LOG_INFO,
              "%s collection: %zu bytes in use, from %zu; footprint %zu; %" PRIu64 " us",
              full ? "full" : "minor", after, before, heap->footprint.bytes, pause / 1000);
+    OBSERVE(m, EVENT_COLLECTED, .slots = handed);
 }
 
 void neap_collect(neap_mutator *mutator, neap_collection collection) {
@@ -108,6 +111,7 @@ void safepoint(struct mutator *m, neap_slots handed) {
     } else if (pacer_stint_is_over(m) && !young_is_frozen(&m->young)) {
         pacer_choose_space(m);
     }
+    OBSERVE(m, EVENT_POLLED, .slots = handed);
 }
 
 void neap_poll_slow(neap_mutator *mutator) {

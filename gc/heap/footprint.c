@@ -16,6 +16,10 @@ static bool fits(const neap_heap *heap, size_t bytes) {
 
 bool footprint_charge(neap_heap *heap, size_t bytes, enum urgency urgency) {
     struct footprint *const footprint = &heap->footprint;
+    if (urgency == URGENCY_NEEDED && heap->first != NULL &&
+        OBSERVE(heap->first, EVENT_GROWING, .bytes = bytes) & ANSWER_REFUSE) {
+        return false;
+    }
     if (!fits(heap, bytes)) {
         if (urgency == URGENCY_SPARE || (bytes > footprint->limit && urgency != URGENCY_FORCED)) {
             return false;
@@ -105,7 +109,7 @@ bool span_open(neap_heap *heap, struct span *span, size_t bytes) {
     }
     const size_t opened =
         size_min(round_up(bytes + bytes / 2, 2 * HUGE_PAGE_BYTES), span->reserved);
-    if (!os_open(span->base, opened) ||
+    if (!os_open(span->base + span->opened, opened - span->opened) ||
         (space_holds(&heap->space, span->base) &&
          !os_open(space_marks_of(&heap->space, span->base), opened / 64))) {
         return false;

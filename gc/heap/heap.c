@@ -1,8 +1,8 @@
 /* Making and destroying a heap, and steering its mutator's inline paths. */
 #include "config.h"
 
+#include "gc/check/checker.h"
 #include "gc/heap/heap.h"
-#include "gc/heap/options.h"
 #include "gc/trace/mark.h"
 
 #include <stdio.h>
@@ -27,6 +27,7 @@ void mutator_steer(struct mutator *m) {
     /* With nothing to watch for, the barrier watches one address that no object has. */
     public->young_base = (uintptr_t)(active ? space->base + space->stable_bytes : space->log + 8);
     public->young_span = active ? space->object_bytes - space->stable_bytes : 0;
+    OBSERVE(m, EVENT_STEER);
 }
 
 static neap_status reserve_space(struct mutator *m) {
@@ -78,12 +79,14 @@ static neap_status start_heap(struct mutator *m) {
     fiber_resume(m, &m->first_fiber);
     heap->allocated_at_full = UINT64_MAX;
     heap->first = m;
+    status = checker_start(m);
     pacer_start(m, &heap->options);
-    return NEAP_OK;
+    return status;
 }
 
 static void release_heap(neap_heap *heap, struct mutator *m) {
     const neap_hooks hooks = heap->options.hooks;
+    OBSERVE(m, EVENT_DESTROYING);
     roots_free(heap);
     fiber_release(&m->first_fiber);
     VECTOR_FREE(heap, heap->fibers.items);
@@ -108,7 +111,8 @@ neap_heap *neap_heap_create_for_abi(uint32_t abi_version, const neap_options *op
         return NULL;
     }
     neap_options resolved = options != NULL ? *options : (neap_options){0};
-    if (options_resolve(&resolved, error) != NEAP_OK) {
+    struct settings settings;
+    if (options_resolve(&resolved, &settings, error) != NEAP_OK) {
         return NULL;
     }
     const size_t bytes = sizeof(neap_heap) + sizeof(struct mutator);
@@ -120,6 +124,7 @@ neap_heap *neap_heap_create_for_abi(uint32_t abi_version, const neap_options *op
     memset(heap, 0, bytes);
     struct mutator *const m = (struct mutator *)(heap + 1);
     heap->options = resolved;
+    heap->settings = settings;
     m->heap = heap;
     if (start_heap(m) != NEAP_OK) {
         *error = m->error;

@@ -5,6 +5,8 @@
 #include "gc/frames/fiber.h"
 #include "gc/frames/young.h"
 #include "gc/heap/footprint.h"
+#include "gc/heap/observer.h"
+#include "gc/heap/options.h"
 #include "gc/heap/pacer.h"
 #include "gc/heap/space.h"
 #include "gc/layout/table.h"
@@ -28,6 +30,7 @@ struct pending_value {
 struct mutator {
     neap_mutator public;
     neap_heap *heap;
+    struct observer *observers;
     struct runs runs;
     struct young young;
     struct fiber *fiber;
@@ -61,6 +64,7 @@ struct neap_heap {
     uint64_t allocated_at_full;
     struct mutator *first;
     neap_options options; /* with its defaults filled in */
+    struct settings settings;
 };
 
 static inline struct mutator *inner(const neap_mutator *mutator) {

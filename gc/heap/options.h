@@ -1,10 +1,39 @@
-/* Checks a heap's options, and fills in their defaults. */
+/* Reads the options that are given as text, checks them all, and fills in their defaults. */
 #ifndef GC_HEAP_OPTIONS_H
 #define GC_HEAP_OPTIONS_H
 
 #include <neap/heap.h>
 
-/* Returns NEAP_BAD_OPTION, with the cause in `error`. */
-neap_status options_resolve(neap_options *options, neap_error *error);
+/* Part of an option's text, which lasts only while the heap is being made. */
+struct option_text {
+    const char *start;
+    size_t length;
+};
+
+/* What only text can set. Zero is off, and a stride of N is every Nth legal point. */
+struct settings {
+    uint64_t zeal_evacuate;
+    uint64_t zeal_minor;
+    uint64_t zeal_full;
+    uint64_t verify;
+    uint64_t barrier;
+    uint64_t audit;
+    uint64_t quarantine; /* bytes */
+    uint64_t balance;
+    uint64_t fail;
+    uint64_t fail_map;
+    uint64_t seed;
+    uint64_t effort;
+    uint64_t backtrace; /* frames */
+    uint64_t log;
+    struct option_text report;
+};
+
+/* Applies `options->text`, then NEAP_OPTIONS. Returns NEAP_BAD_OPTION, with the cause in `error`.
+ */
+neap_status options_resolve(neap_options *options, struct settings *settings, neap_error *error);
+
+/* Opens the file that a path option names, to append to it. Returns -1 with errno set. */
+int option_open(struct option_text path);
 
 #endif

@@ -66,6 +66,7 @@ neap_status neap_poll_room(neap_mutator *mutator, size_t bytes) {
     const struct wants wants = {size_min(bytes, SIZE_MAX / 2), m->wanted_object, m->wanted_table};
     m->wanted_object = 0;
     m->wanted_table = 0;
+    OBSERVE(m, EVENT_ROOM_ASKED, .bytes = wants.bytes);
     if (wants.object == 0 && wants.table == 0) {
         if (!neap_poll_wanted(mutator) && bytes <= NEAP_MAX_INLINE_BYTES &&
             bytes <= size_less((uintptr_t)mutator->limit, (uintptr_t)mutator->top)) {

@@ -123,7 +123,10 @@ bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied) 
     neap_heap *const heap = m->heap;
     struct young *const young = &m->young;
     struct region *const destination = &young->regions[plan->destination];
-    const size_t mark = plan->from.region[plan->destination];
+    const bool apart =
+        OBSERVE(m, EVENT_EVACUATING, .destination = plan->destination) & ANSWER_APART;
+    const struct marks tops = young_tops(young);
+    const size_t mark = (apart ? &tops : &plan->from)->region[plan->destination];
     const size_t vacated = young_bytes_above(young, &plan->from);
     const size_t worst = vacated + size_min(young->growth, 2 * vacated) + 16;
     const bool staged = region_height(young, plan->destination) != mark;
@@ -158,13 +161,16 @@ bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied) 
     settle_weak(&copier, plan, weak_stores);
 
     const size_t bytes = (size_t)(into->top - copies);
+    OBSERVE(m, EVENT_VACATING,
+            .vacated = {VACATED_BY_EVACUATION, plan->from, tops,
+                        (uintptr_t)(copies - (destination->span.base + mark))});
     if (staged && bytes != 0) {
         span_charge(heap, &destination->span, mark + bytes, URGENCY_FORCED);
         slide(m, plan, copies, bytes, destination->span.base + mark);
     }
     young->regions[REGION_STAGING].top = young->regions[REGION_STAGING].span.base;
     struct marks lowered = plan->from;
-    lowered.region[plan->destination] += (uint32_t)bytes;
+    lowered.region[plan->destination] = (uint32_t)(mark + bytes);
     lowered.log = young->log.count;
     lowered.weak = (uint32_t)young->weak.count;
     young_lower(young, &lowered);

@@ -1,0 +1,13 @@
+/* The observer that runs the checks which a heap's options ask for. */
+#ifndef GC_CHECK_CHECKER_H
+#define GC_CHECK_CHECKER_H
+
+#include "gc/heap/heap.h"
+
+/* Does nothing if no check is on. It must come before the pacer starts. */
+neap_status checker_start(struct mutator *m);
+
+/* The stable pages that its quarantine holds. */
+size_t checker_held_pages(const struct mutator *m);
+
+#endif

@@ -1,0 +1,72 @@
+/* Where objects were allocated, and where they were moved or freed.
+ *
+ * It follows the objects that it is told of and no others, and forgets what it has no memory for.
+ */
+#ifndef GC_CHECK_HISTORY_H
+#define GC_CHECK_HISTORY_H
+
+#include "gc/heap/heap.h"
+
+/* A backtrace that is stored once, however often it is seen. Zero is none. */
+typedef uint32_t trace_id;
+
+struct life {
+    neap_word *header;
+    size_t bytes;
+    trace_id allocated;
+    trace_id moved; /* the last time */
+};
+
+enum fate {
+    FATE_FREED_BY_BOUNDARY,
+    FATE_MOVED_BY_BOUNDARY,
+    FATE_FREED_BY_COLLECTION,
+    FATE_MOVED_BY_COLLECTION,
+};
+
+/* Where an object once lay. */
+struct grave {
+    struct life life;
+    uint32_t layout;
+    uint32_t fn_id; /* of the boundary's frame */
+    trace_id ended;
+    enum fate fate;
+};
+
+enum {
+    LIVES_STABLE = OWNED_REGIONS
+};
+
+struct history {
+    size_t frames; /* in each backtrace */
+    struct map trace_by_hash;
+    VECTOR(void *) traces; /* each ends with null, and its id is its index plus one */
+    /* For each region, with what a boundary may vacate at the end, and for the stable space. */
+    VECTOR(struct life) lives[LIVES_STABLE + 1];
+    VECTOR(struct grave) graves; /* a ring, once it is full */
+    uint64_t burials;
+};
+
+/* Is told of each place that an object leaves, after the history has read it. */
+typedef void burial_function(void *context, const struct life *life);
+
+/* The backtrace of the client's present call. */
+trace_id history_trace(struct history *history);
+/* Returns the frames, which end with null, or null for none. */
+void *const *history_frames(const struct history *history, trace_id trace);
+
+void history_follow(struct history *history, const struct mutator *m, struct life life);
+/* Both return the number of objects that they looked at. */
+size_t history_vacate(struct history *history, const struct mutator *m,
+                      const struct vacated *vacated, burial_function *bury, void *context);
+size_t history_sweep(struct history *history, const struct mutator *m, burial_function *bury,
+                     void *context);
+
+/* These search linearly, for a report. They return null if nothing is known. */
+const struct life *history_life(const struct history *history, const neap_object *object);
+/* The latest grave whose header or payload held `address`. */
+const struct grave *history_grave(const struct history *history, uintptr_t address);
+
+void history_free(struct history *history);
+
+#endif

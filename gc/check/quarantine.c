@@ -1,0 +1,297 @@
+/* The regions' tops are lowered as ever, and raised again only when something is to be placed. */
+#include "gc/check/quarantine.h"
+
+#include "gc/os/guard.h"
+
+#include <string.h>
+
+enum {
+    OPENING_STEP = 64 * KIB,
+    MOST_COLLECTIONS_HELD = 1024, /* each one has to mark what is held again */
+};
+
+/* The first page of each huge page is written when a region is given memory. */
+static bool spans_huge_start(const char *start, size_t bytes) {
+    return (uintptr_t)start % HUGE_PAGE_BYTES < PAGE_BYTES ||
+           (uintptr_t)start % HUGE_PAGE_BYTES + bytes > HUGE_PAGE_BYTES;
+}
+
+static void poison(const struct life *life) {
+    for (size_t i = 1; i < life->bytes / 8; i++) {
+        life->header[i] = POISON_BITS | (uintptr_t)&life->header[i];
+    }
+}
+
+static void close_young(struct quarantine *quarantine, char *start, const char *end) {
+    while (start < end) {
+        start += spans_huge_start(start, 0) ? PAGE_BYTES - (uintptr_t)start % PAGE_BYTES : 0;
+        const size_t bytes = size_min(size_less((uintptr_t)end, (uintptr_t)start),
+                                      HUGE_PAGE_BYTES - (uintptr_t)start % HUGE_PAGE_BYTES);
+        os_close(start, bytes);
+        quarantine->system_calls++;
+        start += bytes;
+    }
+}
+
+static void reopen(struct quarantine *quarantine, char *start, size_t bytes) {
+    os_open(start, bytes);
+    os_unpoison(start, bytes);
+    quarantine->system_calls++;
+}
+
+/* The caller has reserved room in the list. */
+static void add_pad(struct quarantine *quarantine, enum region_kind kind, size_t from, size_t to) {
+    struct region *const region = &quarantine->m->young.regions[kind];
+    struct ring *const ring = &quarantine->rings[kind];
+    write_free_run(region->span.base + from, to - from);
+    region->gaps += to - from;
+    ring->pads.items[ring->pads.count++] = (struct pad){(uint32_t)from, (uint32_t)(to - from)};
+}
+
+static bool raise_top(struct quarantine *quarantine, enum region_kind kind, size_t to) {
+    struct mutator *const m = quarantine->m;
+    struct young *const young = &m->young;
+    const size_t top = region_height(young, kind);
+    /* Under a tight limit, pads must not take the room that a poll has promised. */
+    const size_t allowed = size_min(size_min(quarantine->size, pacer_young_budget(m)),
+                                    size_less(pacer_spare(m), quarantine->request) / 4);
+    if (young_used(young) + (to - top) > allowed ||
+        !VECTOR_RESERVE(UNCHARGED, quarantine->rings[kind].pads) ||
+        !span_charge(m->heap, &young->regions[kind].span, to, URGENCY_SPARE)) {
+        return false;
+    }
+    struct marks tops = young_tops(young);
+    tops.region[kind] = (uint32_t)to;
+    young_lower(young, &tops);
+    return true;
+}
+
+/* Makes the next `bytes` of a region clean, and if it can, new since the ring last turned. */
+static void prepare(struct quarantine *quarantine, enum region_kind kind, size_t bytes,
+                    bool wants_page, bool guards) {
+    const struct young *const young = &quarantine->m->young;
+    const struct span *const span = &young->regions[kind].span;
+    struct ring *const ring = &quarantine->rings[kind];
+    const size_t top = region_height(young, kind);
+    size_t start = top;
+    if (ring->fence > top && guards && raise_top(quarantine, kind, ring->fence)) {
+        start = ring->fence;
+    } else {
+        ring->open_end = ring->fence > top ? top : ring->open_end;
+        ring->fence = 0;
+        const size_t page = round_up(top + NEAP_HEADER_BYTES, PAGE_BYTES);
+        start = wants_page && guards && raise_top(quarantine, kind, page) ? page : top;
+    }
+    const size_t end = size_min(round_up(start + bytes + 16, OPENING_STEP), span->reserved);
+    if (end > ring->open_end) {
+        reopen(quarantine, span->base + ring->open_end, end - ring->open_end);
+        ring->open_end = end;
+    }
+    if (start != top) {
+        add_pad(quarantine, kind, top, start);
+    }
+}
+
+/* What may be spent on the stable space, with `occupied` in use there. */
+static size_t stable_allowance(const struct quarantine *quarantine, size_t occupied) {
+    const size_t half = quarantine->m->heap->footprint.limit / 2;
+    return size_min(quarantine->size,
+                    size_less(size_less(half, occupied), quarantine->request) / 4);
+}
+
+enum answer quarantine_allocating(struct quarantine *quarantine,
+                                  const struct allocation *allocation, bool guards) {
+    const struct mutator *const m = quarantine->m;
+    if (allocation->bytes > NEAP_MAX_INLINE_BYTES) {
+        return ANSWER_NONE;
+    }
+    if (m->young.active && !(allocation->flags & NEAP_LAYOUT_BORN_STABLE)) {
+        prepare(quarantine, REGION_ARENA, allocation->bytes,
+                m->public.top == m->public.frame->arena_mark, guards);
+        return ANSWER_NONE;
+    }
+    const size_t allowed = stable_allowance(quarantine, pages_occupied(&m->heap->stable));
+    return guards && quarantine->apart_bytes + allocation->bytes < allowed ? ANSWER_APART
+                                                                           : ANSWER_NONE;
+}
+
+static size_t own_pages(const struct quarantine *quarantine, const neap_word *header,
+                        size_t bytes) {
+    const struct space *const space = &quarantine->m->heap->space;
+    const bool owns = space_is_stable(space, (uintptr_t)(header + 1)) &&
+                      !(space_unit(space, header)->flags & UNIT_BLOCK);
+    return owns ? round_up(sizeof *header + bytes, PAGE_BYTES) / PAGE_BYTES : 0;
+}
+
+static size_t apart_bytes(const struct quarantine *quarantine, const struct life *life) {
+    return life->bytes <= NEAP_MAX_INLINE_BYTES
+               ? own_pages(quarantine, life->header, life->bytes) * PAGE_BYTES
+               : 0;
+}
+
+void quarantine_allocated(struct quarantine *quarantine, const struct life *life) {
+    quarantine->apart_bytes += apart_bytes(quarantine, life);
+}
+
+void quarantine_evacuating(struct quarantine *quarantine, enum region_kind destination,
+                           bool guards) {
+    const struct young *const young = &quarantine->m->young;
+    quarantine->destination = destination;
+    prepare(quarantine, destination, young_bytes(young) + young->growth, true, guards);
+}
+
+static void bury_young(void *context, const struct life *life) {
+    struct quarantine *const quarantine = context;
+    quarantine->buried++;
+    poison(life);
+    if (!spans_huge_start((const char *)life->header, life->bytes)) {
+        os_poison(life->header + 1, life->bytes - NEAP_HEADER_BYTES);
+    }
+}
+
+/* Returns their size. */
+static size_t drop_pads(struct quarantine *quarantine, enum region_kind kind, size_t from) {
+    struct ring *const ring = &quarantine->rings[kind];
+    size_t bytes = 0;
+    while (ring->pads.count != 0 && ring->pads.items[ring->pads.count - 1].offset >= from) {
+        bytes += ring->pads.items[--ring->pads.count].bytes;
+    }
+    quarantine->m->young.regions[kind].gaps -= bytes;
+    return bytes;
+}
+
+static void vacate_region(struct quarantine *quarantine, enum region_kind kind,
+                          const struct vacated *vacated) {
+    struct young *const young = &quarantine->m->young;
+    struct ring *const ring = &quarantine->rings[kind];
+    char *const base = young->regions[kind].span.base;
+    const size_t from = vacated->from.region[kind];
+    const size_t to = vacated->to.region[kind];
+    const size_t pads = drop_pads(quarantine, kind, from);
+    const bool collects = vacated->cause == VACATED_BY_COLLECTION;
+    quarantine->pads_vacated += collects ? 0 : pads;
+    size_t end = to;
+    if (vacated->cause == VACATED_BY_EVACUATION && kind == quarantine->destination) {
+        /* Its copies lie above. Without memory for the list, the run counts as an object. */
+        write_free_run(base + from, to - from);
+        if (VECTOR_RESERVE(UNCHARGED, ring->pads)) {
+            add_pad(quarantine, kind, from, to);
+        }
+    } else if (quarantine->buried != 0 || pads != 0 || collects) {
+        end = round_up(to, PAGE_BYTES);
+        ring->fence = size_max(ring->fence, end);
+    }
+    /* The word at the mark stays open, for the header of a pad. */
+    if (quarantine->buried != 0 && to - from > pads && !(collects && young->pins.count != 0)) {
+        close_young(quarantine, base + from + NEAP_HEADER_BYTES, base + end);
+    }
+}
+
+size_t quarantine_vacating(struct quarantine *quarantine, struct history *history,
+                           const struct vacated *vacated) {
+    quarantine->buried = 0;
+    if (vacated->cause != VACATED_BY_COLLECTION) {
+        quarantine->evacuations = quarantine->m->stats.evacuations;
+    }
+    const size_t seen = history_vacate(history, quarantine->m, vacated, bury_young, quarantine);
+    for (int kind = 0; kind < OWNED_REGIONS; kind++) {
+        if (vacated->to.region[kind] != vacated->from.region[kind]) {
+            vacate_region(quarantine, kind, vacated);
+        }
+    }
+    return seen;
+}
+
+void quarantine_polled(struct quarantine *quarantine) {
+    neap_stats *const stats = &quarantine->m->stats;
+    const bool copied = stats->evacuations != quarantine->evacuations;
+    *(copied ? &stats->bytes_evacuated : &stats->bytes_reset) -= quarantine->pads_vacated;
+    quarantine->pads_vacated = 0;
+}
+
+/* An object with pages of its own is hidden from walks and from the sweep by this bit. */
+static void flip_start(const struct quarantine *quarantine, const neap_word *header) {
+    const struct space *const space = &quarantine->m->heap->space;
+    space_unit(space, header)->starts ^= 1U
+                                         << space_offset(space, header) / PAGE_BYTES % UNIT_PAGES;
+}
+
+static size_t held_cost(const struct quarantine *quarantine, const struct held *held) {
+    return size_max(held->bytes, own_pages(quarantine, held->header, held->bytes) * PAGE_BYTES);
+}
+
+static void bury_stable(void *context, const struct life *life) {
+    struct quarantine *const quarantine = context;
+    const struct mutator *const m = quarantine->m;
+    const struct held held = {life->header, life->bytes, m->stats.full_collections};
+    const size_t pages = own_pages(quarantine, life->header, life->bytes);
+    quarantine->apart_bytes -= apart_bytes(quarantine, life);
+    if (life->bytes > quarantine->size || !VECTOR_PUSH(UNCHARGED, quarantine->held, held)) {
+        return;
+    }
+    quarantine->held_bytes += held_cost(quarantine, &held);
+    quarantine->held_pages += pages;
+    if (pages == 0) {
+        write_free_run((char *)life->header, life->bytes);
+        poison(life);
+    }
+    os_poison(life->header + 1, life->bytes - NEAP_HEADER_BYTES);
+    if (pages != 0) {
+        flip_start(quarantine, life->header);
+        os_close((char *)(life->header - 1), pages * PAGE_BYTES);
+        quarantine->system_calls++;
+    }
+}
+
+static void release(struct quarantine *quarantine, const struct held *held, struct fault *fault) {
+    const size_t pages = own_pages(quarantine, held->header, held->bytes);
+    quarantine->held_bytes -= held_cost(quarantine, held);
+    quarantine->held_pages -= pages;
+    if (pages != 0) {
+        reopen(quarantine, (char *)(held->header - 1), pages * PAGE_BYTES);
+        flip_start(quarantine, held->header);
+        return;
+    }
+    os_unpoison(held->header, held->bytes);
+    for (const neap_word *word = held->header + 1; word < held->header + held->bytes / 8; word++) {
+        if (poison_source(*word) != (uintptr_t)word && fault->kind == FAULT_NONE) {
+            fault->target = (uintptr_t)word;
+            fault_set(fault, FAULT_STALE_USE, "the program has written to");
+        }
+    }
+}
+
+size_t quarantine_marked(struct quarantine *quarantine, struct history *history,
+                         struct fault *fault) {
+    const struct mutator *const m = quarantine->m;
+    const struct space *const space = &m->heap->space;
+    const size_t seen = history_sweep(history, m, bury_stable, quarantine);
+    const size_t allowed = stable_allowance(quarantine, m->heap->pacer.occupied);
+    const size_t count = quarantine->held.count;
+    quarantine->held.count = 0;
+    for (size_t at = 0; at < count; at++) {
+        const struct held held = quarantine->held.items[at];
+        if (quarantine->held_bytes > allowed ||
+            held.since + MOST_COLLECTIONS_HELD < m->stats.full_collections) {
+            release(quarantine, &held, fault);
+            continue;
+        }
+        quarantine->held.items[quarantine->held.count++] = held;
+        if (space_unit(space, held.header)->flags & UNIT_BLOCK) {
+            bits_fill(space->marks, space_offset(space, held.header) / 8, held.bytes / 8, true);
+        }
+    }
+    return seen + count;
+}
+
+void quarantine_free(struct quarantine *quarantine, struct fault *fault) {
+    for (size_t at = 0; at < quarantine->held.count; at++) {
+        release(quarantine, &quarantine->held.items[at], fault);
+    }
+    VECTOR_FREE(UNCHARGED, quarantine->held);
+    for (int kind = 0; kind < OWNED_REGIONS; kind++) {
+        const struct span *const span = &quarantine->m->young.regions[kind].span;
+        os_unpoison(span->base, span->opened);
+        VECTOR_FREE(UNCHARGED, quarantine->rings[kind].pads);
+    }
+}

@@ -1,0 +1,94 @@
+/* Lets a checker, a profiler or a timeline watch a heap. With none, each site costs one test.
+ *
+ * An observer sees only what goes out of line, and chooses that when it is told to steer. Unless an
+ * event says otherwise, it must not allocate in the heap or collect. */
+#ifndef GC_HEAP_OBSERVER_H
+#define GC_HEAP_OBSERVER_H
+
+#include "gc/frames/young.h"
+
+#include <neap/heap.h>
+
+struct pending_value;
+
+enum event_kind {
+    /* The inline paths' fields have been set, and may now be tightened. */
+    EVENT_STEER,
+    /* At step 1 it may collect, with `value` as the mutator's pending one. */
+    EVENT_ALLOCATING,   /* allocation; answers REFUSE, with the error set, or APART */
+    EVENT_ALLOCATED,    /* allocation */
+    EVENT_GROWING,      /* bytes, of the footprint; answers REFUSE */
+    EVENT_ROOM_ASKED,   /* bytes */
+    EVENT_STORED,       /* slots */
+    EVENT_STORED_WHOLE, /* holder */
+    EVENT_RETURNING,    /* slots that are handed; the frame may be the base, which cannot return */
+    EVENT_LOOPING,      /* slots that are handed */
+    EVENT_EVACUATING,   /* destination; answers APART */
+    EVENT_VACATING,     /* vacated */
+    EVENT_POLLED,       /* slots that are handed; it may collect */
+    EVENT_COLLECTING,   /* slots that are handed */
+    EVENT_MARKED,       /* the dead have been dropped, and nothing is swept yet */
+    EVENT_COLLECTED,    /* slots that are handed */
+    EVENT_DESTROYING,   /* the last event: the observer frees itself */
+};
+
+enum answer {
+    ANSWER_NONE = 0,
+    ANSWER_REFUSE = 1,
+    /* A stable object gets pages of its own. Survivors go above all that their destination holds,
+     * and the observer makes a Free run of what is vacated there. */
+    ANSWER_APART = 2,
+};
+
+struct allocation {
+    const neap_layout *layout;
+    size_t bytes;
+    uint32_t flags; /* of neap_layout_flag */
+    const struct pending_value *value;
+    neap_object *object; /* afterwards; null if it failed */
+};
+
+enum vacating_cause {
+    VACATED_BY_RESET,
+    VACATED_BY_EVACUATION,
+    VACATED_BY_COLLECTION,
+};
+
+/* Young memory that is about to be given up. Each survivor's header forwards to its copy, or is
+ * pinned. A copy in the staging region will end `slide` bytes lower. */
+struct vacated {
+    enum vacating_cause cause;
+    struct marks from;
+    struct marks to;
+    uintptr_t slide;
+};
+
+struct event {
+    enum event_kind kind;
+    union {
+        struct allocation allocation;
+        size_t bytes;
+        neap_slots slots;
+        const neap_object *holder;
+        enum region_kind destination;
+        struct vacated vacated;
+    };
+};
+
+struct observer {
+    enum answer (*notify)(struct observer *observer, struct mutator *m, const struct event *event);
+    struct observer *next;
+};
+
+void observer_add(struct mutator *m, struct observer *observer);
+/* Returns all the answers together. */
+__attribute__((cold)) enum answer observers_notify(struct mutator *m, struct event event);
+
+/* OBSERVE(m, EVENT_X, .member = ...) */
+#define OBSERVE(m, ...)                                                                            \
+    __extension__({                                                                                \
+        NEAP_UNLIKELY((m)->observers != NULL)                                                      \
+        ? observers_notify(m, (struct event){.kind = __VA_ARGS__}) : ANSWER_NONE;                  \
+    })
+
+#endif
