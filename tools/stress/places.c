@@ -189,7 +189,7 @@ datum scalar_datum(neap_repr repr) {
         break;
     case NEAP_REPR_PAIRED:
         value.tag = disguise(noise & 0xff, encoding);
-        /* fall through */
+        __attribute__((fallthrough));
     default:
         value.word = ++stamp;
         value.stamped = true;
