@@ -19,6 +19,18 @@ static void trace_fiber(neap_object *object, neap_tracer *tracer) {
     }
 }
 
+/* A scope knows its frame by address, which no other frame may come to have. */
+static void move_scopes(struct mutator *m, uintptr_t old, size_t old_bytes,
+                        const neap_frame *frames, size_t capacity) {
+    for (neap_scope *scope = m->public.scopes; scope != NULL; scope = scope->outer) {
+        const size_t offset = (uintptr_t)scope->frame - old;
+        if (offset < old_bytes) {
+            const size_t depth = offset / sizeof(neap_frame);
+            scope->frame = depth < capacity ? frames + depth : NULL;
+        }
+    }
+}
+
 static void drop_fiber(neap_object *object) {
     fiber_release(object);
 }
@@ -57,6 +69,10 @@ bool fiber_start(neap_heap *heap, struct fiber *fiber) {
 
 void fiber_release(struct fiber *fiber) {
     if (fiber->public.frames != NULL) {
+        if (fiber->heap->first != NULL) {
+            move_scopes(fiber->heap->first, (uintptr_t)fiber->public.frames,
+                        fiber->frame_capacity * sizeof(neap_frame), NULL, 0);
+        }
         table_free(fiber->heap, fiber->public.frames, fiber->frame_capacity * sizeof(neap_frame));
         table_free(fiber->heap, fiber->public.stack, fiber->stack_words * sizeof(neap_word));
         id_give(&fiber->heap->fibers, fiber->id);
@@ -142,12 +158,7 @@ static bool resize_frames(struct mutator *m, struct fiber *fiber, size_t capacit
     if (frames == NULL) {
         return false;
     }
-    for (neap_scope *scope = m->public.scopes; scope != NULL; scope = scope->outer) {
-        if ((uintptr_t)scope->frame - old < old_bytes) {
-            scope->frame =
-                (const neap_frame *)((uintptr_t)frames + ((uintptr_t)scope->frame - old));
-        }
-    }
+    move_scopes(m, old, old_bytes, frames, capacity);
     fiber->public.frames = frames;
     fiber->public.frame = frames + depth;
     fiber->frame_capacity = (uint32_t)capacity;

@@ -87,6 +87,7 @@ static neap_status start_heap(struct mutator *m) {
 static void release_heap(neap_heap *heap, struct mutator *m) {
     const neap_hooks hooks = heap->options.hooks;
     OBSERVE(m, EVENT_DESTROYING);
+    m->public.scopes = NULL;
     roots_free(heap);
     fiber_release(&m->first_fiber);
     VECTOR_FREE(heap, heap->fibers.items);

@@ -309,6 +309,8 @@ void pages_hollow(neap_heap *heap, size_t bytes) {
 }
 
 bool pages_fill_hollow(neap_heap *heap, struct unit *unit) {
+    /* Making room must not hollow more of this block than is being paid for. */
+    unit->flags |= UNIT_HOLLOWED;
     if (!footprint_charge(heap, unit->hollow_pages * (size_t)PAGE_BYTES, URGENCY_NEEDED)) {
         return false;
     }

@@ -135,9 +135,9 @@ ALWAYS_INLINE void copier_visit_ref(struct copier *copier, neap_word *slot, bool
 ALWAYS_INLINE void copier_visit_slots(struct copier *copier, neap_slots slots, bool at_boundary) {
     const struct decoding decoding = copier->tracer.mutator->heap->layouts.decodings[slots.repr];
     const size_t stride = neap_repr_stride(slots.repr);
-    const neap_word *const end = slots.words + slots.count * stride;
     copier->slots += slots.count;
-    for (neap_word *slot = slots.words; slot != end; slot += stride) {
+    neap_word *slot = slots.words;
+    for (uint32_t left = slots.count; left != 0; left--, slot += stride) {
         const uintptr_t reference = *slot & decoding.keep;
         if (copier_is_young(copier, reference) &&
             (slot[stride - 1] & decoding.mask) == decoding.value) {

@@ -195,8 +195,8 @@ ALWAYS_INLINE size_t mark_object(uint64_t *marks, size_t offset, const struct pl
         return 0;
     }
     const size_t words = plan_words(plan, header) + header / HEADER_HASH_WORD % 2;
-    if (NEAP_LIKELY(shift + words < 64)) {
-        marks[offset / 512] = bits | (((uint64_t)1 << words) - 1) << shift;
+    if (NEAP_LIKELY(shift + words <= 64)) {
+        marks[offset / 512] = bits | ~(uint64_t)0 >> (64 - words) << shift;
     } else if (shift + words < 128) {
         marks[offset / 512] = bits | ~(uint64_t)0 << shift;
         marks[offset / 512 + 1] |= ((uint64_t)1 << (shift + words) % 64) - 1;
