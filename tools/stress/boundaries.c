@@ -239,7 +239,6 @@ static outcome unwind(void) {
 
 static outcome raise_floor(void) {
     PERFORM(neap_frame_raise_floor(m));
-    world.epoch++;
     world.own_depth = NO_DEPTH;
     return DONE;
 }

@@ -1,4 +1,7 @@
 /* Making and ending the heap, the operations that collect or steer it, and running out of room. */
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "places.h"
 
 enum {
@@ -38,6 +41,39 @@ static void choose_encodings(void) {
         PERFORM(options.member = trait_of(which), NUM(trait_of(which)));                           \
     }
 
+/* Zeal at boundaries is the commonest, since feedback otherwise has most of them adopt. */
+static void choose_checking(void) {
+    static const char *const zeals[] = {"zeal_evacuate", "zeal_evacuate", "zeal_evacuate",
+                                        "zeal_evacuate", "zeal_evacuate", "zeal_evacuate",
+                                        "zeal_minor",    "zeal"};
+    static const char *const checks[] = {"verify=16", "barrier=16", "quarantine=1M", "balance"};
+    static char text[256];
+    const uint32_t zeal = trait_of(TRAIT_ZEAL);
+    const uint32_t failure = trait_of(TRAIT_FAILURE);
+    int length = 0;
+    if (zeal != 0) {
+        const uint32_t period = (1 + zeal / 8 % 4) * (zeal % 8 < 6 ? 1 : 24);
+        length += sprintf(text, "%s=%u,seed=%u,", zeals[zeal % 8], period, zeal);
+    }
+    for (size_t i = 0; i < sizeof checks / sizeof *checks; i++) {
+        length += trait_of(TRAIT_CHECKS) >> i & 1 ? sprintf(text + length, "%s,", checks[i]) : 0;
+    }
+    if (failure != 0) {
+        length += sprintf(text + length, "%s=%u,", failure % 2 ? "fail_map" : "fail", failure / 2);
+    }
+    if (length > 0) {
+        text[length - 1] = '\0';
+        PERFORM(options.text = text, STRING(text));
+    }
+    cover("programs", "with zeal", zeal != 0);
+    cover("programs", "with checking", trait_of(TRAIT_CHECKS) != 0);
+    cover("programs", "with fault injection", failure != 0);
+}
+
+bool memory_is_unreliable(void) {
+    return starved || trait_of(TRAIT_FAILURE) != 0 || getenv("NEAP_OPTIONS") != NULL;
+}
+
 static void choose_options(void) {
     static const char *const step_names[] = {"", "NEAP_STEP_STABLE", "NEAP_STEP_YOUNG",
                                              "NEAP_STEP_FRAMES"};
@@ -50,6 +86,7 @@ static void choose_options(void) {
     SET_OPTION(max_frames, TRAIT_MAX_FRAMES)
     SET_OPTION(max_stack_words, TRAIT_MAX_STACK_WORDS)
     choose_encodings();
+    choose_checking();
     if (trait_of(TRAIT_HOOKS)) {
         PERFORM(options.hooks.reallocate = reallocate_hook);
         PERFORM(options.hooks.may_grow = may_grow_hook);
@@ -134,6 +171,9 @@ void heap_end(void) {
     }
     collect_and_verify(NEAP_COLLECT_FULL);
     scopes_close_to(0);
+    if (world.stack->depth > 0) {
+        PERFORM(neap_frame_unwind(m, (neap_checkpoint){0}, NEAP_NO_SLOTS));
+    }
     PERFORM(neap_heap_destroy(heap));
     CHECK(tables_open == 0, "destroying the heap did not run every drop");
     CHECK(hook_bytes == 0, "the heap did not give back what it took through its hook");
@@ -142,7 +182,7 @@ void heap_end(void) {
 /* Out of memory is a fault when little is alive and nothing else stands in the way. */
 static void check_exhaustion(void) {
     cover("events", "out of memory", 1);
-    if (world.limit == 0 && !starved) {
+    if (world.limit == 0 && !memory_is_unreliable()) {
         CHECK(neap_last_error(m)->status != NEAP_OUT_OF_MEMORY, "out of memory with no limit");
     }
 }
@@ -155,7 +195,7 @@ bool recover(uint32_t attempt) {
         return false;
     }
     cover("events", "retries", 1);
-    if (attempt >= MAX_RETRIES && !starved) {
+    if (attempt >= MAX_RETRIES && !memory_is_unreliable()) {
         CHECK(neap_last_error(m)->status != NEAP_RETRY, "a retry did not get the room it needed");
     }
     registers_lose();
@@ -180,7 +220,7 @@ static outcome poll_for_room(void) {
     safepoint_end();
     if (answer != NEAP_OK) {
         check_exhaustion();
-    } else if (!starved && world.plan.step != NEAP_STEP_STABLE) {
+    } else if (!memory_is_unreliable() && world.plan.step != NEAP_STEP_STABLE) {
         PERFORM(cursor = neap_alloc(m, neap_layout_at(m, NEAP_BUILTIN_BYTES), bytes), NUM(bytes));
         CHECK(cursor != NULL, "the room that a poll made was not there");
     }

@@ -249,6 +249,9 @@ static inline uint32_t trait_of(trait which) {
     return world.plan.traits[which];
 }
 
+/* Whether the library may be refused memory for a reason other than the limit. */
+bool memory_is_unreliable(void);
+
 /* Finds how every node is reached. */
 survey model_survey(void);
 

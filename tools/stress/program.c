@@ -50,6 +50,9 @@ static plan any_plan(uint64_t seed) {
     made.traits[TRAIT_LIBRARY_VERIFIER] = one_in(3);
     made.traits[TRAIT_LARGE_OBJECTS] = sometimes(3, one_in(4) ? 20 : 16);
     made.traits[TRAIT_LITTER] = below(4) * 33;
+    made.traits[TRAIT_ZEAL] = sometimes(3, 1 + below(1024));
+    made.traits[TRAIT_CHECKS] = sometimes(16, below(16));
+    made.traits[TRAIT_FAILURE] = sometimes(12, 2 + magnitude(8));
     return made;
 }
 
@@ -96,7 +99,9 @@ static void repeat_last_steps(program *made, uint32_t length) {
 void program_generate(program *made, uint64_t seed) {
     dice_borrow(seed);
     made->plan = any_plan(seed);
-    const uint32_t length = 100 + (one_in(32) ? below(MAX_STEPS - 100) : 4 * magnitude(11));
+    const bool is_watched = made->plan.traits[TRAIT_CHECKS] != 0;
+    const uint32_t length = 100 + (one_in(32) && !is_watched ? below(MAX_STEPS - 100)
+                                                             : 4 * magnitude(is_watched ? 8 : 11));
     const uint32_t repeat_odds = 16 << below(6);
     mix weights;
     choose_mix(&weights);

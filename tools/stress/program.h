@@ -44,7 +44,10 @@ typedef enum trait {
     TRAIT_FINALIZERS,
     TRAIT_LIBRARY_VERIFIER,
     TRAIT_LARGE_OBJECTS,
-    TRAIT_LITTER, /* the percentage of boundaries that come after some garbage */
+    TRAIT_LITTER,  /* the percentage of boundaries that come after some garbage */
+    TRAIT_ZEAL,    /* chooses among the kinds and periods of zeal */
+    TRAIT_CHECKS,  /* a bit for each of the library's other checks */
+    TRAIT_FAILURE, /* twice the number of the request that is made to fail, plus its kind */
     TRAIT_COUNT,
 } trait;
 

@@ -64,8 +64,8 @@ static verdict judge(bool ended, int status, int errors) {
         snprintf(result.message, sizeof result.message, "a call did not return\n%s", text);
     } else if (WIFSIGNALED(status)) {
         result.ending = ENDED_IN_CRASH;
-        snprintf(result.message, sizeof result.message, "%s\n%s", strsignal(WTERMSIG(status)),
-                 text);
+        snprintf(result.message, sizeof result.message, "%.4000s%s\n", text,
+                 strsignal(WTERMSIG(status)));
     } else if (WEXITSTATUS(status) == EXIT_TROUBLE) {
         fputs(text, stderr);
         exit(EXIT_TROUBLE);

@@ -234,7 +234,7 @@ void verify(certainty known) {
     if (known != AFTER_ANYTHING) {
         CHECK(tables_open <= live.tables, "a dead object was not dropped", NUM(live.tables));
         /* With no room to promote into, a collection leaves the young regions as they are. */
-        const bool has_room = world.limit == 0 && !starved;
+        const bool has_room = world.limit == 0 && !memory_is_unreliable();
         PERFORM(expect(census(has_room) <= live.objects, "a dead object was not reclaimed"),
                 NUM(has_room), NUM(live.objects));
     }
