@@ -1,3 +1,4 @@
 # The manual (dist_doc_DATA) and the man pages (dist_man_MANS).
 
 dist_doc_DATA += docs/benchmarks.md
+dist_doc_DATA += docs/compiled-code.md docs/porting.md docs/values.md

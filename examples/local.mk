@@ -1,1 +1,9 @@
 # Whole programs that use the installed headers alone.
+
+noinst_PROGRAMS += examples/lisp
+examples_lisp_SOURCES = examples/lisp.c
+examples_lisp_LDADD = libneap.la
+EXTRA_DIST += \
+	examples/programs/map.lisp \
+	examples/programs/queens.lisp \
+	examples/programs/trees.lisp
