@@ -84,6 +84,8 @@ include vm/local.mk
 include tools/local.mk
 include examples/local.mk
 include tests/local.mk
+include tests/check/local.mk
+include tests/planted/local.mk
 include tests/install/local.mk
 include tests/bench/local.mk
 include docs/local.mk

@@ -382,10 +382,11 @@ static uintptr_t followed_poison(const struct space *space, const struct trap *t
 }
 
 static void on_trap(struct trap_listener *listener, const struct trap *trap) {
-    const struct checker *const checker =
+    struct checker *const checker =
         (struct checker *)((char *)listener - offsetof(struct checker, listener));
     const struct space *const space = &checker->reporter.m->heap->space;
     struct fault fault = {.target = followed_poison(space, trap)};
+    checker->reporter.trap_entry = trap->entry;
     if (space_holds(space, (void *)trap->address)) {
         fault.target = trap->address;
         fault_set(&fault, FAULT_STALE_USE, "the program is using");
@@ -421,7 +422,7 @@ static bool add_checker(struct mutator *m, int file, bool keeps_history, bool wa
         .observer.notify = notify,
         .listener.notify = on_trap,
         .settings = settings,
-        .reporter = {m, &checker->history, file},
+        .reporter = {.m = m, .history = &checker->history, .file = file},
         .history.frames = settings->backtrace,
         .quarantine = {.m = m, .size = settings->quarantine},
         .stack = os_stack_bounds(),

@@ -137,7 +137,9 @@ void quarantine_evacuating(struct quarantine *quarantine, enum region_kind desti
                            bool guards) {
     const struct young *const young = &quarantine->m->young;
     quarantine->destination = destination;
+    const size_t top = region_height(young, destination);
     prepare(quarantine, destination, young_bytes(young) + young->growth, true, guards);
+    quarantine->destination_pad = region_height(young, destination) - top;
 }
 
 static void bury_young(void *context, const struct life *life) {
@@ -172,6 +174,7 @@ static void vacate_region(struct quarantine *quarantine, enum region_kind kind,
     quarantine->pads_vacated += collects ? 0 : pads;
     size_t end = to;
     if (vacated->cause == VACATED_BY_EVACUATION && kind == quarantine->destination) {
+        quarantine->pads_vacated -= quarantine->destination_pad;
         /* Its copies lie above. Without memory for the list, the run counts as an object. */
         write_free_run(base + from, to - from);
         if (VECTOR_RESERVE(UNCHARGED, ring->pads)) {

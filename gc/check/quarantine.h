@@ -37,6 +37,7 @@ struct quarantine {
     size_t size;
     struct ring rings[OWNED_REGIONS];
     enum region_kind destination; /* of the evacuation under way */
+    size_t destination_pad;       /* which came after the boundary had counted */
     size_t buried;                /* objects, since a region was last vacated */
     size_t pads_vacated;          /* bytes that the last boundary counted, but nobody allocated */
     uint64_t evacuations;

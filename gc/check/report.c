@@ -81,12 +81,14 @@ static void add_trace(struct text *text, const struct reporter *reporter, const 
     }
     add(text, "  %s%s at:", subject, verb);
     end_line(text);
+    size_t first = 0;
     for (size_t i = 0; frames[i] != NULL; i++) {
-        const struct code_place place = backtrace_locate(frames[i]);
-        /* What lies before it in a signal handler is the way into that. */
-        if (strcmp(place.function, "__restore_rt") == 0) {
-            continue;
-        }
+        first = frames[i] == reporter->trap_entry ? i + 1 : first;
+    }
+    for (size_t i = first; frames[i] != NULL; i++) {
+        /* A faulting instruction's address is its own, and not the next one's. */
+        const struct code_place place =
+            backtrace_locate((char *)frames[i] + (i == first && i != 0));
         add(text, "    %s (%s+%#" PRIxPTR ")", place.function[0] != '\0' ? place.function : "?",
             place.module != NULL ? place.module : "", place.in_module);
         end_line(text);

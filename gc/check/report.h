@@ -8,7 +8,8 @@
 struct reporter {
     struct mutator *m;
     struct history *history;
-    int file; /* of the `report` option, or -1 */
+    const void *trap_entry; /* while a trap is being reported */
+    int file;               /* of the `report` option, or -1 */
 };
 
 /* Appends a line to the file, if there is one. */

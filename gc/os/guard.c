@@ -70,7 +70,8 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     if (!was_sent) {
         const uintptr_t *const registers = (uintptr_t *)&((ucontext_t *)context)->uc_mcontext;
         tell_listeners(&(struct trap){(uintptr_t)info->si_addr, registers,
-                                      info->si_code == SI_KERNEL ? CONTEXT_WORDS : 0});
+                                      info->si_code == SI_KERNEL ? CONTEXT_WORDS : 0,
+                                      __builtin_return_address(0)});
     }
     if (previous->sa_handler == SIG_DFL || previous->sa_handler == SIG_IGN) {
         /* The instruction faults again, and this time as it would have. */

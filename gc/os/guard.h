@@ -18,6 +18,7 @@ struct trap {
     uintptr_t address; /* zero too if the processor does not say, as for one that cannot exist */
     const uintptr_t *registers;
     size_t register_count;
+    const void *entry; /* in a backtrace, the frame that precedes the faulting instruction's */
 };
 
 struct trap_listener {

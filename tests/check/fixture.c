@@ -1,0 +1,36 @@
+#include "fixture.h"
+
+#include <stdlib.h>
+
+neap_mutator *client;
+
+void fixture_start(neap_options options) {
+    neap_error error;
+    fixture_stop();
+    unsetenv("NEAP_OPTIONS");
+    neap_heap *const heap = neap_heap_create(&options, &error);
+    cr_assert_not_null(heap, "%s", error.message);
+    client = neap_heap_mutator(heap);
+}
+
+void fixture_stop(void) {
+    neap_heap_destroy(client != NULL ? neap_mutator_heap(client) : NULL);
+    client = NULL;
+}
+
+struct link *prepend(struct link *list, int count) {
+    for (int i = 0; i < count; i++) {
+        list = NEAP_NEW(client, link_type, (struct link){list, i});
+        if (list == NULL) {
+            cr_assert_fail("%s", neap_last_error(client)->message);
+        }
+    }
+    return list;
+}
+
+void enter_frame(void) {
+    if (neap_frame_enter(client, neap_function_named(client, "callee", NEAP_HINT_NONE)) !=
+        NEAP_OK) {
+        cr_assert_fail("%s", neap_last_error(client)->message);
+    }
+}
