@@ -16,6 +16,7 @@ pkginclude_HEADERS += \
 	abi/neap/object.h \
 	abi/neap/payload.h \
 	abi/neap/roots.h \
+	abi/neap/thread.h \
 	abi/neap/trace.h \
 	abi/neap/value.h \
 	abi/neap/weak.h

@@ -13,11 +13,16 @@ libneap_la_SOURCES += \
 	gc/frames/young.h \
 	gc/heap/alloc.c \
 	gc/heap/collect.c \
+	gc/heap/collect.h \
+	gc/heap/control.c \
+	gc/heap/cycle.c \
+	gc/heap/cycle.h \
 	gc/heap/error.c \
 	gc/heap/footprint.c \
 	gc/heap/footprint.h \
 	gc/heap/heap.c \
 	gc/heap/heap.h \
+	gc/heap/mutator.c \
 	gc/heap/observer.c \
 	gc/heap/observer.h \
 	gc/heap/options.c \
@@ -25,8 +30,10 @@ libneap_la_SOURCES += \
 	gc/heap/pacer.c \
 	gc/heap/pacer.h \
 	gc/heap/room.c \
+	gc/heap/safepoint.c \
 	gc/heap/space.c \
 	gc/heap/space.h \
+	gc/heap/stats.c \
 	gc/heap/survey.c \
 	gc/heap/survey.h \
 	gc/heap/twins.c \
@@ -57,6 +64,10 @@ libneap_la_SOURCES += \
 	gc/stable/pages.c \
 	gc/stable/runs.c \
 	gc/stable/stable.h \
+	gc/threads/crew.c \
+	gc/threads/crew.h \
+	gc/threads/world.c \
+	gc/threads/world.h \
 	gc/trace/copier.c \
 	gc/trace/copier.h \
 	gc/trace/copy.h \
@@ -64,6 +75,8 @@ libneap_la_SOURCES += \
 	gc/trace/finalizer.c \
 	gc/trace/mark.c \
 	gc/trace/mark.h \
+	gc/trace/marker.c \
+	gc/trace/marker.h \
 	gc/trace/promote.c \
 	gc/trace/roots.c \
 	gc/trace/roots.h \

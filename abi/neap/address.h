@@ -26,6 +26,12 @@ NEAP_API neap_status neap_pin(neap_mutator *mutator, neap_object *object);
 /* Returns NEAP_BAD_ARGUMENT if the object is not pinned. */
 NEAP_API neap_status neap_unpin(neap_mutator *mutator, neap_object *object);
 
+/* Pins everything at once, for C code that calls back into the program with references that are
+ * rooted but cannot be updated. Until as many calls of neap_heap_let_move, nothing that exists now
+ * moves: collections mark and sweep in place. */
+NEAP_API void neap_heap_hold_still(neap_mutator *mutator);
+NEAP_API void neap_heap_let_move(neap_mutator *mutator);
+
 /* The stable object whose header or payload holds `address`, or null if there is none. */
 NEAP_API neap_object *neap_object_base(neap_mutator *mutator, const void *address);
 

@@ -1,7 +1,8 @@
-/* The write barrier, which steps 2 and 3 need for every store to a word that may be a reference:
+/* The write barrier, which steps 2 and 3 need for every store of what may be a reference:
  * in an object, a global or an outer frame's slot. New objects and a frame's own slots need none.
  *
- * Every form performs the store or comes before it, cannot fail, and never collects or moves. */
+ * The slot's memory must outlast the next collection, so it is never a C local. Every form performs
+ * the store or comes before it, cannot fail, and never collects or moves. */
 #ifndef NEAP_BARRIER_H
 #define NEAP_BARRIER_H
 
@@ -24,7 +25,7 @@ NEAP_INLINE bool neap_barrier_watches(const neap_mutator *mutator, neap_word wor
 NEAP_API void neap_store_slow(neap_mutator *mutator, neap_word *slot, neap_word word,
                               neap_repr repr);
 
-/* Stores a word of any representation. For a paired value, write the tag straight afterwards. */
+/* Stores a word of any representation. For a paired value, write the tag first. */
 NEAP_INLINE void neap_store_word(neap_mutator *mutator, neap_word *slot, neap_word word,
                                  neap_repr repr) {
     if (neap_barrier_watches(mutator, word, repr) && !neap_barrier_is_local(mutator, slot)) {
@@ -40,8 +41,8 @@ NEAP_INLINE void neap_store(neap_mutator *mutator, neap_word *slot, const neap_o
 
 NEAP_INLINE void neap_store_paired(neap_mutator *mutator, neap_word *slot, neap_word word,
                                    neap_word tag) {
-    neap_store_word(mutator, slot, word, NEAP_REPR_PAIRED);
     slot[1] = tag;
+    neap_store_word(mutator, slot, word, NEAP_REPR_PAIRED);
 }
 
 /* `place = value`, with the barrier, for a place of pointer type. */
@@ -66,12 +67,13 @@ NEAP_INLINE void neap_store_whole(neap_mutator *mutator, neap_object *holder) {
 NEAP_API void neap_store_run(neap_mutator *mutator, neap_slots to, const neap_word *from);
 
 /* Stores to word `index` of a fiber's value stack, from any frame or fiber: an open upvalue. For a
- * paired value, write the tag straight afterwards. */
+ * paired value, write the tag first. */
 NEAP_API void neap_store_stack(neap_mutator *mutator, neap_fiber *fiber, uint32_t index,
                                neap_word word, neap_repr repr);
 
 /* Comes before freeing, or reusing for scalars, memory whose slots were stored to through the
- * barrier. Its cost follows the stores since the last minor collection. */
+ * barrier. Its cost follows the stores since the last minor collection, and on a shared heap it
+ * makes the next collection a full one. */
 NEAP_API void neap_store_forget(neap_mutator *mutator, const void *start, size_t bytes);
 
 NEAP_END_DECLS

@@ -120,7 +120,7 @@ NEAP_INLINE void neap_frame_link(neap_mutator *mutator, neap_frame *frame, neap_
     frame->function = function;
     frame->bp = bp;
     frame->local_count = local_count;
-    if (NEAP_UNLIKELY(function->parent_thin)) {
+    if (NEAP_UNLIKELY(__atomic_load_n(&function->parent_thin, __ATOMIC_RELAXED))) {
         frame->arena_mark = frame[-1].arena_mark;
         frame->state = (frame[-1].state & NEAP_FRAME_LANE_BITS) + NEAP_FRAME_LANE_ONE;
     } else {
@@ -144,9 +144,9 @@ NEAP_INLINE neap_status neap_frame_enter(neap_mutator *mutator, neap_function *f
     return NEAP_OK;
 }
 
-/* Enters a frame whose locals start at `bp`, which may lie among the caller's so that arguments
- * stay in place. Neither they nor `ip` are written: the function's tracer or liveness must pass
- * over stale words, which may point at memory that was reset. */
+/* Enters a frame whose locals start at `bp`, which may lie among the caller's own, if it has any,
+ * so that arguments stay in place. Neither they nor `ip` are written: the function's tracer or
+ * liveness must pass over stale words, which may point at memory that was reset. */
 NEAP_INLINE neap_status neap_frame_push(neap_mutator *mutator, neap_function *function, uint32_t bp,
                                         uint32_t local_count) {
     neap_frame *const frame = mutator->frame + 1;
@@ -206,7 +206,8 @@ NEAP_INLINE bool neap_frame_may_own(const neap_mutator *mutator, neap_word word,
 NEAP_API void neap_frame_return_slow(neap_mutator *mutator, neap_slots results);
 
 /* Ends the frame. The results are updated where they lie, which may be on the value stack, and the
- * frame's locals and the root scopes opened in it are dead. */
+ * frame's locals are dead. So are the root scopes opened in it, which must close before another
+ * frame is entered. */
 NEAP_INLINE void neap_frame_return(neap_mutator *mutator, neap_slots results) {
     bool holds_result = false;
     for (size_t i = 0; i < results.count; i++) {
@@ -240,7 +241,7 @@ NEAP_INLINE bool neap_frame_loop_wanted(const neap_mutator *mutator) {
     const uintptr_t urge = neap_lane_bytes(mutator, frame->arena_mark) |
                            (uintptr_t)(intptr_t)frame->state |
                            __atomic_load_n(&mutator->interrupt, __ATOMIC_RELAXED);
-    return NEAP_UNLIKELY(urge >= frame->function->patience);
+    return NEAP_UNLIKELY(urge >= __atomic_load_n(&frame->function->patience, __ATOMIC_RELAXED));
 }
 
 NEAP_API void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried);
@@ -265,13 +266,14 @@ NEAP_API neap_status neap_frame_tail_call(neap_mutator *mutator, neap_function *
 typedef struct neap_checkpoint {
     struct neap_scope *scopes;
     uint32_t depth;
+    uint32_t holds;
     bool finalizing;
 } neap_checkpoint;
 
 NEAP_API neap_checkpoint neap_frame_checkpoint(const neap_mutator *mutator);
 
-/* Drops the root scopes opened since the checkpoint, and ends every frame of the running fiber
- * above it in one boundary, whose result is `error`. */
+/* Drops the root scopes and holds begun since the checkpoint, and ends every frame of the running
+ * fiber above it in one boundary, whose result is `error`. */
 NEAP_API void neap_frame_unwind(neap_mutator *mutator, neap_checkpoint checkpoint,
                                 neap_slots error);
 

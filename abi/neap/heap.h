@@ -30,7 +30,8 @@ typedef enum neap_log_level {
     NEAP_LOG_INFO, /* one line for each collection */
 } neap_log_level;
 
-/* Each hook is optional, and only `out_of_memory` may call the library. */
+/* Each hook is optional, may be called on any thread that uses the heap, and only `out_of_memory`
+ * may call the library. */
 typedef struct neap_hooks {
     void *context;
     /* The allocator for the library's own tables and stacks, with the meaning of realloc. A
@@ -60,9 +61,14 @@ typedef struct neap_options {
     size_t address_space;     /* reserved at the start; bounds the heap for good */
     uint32_t max_frames;      /* for each fiber; default 2,000,000, at most 8,000,000 */
     uint32_t max_stack_words; /* for each fiber; default 64 Mi */
-    neap_encoding tagged;     /* default: a reference has its low three bits clear */
-    neap_encoding nanbox;     /* default: a reference has its top 14 bits set */
-    neap_encoding paired;     /* default: a reference has bit 0 of its tag set */
+    uint32_t max_mutators;    /* default 1: see <neap/thread.h> */
+    uint32_t markers; /* threads that mark, the collecting one included; default 1, at most 32 */
+    /* At steps 2 and 3, mark in slices and keep each pause under this. By default a full collection
+     * is one pause. */
+    uint32_t pause_microseconds;
+    neap_encoding tagged; /* default: a reference has its low three bits clear */
+    neap_encoding nanbox; /* default: a reference has its top 14 bits set */
+    neap_encoding paired; /* default: a reference has bit 0 of its tag set */
     neap_hooks hooks;
     /* Further options in the syntax of the NEAP_OPTIONS variable, which is applied after them. */
     const char *text;
@@ -77,7 +83,8 @@ NEAP_INLINE neap_heap *neap_heap_create(const neap_options *options, neap_error 
     return neap_heap_create_for_abi(NEAP_ABI_VERSION, options, error);
 }
 
-/* Runs every remaining drop, but no finalizer, and gives all memory back. Accepts null. */
+/* Runs every remaining drop, but no finalizer, and gives all memory back. No other thread may be
+ * using a mutator. Accepts null. */
 NEAP_API void neap_heap_destroy(neap_heap *heap);
 
 /* The mutator that was made with the heap. */
@@ -104,6 +111,14 @@ typedef enum neap_collection {
 /* Collects now, and so may move objects. It cannot fail. */
 NEAP_API void neap_collect(neap_mutator *mutator, neap_collection collection);
 
+/* Changes `neap_options.pause_microseconds`, and returns the old value. Never collects. */
+NEAP_API uint32_t neap_heap_set_pause(neap_mutator *mutator, uint32_t microseconds);
+
+/* Spends idle time on a full collection, which it begins if none is under way, for about
+ * `nanoseconds` and at least one short slice. Returns true if the collection ended. At step 1 it
+ * does the whole of one. It may move objects, and cannot fail. */
+NEAP_API bool neap_collect_step(neap_mutator *mutator, uint64_t nanoseconds);
+
 /* Tells the pacer that memory owned by heap objects, but outside the heap, grew or shrank. Each
  * full collection recounts what objects with an `owned_bytes` operation hold, so charge their
  * growth alone; release anything else with a negative `bytes`. Never collects. */
@@ -121,6 +136,7 @@ typedef struct neap_stats {
     uint64_t evacuations;
     uint64_t minor_collections;
     uint64_t full_collections;
+    uint64_t slices; /* pauses that did part of a full collection */
     uint64_t collection_nanoseconds;
     uint64_t longest_pause_nanoseconds;
 
@@ -131,6 +147,8 @@ typedef struct neap_stats {
     uint64_t frames_scanned;
     uint64_t log_entries_read;
     uint64_t objects_marked;
+    uint64_t
+        objects_marked_by_helpers; /* the part of those that other threads marked, which varies */
     uint64_t mark_steps; /* objects, slices and weak entries that full collections handled */
     uint64_t longest_slice_words;
 
@@ -144,6 +162,7 @@ typedef struct neap_stats {
     size_t limit;
 } neap_stats;
 
+/* Other mutators' shares are as of their last collection or step out. */
 NEAP_API neap_stats neap_heap_stats(neap_mutator *mutator);
 
 /* Returns false to end the walk. It may read objects, but not allocate, store or collect. */

@@ -16,6 +16,7 @@
 #include <neap/object.h>
 #include <neap/payload.h>
 #include <neap/roots.h>
+#include <neap/thread.h>
 #include <neap/trace.h>
 #include <neap/value.h>
 #include <neap/weak.h>

@@ -9,8 +9,8 @@
  * Each returns null on failure, with NEAP_TOO_LARGE, NEAP_OUT_OF_MEMORY or, at steps 2 and 3,
  * NEAP_RETRY in neap_last_error.
  *
- * A new object may be filled in with plain stores until the next frame entry, boundary, poll or
- * fiber switch. After that its references are written through the barrier. */
+ * A new object may be filled in with plain stores until the next frame entry (even one that fails),
+ * boundary, poll or fiber switch. After that its references are written through the barrier. */
 #ifndef NEAP_OBJECT_H
 #define NEAP_OBJECT_H
 
@@ -30,7 +30,7 @@ enum {
 };
 
 NEAP_INLINE uint64_t neap_object_header(const neap_object *object) {
-    return ((const neap_word *)object)[-1];
+    return __atomic_load_n((const neap_word *)object - 1, __ATOMIC_RELAXED);
 }
 
 NEAP_INLINE uint32_t neap_object_layout_id(const neap_object *object) {
@@ -50,7 +50,10 @@ NEAP_INLINE uint32_t neap_object_bits(const neap_object *object) {
 
 NEAP_INLINE void neap_object_set_bits(neap_object *object, uint32_t bits) {
     const uint64_t changed = (neap_object_bits(object) ^ bits) & NEAP_HEADER_CLIENT_MASK;
-    ((neap_word *)object)[-1] ^= changed << NEAP_HEADER_CLIENT_SHIFT;
+    if (changed != 0) {
+        __atomic_fetch_xor((neap_word *)object - 1, changed << NEAP_HEADER_CLIENT_SHIFT,
+                           __ATOMIC_RELAXED);
+    }
 }
 
 NEAP_API const neap_layout *neap_object_layout(const neap_mutator *mutator,

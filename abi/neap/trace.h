@@ -1,7 +1,8 @@
 /* What a trace function, a frame tracer or a root callback calls to report its slots.
  *
- * It may be called several times in one collection, and must report the same slots each time. A
- * reported slot may be rewritten before the call returns. */
+ * It may be called several times in one collection, on any of the heap's marking threads and on two
+ * at once, and must report the same slots each time. A reported slot may be rewritten before the
+ * call returns. */
 #ifndef NEAP_TRACE_H
 #define NEAP_TRACE_H
 

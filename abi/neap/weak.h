@@ -31,7 +31,8 @@ NEAP_API void neap_trace_ephemeron(neap_tracer *tracer, neap_word *key,
 
 /* The barrier for a slot that is always reported weak. Unlike neap_store it is no escape, so a
  * frame that interns a string still resets, and that clears the slot. `holder` is the object that
- * reports the slot, or null for a root callback. Never collects. */
+ * reports the slot, or null for a root callback. For a paired value, write the tag first. Never
+ * collects. */
 NEAP_API void neap_store_weak(neap_mutator *mutator, neap_object *holder, neap_word *slot,
                               neap_word word, const neap_weakness *weakness);
 

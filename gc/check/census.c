@@ -37,7 +37,7 @@ static bool bad_header(struct walk *walk, const neap_word *header) {
 
 /* The words of the object at `header`, or zero if that is no header of one that ends by `end`. */
 static size_t checked_words(const neap_heap *heap, const neap_word *header, const neap_word *end) {
-    if (*header & HEADER_FORWARDED || header_layout_id(*header) >= heap->layouts.plans.count) {
+    if (*header & HEADER_FORWARDED || header_layout_id(*header) >= heap->layouts.count) {
         return 0;
     }
     const size_t words = object_words(&heap->layouts, *header);
@@ -49,7 +49,7 @@ static bool count_object(struct walk *walk, const neap_word *header, size_t inde
     walk->census->starts[index / 64] |= (uint64_t)1 << index % 64;
     walk->bytes += 8 * words;
     walk->previous = header + 1;
-    if (!(heap->layouts.plans.items[header_layout_id(*header)].traits & PLAN_ALIGN16)) {
+    if (!(heap->layouts.plans[header_layout_id(*header)].traits & PLAN_ALIGN16)) {
         return true;
     }
     walk->aligned++;
@@ -70,9 +70,9 @@ static bool walk_words(struct walk *walk, const neap_word *header, const neap_wo
             return bad_header(walk, header);
         }
         walk->census->work++;
-        const bool live = header < unswept || bits_test(heap->space.marks, index);
+        const bool live = header < unswept || bits_test(heap->space.swept_marks, index);
         if (header >= unswept &&
-            bits_find(heap->space.marks, index, index + words, !live) != index + words) {
+            bits_find(heap->space.swept_marks, index, index + words, !live) != index + words) {
             return fault_set(walk->fault, FAULT_CORRUPT_HEAP, "%s is only partly marked",
                              name_object(heap, header + 1).text);
         }
@@ -162,7 +162,7 @@ static bool walk_stable(struct walk *walk, size_t held_pages) {
             return false;
         }
     }
-    const size_t used = stable->used - runs_left(&m->runs);
+    const size_t used = stable_used(m);
     return agrees(walk->fault, "resident units", stable->resident_units, resident) &&
            agrees(walk->fault, "occupied units", stable->occupied_units, occupied) &&
            agrees(walk->fault, "hollow pages", stable->hollow_pages, hollow_pages) &&
@@ -225,7 +225,7 @@ static bool walk_regions(struct walk *walk) {
 
 static bool check_footprint(const struct mutator *m, struct fault *fault) {
     const neap_heap *const heap = m->heap;
-    size_t mapped = heap->stable.resident_units * UNIT_BYTES + heap->mark_stack.charged +
+    size_t mapped = heap->stable.resident_units * UNIT_BYTES + mark_stacks_charged(heap) +
                     m->young.log.span.charged;
     for (int kind = 0; kind < REGION_COUNT; kind++) {
         mapped += m->young.regions[kind].span.charged - m->young.regions[kind].hollow;

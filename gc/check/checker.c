@@ -219,10 +219,10 @@ static bool refuses(struct checker *checker, struct mutator *m,
 static enum answer allocating(struct checker *checker, struct mutator *m,
                               const struct allocation *allocation) {
     checker->quarantine.request = size_max(allocation->bytes, checker->promised);
-    if (m->heap->options.step == NEAP_STEP_STABLE && checker->watches_points) {
-        m->pending = *allocation->value;
+    if (m->heap->options.step == NEAP_STEP_STABLE && checker->watches_points &&
+        pending_hold(m, allocation->value)) {
         at_point(checker, m, NEAP_NO_SLOTS);
-        m->pending.bytes = 0;
+        pending_release(m);
     } else {
         earn(checker);
     }

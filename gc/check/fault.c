@@ -114,10 +114,12 @@ static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_sl
             return say("the handle at %p", (const void *)slot);
         }
     }
-    const size_t offset = (uintptr_t)slot - (uintptr_t)m->pending.words;
-    if (offset < m->pending.bytes) {
-        return say("%s of the value for a new '%.80s'",
-                   name_word(m->pending.layout, offset / 8).text, m->pending.layout->spec.name);
+    const size_t offset = (uintptr_t)slot - (uintptr_t)m->pending - NEAP_HEADER_BYTES;
+    if (m->pending != NULL &&
+        offset < 8 * object_words(&m->heap->layouts, *m->pending) - NEAP_HEADER_BYTES) {
+        const neap_layout *const layout = neap_object_layout(&m->public, m->pending + 1);
+        return say("%s of the value for a new '%.80s'", name_word(layout, offset / 8).text,
+                   layout->spec.name);
     }
     return say("the root at %p (of a root callback, a pin or a finalizer)", (const void *)slot);
 }

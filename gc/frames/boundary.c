@@ -65,6 +65,10 @@ static void keep_entries(struct mutator *m, uint32_t first, const struct marks *
         }
     }
     log->count = kept;
+    /* Any thread may come to reach a promoted object, and so what that still holds. */
+    if (m->heap->world.shared && summary->outside) {
+        young_request_floor(m);
+    }
 }
 
 /* Ends the innermost frame, and leaves all that it owns to its caller's lane. */
@@ -95,6 +99,7 @@ static void adopt(struct mutator *m) {
 
 void neap_frame_count_resets(neap_mutator *mutator) {
     struct mutator *const m = inner(mutator);
+    LOCKED(m);
     m->stats.bytes_reset = bytes_reset(m);
     mutator->reset_credit = RESET_CREDIT;
     pacer_after_resets(m);
@@ -109,6 +114,7 @@ static void count_reset(struct mutator *m, size_t bytes) {
 
 /* Returns false, with nothing changed, if there is no room for the worst case. */
 static bool try_evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied) {
+    LOCKED(m);
     const size_t vacated = young_bytes_above(&m->young, &plan->from);
     const size_t stable_before = m->heap->stable.used;
     if (!evacuate(m, plan, copied)) {
@@ -174,7 +180,7 @@ static void return_from_owner(struct mutator *m, neap_slots results) {
         frame_pop(m);
         count_reset(m, vacated);
     } else if (vacated >= entries * BYTES_PER_ENTRY_READ &&
-               (!may_survive || vacated >= function_of(frame)->return_patience)) {
+               (!may_survive || vacated >= LOAD(function_of(frame)->return_patience))) {
         return_by_evacuation(m, &plan, vacated);
     } else {
         m->stats.adoptions++;
@@ -206,9 +212,10 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
     if (neap_poll_wanted(mutator)) {
         safepoint(m, results);
     } else if (was_deep) {
+        LOCKED(m);
         m->fiber->public.frame = mutator->frame;
         m->fiber->shrunk_from = (uint32_t)size_max(m->fiber->shrunk_from, m->fiber->frame_capacity);
-        fiber_shrink(m, m->fiber, results);
+        fiber_shrink(m, m->fiber, results, true);
     }
 }
 
@@ -262,15 +269,15 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
     young_settle_floor(m);
     OBSERVE(m, EVENT_LOOPING, .slots = carried);
     const bool prunes =
-        frame->state & FRAME_PRUNE && function->loop_patience <= FIRST_LOOP_PATIENCE;
+        frame->state & FRAME_PRUNE && LOAD(function->loop_patience) <= FIRST_LOOP_PATIENCE;
     frame->state &= ~FRAME_DIRTY;
-    if (has_boundaries(m) && !function->public.parent_thin) {
+    if (has_boundaries(m) && !LOAD(function->public.parent_thin)) {
         if (frame_lane(frame) != frame) {
             /* Feedback has changed its mind since the frame was entered. */
             frame->state &= ~NEAP_FRAME_LANE_BITS;
             frame->arena_mark = mutator->top;
         } else if (prunes ||
-                   (size_t)(mutator->top - frame->arena_mark) >= function->loop_patience) {
+                   (size_t)(mutator->top - frame->arena_mark) >= LOAD(function->loop_patience)) {
             struct part *const part = part_make(m);
             if (part != NULL) {
                 loop_in_owner(m, part, carried);
@@ -283,7 +290,7 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
 }
 
 neap_checkpoint neap_frame_checkpoint(const neap_mutator *mutator) {
-    return (neap_checkpoint){mutator->scopes, neap_frame_depth(mutator),
+    return (neap_checkpoint){mutator->scopes, neap_frame_depth(mutator), inner(mutator)->holds,
                              inner(mutator)->finalizing};
 }
 
@@ -291,6 +298,7 @@ void neap_frame_unwind(neap_mutator *mutator, neap_checkpoint checkpoint, neap_s
     struct mutator *const m = inner(mutator);
     mutator->scopes = checkpoint.scopes;
     m->finalizing = checkpoint.finalizing;
+    m->holds = checkpoint.holds;
     if (neap_frame_depth(mutator) <= checkpoint.depth) {
         return;
     }

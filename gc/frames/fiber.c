@@ -14,8 +14,13 @@ enum {
 
 static void trace_fiber(neap_object *object, neap_tracer *tracer) {
     struct fiber *const fiber = object;
-    if (fiber->public.frames != NULL && !tracer->skips_stacks) {
-        fiber_trace(fiber, 0, tracer);
+    if (fiber->public.frames == NULL || tracer->skips_stacks) {
+        return;
+    }
+    if (tracer->class->stack != NULL) {
+        tracer->class->stack(tracer, fiber);
+    } else {
+        fiber_trace(fiber, 0, fiber_depth(fiber) + 1, tracer);
     }
 }
 
@@ -52,6 +57,7 @@ const neap_descriptor fiber_descriptor = {
 };
 
 bool fiber_start(neap_heap *heap, struct fiber *fiber) {
+    LOCKED_AS(heap, NULL);
     neap_frame *const frames = table_new(heap, FIRST_FRAMES * sizeof *frames);
     if (frames == NULL ||
         (heap->fibers.items.count == MAX_FIBERS && heap->fibers.first_free == 0) ||
@@ -69,8 +75,8 @@ bool fiber_start(neap_heap *heap, struct fiber *fiber) {
 
 void fiber_release(struct fiber *fiber) {
     if (fiber->public.frames != NULL) {
-        if (fiber->heap->first != NULL) {
-            move_scopes(fiber->heap->first, (uintptr_t)fiber->public.frames,
+        EACH_MUTATOR(each, fiber->heap) {
+            move_scopes(each, (uintptr_t)fiber->public.frames,
                         fiber->frame_capacity * sizeof(neap_frame), NULL, 0);
         }
         table_free(fiber->heap, fiber->public.frames, fiber->frame_capacity * sizeof(neap_frame));
@@ -80,6 +86,7 @@ void fiber_release(struct fiber *fiber) {
 }
 
 static neap_status fail_no_stack(struct mutator *m) {
+    LOCKED(m);
     m->wanted_table = m->heap->footprint.refused;
     return m->wanted_table != 0 ? fail_no_room(m, m->wanted_table) : fail_no_table(m, "a stack");
 }
@@ -131,13 +138,16 @@ void neap_fiber_switch(neap_mutator *mutator, neap_fiber *fiber) {
     fiber_resume(m, (struct fiber *)fiber);
 }
 
-void fibers_settle(struct mutator *m) {
-    for (struct fiber *fiber = m->ran; fiber != NULL; fiber = fiber->next_ran) {
-        fiber->ran = false;
+/* A fiber that has moved between mutators is in the list of the first that ran it. */
+void fibers_settle(neap_heap *heap) {
+    EACH_MUTATOR(each, heap) {
+        for (; each->ran != NULL; each->ran = each->ran->next_ran) {
+            each->ran->ran = false;
+        }
     }
-    m->ran = NULL;
-    m->fiber->public.frame = m->public.frame;
-    fiber_resume(m, m->fiber);
+    EACH_MUTATOR(each, heap) {
+        fiber_resume(each, each->fiber);
+    }
 }
 
 neap_fiber *neap_fiber_current(const neap_mutator *mutator) {
@@ -152,19 +162,22 @@ neap_word *neap_fiber_stack(const neap_mutator *mutator, const neap_fiber *fiber
 static bool resize_frames(struct mutator *m, struct fiber *fiber, size_t capacity) {
     const uintptr_t old = (uintptr_t)fiber->public.frames;
     const size_t old_bytes = fiber->frame_capacity * sizeof(neap_frame);
-    const size_t depth = (size_t)(fiber->public.frame - fiber->public.frames);
+    const size_t depth = fiber_depth(fiber);
     neap_frame *const frames =
         table_resize(m->heap, fiber->public.frames, old_bytes, capacity * sizeof(neap_frame));
     if (frames == NULL) {
         return false;
     }
-    move_scopes(m, old, old_bytes, frames, capacity);
+    EACH_MUTATOR(each, m->heap) {
+        if (each == m || m->heap->world.stopped) {
+            move_scopes(each, old, old_bytes, frames, capacity);
+            each->public.frame = each->fiber == fiber ? frames + depth : each->public.frame;
+        }
+    }
     fiber->public.frames = frames;
     fiber->public.frame = frames + depth;
     fiber->frame_capacity = (uint32_t)capacity;
-    if (fiber == m->fiber) {
-        m->public.frame = fiber->public.frame;
-    }
+
     return true;
 }
 
@@ -183,6 +196,7 @@ static bool resize_stack(struct mutator *m, struct fiber *fiber, size_t words) {
 }
 
 neap_status fiber_reserve(struct mutator *m, size_t depth, size_t words) {
+    LOCKED(m);
     struct fiber *const fiber = m->fiber;
     const neap_options *const options = &m->heap->options;
     if (depth > options->max_frames) {
@@ -217,30 +231,40 @@ neap_status fiber_reserve(struct mutator *m, size_t depth, size_t words) {
     return grown ? NEAP_OK : fail_no_stack(m);
 }
 
-void fiber_shrink(struct mutator *m, struct fiber *fiber, neap_slots kept) {
+void fiber_shrink(struct mutator *m, struct fiber *fiber, neap_slots kept, bool kept_may_move) {
     if (fiber_bytes(fiber) <= KEPT_STACK_BYTES) {
         return;
     }
-    const size_t frames = (size_t)(fiber->public.frame - fiber->public.frames) + 1;
+    const size_t frames = fiber_depth(fiber) + (size_t)1;
     size_t words = 0;
+    bool holds_handed = false;
     for (size_t i = 0; i < frames; i++) {
         words = size_max(words,
                          (size_t)fiber->public.frames[i].bp + fiber->public.frames[i].local_count);
     }
-    const size_t index =
-        ((uintptr_t)kept.words - (uintptr_t)fiber->public.stack) / sizeof(neap_word);
-    if (index < fiber->stack_words) {
-        words = size_max(words, index + kept.count * neap_repr_stride(kept.repr));
+    EACH_MUTATOR(each, m->heap) {
+        const neap_slots handed = each == m ? kept : each->handed;
+        const size_t index =
+            ((uintptr_t)handed.words - (uintptr_t)fiber->public.stack) / sizeof(neap_word);
+        if (index < fiber->stack_words) {
+            words = size_max(words, index + handed.count * neap_repr_stride(handed.repr));
+            holds_handed = true;
+        }
     }
     const size_t spare_frames = KEPT_STACK_BYTES / 4 / sizeof(neap_frame);
     const size_t spare_words = KEPT_STACK_BYTES / 4 / sizeof(neap_word);
     if (fiber->frame_capacity > 4 * (frames + spare_frames)) {
         resize_frames(m, fiber, 2 * frames + spare_frames);
     }
-    if (fiber->stack_words > 4 * (words + spare_words)) {
+    /* A safepoint may go on to read what it was handed, where that lies now. */
+    if (fiber->stack_words > 4 * (words + spare_words) && (kept_may_move || !holds_handed)) {
         resize_stack(m, fiber, 2 * words + spare_words);
     }
-    fiber_steer(m);
+    EACH_MUTATOR(each, m->heap) {
+        if (each == m || m->heap->world.stopped) {
+            fiber_steer(each);
+        }
+    }
 }
 
 static void trace_live_locals(const neap_frame *frame, neap_word *locals, uint32_t count,
@@ -259,27 +283,33 @@ static void trace_live_locals(const neap_frame *frame, neap_word *locals, uint32
     }
 }
 
-void fiber_trace(struct fiber *fiber, uint32_t lowest, neap_tracer *tracer) {
-    const neap_frame *const top = fiber->public.frame;
-    uint32_t ceiling = UINT32_MAX;
-    for (size_t depth = (size_t)(top - fiber->public.frames) + 1; depth-- > lowest;) {
+void fiber_trace(struct fiber *fiber, uint32_t first, uint32_t end, neap_tracer *tracer) {
+    tracer->frames += size_less(end, first);
+    for (uint32_t depth = end; depth-- > first;) {
         const neap_frame *const frame = &fiber->public.frames[depth];
-        tracer->frames++;
         if (!frame_has_locals(frame)) {
             continue;
         }
         const neap_function_spec *const spec = &function_of(frame)->spec;
         neap_word *const locals = fiber->public.stack + frame->bp;
-        const uint32_t below = (uint32_t)size_less(ceiling, frame->bp);
-        const uint32_t count = (uint32_t)size_min(frame->local_count, below);
+        const bool meets_callee = frame < fiber->public.frame && frame_has_locals(frame + 1);
+        const uint32_t window =
+            meets_callee ? (uint32_t)size_less(frame[1].bp, frame->bp) : frame->local_count;
+        const uint32_t count = (uint32_t)size_min(frame->local_count, window);
         if (spec->trace != NULL) {
-            spec->trace(frame, locals, frame < top && frame_has_locals(frame + 1) ? below : count,
-                        tracer);
+            spec->trace(frame, locals, window, tracer);
         } else if (spec->liveness != NULL) {
             trace_live_locals(frame, locals, count, tracer);
         } else {
             trace_words(tracer, spec->locals, locals, count);
         }
-        ceiling = frame->bp;
+    }
+}
+
+void fibers_trace_ran(neap_heap *heap, neap_tracer *tracer) {
+    EACH_MUTATOR(each, heap) {
+        for (struct fiber *fiber = each->ran; fiber != NULL; fiber = fiber->next_ran) {
+            fiber_trace(fiber, fiber->watermark, fiber_depth(fiber) + 1, tracer);
+        }
     }
 }

@@ -60,11 +60,14 @@ void fiber_steer(struct mutator *m);
 /* Makes room for frame number `depth`, and for `words` on the value stack. */
 neap_status fiber_reserve(struct mutator *m, size_t depth, size_t words);
 /* Gives back stacks that are mostly unused. `kept` may lie on the value stack. */
-void fiber_shrink(struct mutator *m, struct fiber *fiber, neap_slots kept);
-/* Reports the locals of frames `lowest` and above. The running fiber's `frame` must be current. */
-void fiber_trace(struct fiber *fiber, uint32_t lowest, neap_tracer *tracer);
+void fiber_shrink(struct mutator *m, struct fiber *fiber, neap_slots kept, bool kept_may_move);
+/* Reports the locals of the frames from `first` to before `end`. The running fiber's `frame` must
+ * be current. */
+void fiber_trace(struct fiber *fiber, uint32_t first, uint32_t end, neap_tracer *tracer);
+/* Reports every frame that has run since the last minor collection. */
+void fibers_trace_ran(neap_heap *heap, neap_tracer *tracer);
 /* Ends the list of fibers that ran, as a collection leaves nothing young in their stacks. */
-void fibers_settle(struct mutator *m);
+void fibers_settle(neap_heap *heap);
 
 void functions_free(neap_heap *heap);
 /* Sets a function's inline fields from what feedback has learnt. */
@@ -83,6 +86,10 @@ enum {
     FIRST_LOOP_PATIENCE = 16384,
     BYTES_PER_ENTRY_READ = 16, /* what a boundary must vacate for each log entry that it reads */
 };
+
+static inline uint32_t fiber_depth(const struct fiber *fiber) {
+    return (uint32_t)(fiber->public.frame - fiber->public.frames);
+}
 
 static inline struct function *function_of(const neap_frame *frame) {
     return (struct function *)frame->function;

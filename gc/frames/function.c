@@ -39,6 +39,7 @@ static size_t function_bytes(const char *name) {
 
 neap_function *neap_function_register(neap_mutator *mutator, const neap_function_spec *spec) {
     struct mutator *const m = inner(mutator);
+    LOCKED(m);
     const char *const name = spec->name != NULL ? spec->name : "(unnamed)";
     const char *fault = NULL;
     if ((unsigned)spec->hint > NEAP_HINT_PARENT_THIN) {
@@ -76,6 +77,7 @@ neap_function *neap_function_named(neap_mutator *mutator, const char *name, neap
 void neap_function_release(neap_function *function) {
     if (function != NULL) {
         struct function *const released = (struct function *)function;
+        LOCKED_AS(released->heap, NULL);
         id_give(&released->heap->functions, function->fn_id);
         table_free(released->heap, released, function_bytes(released->spec.name));
     }
@@ -88,26 +90,21 @@ void functions_free(neap_heap *heap) {
     VECTOR_FREE(heap, heap->functions.items);
 }
 
-static uint64_t collections(const neap_heap *heap) {
-    const struct mutator *const m = heap->first;
-    return m == NULL ? 0 : m->stats.minor_collections + m->stats.full_collections;
-}
-
 static void set_parent_thin(struct function *function, bool parent_thin) {
-    function->public.parent_thin = parent_thin;
-    function->public.patience = parent_thin ? NEVER : function->loop_patience;
+    STORE(function->public.parent_thin, parent_thin);
+    STORE(function->public.patience, parent_thin ? NEVER : function->loop_patience);
 }
 
 static void back_off(struct function *function) {
     if (function->wakes_at == 0) {
-        function->wakes_at = collections(function->heap) + ((uint64_t)2 << function->failures);
+        function->wakes_at = function->heap->collections + ((uint64_t)2 << function->failures);
         function->failures = (uint32_t)size_min(function->failures + 1, MOST_FAILURES);
     }
 }
 
 static void forget(struct function *function) {
-    function->return_patience = FIRST_RETURN_PATIENCE;
-    function->loop_patience = FIRST_LOOP_PATIENCE;
+    STORE(function->return_patience, FIRST_RETURN_PATIENCE);
+    STORE(function->loop_patience, FIRST_LOOP_PATIENCE);
     function->strikes = 0;
     function->wakes_at = 0;
     set_parent_thin(function, function->heap->options.step != NEAP_STEP_FRAMES);
@@ -123,6 +120,7 @@ void feedback_start(struct function *function) {
 }
 
 void feedback_adopted(struct mutator *m, struct function *function, bool result_was_owned) {
+    LOCKED(m);
     if (function->strikes == 0) {
         function->reset_at_first_strike = bytes_reset(m);
     }
@@ -140,34 +138,39 @@ void feedback_adopted(struct mutator *m, struct function *function, bool result_
 }
 
 void feedback_returned(struct function *function, size_t vacated, size_t copied) {
+    LOCKED_AS(function->heap, NULL);
     if (copied > vacated / 4) {
-        function->return_patience = 4 * vacated;
+        STORE(function->return_patience, 4 * vacated);
         back_off(function);
     } else {
         function->strikes = 0;
-        function->return_patience = size_max(function->return_patience / 2, FIRST_RETURN_PATIENCE);
+        STORE(function->return_patience,
+              size_max(function->return_patience / 2, FIRST_RETURN_PATIENCE));
     }
 }
 
 /* Objects get longer to die as patience grows, so it settles where few enough survive. */
 void feedback_looped(struct function *function, size_t vacated, size_t copied, size_t work) {
+    LOCKED_AS(function->heap, NULL);
     const size_t cost = size_max(copied, 8 * work);
     if (cost > vacated / 16) {
-        function->loop_patience = size_min(2 * size_max(function->loop_patience, vacated), GIB);
+        STORE(function->loop_patience,
+              size_min(2 * size_max(function->loop_patience, vacated), GIB));
         back_off(function);
     } else {
         function->strikes = 0;
         if (cost < vacated / 64) {
-            function->loop_patience = size_max(
-                function->loop_patience - function->loop_patience / 8, FIRST_LOOP_PATIENCE);
+            STORE(function->loop_patience,
+                  size_max(function->loop_patience - function->loop_patience / 8,
+                           FIRST_LOOP_PATIENCE));
         }
     }
     set_parent_thin(function, false);
 }
 
 void feedback_force(struct function *function) {
-    function->return_patience = 0;
-    function->loop_patience = 0;
+    STORE(function->return_patience, 0);
+    STORE(function->loop_patience, 0);
     set_parent_thin(function, false);
 }
 
@@ -176,7 +179,7 @@ void feedback_wake(neap_heap *heap) {
     for (size_t i = 0; i < size_min(count, WOKEN_AT_ONCE); i++) {
         struct function *const function = id_item(&heap->functions, heap->next_to_wake++ % count);
         if (function != NULL && function->wakes_at != 0 &&
-            function->wakes_at <= collections(heap)) {
+            function->wakes_at <= heap->collections) {
             forget(function);
         }
     }

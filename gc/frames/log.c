@@ -25,7 +25,7 @@ static size_t whole_words(const struct mutator *m, const neap_word *header) {
     const neap_operations *const operations =
         &object_layout(table, header + 1)->public.spec.operations;
     const bool owns_slots = operations->trace != NULL && operations->owned_bytes != NULL;
-    return object_words(table, *header) +
+    return object_words(table, LOAD(*header)) +
            (owns_slots ? operations->owned_bytes(header + 1) / 8 : 0);
 }
 
@@ -133,6 +133,7 @@ void log_clear(struct mutator *m) {
 }
 
 static OUT_OF_LINE bool make_room(struct mutator *m) {
+    LOCKED(m);
     struct log *const log = &m->young.log;
     if (pacer_minor_is_due(m, 0)) {
         poll_request(m);
@@ -154,7 +155,7 @@ void log_add(struct mutator *m, uint64_t entry) {
         const bool has_part = frame_lane(m->public.frame)->state & FRAME_HAS_PART;
         part = has_part ? &young->parts.items[young->parts.count - 1] : part_make(m);
         if (part == NULL) {
-            young_set_active(m, false);
+            young_freeze(m);
             return;
         }
     }
@@ -165,18 +166,27 @@ void log_add(struct mutator *m, uint64_t entry) {
         return;
     }
     if (NEAP_UNLIKELY(log->count >= log->limit) && !make_room(m)) {
-        young_set_active(m, false);
+        young_freeze(m);
         return;
     }
     *recent = log->count;
     log->entries[log->count++] = entry;
     if (part != NULL) {
         note(m, &part->fresh, entry);
+        /* Another thread may find the value there, and then no boundary may touch it. */
+        if (NEAP_UNLIKELY(m->heap->world.shared) &&
+            !log_holder_is_above(m, entry, &young->floor, 0)) {
+            young_request_floor(m);
+        }
     }
 }
 
 void neap_store_forget(neap_mutator *mutator, const void *start, size_t bytes) {
-    struct young *const young = &inner(mutator)->young;
+    struct mutator *const m = inner(mutator);
+    struct young *const young = &m->young;
+    LOCKED(m);
+    /* The other mutators' logs cannot be reached, but no boundary reads such entries there. */
+    m->heap->logs_are_stale |= m->heap->world.made > 1 && m->heap->pacer.uses_regions;
     for (size_t i = 0; i < young->log.count; i++) {
         const uint64_t entry = young->log.entries[i];
         if (entry_kind(entry) < ENTRY_WHOLE &&

@@ -5,16 +5,18 @@ enum {
     ARENA_STEP = 64 * KIB
 };
 
-void young_start(struct mutator *m) {
+void young_start(struct mutator *m, uint32_t place) {
     struct young *const young = &m->young;
     const struct space *const space = &m->heap->space;
     for (int kind = 0; kind < REGION_COUNT; kind++) {
-        char *const base = space->base + space->stable_bytes + (size_t)kind * space->region_bytes;
+        char *const base = space->base + space->stable_bytes +
+                           ((size_t)place * REGION_COUNT + kind) * space->region_bytes;
         young->regions[kind] =
             (struct region){.span = {.base = base, .reserved = space->region_bytes}, .top = base};
     }
-    young->log.span = (struct span){.base = space->log, .reserved = space->region_bytes};
-    young->log.entries = (uint64_t *)space->log;
+    young->log.span = (struct span){.base = space->log + place * space->region_bytes,
+                                    .reserved = space->region_bytes};
+    young->log.entries = (uint64_t *)young->log.span.base;
     young->arena_top = &m->public.top;
     m->public.top = young->regions[REGION_ARENA].span.base;
     m->runs.cursors = m->runs.parked;
@@ -43,7 +45,7 @@ void young_raise_floor(struct mutator *m) {
 void young_request_floor(struct mutator *m) {
     m->young.floor_requested = true;
     fiber_steer(m);
-    poll_request(m);
+    STORE(m->public.interrupt, UINTPTR_MAX);
 }
 
 void neap_frame_raise_floor(neap_mutator *mutator) {
@@ -61,14 +63,20 @@ void young_set_active(struct mutator *m, bool active) {
     young_steer(m);
 }
 
+void young_freeze(struct mutator *m) {
+    LOCKED(m);
+    m->heap->logs_are_stale |= m->heap->world.shared;
+    young_set_active(m, false);
+}
+
 /* Puts the limit at the budget until a poll has been requested, and then at the cap. */
 void young_steer(struct mutator *m) {
     struct young *const young = &m->young;
     if (young->active) {
         const struct span *const span = &young->regions[REGION_ARENA].span;
         const size_t cap = pacer_young_cap(m);
-        const size_t allowed =
-            neap_poll_wanted(&m->public) ? cap : size_min(pacer_young_budget(m), cap / 4 * 3);
+        young->budget = pacer_young_budget(m);
+        const size_t allowed = m->work_wanted ? cap : size_min(young->budget, cap);
         const size_t end =
             region_height(young, REGION_ARENA) + size_less(allowed, young_used(young));
         young->arena_limit = span->base + size_min(end, span->charged);
@@ -83,8 +91,8 @@ bool young_extend(struct mutator *m, size_t bytes) {
     if (used > cap) {
         return false;
     }
-    if (used > size_min(pacer_young_budget(m), cap / 4 * 3)) {
-        m->heap->pacer.reset_at_overrun = bytes_reset(m);
+    if (used > pacer_young_budget(m)) {
+        young->reset_at_overrun = bytes_reset(m);
         poll_request(m);
     }
     const size_t end = region_height(young, REGION_ARENA) + bytes;
@@ -110,7 +118,8 @@ void young_trim(struct mutator *m, size_t bytes) {
     /* What the next minor cycle will use again goes last. */
     struct span *const arena = &young->regions[REGION_ARENA].span;
     const size_t height = region_height(young, REGION_ARENA);
-    const size_t budget = young->emptied.region[REGION_ARENA] + m->heap->pacer.nursery;
+    const size_t budget =
+        young->emptied.region[REGION_ARENA] + m->heap->pacer.nursery / m->heap->world.made;
     bytes = trim_above(m, arena, size_max(height, budget), bytes);
     for (int kind = REGION_COUNT - 1; kind > REGION_ARENA; kind--) {
         bytes = trim_above(m, &young->regions[kind].span, region_height(young, kind), bytes);
@@ -184,5 +193,4 @@ void young_empty(struct mutator *m) {
         young->growth = 0;
         map_free(heap, &young->hashes);
     }
-    fibers_settle(m);
 }

@@ -96,14 +96,16 @@ struct young {
     bool floor_requested;
     char **arena_top; /* the mutator's own `top` */
     char *arena_limit;
+    size_t budget; /* as the pacer last had it, for reading without the lock */
     struct region regions[REGION_COUNT];
     struct log log;
     VECTOR(struct weak_entry) weak;
     VECTOR(struct part) parts;
     struct marks floor;
-    struct marks emptied; /* where the last collection left the tops */
-    size_t growth;        /* the most by which alignment and hashes can make copies larger */
-    struct map hashes;    /* of objects with HEADER_HASH_ASKED */
+    struct marks emptied;      /* where the last collection left the tops */
+    uint64_t reset_at_overrun; /* the bytes reset when the arena last passed its budget */
+    size_t growth;             /* the most by which alignment and hashes can make copies larger */
+    struct map hashes;         /* of objects with HEADER_HASH_ASKED */
     struct map pins;
 };
 
@@ -119,10 +121,13 @@ enum frame_flag {
     FRAME_DIRTY = FRAME_HANDOFF_DIRTY | FRAME_YARD_DIRTY | FRAME_PRUNE,
 };
 
-void young_start(struct mutator *m);
+/* `place` counts the heap's mutators. */
+void young_start(struct mutator *m, uint32_t place);
 void young_free(struct mutator *m);
 /* Sends allocation to the arena or to the stable space, and raises the floor. */
 void young_set_active(struct mutator *m, bool active);
+/* Gives up on the arena and the log until the next full collection. */
+void young_freeze(struct mutator *m);
 /* Makes `bytes` fit under the arena's limit, if the heap can afford that. */
 bool young_extend(struct mutator *m, size_t bytes);
 /* Works out the arena's limit again, after the budget or the room has changed. */

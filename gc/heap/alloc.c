@@ -23,6 +23,37 @@ size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t
     return 1 + (size_t)payload;
 }
 
+/* Writes the header and the value, and returns how much of the payload that is. */
+static size_t write_value(neap_word *header, const struct pending_value *value) {
+    const size_t start = value->boxed != NULL ? sizeof(neap_word) : 0;
+    *header = header_with_len(value->layout->header, value->len);
+    if (value->boxed != NULL) {
+        header[1] = value->boxed->id;
+    }
+    if (value->bytes != 0) {
+        memcpy((char *)(header + 1) + start, value->words, value->bytes);
+    }
+    return start + value->bytes;
+}
+
+bool pending_hold(struct mutator *m, const struct pending_value *value) {
+    if (value->bytes == 0 || !neap_layout_may_hold_refs(value->layout)) {
+        return true;
+    }
+    m->pending = table_new(UNCHARGED, 8 * object_checked_words(m, value->layout, value->len));
+    if (m->pending == NULL) {
+        fail_no_table(m, "an object's first value");
+        return false;
+    }
+    write_value(m->pending, value);
+    return true;
+}
+
+void pending_release(struct mutator *m) {
+    table_free(UNCHARGED, m->pending, 0);
+    m->pending = NULL;
+}
+
 /* Whether the stable space may grow by `bytes` before the next collection. */
 static OUT_OF_LINE bool past_trigger(struct mutator *m, size_t bytes) {
     const bool due = pacer_full_is_due(m, bytes);
@@ -30,17 +61,18 @@ static OUT_OF_LINE bool past_trigger(struct mutator *m, size_t bytes) {
         pacer_steer(m);
     }
     if (m->heap->options.step == NEAP_STEP_STABLE) {
-        return !due || bytes_allocated(m) == m->heap->allocated_at_full;
+        return !due || bytes_allocated(m) == m->allocated_at_full;
     }
     if (due || pacer_stint_is_over(m)) {
         poll_request(m);
     }
-    const size_t young = young_used(&m->young);
+    const size_t young = young_used(&m->young) * m->heap->world.made;
     return young == 0 || bytes + 2 * young <= pacer_room(m);
 }
 
 ALWAYS_INLINE bool may_grow_stable(struct mutator *m, size_t bytes) {
-    return m->heap->stable.used + bytes <= m->heap->pacer.trigger || past_trigger(m, bytes);
+    return m->heap->stable.used + m->runs.taken + bytes <= m->heap->pacer.trigger ||
+           past_trigger(m, bytes);
 }
 
 static neap_run *refill(struct mutator *m, size_t class, size_t bytes) {
@@ -78,7 +110,7 @@ static neap_word *place_small(struct mutator *m, size_t bytes, uint32_t flags) {
             young->growth += padding;
             return take_aligned(&m->public.top, bytes, padding != 0);
         }
-        young_set_active(m, false);
+        young_freeze(m);
     }
     const size_t class = neap_run_class(most);
     neap_run *run = &m->runs.cursors[class];
@@ -95,18 +127,37 @@ static neap_word *place(struct mutator *m, size_t bytes, uint32_t flags) {
 
 static neap_word *try_place(struct mutator *m, const neap_layout *layout, size_t bytes,
                             uint32_t flags) {
+    LOCKED(m);
+    struct roots *const roots = &m->heap->roots;
     const neap_operations *const operations = &layout->spec.operations;
-    if ((operations->drop != NULL || operations->owned_bytes != NULL) &&
-        !VECTOR_RESERVE(m->heap, m->heap->roots.droppable)) {
+    const bool is_droppable = operations->drop != NULL || operations->owned_bytes != NULL;
+    if (is_droppable && !VECTOR_RESERVE(m->heap, roots->droppable)) {
         m->wanted_table = m->heap->footprint.refused;
         return NULL;
     }
-    return place(m, bytes, flags);
+    neap_word *const header = place(m, bytes, flags);
+    if (header != NULL && is_droppable) {
+        roots->droppable.items[roots->droppable.count++] = header + 1;
+    }
+    return header;
 }
 
-static OUT_OF_LINE neap_word *place_after_collecting(struct mutator *m, const neap_layout *layout,
-                                                     struct pending_value value, size_t bytes,
-                                                     uint32_t flags) {
+/* A collection that another mutator got in first may have done as well. */
+static neap_word *collect_and_place(struct mutator *m, const neap_layout *layout, size_t bytes,
+                                    uint32_t flags) {
+    STOPPED(m, NEAP_NO_SLOTS);
+    neap_word *header = m->heap->world.shared ? try_place(m, layout, bytes, flags) : NULL;
+    if (header == NULL) {
+        collect(m, NEAP_COLLECT_FULL, NEAP_NO_SLOTS);
+        header = try_place(m, layout, bytes, flags);
+    }
+    m->wanted_table = 0;
+    return header;
+}
+
+static OUT_OF_LINE neap_word *place_after_collecting(struct mutator *m,
+                                                     const struct pending_value *value,
+                                                     size_t bytes, uint32_t flags) {
     if (m->heap->options.step != NEAP_STEP_STABLE) {
         m->wanted_object = bytes;
         fail_no_room(m, bytes);
@@ -114,53 +165,45 @@ static OUT_OF_LINE neap_word *place_after_collecting(struct mutator *m, const ne
     }
     neap_word *header = NULL;
     do {
-        m->pending = value;
-        collect(m, NEAP_COLLECT_FULL, NEAP_NO_SLOTS);
-        m->pending.bytes = 0;
-        header = try_place(m, layout, bytes, flags);
-        m->wanted_table = 0;
+        if (!pending_hold(m, value)) {
+            return NULL;
+        }
+        header = collect_and_place(m, value->layout, bytes, flags);
+        pending_release(m);
     } while (header == NULL && host_wants_retry(m, bytes));
     if (header == NULL) {
-        m->heap->allocated_at_full = bytes_allocated(m);
-        fail_no_room(m, bytes);
+        fail_out_of_memory(m, bytes);
     }
     return header;
 }
 
-static neap_object *allocate(struct mutator *m, const neap_layout *layout, size_t len,
-                             struct pending_value value, uint32_t flags) {
+static neap_object *allocate(struct mutator *m, struct pending_value value, uint32_t flags) {
+    const neap_layout *const layout = value.layout;
     neap_heap *const heap = m->heap;
-    const size_t bytes = 8 * object_checked_words(m, layout, len);
+    const size_t bytes = 8 * object_checked_words(m, layout, value.len);
     if (bytes == 0) {
         return NULL;
     }
     const enum answer answer =
         OBSERVE(m, EVENT_ALLOCATING, .allocation = {layout, bytes, flags, &value, NULL});
+    if (LOAD(heap->world.stop_wanted) && heap->options.step == NEAP_STEP_STABLE &&
+        pending_hold(m, &value)) {
+        world_yield(m, NEAP_NO_SLOTS);
+        pending_release(m);
+    }
     neap_word *header = NULL;
     if (!(answer & ANSWER_REFUSE)) {
         header = try_place(m, layout, bytes, answer & ANSWER_APART ? flags | PLACE_APART : flags);
-        header = header != NULL ? header : place_after_collecting(m, layout, value, bytes, flags);
+        header = header != NULL ? header : place_after_collecting(m, &value, bytes, flags);
     }
     if (header == NULL) {
         OBSERVE(m, EVENT_ALLOCATED, .allocation = {layout, bytes, flags, &value, NULL});
         return NULL;
     }
-    *header = header_with_len(layout->header, len);
     char *const object = (char *)(header + 1);
-    const size_t start = value.boxed ? sizeof(neap_word) : 0;
-    if (value.boxed) {
-        header[1] = value.layout->id;
-    }
-    if (value.bytes != 0) {
-        memcpy(object + start, value.words, value.bytes);
-    }
-    const size_t rest = bytes - NEAP_HEADER_BYTES - start - value.bytes;
-    if (rest != 0 && bytes <= NEAP_MAX_INLINE_BYTES) {
-        memset(object + value.bytes, 0, rest);
-    }
-    const neap_operations *const operations = &layout->spec.operations;
-    if (operations->drop != NULL || operations->owned_bytes != NULL) {
-        heap->roots.droppable.items[heap->roots.droppable.count++] = object;
+    const size_t written = write_value(header, &value);
+    if (written != bytes - NEAP_HEADER_BYTES && bytes <= NEAP_MAX_INLINE_BYTES) {
+        memset(object + written, 0, bytes - NEAP_HEADER_BYTES - written);
     }
     /* The client cannot know that its initialising stores are to a stable object. */
     if (m->young.active && space_is_stable(&heap->space, (uintptr_t)object) &&
@@ -175,13 +218,13 @@ static neap_object *allocate(struct mutator *m, const neap_layout *layout, size_
  * inline path does. Returns null for anything else. */
 ALWAYS_INLINE neap_object *allocate_in_next_run(struct mutator *m, uint64_t header, size_t len,
                                                 const void *value, size_t value_bytes) {
-    const struct plan *const plan = &m->heap->layouts.plans.items[header_layout_id(header)];
+    const struct plan *const plan = &m->heap->layouts.plans[header_layout_id(header)];
     const size_t words = plan_words(plan, header_with_len(0, len));
     if (m->runs.cursors != m->public.runs || words >= NEAP_RUN_CLASSES || len > UINT32_MAX ||
-        value_bytes % 8 != 0 || m->heap->stable.used >= m->heap->pacer.trigger) {
+        value_bytes % 8 != 0) {
         return NULL;
     }
-    neap_run *const run = runs_refill(m, words, 8 * words, URGENCY_NEEDED);
+    neap_run *const run = runs_next(m, words);
     if (run == NULL) {
         return NULL;
     }
@@ -203,12 +246,12 @@ neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, s
             : NULL;
     return object != NULL
                ? object
-               : allocate(m, layout, len, (struct pending_value){layout, value, value_bytes, false},
+               : allocate(m, (struct pending_value){layout, len, value, value_bytes, NULL},
                           layout->spec.flags);
 }
 
 neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout, size_t len) {
-    return allocate(inner(mutator), layout, len, (struct pending_value){0},
+    return allocate(inner(mutator), (struct pending_value){.layout = layout, .len = len},
                     layout->spec.flags | NEAP_LAYOUT_BORN_STABLE);
 }
 
@@ -229,6 +272,8 @@ neap_object *neap_alloc_box(neap_mutator *mutator, const neap_layout *layout,
         fail(m, NEAP_BAD_ARGUMENT, "layout '%.120s' is not a value", layout->spec.name);
         return NULL;
     }
-    return allocate(m, neap_layout_at(mutator, NEAP_BUILTIN_BOX), layout->width,
-                    (struct pending_value){layout, words, 8 * (size_t)layout->width, true}, 0);
+    return allocate(m,
+                    (struct pending_value){neap_layout_at(mutator, NEAP_BUILTIN_BOX), layout->width,
+                                           words, 8 * (size_t)layout->width, layout},
+                    0);
 }

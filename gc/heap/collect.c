@@ -1,124 +1,122 @@
-/* Safepoints, and the order of the steps in a collection.
+/* The order of the steps in a minor collection, and in a full one that is done in one pause.
  *
- * A full collection marks through the young regions in place, sweeps, and only then promotes. So it
+ * The full one marks through the young regions in place, sweeps, and only then promotes. So it
  * needs no free memory to begin, and it promotes no garbage. */
-#include "gc/heap/heap.h"
+#include "gc/heap/collect.h"
+
 #include "gc/trace/copy.h"
-#include "gc/trace/mark.h"
 
-#include <inttypes.h>
+size_t all_young_used(const neap_heap *heap) {
+    size_t used = 0;
+    EACH_MUTATOR(each, heap) {
+        used += young_used(&each->young);
+    }
+    return used;
+}
 
-static bool can_promote(struct mutator *m) {
-    const size_t bytes = young_bytes(&m->young);
-    return bytes == 0 || pages_promise(m->heap, bytes + size_min(m->young.growth, 2 * bytes));
+static bool can_promote(struct mutator *m, size_t bytes) {
+    size_t growth = 0;
+    EACH_MUTATOR(each, m->heap) {
+        growth += each->young.growth;
+        if (each->holds != 0 && bytes != 0) {
+            return false;
+        }
+    }
+    const size_t worst = bytes + size_min(growth, 2 * bytes);
+    return bytes == 0 || (worst + UNIT_BYTES <= pacer_room(m) && pages_promise(m->heap, worst));
+}
+
+bool collect_minor_is_possible(struct mutator *m) {
+    size_t bytes = 0;
+    EACH_MUTATOR(each, m->heap) {
+        if (young_is_frozen(&each->young)) {
+            return false;
+        }
+        bytes += young_bytes(&each->young);
+    }
+    return !m->heap->logs_are_stale && can_promote(m, bytes);
 }
 
 /* Keeps the total of bytes ever allocated what it was before the collection. */
 static void count_collected(struct mutator *m, uint64_t allocated) {
     m->stats.bytes_collected += size_less(allocated, bytes_allocated(m));
+    m->heap->collections++;
+    feedback_wake(m->heap);
 }
 
-static void collect_minor(struct mutator *m, neap_slots handed) {
+static void empty_regions(neap_heap *heap) {
+    EACH_MUTATOR(each, heap) {
+        young_empty(each);
+    }
+    /* A sliced cycle reads no frame again that does not run again. */
+    if (heap->cycle.marker != NULL) {
+        fibers_trace_ran(heap, &heap->cycle.marker->tracer);
+    }
+    fibers_settle(heap);
+}
+
+void collect_minor(struct mutator *m, neap_slots handed) {
     const uint64_t allocated = bytes_allocated(m);
-    const struct survival survival = {young_used(&m->young), promote_logged(m, handed)};
-    young_empty(m);
+    struct survival survival = {all_young_used(m->heap), 0};
+    if (m->heap->pacer.uses_regions) {
+        survival.promoted = promote_logged(m, handed);
+        m->stats.minor_collections++;
+    }
+    empty_regions(m->heap);
     count_collected(m, allocated);
-    m->stats.minor_collections++;
     pacer_after_minor(m, survival);
     pacer_choose_space(m);
 }
 
-static void collect_full(struct mutator *m, neap_slots handed) {
-    neap_heap *const heap = m->heap;
-    const uint64_t allocated = bytes_allocated(m);
-    log_clear(m);
-    fibers_settle(m);
-    pins_forget_released(m);
-    runs_forget(m);
-    const struct marking marking = mark_heap(m, handed);
-    drop_dead(heap);
+void collect_sweep(struct mutator *m, struct marking marking) {
+    drop_dead(m->heap);
     OBSERVE(m, EVENT_MARKED);
-    pages_sweep(heap, marking.stable_bytes);
-    struct survival survival = {young_used(&m->young), 0};
-    const bool promotes = can_promote(m);
-    if (promotes && young_bytes(&m->young) != 0) {
-        survival.promoted = promote_marked(m, handed);
-        young_empty(m);
-    }
+    pages_sweep(m->heap, marking.stable_bytes);
+}
+
+void collect_end_full(struct mutator *m, neap_slots handed, struct marking marking,
+                      uint64_t allocated) {
+    neap_heap *const heap = m->heap;
     for (size_t id = 0; id < heap->fibers.items.count; id++) {
         struct fiber *const fiber = id_item(&heap->fibers, id);
         if (fiber != NULL) {
-            fiber_shrink(m, fiber, handed);
+            fiber_shrink(m, fiber, handed, false);
         }
     }
     count_collected(m, allocated);
-    heap->allocated_at_full = bytes_allocated(m);
     m->stats.full_collections++;
     pacer_after_full(m, marking.found_dead);
+}
+
+void collect_full(struct mutator *m, neap_slots handed) {
+    neap_heap *const heap = m->heap;
+    const uint64_t allocated = bytes_allocated(m);
+    cycle_abandon(m);
+    fibers_settle(heap);
+    EACH_MUTATOR(each, heap) {
+        log_clear(each);
+        pins_forget_released(each);
+        runs_forget(each);
+    }
+    const struct marking marking = mark_heap(m, handed);
+    collect_sweep(m, marking);
+    for (size_t index = 0; index < heap->stable.frontier; index++) {
+        pages_sort_block(heap, index);
+    }
+    struct survival survival = {all_young_used(heap), 0};
+    const bool promotes = can_promote(m, marking.young_bytes);
+    if (promotes) {
+        survival.promoted = marking.young_bytes != 0 ? promote_marked(m, handed) : 0;
+        empty_regions(heap);
+    }
+    heap->logs_are_stale = false;
+    collect_end_full(m, handed, marking, allocated);
+    m->allocated_at_full = bytes_allocated(m);
+    pacer_trim(m, SIZE_MAX);
     pacer_after_minor(m, survival);
     if (promotes) {
         pacer_choose_space(m);
     } else {
-        young_set_active(m, false);
+        pacer_set_space(m, false);
     }
-}
-
-void collect(struct mutator *m, neap_collection collection, neap_slots handed) {
-    neap_heap *const heap = m->heap;
-    struct young *const young = &m->young;
-    if (collection == NEAP_COLLECT_MINOR && !young->active && !young_is_frozen(young)) {
-        return;
-    }
-    OBSERVE(m, EVENT_COLLECTING, .slots = handed);
-    const uint64_t start = os_nanoseconds();
-    const size_t before = bytes_in_use(m);
-    m->fiber->public.frame = m->public.frame;
-    const bool full = collection != NEAP_COLLECT_MINOR || !young->active ||
-                      young_bytes(young) > pacer_room(m) || !can_promote(m);
-    if (full) {
-        collect_full(m, handed);
-    } else {
-        collect_minor(m, handed);
-    }
-    const size_t after = bytes_in_use(m);
-
-    footprint_trim(heap, collection == NEAP_COLLECT_SHRINK ? 0 : heap->footprint.limit);
-    feedback_wake(heap);
-
-    const uint64_t pause = os_nanoseconds() - start;
-    m->stats.collection_nanoseconds += pause;
-    m->stats.longest_pause_nanoseconds = size_max(m->stats.longest_pause_nanoseconds, pause);
-    heap_log(heap, NEAP_LOG_INFO,
-             "%s collection: %zu bytes in use, from %zu; footprint %zu; %" PRIu64 " us",
-             full ? "full" : "minor", after, before, heap->footprint.bytes, pause / 1000);
-    OBSERVE(m, EVENT_COLLECTED, .slots = handed);
-}
-
-void neap_collect(neap_mutator *mutator, neap_collection collection) {
-    collect(inner(mutator), collection, NEAP_NO_SLOTS);
-}
-
-void safepoint(struct mutator *m, neap_slots handed) {
-    young_settle_floor(m);
-    __atomic_store_n(&m->public.interrupt, 0, __ATOMIC_RELAXED);
-    if (pacer_full_is_due(m, 0)) {
-        collect(m, NEAP_COLLECT_FULL, handed);
-    } else if (pacer_minor_is_due(m, NEAP_MAX_INLINE_BYTES)) {
-        collect(m, NEAP_COLLECT_MINOR, handed);
-    } else if (m->young.active) {
-        /* A boundary has given back what the poll was requested for. */
-        young_steer(m);
-    } else if (pacer_stint_is_over(m) && !young_is_frozen(&m->young)) {
-        pacer_choose_space(m);
-    }
-    OBSERVE(m, EVENT_POLLED, .slots = handed);
-}
-
-void neap_poll_slow(neap_mutator *mutator) {
-    safepoint(inner(mutator), NEAP_NO_SLOTS);
-}
-
-bool host_wants_retry(struct mutator *m, size_t bytes) {
-    const neap_hooks *const hooks = &m->heap->options.hooks;
-    return hooks->out_of_memory != NULL && hooks->out_of_memory(hooks->context, &m->public, bytes);
 }

@@ -18,22 +18,29 @@ neap_status fail(struct mutator *m, neap_status status, const char *format, ...)
 }
 
 neap_status fail_no_table(struct mutator *m, const char *what) {
+    LOCKED(m);
     const struct footprint *const footprint = &m->heap->footprint;
     return fail(m, NEAP_OUT_OF_MEMORY, "out of memory for %s: the heap holds %zu bytes of %zu",
                 what, footprint->bytes, footprint->limit);
 }
 
-neap_status fail_no_room(struct mutator *m, size_t bytes) {
-    const neap_heap *const heap = m->heap;
-    if (bytes_allocated(m) != heap->allocated_at_full) {
-        return fail(m, NEAP_RETRY,
-                    "no room for %zu bytes under the heap's limit of %zu: call neap_poll_room, "
-                    "and try again",
-                    bytes, heap->footprint.limit);
-    }
+neap_status fail_out_of_memory(struct mutator *m, size_t bytes) {
+    LOCKED(m);
+    m->allocated_at_full = bytes_allocated(m);
     return fail(m, NEAP_OUT_OF_MEMORY,
                 "out of memory: no room for %zu bytes, with %zu live under the heap's limit of %zu",
-                bytes, heap->pacer.live, heap->footprint.limit);
+                bytes, m->heap->pacer.live, m->heap->footprint.limit);
+}
+
+neap_status fail_no_room(struct mutator *m, size_t bytes) {
+    LOCKED(m);
+    if (bytes_allocated(m) == m->allocated_at_full) {
+        return fail_out_of_memory(m, bytes);
+    }
+    return fail(m, NEAP_RETRY,
+                "no room for %zu bytes under the heap's limit of %zu: call neap_poll_room, "
+                "and try again",
+                bytes, m->heap->footprint.limit);
 }
 
 void heap_log(const neap_heap *heap, neap_log_level level, const char *format, ...) {

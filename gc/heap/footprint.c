@@ -16,8 +16,8 @@ static bool fits(const neap_heap *heap, size_t bytes) {
 
 bool footprint_charge(neap_heap *heap, size_t bytes, enum urgency urgency) {
     struct footprint *const footprint = &heap->footprint;
-    if (urgency == URGENCY_NEEDED && heap->first != NULL &&
-        OBSERVE(heap->first, EVENT_GROWING, .bytes = bytes) & ANSWER_REFUSE) {
+    if (urgency == URGENCY_NEEDED && heap->world.acting != NULL &&
+        OBSERVE(heap->world.acting, EVENT_GROWING, .bytes = bytes) & ANSWER_REFUSE) {
         return false;
     }
     if (!fits(heap, bytes)) {
@@ -42,8 +42,10 @@ void footprint_refund(neap_heap *heap, size_t bytes) {
 
 void footprint_trim(neap_heap *heap, size_t bytes) {
     pages_trim(heap, size_less(heap->footprint.bytes, bytes));
-    if (heap->first != NULL) {
-        young_trim(heap->first, size_less(heap->footprint.bytes, bytes));
+    EACH_MUTATOR(each, heap) {
+        if (each == heap->world.acting || heap->world.stopped) {
+            young_trim(each, size_less(heap->footprint.bytes, bytes));
+        }
     }
     pages_hollow(heap, size_less(heap->footprint.bytes, bytes));
 }
@@ -59,6 +61,7 @@ void *table_resize(neap_heap *heap, void *block, size_t old_bytes, size_t new_by
     if (heap == UNCHARGED) {
         return os_reallocate(block, new_bytes);
     }
+    LOCKED_AS(heap, NULL);
     /* A table that grows may be copied, and so is in both places for a moment. */
     const size_t charge = new_bytes > old_bytes ? new_bytes : 0;
     if (charge != 0 && !footprint_charge(heap, charge, URGENCY_NEEDED)) {
@@ -76,8 +79,8 @@ void *table_resize(neap_heap *heap, void *block, size_t old_bytes, size_t new_by
     if (block != NULL && old_bytes >= MIB && heap->options.hooks.reallocate == NULL) {
         os_allocator_trim();
     }
-    if (heap->first != NULL && charge != 0) {
-        pacer_watch(heap->first);
+    if (heap->world.acting != NULL && charge != 0) {
+        pacer_watch(heap->world.acting);
     }
     return resized;
 }
@@ -92,6 +95,7 @@ void table_free(neap_heap *heap, void *block, size_t bytes) {
         os_reallocate(block, 0);
         return;
     }
+    LOCKED_AS(heap, NULL);
     host_reallocate(&heap->options.hooks, block, bytes, 0);
     footprint_refund(heap, bytes);
     heap->footprint.tables -= bytes;
@@ -111,7 +115,7 @@ bool span_open(neap_heap *heap, struct span *span, size_t bytes) {
         size_min(round_up(bytes + bytes / 2, 2 * HUGE_PAGE_BYTES), span->reserved);
     if (!os_open(span->base + span->opened, opened - span->opened) ||
         (space_holds(&heap->space, span->base) &&
-         !os_open(space_marks_of(&heap->space, span->base), opened / 64))) {
+         !space_open_marks(&heap->space, span->base, opened))) {
         return false;
     }
     span->opened = opened;

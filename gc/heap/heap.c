@@ -1,33 +1,19 @@
-/* Making and destroying a heap, and steering its mutator's inline paths. */
+/* Making and destroying a heap. */
 #include "config.h"
 
 #include "gc/check/checker.h"
 #include "gc/heap/heap.h"
-#include "gc/trace/mark.h"
+#include "gc/trace/marker.h"
 
 #include <stdio.h>
 #include <string.h>
 
 /* Enough that a small limit can be raised later. */
 #define LEAST_ADDRESS_SPACE (4 * GIB)
-#define MOST_ADDRESS_SPACE (4096 * GIB)
+#define MOST_ADDRESS_SPACE (512 * GIB) /* twice this must fit in an entry of the mark stack */
 
 const char *neap_version(void) {
     return PACKAGE_VERSION;
-}
-
-void mutator_steer(struct mutator *m) {
-    neap_mutator *const public = &m->public;
-    const struct space *const space = &m->heap->space;
-    const bool active = m->young.active;
-    public->limit = active ? m->young.arena_limit : NULL;
-    /* A client at step 1 need never poll, so a collection that is due must stop its allocations. */
-    runs_publish(m, !active && m->heap->pacer.trigger != 0);
-    public->lane_mask = active ? UINTPTR_MAX : 0;
-    /* With nothing to watch for, the barrier watches one address that no object has. */
-    public->young_base = (uintptr_t)(active ? space->base + space->stable_bytes : space->log + 8);
-    public->young_span = active ? space->object_bytes - space->stable_bytes : 0;
-    OBSERVE(m, EVENT_STEER);
 }
 
 static neap_status reserve_space(struct mutator *m) {
@@ -37,62 +23,71 @@ static neap_status reserve_space(struct mutator *m) {
         options->limit == 0 || options->limit == NEAP_NO_LIMIT ? os_memory_size() : 0;
     const size_t limit = options->limit != 0 ? options->limit : memory / 4 * 3;
     const size_t expected = size_min(memory != 0 ? memory : limit, MOST_ADDRESS_SPACE);
-    const size_t wanted = size_max(2 * expected, LEAST_ADDRESS_SPACE);
+    const size_t wanted =
+        size_max(2 * expected, LEAST_ADDRESS_SPACE + (options->max_mutators - 1) * (64 * MIB));
     /* Under a limit on address space, the host gets the other half. */
     const size_t most =
         options->address_space != 0 ? options->address_space : os_address_space_limit() / 2;
-    if (!space_reserve(&heap->space, wanted, most)) {
+    if (!space_reserve(&heap->space, wanted, most, options->max_mutators)) {
         return fail(m, NEAP_OUT_OF_MEMORY, "there is not enough address space for a heap");
     }
     heap->footprint.limit = size_min(limit, space_highest_limit(&heap->space));
     heap->stable.span =
         (struct span){.base = heap->space.base, .reserved = heap->space.stable_bytes};
-    heap->mark_stack =
-        (struct span){.base = heap->space.mark_stack, .reserved = heap->space.region_bytes};
     return NEAP_OK;
 }
 
 static neap_status start_heap(struct mutator *m) {
     neap_heap *const heap = m->heap;
+    const uint32_t helpers = (uint32_t)size_less(heap->options.markers, 1);
+    if (!crew_start(heap, helpers)) {
+        return fail(m, NEAP_OUT_OF_MEMORY, "the system refused %u threads for marking", helpers);
+    }
     neap_status status = reserve_space(m);
     if (status != NEAP_OK) {
         return status;
     }
     heap->footprint.tables = sizeof *heap + sizeof *m;
-    if (!footprint_charge(heap, heap->footprint.tables, URGENCY_SPARE) || !mark_start(heap)) {
+    if (!footprint_charge(heap, heap->footprint.tables, URGENCY_SPARE) || !marker_reserve(heap)) {
         return fail_no_table(m, "an empty heap");
     }
-    young_start(m);
     status = layouts_start(&m->public, &heap->options);
     if (status != NEAP_OK) {
         return status;
     }
-    const neap_layout *const fiber_layout = neap_descriptor_layout(&m->public, &fiber_descriptor);
     heap->base_function = neap_function_named(&m->public, "(base)", NEAP_HINT_NONE);
-    if (fiber_layout == NULL || heap->base_function == NULL ||
-        !fiber_start(heap, &m->first_fiber)) {
+    if (heap->base_function == NULL || mutator_start(m, heap) != NEAP_OK) {
         return fail_no_table(m, "an empty heap");
     }
     heap->has_weak_slots = false;
-    m->first_fiber_header = fiber_layout->header;
-    m->public.reset_credit = RESET_CREDIT;
-    fiber_resume(m, &m->first_fiber);
-    heap->allocated_at_full = UINT64_MAX;
-    heap->first = m;
+    heap->world.acting = m;
+    strcpy(m->name, "first");
     status = checker_start(m);
     pacer_start(m, &heap->options);
+    world_start(&heap->world, heap->options.max_mutators > 1);
     return status;
 }
 
 static void release_heap(neap_heap *heap, struct mutator *m) {
     const neap_hooks hooks = heap->options.hooks;
-    OBSERVE(m, EVENT_DESTROYING);
-    m->public.scopes = NULL;
+    crew_free(heap);
+    world_free(&heap->world);
+    heap->world.acting = NULL;
+    EACH_MUTATOR(each, heap) {
+        OBSERVE(each, EVENT_DESTROYING);
+        each->public.scopes = NULL;
+    }
+    cycle_free(heap);
     roots_free(heap);
-    fiber_release(&m->first_fiber);
+    while (m->next != NULL) {
+        struct mutator *const other = m->next;
+        m->next = other->next;
+        mutator_free(other);
+        table_free(heap, other, sizeof *other);
+    }
+    mutator_free(m);
     VECTOR_FREE(heap, heap->fibers.items);
     functions_free(heap);
-    young_free(m);
     layouts_free(heap);
     space_release(&heap->space);
     host_reallocate(&hooks, heap, sizeof *heap + sizeof *m, 0);
@@ -147,16 +142,4 @@ neap_mutator *neap_heap_mutator(neap_heap *heap) {
 
 neap_step neap_heap_step(const neap_heap *heap) {
     return heap->options.step;
-}
-
-neap_heap *neap_mutator_heap(const neap_mutator *mutator) {
-    return inner(mutator)->heap;
-}
-
-void neap_mutator_set_context(neap_mutator *mutator, void *context) {
-    inner(mutator)->context = context;
-}
-
-void *neap_mutator_context(const neap_mutator *mutator) {
-    return inner(mutator)->context;
 }

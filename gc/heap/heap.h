@@ -4,6 +4,7 @@
 
 #include "gc/frames/fiber.h"
 #include "gc/frames/young.h"
+#include "gc/heap/cycle.h"
 #include "gc/heap/footprint.h"
 #include "gc/heap/observer.h"
 #include "gc/heap/options.h"
@@ -11,6 +12,8 @@
 #include "gc/heap/space.h"
 #include "gc/layout/table.h"
 #include "gc/stable/stable.h"
+#include "gc/threads/crew.h"
+#include "gc/threads/world.h"
 #include "gc/trace/roots.h"
 
 #include <neap/neap.h>
@@ -22,9 +25,10 @@ enum {
 /* A value on its way into an object, which is a root while its allocation collects. */
 struct pending_value {
     const neap_layout *layout;
+    size_t len;
     const neap_word *words;
     size_t bytes;
-    bool boxed; /* the words are a value of the layout, rather than its payload */
+    const neap_layout *boxed; /* of the value, if the object is a box */
 };
 
 struct mutator {
@@ -36,16 +40,27 @@ struct mutator {
     struct fiber *fiber;
     struct fiber *ran;
     neap_stats stats; /* its totals; neap_heap_stats works out the rest */
-    struct pending_value pending;
+    struct shades shades;
+    bool work_wanted; /* a poll was requested for more than the floor or another's collection */
+    uint64_t allocated_at_full;
+    neap_word
+        *pending; /* a stand-in for the object whose allocation is collecting, from its header */
     /* What the last NEAP_RETRY was for. */
     size_t wanted_object;
     size_t wanted_table;
     uint64_t next_hash;
+    uint32_t holds; /* calls of neap_heap_hold_still that are in force */
     bool finalizing;
     void *context;
     neap_word first_fiber_header;
     struct fiber first_fiber;
     neap_error error;
+    /* Under the lock, for the other mutators of a shared heap. */
+    struct mutator *next;
+    enum mutator_state state;
+    neap_slots handed; /* to the safepoint at which it is stopped */
+    neap_stats reported;
+    char name[48];
 };
 
 struct neap_heap {
@@ -55,16 +70,20 @@ struct neap_heap {
     struct footprint footprint;
     struct pacer pacer;
     struct roots roots;
-    struct span mark_stack;
+    struct sliced_cycle cycle;
+    struct world world;
+    struct span mark_stacks[MOST_MARKERS];
     struct id_table functions;
     struct id_table fibers;
     neap_function *base_function;
     size_t next_to_wake;
     bool has_weak_slots; /* or may have: some layout has a trace function, or a root callback */
-    uint64_t allocated_at_full;
+    bool logs_are_stale; /* on a shared heap: only a full collection can find the young objects */
+    uint64_t collections;
     struct mutator *first;
     neap_options options; /* with its defaults filled in */
     struct settings settings;
+    struct crew crew;
 };
 
 static inline struct mutator *inner(const neap_mutator *mutator) {
@@ -76,6 +95,7 @@ __attribute__((format(printf, 3, 4), cold)) neap_status fail(struct mutator *m, 
                                                              const char *format, ...);
 /* NEAP_OUT_OF_MEMORY, for a table that `what` needed. */
 neap_status fail_no_table(struct mutator *m, const char *what);
+neap_status fail_out_of_memory(struct mutator *m, size_t bytes);
 /* NEAP_RETRY or, if a full collection has just been, NEAP_OUT_OF_MEMORY. */
 neap_status fail_no_room(struct mutator *m, size_t bytes);
 /* Tells the log hook, if there is one. */
@@ -85,7 +105,14 @@ __attribute__((format(printf, 3, 4))) void heap_log(const neap_heap *heap, neap_
 /* Sets every field that steers an inline path, but for the interrupt, from the private state. */
 void mutator_steer(struct mutator *m);
 
+/* Gives a zeroed mutator its place in a heap. */
+neap_status mutator_start(struct mutator *m, neap_heap *heap);
+void mutator_free(struct mutator *m);
+/* The mutator in whose regions `address` lies. */
+struct mutator *young_owner(const neap_heap *heap, const void *address);
+
 static inline void poll_request(struct mutator *m) {
+    m->work_wanted = true;
     __atomic_store_n(&m->public.interrupt, UINTPTR_MAX, __ATOMIC_RELAXED);
 }
 
@@ -101,15 +128,29 @@ void safepoint(struct mutator *m, neap_slots handed);
 void collect(struct mutator *m, neap_collection collection, neap_slots handed);
 /* After a full collection that left no room for `bytes`: whether the host wants another try. */
 bool host_wants_retry(struct mutator *m, size_t bytes);
+/* Makes a value a root until it is released, at step 1. Fails with false. */
+bool pending_hold(struct mutator *m, const struct pending_value *value);
+void pending_release(struct mutator *m);
 /* The words of an object, for a length that a program chose. Fails with zero if it cannot exist. */
 size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len);
 /* Whether an object of `bytes` can be placed in the stable space now. */
 bool stable_can_place(struct mutator *m, size_t bytes);
 
 static inline size_t stable_used(const struct mutator *m) {
-    return m->heap->stable.used - runs_left(&m->runs);
+    return m->heap->stable.used + m->runs.taken - runs_left(&m->runs);
 }
 
+static inline size_t mark_stacks_charged(const neap_heap *heap) {
+    size_t charged = 0;
+    for (size_t seat = 0; seat < MOST_MARKERS; seat++) {
+        charged += heap->mark_stacks[seat].charged;
+    }
+    return charged;
+}
+
+/* Lets the other mutators see this one's statistics. */
+void stats_report(struct mutator *m);
+/* These need the lock. */
 size_t bytes_in_use(const struct mutator *m);
 uint64_t bytes_reset(const struct mutator *m);
 uint64_t bytes_allocated(const struct mutator *m);

@@ -3,6 +3,7 @@
 
 #include "gc/os/backtrace.h"
 #include "gc/os/os.h"
+#include "gc/threads/crew.h"
 #include "gc/util/bits.h"
 
 #include <errno.h>
@@ -18,6 +19,7 @@ enum {
     DEFAULT_MAX_FRAMES = 2000000,
     MOST_FRAMES = 8000000, /* a frame's state counts the way to its lane in 23 bits */
     DEFAULT_MAX_STACK_WORDS = 64 << 20,
+    MOST_MUTATORS = 4096,
     DEFAULT_BACKTRACE_FRAMES = 12,
     MOST_QUOTED = 60, /* characters of the user's text in a message */
 };
@@ -58,6 +60,9 @@ static const struct option table[] = {
     {"address_space", VALUE_SIZE, MEMBER(options.address_space), .most = SIZE_MAX},
     {"max_frames", VALUE_NUMBER, MEMBER(options.max_frames), .most = MOST_FRAMES},
     {"max_stack_words", VALUE_NUMBER, MEMBER(options.max_stack_words), .most = UINT32_MAX},
+    {"markers", VALUE_NUMBER, MEMBER(options.markers), .most = MOST_MARKERS},
+    {"pause", VALUE_NUMBER, MEMBER(options.pause_microseconds), .most = UINT32_MAX},
+    {"slice", VALUE_NUMBER, MEMBER(settings.slice), .most = UINT32_MAX},
     {"log", VALUE_NUMBER, MEMBER(settings.log), .most = 1, .on = 1},
 
     {"check", VALUE_GROUP, .group = "zeal,verify,barrier,audit,quarantine=on,balance=on,effort=20"},
@@ -278,6 +283,7 @@ neap_status options_resolve(neap_options *options, struct settings *settings, ne
     options->hooks.log = settings->log != 0 ? log_to_stderr : options->hooks.log;
     options->step = options->step != 0 ? options->step : NEAP_STEP_STABLE;
     options->max_frames = options->max_frames != 0 ? options->max_frames : DEFAULT_MAX_FRAMES;
+    options->max_mutators = options->max_mutators != 0 ? options->max_mutators : 1;
     if (options->max_stack_words == 0) {
         options->max_stack_words = DEFAULT_MAX_STACK_WORDS;
     }
@@ -285,6 +291,10 @@ neap_status options_resolve(neap_options *options, struct settings *settings, ne
         *error = (neap_error){NEAP_BAD_OPTION, "option 'step' must be 1, 2 or 3"};
     } else if (options->max_frames > MOST_FRAMES) {
         *error = (neap_error){NEAP_BAD_OPTION, "option 'max_frames' must be at most 8000000"};
+    } else if (options->max_mutators > MOST_MUTATORS) {
+        *error = (neap_error){NEAP_BAD_OPTION, "option 'max_mutators' must be at most 4096"};
+    } else if (options->markers > MOST_MARKERS) {
+        *error = (neap_error){NEAP_BAD_OPTION, "option 'markers' must be at most 32"};
     }
     return error->status;
 }

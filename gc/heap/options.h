@@ -26,6 +26,7 @@ struct settings {
     uint64_t effort;
     uint64_t backtrace; /* frames */
     uint64_t log;
+    uint64_t slice; /* steps of marking in each slice, in place of the clock */
     struct option_text report;
 };
 

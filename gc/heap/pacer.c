@@ -13,6 +13,8 @@ enum {
     LIMITED_GROWTH_PERCENT = 700,
     LIMITED_LEAST_GROWTH = 32 * MIB,
     LEAST_NURSERY = 64 * KIB,
+    PROMOTED_PER_MICROSECOND = 512, /* bytes, by a slow minor collection in which all survive */
+    LEAST_SLICE_SPACING = 16 * KIB,
     MOST_DOUBLINGS = 24,
     MOST_FAILED_MINORS = 3,
 };
@@ -21,7 +23,8 @@ enum {
 static size_t capacity(const struct mutator *m) {
     const neap_heap *const heap = m->heap;
     const size_t others =
-        heap->footprint.tables + with_marks(m->young.log.span.charged + heap->mark_stack.charged);
+        heap->footprint.tables + heap->cycle.charged +
+        with_marks(m->young.log.span.charged * heap->world.made + heap->mark_stacks[0].charged);
     return size_less(heap->footprint.limit, others) / 65 * 64;
 }
 
@@ -39,26 +42,43 @@ size_t pacer_young_cap(const struct mutator *m) {
     /* Free runs can take survivors, but only whole units can become part of a region. */
     const size_t unoccupied = pacer_spare(m);
     const size_t reserved = size_less(pacer_room(m), UNIT_BYTES) / 2;
-    return size_min(size_min(reserved, unoccupied), heap->space.region_bytes / 2);
+    return size_min(size_min(reserved, unoccupied) / heap->world.made,
+                    heap->space.region_bytes / 2);
 }
 
 size_t pacer_young_budget(const struct mutator *m) {
-    const struct pacer *const pacer = &m->heap->pacer;
-    if (m->heap->options.young_budget != 0) {
-        return pacer->nursery;
-    }
-    const size_t reserve = size_less(pacer->goal, pacer->nursery + m->heap->stable.used);
-    return size_max(size_min(pacer->nursery, reserve), pacer->nursery / 4);
+    const neap_heap *const heap = m->heap;
+    const size_t nursery = heap->pacer.nursery;
+    const size_t reserve = heap->options.young_budget != 0
+                               ? nursery
+                               : size_less(heap->pacer.goal, nursery + heap->stable.used);
+    const size_t share = size_max(size_min(nursery, reserve), nursery / 4) / heap->world.made;
+    return size_min(share, pacer_young_cap(m) / 4 * 3);
 }
 
-static size_t full_trigger(const struct mutator *m) {
+/* The stable space's use by which a full collection should be over. */
+static size_t stable_goal(const struct mutator *m) {
     const struct pacer *const pacer = &m->heap->pacer;
-    if (pacer->paused) {
-        return SIZE_MAX;
-    }
     const size_t young =
         m->young.active ? pacer->nursery + pacer->nursery / 4 : young_used(&m->young);
     return size_max(size_less(pacer->goal, young), pacer->live + (pacer->goal - pacer->live) / 4);
+}
+
+static bool is_sliced(const neap_heap *heap) {
+    return heap->options.pause_microseconds != 0 && heap->options.step != NEAP_STEP_STABLE;
+}
+
+static size_t full_trigger(const struct mutator *m) {
+    const neap_heap *const heap = m->heap;
+    const struct pacer *const pacer = &heap->pacer;
+    if (pacer->paused) {
+        return SIZE_MAX;
+    }
+    if (!is_sliced(heap) || young_is_frozen(&m->young)) {
+        return stable_goal(m);
+    }
+    return heap->cycle.phase != PHASE_IDLE ? pacer->next_slice
+                                           : pacer->live + (stable_goal(m) - pacer->live) / 8 * 5;
 }
 
 size_t pacer_spare(const struct mutator *m) {
@@ -83,11 +103,23 @@ bool pacer_units_are_scarce(const struct mutator *m) {
            (!pages_have_idle_block(heap) && pages_occupied(&heap->stable) > heap->pacer.goal);
 }
 
+static size_t units_taken(const neap_heap *heap) {
+    return size_less(pages_occupied(&heap->stable) + heap->footprint.tables,
+                     heap->pacer.occupied + heap->pacer.tables);
+}
+
+bool pacer_is_out_of_room(const struct mutator *m) {
+    const size_t spare = pacer_spare(m);
+    return units_taken(m->heap) != 0 &&
+           spare < headroom(size_less(capacity(m), m->heap->pacer.live)) / 4;
+}
+
 /* Free runs that suit no request do not count as used, so units can run out before the goal. */
 static bool is_crowded(const struct mutator *m) {
-    const neap_heap *const heap = m->heap;
-    const size_t taken = size_less(pages_occupied(&heap->stable) + heap->footprint.tables,
-                                   heap->pacer.occupied + heap->pacer.tables);
+    if (m->heap->cycle.phase != PHASE_IDLE && is_sliced(m->heap)) {
+        return pacer_is_out_of_room(m);
+    }
+    const size_t taken = units_taken(m->heap);
     return taken != 0 && lacks_headroom(m) && (has_garbage(m) || pacer_spare(m) < taken);
 }
 
@@ -118,7 +150,7 @@ void pacer_steer(struct mutator *m) {
     if (young_bytes(&m->young) != 0 || m->young.active) {
         /* Past this, the allocator must see that the young objects keep their reserve. */
         const size_t young = m->young.active ? pacer_young_cap(m) : young_bytes(&m->young);
-        used = size_min(used, size_less(capacity(m), 2 * young));
+        used = size_min(used, size_less(capacity(m), 2 * young * m->heap->world.made));
     }
     pacer->trigger = used + runs_left(&m->runs) + 1;
 }
@@ -130,7 +162,7 @@ static size_t allowance(const struct pacer *pacer, size_t live, bool generous) {
     return size_max(live / 100 * percent, spends_limit ? LIMITED_LEAST_GROWTH : LEAST_GROWTH);
 }
 
-static void plan(struct mutator *m) {
+void pacer_plan(struct mutator *m) {
     neap_heap *const heap = m->heap;
     struct pacer *const pacer = &heap->pacer;
     const size_t outside = pacer->external + pacer->external_owned;
@@ -143,25 +175,30 @@ static void plan(struct mutator *m) {
     pacer->tables = heap->footprint.tables;
     pacer->occupied = pages_occupied(&heap->stable);
     pacer->external_trigger = outside + allowance(pacer, pacer->live + outside, false);
-    const size_t share = fixed != 0 ? fixed : (pacer->goal - pacer->live) / 3;
-    const size_t affordable = pacer_young_cap(m) / 4 * 3;
+    const size_t quick =
+        is_sliced(heap)
+            ? size_max(heap->options.pause_microseconds * (size_t)PROMOTED_PER_MICROSECOND,
+                       LEAST_NURSERY)
+            : SIZE_MAX;
+    const size_t share = fixed != 0 ? fixed : size_min((pacer->goal - pacer->live) / 3, quick);
+    const size_t affordable = pacer_young_cap(m) / 4 * 3 * heap->world.made;
     const bool wanted = heap->options.step != NEAP_STEP_STABLE && affordable >= LEAST_NURSERY;
     pacer->nursery = wanted ? size_min(share, affordable) : 0;
     pacer->reset_trigger =
-        bytes_reset(m) + (size_max(4 * pacer->live, 8 * MIB) << pacer->idle_fulls);
+        pacer->resets + (size_max(4 * pacer->live, 8 * MIB) << pacer->idle_fulls);
 }
 
 void pacer_start(struct mutator *m, const neap_options *options) {
     struct pacer *const pacer = &m->heap->pacer;
     pacer->limit_was_given = options->limit != 0 && options->limit != NEAP_NO_LIMIT;
     pacer->growth_percent = options->growth_percent;
-    plan(m);
+    pacer_plan(m);
     pacer_choose_space(m);
 }
 
 /* Memory that a burst left above the budget. */
 static void trim_regions(struct mutator *m) {
-    const size_t nursery = m->heap->pacer.nursery;
+    const size_t nursery = m->heap->pacer.nursery / m->heap->world.made;
     size_t charged = m->young.log.span.charged;
     for (int kind = 0; kind < REGION_COUNT; kind++) {
         charged += m->young.regions[kind].span.charged - m->young.regions[kind].hollow;
@@ -174,17 +211,45 @@ static void trim_regions(struct mutator *m) {
 void pacer_after_full(struct mutator *m, bool found_dead) {
     neap_heap *const heap = m->heap;
     struct pacer *const pacer = &heap->pacer;
-    const bool was_for_resets = bytes_reset(m) >= pacer->reset_trigger;
+    const bool was_for_resets = pacer->resets >= pacer->reset_trigger;
     pacer->idle_fulls =
         found_dead ? 0 : (uint32_t)size_min(pacer->idle_fulls + was_for_resets, MOST_DOUBLINGS);
     pacer->live = bytes_in_use(m);
     pacer->full_wanted = false;
-    plan(m);
+    pacer_plan(m);
+}
+
+bool pacer_trim(struct mutator *m, size_t most) {
+    neap_heap *const heap = m->heap;
+    const size_t goal = heap->pacer.goal;
     const size_t resident = heap->stable.resident_units * UNIT_BYTES;
-    if (resident > pacer->goal + pacer->goal / 2 + HUGE_PAGE_BYTES) {
-        pages_trim(heap, resident - pacer->goal);
+    const size_t excess = size_less(resident, goal + goal / 4 + HUGE_PAGE_BYTES);
+    pages_trim(heap, size_min(excess, most));
+    EACH_MUTATOR(each, heap) {
+        trim_regions(each);
     }
-    trim_regions(m);
+    return excess > most && pages_have_idle_block(heap);
+}
+
+void pacer_after_slice(struct mutator *m, size_t marked_bytes) {
+    neap_heap *const heap = m->heap;
+    struct pacer *const pacer = &heap->pacer;
+    const size_t used = stable_used(m) + size_less(heap->footprint.tables, pacer->tables);
+    /* Everything that is in use may be live. A slice that marked little says nothing of the rest.
+     */
+    const size_t unmarked = heap->cycle.phase == PHASE_MARKING
+                                ? size_less(stable_used(m), cycle_marked_bytes(heap))
+                                : 0;
+    const size_t slices = unmarked / size_max(marked_bytes, 64 * KIB) + 8;
+    const size_t spacing = size_min(size_less(stable_goal(m), used) / slices,
+                                    heap->cycle.phase == PHASE_MARKING ? SIZE_MAX : MIB);
+    pacer->next_slice = used + size_max(spacing, LEAST_SLICE_SPACING);
+    pacer->full_wanted = false;
+    if (heap->cycle.phase != PHASE_IDLE) {
+        pacer->external_trigger = pacer->external + pacer->external_owned + size_max(spacing, MIB);
+    }
+    pacer_steer(m);
+    young_steer(m);
 }
 
 void pacer_after_minor(struct mutator *m, struct survival survival) {
@@ -207,12 +272,19 @@ bool pacer_stint_is_over(const struct mutator *m) {
     return m->heap->pacer.stint_end != 0 && bytes_allocated(m) >= m->heap->pacer.stint_end;
 }
 
+void pacer_set_space(struct mutator *m, bool uses_regions) {
+    m->heap->pacer.uses_regions = uses_regions;
+    EACH_MUTATOR(each, m->heap) {
+        young_set_active(each, uses_regions);
+    }
+}
+
 void pacer_choose_space(struct mutator *m) {
     struct pacer *const pacer = &m->heap->pacer;
     if (pacer_stint_is_over(m)) {
         pacer->stint_end = 0;
     }
-    young_set_active(m, pacer->stint_end == 0 && pacer->nursery != 0);
+    pacer_set_space(m, pacer->stint_end == 0 && pacer->nursery != 0);
 }
 
 void pacer_start_stint(struct mutator *m, size_t bytes) {
@@ -227,12 +299,15 @@ void pacer_after_resets(struct mutator *m) {
     const uint64_t reset = bytes_reset(m);
     const bool could_find_dead =
         heap->has_weak_slots || heap->roots.attached != NULL || heap->roots.droppable.count != 0;
-    if (could_find_dead && reset >= pacer->reset_trigger) {
+    pacer->resets += RESET_CREDIT;
+    if (heap->cycle.phase != PHASE_IDLE) {
+        poll_request(m);
+    } else if (could_find_dead && pacer->resets >= pacer->reset_trigger) {
         pacer->full_wanted = true;
         poll_request(m);
     }
-    if (reset - pacer->reset_at_overrun > 4 * m->young.regions[REGION_ARENA].span.charged) {
-        pacer->reset_at_overrun = reset;
+    if (reset - m->young.reset_at_overrun > 4 * m->young.regions[REGION_ARENA].span.charged) {
+        m->young.reset_at_overrun = reset;
         trim_regions(m);
     }
 }
@@ -246,50 +321,4 @@ void pacer_watch(struct mutator *m) {
         m->heap->pacer.trigger = 0;
         mutator_steer(m);
     }
-}
-
-void neap_external_charge(neap_mutator *mutator, ptrdiff_t bytes) {
-    struct pacer *const pacer = &inner(mutator)->heap->pacer;
-    pacer->external =
-        bytes >= 0 ? pacer->external + (size_t)bytes : size_less(pacer->external, -(size_t)bytes);
-    pacer_watch(inner(mutator));
-}
-
-void neap_external_owned(neap_mutator *mutator, size_t bytes) {
-    inner(mutator)->heap->pacer.external_owned += bytes;
-    pacer_watch(inner(mutator));
-}
-
-neap_status neap_heap_set_limit(neap_mutator *mutator, size_t limit) {
-    struct mutator *const m = inner(mutator);
-    neap_heap *const heap = m->heap;
-    const size_t allowed = size_min(limit, space_highest_limit(&heap->space));
-    const size_t reserve = young_bytes(&m->young);
-    footprint_trim(heap, size_less(allowed, reserve));
-    if (heap->footprint.bytes + reserve > allowed) {
-        return fail(m, NEAP_BAD_ARGUMENT,
-                    "a limit of %zu is below the %zu bytes that the heap holds", limit,
-                    heap->footprint.bytes + reserve);
-    }
-    heap->footprint.limit = allowed;
-    heap->pacer.limit_was_given = limit != NEAP_NO_LIMIT;
-    heap->allocated_at_full = UINT64_MAX;
-    plan(m);
-    young_steer(m);
-    pacer_steer(m);
-    return NEAP_OK;
-}
-
-uint32_t neap_heap_set_growth(neap_mutator *mutator, uint32_t percent) {
-    struct pacer *const pacer = &inner(mutator)->heap->pacer;
-    const uint32_t old = pacer->growth_percent;
-    pacer->growth_percent = percent;
-    return old;
-}
-
-void neap_heap_pause(neap_mutator *mutator, bool paused) {
-    struct mutator *const m = inner(mutator);
-    m->heap->pacer.paused = paused;
-    pacer_steer(m);
-    pacer_watch(m);
 }

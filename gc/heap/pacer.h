@@ -1,4 +1,6 @@
-/* Decides when to collect, how large the young regions may grow, and where allocation goes. */
+/* Decides when to collect, how large the young regions may grow, and where allocation goes.
+ * Everything here needs the lock, and what changes where allocation goes needs the mutators
+ * stopped. */
 #ifndef GC_HEAP_PACER_H
 #define GC_HEAP_PACER_H
 
@@ -10,13 +12,15 @@ struct pacer {
     bool limit_was_given;
     bool paused;
     bool full_wanted;
+    bool uses_regions; /* allocation is in the arenas, but for a mutator that has frozen its own */
     uint32_t growth_percent;
     size_t live;   /* bytes in objects after the last full collection */
     size_t goal;   /* for bytes in objects, stable and young, until the next */
     size_t tables; /* these two are as the last full collection left them */
     size_t occupied;
-    size_t nursery; /* the young regions' share of the room below the goal, or zero for none */
-    size_t trigger; /* the stable space's use at which the allocator must tell the pacer */
+    size_t nursery;    /* the young regions' share of the room below the goal, or zero for none */
+    size_t next_slice; /* the stable space's use, and the tables' growth, at which one is due */
+    size_t trigger;    /* the stable space's use at which the allocator must tell the pacer */
     /* While most young objects survive, allocation goes to the stable space for ever longer. */
     uint64_t stint_end; /* in bytes ever allocated, or zero */
     uint32_t failed_minors;
@@ -24,9 +28,9 @@ struct pacer {
     size_t external_owned; /* by objects that say what they own */
     size_t external_trigger;
     /* Resets find no dead weak targets or finalizable objects, so they too bring collections on. */
+    uint64_t resets; /* in bytes, roughly */
     uint64_t reset_trigger;
     uint32_t idle_fulls;
-    uint64_t reset_at_overrun; /* the bytes reset when the arena last passed its budget */
 };
 
 /* What a minor collection found. */
@@ -38,9 +42,18 @@ struct survival {
 void pacer_start(struct mutator *m, const neap_options *options);
 /* Sets the goal from the live size. `found_dead` says that weak slots or finalizers were served. */
 void pacer_after_full(struct mutator *m, bool found_dead);
+/* Divides the room again, as when a sliced cycle has found its empty blocks. */
+void pacer_plan(struct mutator *m);
+/* Gives back up to `most` bytes that the goal has no use for. Returns whether there are more. */
+bool pacer_trim(struct mutator *m, size_t most);
+/* Spaces the slices so that the cycle ends before the goal. */
+void pacer_after_slice(struct mutator *m, size_t marked_bytes);
+/* Whether a sliced cycle has been overtaken, and must end at once. */
+bool pacer_is_out_of_room(const struct mutator *m);
 void pacer_after_minor(struct mutator *m, struct survival survival);
 /* Sends allocation to the arena or the stable space, after a collection or when a stint ends. */
 void pacer_choose_space(struct mutator *m);
+void pacer_set_space(struct mutator *m, bool uses_regions);
 /* Allocates the next `bytes` in the stable space. The regions must be empty. */
 void pacer_start_stint(struct mutator *m, size_t bytes);
 bool pacer_stint_is_over(const struct mutator *m);
@@ -57,7 +70,7 @@ size_t pacer_room(const struct mutator *m);
 size_t pacer_spare(const struct mutator *m);
 /* Whether a run class had better take over the blocks of others than take a new one. */
 bool pacer_units_are_scarce(const struct mutator *m);
-/* The young bytes at which a minor collection is due, and the most that there may be. */
+/* A mutator's young bytes at which a minor collection is due, and the most that there may be. */
 size_t pacer_young_budget(const struct mutator *m);
 size_t pacer_young_cap(const struct mutator *m);
 /* Whether these are due, or would be after `bytes` more. */

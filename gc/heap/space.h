@@ -1,6 +1,6 @@
 /* The heap's one reservation of address space, and the side tables that cover its objects:
  *
- *     | stable | arena handoff yard staging | log | mark stack | marks | units | used pages |
+ *     | stable | each mutator's regions | logs | mark stacks | marks, twice | tables |
  *
  * Objects lie in the first two parts, so one comparison tells a reference from null and from any
  * pointer that leads outside the heap, and a second tells young from stable. An object is where its
@@ -48,16 +48,27 @@ struct space {
     size_t object_bytes; /* stable and young */
     size_t region_bytes; /* of each region, and of the log */
     size_t total_bytes;
-    uint64_t *marks; /* one bit a word, set for every word of a live object that a block can hold */
+    uint32_t mutators;
+    /* One bit a word, set for every word of a live object that a block can hold. While a sliced
+     * cycle marks, the sweeper goes on reading the last cycle's marks, and otherwise `marks` are
+     * those. */
+    uint64_t *marks;
+    uint64_t *swept_marks;
+    uint64_t *bitmaps[2];
     struct unit *units;
     uint64_t *used_pages;
+    char *layout_table;
     char *log;
-    char *mark_stack;
+    char *mark_stacks;
 };
 
 /* Reserves `wanted` bytes for the stable space and the rest in proportion, or the most that can be
  * had within `most` bytes in all. */
-bool space_reserve(struct space *space, size_t wanted, size_t most);
+bool space_reserve(struct space *space, size_t wanted, size_t most, uint32_t mutators);
+/* These two take the marks of a range of objects' memory, in both bitmaps. */
+bool space_open_marks(const struct space *space, const char *start, size_t bytes);
+void space_release_marks(const struct space *space, const char *start, size_t bytes);
+size_t space_layout_table_bytes(const struct space *space);
 void space_release(struct space *space);
 /* The highest limit that leaves room to promote every young object, however badly they pack. */
 size_t space_highest_limit(const struct space *space);
@@ -96,10 +107,15 @@ static inline struct unit *space_unit(const struct space *space, const void *add
     return &space->units[space_offset(space, address) / UNIT_BYTES];
 }
 
+/* Another marker may be writing the same word. */
+static inline bool marks_test(const uint64_t *marks, size_t offset) {
+    return __atomic_load_n(&marks[offset / 512], __ATOMIC_RELAXED) >> offset / 8 % 64 & 1;
+}
+
 /* Whether the last marking spared what `reference` leads to, as it does all outside the heap. */
 static inline bool space_is_live(const struct space *space, uintptr_t reference) {
     const size_t offset = space_object_offset(space, reference);
-    return offset >= space->object_bytes || bits_test(space->marks, offset / 8);
+    return offset >= space->object_bytes || marks_test(space->marks, offset);
 }
 
 #endif

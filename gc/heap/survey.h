@@ -4,6 +4,9 @@
 
 #include "gc/heap/heap.h"
 
+/* Makes every block walkable, until the next allocation. */
+void heap_seal(const neap_heap *heap);
+
 bool walk_range(const neap_heap *heap, char *start, const char *end, neap_walk_function *visit,
                 void *context);
 

@@ -36,12 +36,17 @@ static neap_status set_encodings(neap_mutator *mutator, const neap_options *opti
                      0) != NEAP_OK) {
         return NEAP_BAD_OPTION;
     }
-    mutator->nanbox_address_mask = decodings[NEAP_REPR_NANBOX].keep;
+
     return NEAP_OK;
 }
 
 neap_status layouts_start(neap_mutator *mutator, const neap_options *options) {
     static const neap_repr paired[] = {NEAP_REPR_PAIRED, NEAP_REPR_TAG};
+    neap_heap *const heap = neap_mutator_heap(mutator);
+    struct layout_table *const table = &heap->layouts;
+    table->capacity = (uint32_t)(space_layout_table_bytes(&heap->space) / LAYOUT_TABLE_ROW_BYTES);
+    table->plans = (struct plan *)heap->space.layout_table;
+    table->layouts = (struct layout **)(table->plans + table->capacity);
     if (set_encodings(mutator, options) != NEAP_OK) {
         return NEAP_BAD_OPTION;
     }

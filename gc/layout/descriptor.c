@@ -88,6 +88,7 @@ static const neap_layout *register_descriptor(neap_mutator *mutator,
 
 const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
                                           const neap_descriptor *descriptor) {
+    LOCKED(inner(mutator));
     neap_heap *const heap = neap_mutator_heap(mutator);
     struct map *const known = &heap->layouts.by_descriptor;
     struct map_entry *const entry = map_insert(heap, known, (uintptr_t)descriptor);
@@ -108,10 +109,10 @@ const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
     return layout;
 }
 
-
 bool neap_object_is_slow(neap_mutator *mutator, const neap_object *object,
                          const neap_descriptor *descriptor) {
     const neap_layout *const layout =
-        object != NULL ? descriptor_layout(&inner(mutator)->heap->layouts, mutator, descriptor) : NULL;
+        object != NULL ? descriptor_layout(&inner(mutator)->heap->layouts, mutator, descriptor)
+                       : NULL;
     return layout != NULL && layout->id == neap_object_layout_id(object);
 }

@@ -23,7 +23,8 @@ neap_layout_spec neap_layout_inline(const char *name, neap_shape shape, const ne
 
 const neap_layout *neap_layout_at(const neap_mutator *mutator, uint32_t id) {
     const struct layout_table *const table = &neap_mutator_heap(mutator)->layouts;
-    return id < table->layouts.count ? &table->layouts.items[id]->public : NULL;
+    return id < __atomic_load_n(&table->count, __ATOMIC_ACQUIRE) ? &table->layouts[id]->public
+                                                                 : NULL;
 }
 
 const neap_layout *neap_object_layout(const neap_mutator *mutator, const neap_object *object) {

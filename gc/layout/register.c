@@ -93,15 +93,24 @@ static struct ref_map map_refs(const neap_layout *layout, uint32_t first, uint32
 
 static struct plan compile_plan(const struct layout *layout) {
     const neap_layout_spec *const spec = &layout->public.spec;
-    struct plan plan = {1 + layout->fixed.words, layout->public.stride_bytes, 0, 0};
+    struct plan plan = {.words = 1 + layout->fixed.words,
+                        .stride_bytes = layout->public.stride_bytes};
     for (uint32_t i = 0; i < layout->fixed.run_count; i++) {
         const struct run run = layout->fixed.runs[i];
-        if (run.repr > NEAP_REPR_FOREIGN || run.offset + run.count > 32) {
+        const bool is_plain = run.repr <= NEAP_REPR_FOREIGN;
+        const size_t stride = neap_repr_stride(run.repr);
+        if (run.offset + run.count * stride > 32 ||
+            (!is_plain && plan.coded_bits != 0 && run.repr != plan.coded_repr)) {
             plan.ref_bits = 0;
+            plan.coded_bits = 0;
             plan.traits = PLAN_FIXED;
             break;
         }
-        plan.ref_bits |= UINT32_MAX >> (32 - run.count) << run.offset;
+        for (size_t value = 0; value < run.count; value++) {
+            *(is_plain ? &plan.ref_bits : &plan.coded_bits) |= 1U << (run.offset + value * stride);
+        }
+        plan.coded_repr = is_plain ? plan.coded_repr : run.repr;
+        plan.traits |= is_plain ? 0 : PLAN_CODED;
     }
     plan.traits |= (layout->element.run_count != 0 ? PLAN_ELEMENTS : 0) |
                    (spec->shape == NEAP_SHAPE_BOXED ? PLAN_BOX : 0) |
@@ -130,26 +139,25 @@ static void describe(neap_layout *layout, uint32_t id) {
 }
 
 const neap_layout *neap_layout_register(neap_mutator *mutator, const neap_layout_spec *spec) {
+    LOCKED(inner(mutator));
     neap_heap *const heap = neap_mutator_heap(mutator);
     struct layout_table *const table = &heap->layouts;
     uint32_t fixed_words = 0;
     if (validate_shape(mutator, spec, &fixed_words) != NEAP_OK) {
         return NULL;
     }
-    if (table->layouts.count == NEAP_MAX_LAYOUTS) {
-        layout_refuse(mutator, spec->name, NULL, "is one more than the %d that a heap can have",
-                      NEAP_MAX_LAYOUTS);
+    if (table->count == table->capacity) {
+        layout_refuse(mutator, spec->name, NULL, "is one more than the %u that this heap can have",
+                      table->capacity);
         return NULL;
     }
     const size_t runs_at = sizeof(struct layout) + round_up(fixed_words * sizeof(neap_repr), 8);
     const size_t spec_at =
         runs_at + round_up((fixed_words + element_words(spec)) * sizeof(struct run), 8);
-    struct packer packer = {NULL, spec_at};
+    /* The block is charged for the layout's row in the table too. */
+    struct packer packer = {NULL, spec_at + LAYOUT_TABLE_ROW_BYTES};
     pack_spec(&packer, spec);
-    struct layout *const layout =
-        VECTOR_RESERVE(heap, table->plans) && VECTOR_RESERVE(heap, table->layouts)
-            ? table_new(heap, packer.bytes)
-            : NULL;
+    struct layout *const layout = table_new(heap, packer.bytes);
     if (layout == NULL) {
         fail_no_table(inner(mutator), "a layout");
         return NULL;
@@ -164,7 +172,7 @@ const neap_layout *neap_layout_register(neap_mutator *mutator, const neap_layout
     layout->public.spec = pack_spec(&packer, spec);
     layout->public.spec.words = words;
     layout->public.spec.word_count = fixed_words;
-    describe(&layout->public, (uint32_t)table->layouts.count);
+    describe(&layout->public, table->count);
 
     struct run *const runs = (struct run *)((char *)layout + runs_at);
     layout->element.words = element_words(spec);
@@ -172,17 +180,17 @@ const neap_layout *neap_layout_register(neap_mutator *mutator, const neap_layout
     layout->element =
         map_refs(&layout->public, fixed_words, layout->element.words, runs + fixed_words);
     heap->has_weak_slots |= spec->operations.trace != NULL;
-    table->plans.items[table->plans.count++] = compile_plan(layout);
-    table->layouts.items[table->layouts.count++] = layout;
+    table->plans[table->count] = compile_plan(layout);
+    table->layouts[table->count] = layout;
+    __atomic_store_n(&table->count, table->count + 1, __ATOMIC_RELEASE);
     return &layout->public;
 }
 
 void layouts_free(neap_heap *heap) {
     struct layout_table *const table = &heap->layouts;
-    for (size_t id = 0; id < table->layouts.count; id++) {
-        table_free(heap, table->layouts.items[id], table->layouts.items[id]->bytes);
+    for (size_t id = 0; id < table->count; id++) {
+        table_free(heap, table->layouts[id], table->layouts[id]->bytes);
     }
-    VECTOR_FREE(heap, table->layouts);
-    VECTOR_FREE(heap, table->plans);
+
     map_free(heap, &table->by_descriptor);
 }

@@ -41,11 +41,12 @@ struct layout {
 };
 
 enum plan_trait {
-    PLAN_FIXED = 1,    /* the fixed part has references that `ref_bits` does not cover */
+    PLAN_FIXED = 1,    /* the fixed part has references that neither set of bits covers */
     PLAN_ELEMENTS = 2, /* the elements may hold references */
     PLAN_BOX = 4,
     PLAN_TRACE = 8,
     PLAN_ALIGN16 = 16,
+    PLAN_CODED = 32,
     PLAN_MORE_REFS = PLAN_FIXED | PLAN_ELEMENTS | PLAN_BOX | PLAN_TRACE,
 };
 
@@ -54,7 +55,9 @@ struct plan {
     uint32_t stride_bytes;
     uint32_t ref_bits; /* plain references among the first 32 words, unless PLAN_FIXED */
     uint32_t traits;
-};
+    uint32_t coded_bits; /* references among those words that are all of one other representation */
+    neap_repr coded_repr;
+} __attribute__((aligned(32)));
 
 /* A neap_encoding with its defaults filled in, for any representation. */
 struct decoding {
@@ -63,9 +66,15 @@ struct decoding {
     uint64_t keep;
 };
 
+#define LAYOUT_TABLE_ROW_BYTES (sizeof(struct plan) + sizeof(struct layout *))
+
 struct layout_table {
-    VECTOR(struct plan) plans;
-    VECTOR(struct layout *) layouts;
+    /* These two lie in reserved addresses and never move, so any mutator may read them at any time.
+     */
+    struct plan *plans;
+    struct layout **layouts;
+    uint32_t count;
+    uint32_t capacity;
     struct map by_descriptor;
     struct decoding decodings[NEAP_REPR_PAIRED + 1];
 };
@@ -80,7 +89,7 @@ static inline const neap_layout *descriptor_layout(const struct layout_table *ta
                                                    const neap_descriptor *descriptor) {
     const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
     if (entry->descriptor == descriptor) {
-        return &table->layouts.items[entry->header >> NEAP_HEADER_LAYOUT_SHIFT]->public;
+        return &table->layouts[entry->header >> NEAP_HEADER_LAYOUT_SHIFT]->public;
     }
     return neap_descriptor_layout(mutator, descriptor);
 }
@@ -104,11 +113,11 @@ static inline uint64_t header_with_len(uint64_t header, size_t len) {
     return header | (uint64_t)len << NEAP_HEADER_LEN_SHIFT;
 }
 
-/* Runs `statement` for each slot in the plan's `ref_bits`. The leading ones come from a predicted
- * loop, so that loading them does not wait for the header and the plan. */
-#define EACH_PLAIN_SLOT(slot, plan, payload, statement)                                            \
+/* Runs `statement` for each slot in one of a plan's sets of bits. The leading ones come from a
+ * predicted loop, so that loading them does not wait for the header and the plan. */
+#define EACH_SLOT(slot, bits, payload, statement)                                                  \
     do {                                                                                           \
-        uint32_t refs_ = (plan)->ref_bits;                                                         \
+        uint32_t refs_ = (bits);                                                                   \
         neap_word *next_ = (neap_word *)(payload);                                                 \
         for (; refs_ & 1; refs_ >>= 1, next_++) {                                                  \
             neap_word *const slot = next_;                                                         \
@@ -127,13 +136,13 @@ ALWAYS_INLINE size_t plan_words(const struct plan *plan, uint64_t header) {
 
 /* All that the object takes up. */
 static inline size_t object_words(const struct layout_table *table, uint64_t header) {
-    return plan_words(&table->plans.items[header_layout_id(header)], header) +
+    return plan_words(&table->plans[header_layout_id(header)], header) +
            ((header & HEADER_HASH_WORD) != 0);
 }
 
 static inline const struct layout *object_layout(const struct layout_table *table,
                                                  const neap_object *object) {
-    return table->layouts.items[neap_object_layout_id(object)];
+    return table->layouts[neap_object_layout_id(object)];
 }
 
 /* Makes `bytes`, if there are any, one object of the Free layout. */

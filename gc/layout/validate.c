@@ -10,7 +10,8 @@
 #include <string.h>
 
 enum {
-    ALL_FLAGS = NEAP_LAYOUT_OPAQUE | NEAP_LAYOUT_ALIGN16 | NEAP_LAYOUT_BORN_STABLE
+    ALL_FLAGS =
+        NEAP_LAYOUT_OPAQUE | NEAP_LAYOUT_ALIGN16 | NEAP_LAYOUT_BORN_STABLE | NEAP_LAYOUT_UNAUDITED
 };
 
 neap_status layout_refuse(neap_mutator *mutator, const char *layout, const char *field,

@@ -6,11 +6,14 @@ bool neap_object_is_young(const neap_mutator *mutator, const neap_object *object
 }
 
 static struct map *pins_of(struct mutator *m, const neap_object *object) {
-    return neap_object_is_young(&m->public, object) ? &m->young.pins : &m->heap->roots.pins;
+    return neap_object_is_young(&m->public, object)
+               ? &young_owner(m->heap, header_of(object))->young.pins
+               : &m->heap->roots.pins;
 }
 
 neap_status neap_pin(neap_mutator *mutator, neap_object *object) {
     struct mutator *const m = inner(mutator);
+    LOCKED(m);
     if (object == NULL) {
         return fail(m, NEAP_BAD_ARGUMENT, "a null reference cannot be pinned");
     }
@@ -20,7 +23,7 @@ neap_status neap_pin(neap_mutator *mutator, neap_object *object) {
     }
     pin->value++;
     if (neap_object_is_young(mutator, object)) {
-        *header_of(object) |= HEADER_PINNED;
+        __atomic_fetch_or(header_of(object), HEADER_PINNED, __ATOMIC_RELAXED);
         if (young_is_above(&m->young, header_of(object), &m->young.floor)) {
             young_request_floor(m);
         }
@@ -30,12 +33,15 @@ neap_status neap_pin(neap_mutator *mutator, neap_object *object) {
 
 static void forget_pin(struct mutator *m, struct map_entry *pin) {
     neap_object *const object = (neap_object *)pin->key;
-    *header_of(object) &= ~(uint64_t)HEADER_PINNED;
+    if (neap_object_is_young(&m->public, object)) {
+        __atomic_fetch_and(header_of(object), ~(uint64_t)HEADER_PINNED, __ATOMIC_RELAXED);
+    }
     map_remove(m->heap, pins_of(m, object), pin);
 }
 
 neap_status neap_unpin(neap_mutator *mutator, neap_object *object) {
     struct mutator *const m = inner(mutator);
+    LOCKED(m);
     struct map_entry *const pin = map_find(pins_of(m, object), (uintptr_t)object);
     if (pin == NULL || pin->value == PIN_LEFT_BEHIND) {
         return fail(m, NEAP_BAD_ARGUMENT, "the object at %p is not pinned", object);
@@ -44,6 +50,17 @@ neap_status neap_unpin(neap_mutator *mutator, neap_object *object) {
         forget_pin(m, pin);
     }
     return NEAP_OK;
+}
+
+void neap_heap_hold_still(neap_mutator *mutator) {
+    struct mutator *const m = inner(mutator);
+    m->holds++;
+    young_request_floor(m);
+}
+
+void neap_heap_let_move(neap_mutator *mutator) {
+    struct mutator *const m = inner(mutator);
+    m->holds -= m->holds != 0;
 }
 
 void pins_forget_released(struct mutator *m) {
@@ -81,6 +98,7 @@ static bool is_elsewhere(neap_object *object, void *context) {
 
 neap_object *neap_object_base(neap_mutator *mutator, const void *address) {
     struct mutator *const m = inner(mutator);
+    STOPPED(m, NEAP_NO_SLOTS);
     const struct space *const space = &m->heap->space;
     const size_t offset = space_offset(space, address);
     if (offset >= m->heap->stable.frontier * UNIT_BYTES ||
@@ -91,7 +109,7 @@ neap_object *neap_object_base(neap_mutator *mutator, const void *address) {
     size_t index = offset / UNIT_BYTES;
     if (space->units[index].flags & UNIT_BLOCK) {
         runs_expose(m, index);
-        runs_seal(m);
+        heap_seal(m->heap);
         walk_unit(m->heap, index, 0, is_elsewhere, &search);
         return search.found;
     }
@@ -113,6 +131,7 @@ neap_status neap_object_make_immortal(neap_mutator *mutator, neap_object *object
 neap_object *neap_object_make_static(neap_mutator *mutator, neap_word *storage,
                                      const neap_layout *layout, size_t len) {
     struct mutator *const m = inner(mutator);
+    LOCKED(m);
     if (object_checked_words(m, layout, len) == 0) {
         return NULL;
     }
@@ -172,6 +191,6 @@ neap_status neap_object_set_layout(neap_mutator *mutator, neap_object *object,
     if (loses_refs) {
         neap_store_forget(mutator, object, count * sizeof(neap_word));
     }
-    *header_of(object) ^= old->header ^ layout->header;
+    __atomic_fetch_xor(header_of(object), old->header ^ layout->header, __ATOMIC_RELAXED);
     return NEAP_OK;
 }

@@ -11,33 +11,44 @@ static uint32_t spread(uint64_t value) {
 }
 
 uint32_t hash_of_young(const struct mutator *m, const neap_object *object) {
-    const struct map_entry *const entry = map_find(&m->young.hashes, (uintptr_t)object);
+    const struct map_entry *const entry =
+        map_find(&young_owner(m->heap, header_of(object))->young.hashes, (uintptr_t)object);
     return entry != NULL ? (uint32_t)entry->value : spread((uintptr_t)object);
+}
+
+static uint32_t hash_young(struct mutator *m, neap_object *object) {
+    LOCKED(m);
+    if (!(neap_object_header(object) & HEADER_HASH_ASKED)) {
+        struct young *const young = &young_owner(m->heap, header_of(object))->young;
+        struct map_entry *const entry = map_insert(m->heap, &young->hashes, (uintptr_t)object);
+        if (entry != NULL) {
+            entry->value = spread(++m->next_hash);
+        }
+        __atomic_fetch_or(header_of(object), HEADER_HASH_ASKED, __ATOMIC_RELAXED);
+        young->growth += sizeof(neap_word);
+    }
+    return hash_of_young(m, object);
 }
 
 uint32_t neap_identity_hash_slow(neap_mutator *mutator, neap_object *object) {
     struct mutator *const m = inner(mutator);
     neap_word *const header = header_of(object);
-    const struct plan *const plan = &m->heap->layouts.plans.items[header_layout_id(*header)];
+    neap_word word = neap_object_header(object);
+    const struct plan *const plan = &m->heap->layouts.plans[header_layout_id(word)];
     if (plan->stride_bytes == 0) {
-        if (!(*header & HEADER_HASHED)) {
-            *header = header_with_len((uint32_t)*header | HEADER_HASHED, spread(++m->next_hash));
+        while (!(word & HEADER_HASHED)) {
+            const neap_word hashed =
+                header_with_len((uint32_t)word | HEADER_HASHED, spread(++m->next_hash));
+            if (__atomic_compare_exchange_n(header, &word, hashed, true, __ATOMIC_RELAXED,
+                                            __ATOMIC_RELAXED)) {
+                word = hashed;
+            }
         }
-        return header_len(*header);
+        return header_len(word);
     }
-    if (*header & HEADER_HASH_WORD) {
-        return (uint32_t)header[plan_words(plan, *header)];
+    if (word & HEADER_HASH_WORD) {
+        return (uint32_t)header[plan_words(plan, word)];
     }
-    if (!neap_object_is_young(mutator, object)) {
-        return spread((uintptr_t)object);
-    }
-    if (!(*header & HEADER_HASH_ASKED)) {
-        struct map_entry *const entry = map_insert(m->heap, &m->young.hashes, (uintptr_t)object);
-        if (entry != NULL) {
-            entry->value = spread(++m->next_hash);
-        }
-        *header |= HEADER_HASH_ASKED;
-        m->young.growth += sizeof(neap_word);
-    }
-    return hash_of_young(m, object);
+    return neap_object_is_young(mutator, object) ? hash_young(m, object)
+                                                 : spread((uintptr_t)object);
 }

@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#if HAVE_LIBUNWIND
+#ifdef HAVE_LIBUNWIND
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 

@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#if HAVE_MIMALLOC
+#ifdef HAVE_MIMALLOC
 #include <mimalloc.h>
 #endif
 
@@ -68,7 +68,7 @@ void os_populate_huge(char *start, size_t bytes) {
     madvise(start, bytes, MADV_NOHUGEPAGE);
 }
 
-#if HAVE_MIMALLOC
+#ifdef HAVE_MIMALLOC
 
 void *os_reallocate(void *block, size_t bytes) {
     if (bytes == 0) {

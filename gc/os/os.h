@@ -18,7 +18,8 @@ void os_unreserve(char *start, size_t bytes);
 /* Makes every page that the range touches usable. Memory is spent only when it is written. */
 bool os_open(char *start, size_t bytes);
 
-/* Gives back the pages that lie wholly in the range. They stay usable, and read as zero. Returns their size. */
+/* Gives back the pages that lie wholly in the range. They stay usable, and read as zero. Returns
+ * their size. */
 size_t os_release(char *start, size_t bytes);
 
 /* Backs an aligned, open and untouched range with huge pages, where the system has them. */
@@ -35,5 +36,14 @@ size_t os_memory_size(void);
 size_t os_address_space_limit(void);
 
 uint64_t os_nanoseconds(void);
+
+/* One turn of a spinning wait. */
+static inline void os_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
 
 #endif

@@ -108,7 +108,7 @@ char *pages_take_block(neap_heap *heap, size_t class, enum urgency urgency) {
     }
     heap->space.units[unit].flags |= UNIT_BLOCK | UNIT_DIRTY;
     heap->space.units[unit].run_class = (uint8_t) class;
-    pacer_watch(heap->first);
+    pacer_watch(heap->world.acting);
     return heap->space.base + unit * UNIT_BYTES;
 }
 
@@ -161,9 +161,13 @@ neap_word *pages_take_large(neap_heap *heap, size_t bytes) {
     return large_header(space, page / UNIT_PAGES, (int)(page % UNIT_PAGES));
 }
 
+static void restart_searches_from(struct stable *stable, size_t unit) {
+    stable->next_resident = size_min(stable->next_resident, unit);
+    stable->next_absent = size_min(stable->next_absent, unit);
+}
+
 static void restart_searches(struct stable *stable) {
-    stable->next_resident = 0;
-    stable->next_absent = 0;
+    restart_searches_from(stable, 0);
     memset(stable->next_pages, 0, sizeof stable->next_pages);
 }
 
@@ -189,11 +193,16 @@ bool pages_promise(neap_heap *heap, size_t bytes) {
 void pages_clear_marks(neap_heap *heap) {
     const struct space *const space = &heap->space;
     for (size_t index = 0; index < heap->stable.frontier; index++) {
-        struct unit *const unit = &space->units[index];
         if (!unit_is_free(space, index)) {
             memset(space->marks + index * UNIT_MARK_WORDS, 0, UNIT_MARK_WORDS * sizeof(uint64_t));
         }
-        unit->flags &= ~(UNIT_UNSWEPT | UNIT_HOLLOWED | UNIT_HOLDS_YOUNG | UNIT_HOLDS_WEAK);
+        space->units[index].flags &= ~UNIT_UNSWEPT;
+    }
+}
+
+void pages_clear_notes(neap_heap *heap) {
+    for (size_t index = 0; index < heap->stable.frontier; index++) {
+        heap->space.units[index].flags &= ~(UNIT_HOLDS_YOUNG | UNIT_HOLDS_WEAK);
     }
 }
 
@@ -212,13 +221,16 @@ static void release_units(neap_heap *heap, size_t first, size_t count) {
         unit->flags = 0;
     }
     os_release(start, count * UNIT_BYTES);
-    os_release(space_marks_of(&heap->space, start), count * UNIT_BYTES / 64);
+    space_release_marks(&heap->space, start, count * UNIT_BYTES);
     stable->resident_units -= count;
     stable->next_absent = size_min(stable->next_absent, first);
     stable->frontier = stable->frontier == first + count ? first : stable->frontier;
 }
 
-static void sweep_block(neap_heap *heap, size_t index) {
+void pages_sort_block(neap_heap *heap, size_t index) {
+    if (!(heap->space.units[index].flags & UNIT_UNSWEPT)) {
+        return;
+    }
     const uint64_t *const marks = heap->space.marks + index * UNIT_MARK_WORDS;
     uint64_t any = 0;
     uint64_t all = ~(uint64_t)0;
@@ -227,13 +239,14 @@ static void sweep_block(neap_heap *heap, size_t index) {
         all &= marks[i];
     }
     if (any == 0) {
-        heap->space.units[index].flags &= ~UNIT_BLOCK;
+        heap->space.units[index].flags &= ~(UNIT_BLOCK | UNIT_UNSWEPT);
+        restart_searches_from(&heap->stable, index);
         set_used(heap, index * UNIT_PAGES, UNIT_PAGES, false);
         if (heap->space.units[index].hollow_pages != 0) {
             release_units(heap, index, 1);
         }
-    } else if (~all != 0) {
-        heap->space.units[index].flags |= UNIT_UNSWEPT;
+    } else if (~all == 0) {
+        heap->space.units[index].flags &= ~UNIT_UNSWEPT;
     }
 }
 
@@ -241,7 +254,7 @@ void pages_sweep(neap_heap *heap, size_t live_bytes) {
     const struct space *const space = &heap->space;
     for (size_t index = 0; index < heap->stable.frontier; index++) {
         if (space->units[index].flags & UNIT_BLOCK) {
-            sweep_block(heap, index);
+            space->units[index].flags = (space->units[index].flags & ~UNIT_HOLLOWED) | UNIT_UNSWEPT;
         }
         for (unsigned starts = space->units[index].starts; starts != 0; starts &= starts - 1) {
             const neap_word *const header = large_header(space, index, __builtin_ctz(starts));
@@ -281,9 +294,10 @@ static size_t hollow_block(neap_heap *heap, size_t index) {
     const struct space *const space = &heap->space;
     const size_t end = (index + 1) * UNIT_WORDS;
     size_t pages = 0;
-    for (size_t at = index * UNIT_WORDS; (at = bits_find(space->marks, at, end, false)) < end;) {
+    for (size_t at = index * UNIT_WORDS;
+         (at = bits_find(space->swept_marks, at, end, false)) < end;) {
         const size_t first = at;
-        at = bits_find(space->marks, first, end, true);
+        at = bits_find(space->swept_marks, first, end, true);
         const size_t page = round_up(8 * (first + 2), PAGE_BYTES) / PAGE_BYTES;
         const size_t count = size_less(8 * at / PAGE_BYTES, page);
         if (count != 0) {

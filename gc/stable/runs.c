@@ -24,7 +24,7 @@ static void bin_run(struct runs *runs, char *start, size_t bytes) {
 }
 
 ALWAYS_INLINE neap_run *start_run(struct mutator *m, size_t class, neap_run found) {
-    m->heap->stable.used += run_left(&found);
+    m->runs.taken += run_left(&found);
     m->runs.cursors[class] = found;
     return &m->runs.cursors[class];
 }
@@ -33,7 +33,7 @@ ALWAYS_INLINE void retire_run(struct mutator *m, size_t class) {
     neap_run *const run = &m->runs.cursors[class];
     if (run_left(run) != 0) {
         bin_run(&m->runs, run->top, run_left(run));
-        m->heap->stable.used -= run_left(run);
+        m->runs.taken -= run_left(run);
         run->limit = run->top;
     }
 }
@@ -56,8 +56,8 @@ static neap_run find_binned(struct runs *runs, size_t bytes) {
 ALWAYS_INLINE neap_run find_swept(struct mutator *m, struct stream *stream, size_t bytes) {
     const struct space *const space = &m->heap->space;
     for (;;) {
-        const size_t first = bits_find(space->marks, stream->at, stream->end, false);
-        stream->at = bits_find(space->marks, first, stream->end, true);
+        const size_t first = bits_find(space->swept_marks, stream->at, stream->end, false);
+        stream->at = bits_find(space->swept_marks, first, stream->end, true);
         char *const start = space->base + 8 * first;
         const size_t found = 8 * (stream->at - first);
         if (NEAP_LIKELY(found >= bytes)) {
@@ -148,6 +148,7 @@ static neap_run find_shared(struct mutator *m, size_t bytes, enum urgency urgenc
 static OUT_OF_LINE neap_run *refill_further(struct mutator *m, size_t class, size_t bytes,
                                             enum urgency urgency) {
     struct stream *const stream = &m->runs.streams[class];
+    retire_run(m, class);
     neap_run found = class != 0 ? find_own(m, class, bytes) : find_shared(m, bytes, urgency);
     if (found.top == NULL && class != 0) {
         const bool borrows = stream->borrowed < UNIT_BYTES;
@@ -164,18 +165,29 @@ static OUT_OF_LINE neap_run *refill_further(struct mutator *m, size_t class, siz
         stream->borrowed += run_left(&found);
         found = found.top != NULL || borrows ? found : find_anywhere(m, class, bytes, urgency);
     }
-    return found.top != NULL ? start_run(m, class, found) : NULL;
+    neap_run *const run = found.top != NULL ? start_run(m, class, found) : NULL;
+    runs_account(m);
+    return run;
+}
+
+void runs_account(struct mutator *m) {
+    m->heap->stable.used += m->runs.taken;
+    m->runs.taken = 0;
+}
+
+ALWAYS_INLINE neap_run *next_run(struct mutator *m, size_t class) {
+    retire_run(m, class);
+    const neap_run found = find_swept(m, &m->runs.streams[class], 8 * class);
+    return NEAP_LIKELY(found.top != NULL) ? start_run(m, class, found) : NULL;
+}
+
+neap_run *runs_next(struct mutator *m, size_t class) {
+    return next_run(m, class);
 }
 
 neap_run *runs_refill(struct mutator *m, size_t class, size_t bytes, enum urgency urgency) {
-    retire_run(m, class);
-    if (NEAP_LIKELY(class != 0)) {
-        const neap_run found = find_swept(m, &m->runs.streams[class], bytes);
-        if (NEAP_LIKELY(found.top != NULL)) {
-            return start_run(m, class, found);
-        }
-    }
-    return refill_further(m, class, bytes, urgency);
+    neap_run *const run = class != 0 ? next_run(m, class) : NULL;
+    return NEAP_LIKELY(run != NULL) ? run : refill_further(m, class, bytes, urgency);
 }
 
 void runs_publish(struct mutator *m, bool published) {
@@ -197,25 +209,31 @@ void runs_forget(struct mutator *m) {
     for (size_t class = 0; class < NEAP_RUN_CLASSES; class ++) {
         retire_run(m, class);
     }
+    runs_account(m);
     m->runs = (struct runs){.cursors = m->runs.cursors};
 }
 
 size_t runs_unswept_from(const struct mutator *m, size_t unit) {
     const struct unit *const block = &m->heap->space.units[unit];
-    const struct stream *const stream = &m->runs.streams[block->run_class];
     const size_t end = (unit + 1) * UNIT_WORDS;
     if (block->flags & UNIT_UNSWEPT) {
         return end - UNIT_WORDS;
     }
-    return block->flags & UNIT_BLOCK && stream->end == end ? stream->at : end;
+    EACH_MUTATOR(each, m->heap) {
+        const struct stream *const stream = &each->runs.streams[block->run_class];
+        if (block->flags & UNIT_BLOCK && stream->end == end) {
+            return stream->at;
+        }
+    }
+    return end;
 }
 
 void runs_expose(const struct mutator *m, size_t unit) {
     const struct space *const space = &m->heap->space;
     const size_t end = (unit + 1) * UNIT_WORDS;
     for (size_t at = runs_unswept_from(m, unit); at < end;) {
-        const size_t first = bits_find(space->marks, at, end, false);
-        at = bits_find(space->marks, first, end, true);
+        const size_t first = bits_find(space->swept_marks, at, end, false);
+        at = bits_find(space->swept_marks, first, end, true);
         write_free_run(space->base + 8 * first, 8 * (at - first));
     }
 }

@@ -42,6 +42,7 @@ struct runs {
         *cursors; /* the mutator's public ones, or `parked` while inline paths may not use them */
     neap_run parked[NEAP_RUN_CLASSES];
     struct stream streams[NEAP_RUN_CLASSES];
+    size_t taken; /* what `stable.used` has yet to be told, modulo 2^64 */
     uint64_t filled_bins;
     neap_word *bins[SIZE_CLASSES]; /* runs that no cursor has, linked by word 1 */
 };
@@ -64,9 +65,14 @@ neap_word *pages_take_large(neap_heap *heap, size_t bytes);
 void pages_give_large(neap_heap *heap, const neap_word *header, size_t bytes);
 /* Sees to it that `bytes` of small objects can be placed by force. */
 bool pages_promise(neap_heap *heap, size_t bytes);
+/* Before marking in one pause, which ends the sweep. */
 void pages_clear_marks(neap_heap *heap);
-/* After marking: frees dead large objects and empty blocks, and leaves the rest to be swept. */
+/* Before any marking. */
+void pages_clear_notes(neap_heap *heap);
+/* After marking: frees dead large objects, and leaves every block to be swept. */
 void pages_sweep(neap_heap *heap, size_t live_bytes);
+/* Frees a block that awaits sweeping if it is empty, and spares the sweeper one that is full. */
+void pages_sort_block(neap_heap *heap, size_t index);
 /* Gives back at least `bytes` of free units, if there are that many. */
 void pages_trim(neap_heap *heap, size_t bytes);
 
@@ -86,6 +92,10 @@ static inline neap_word *large_header(const struct space *space, size_t unit, in
 
 /* Replaces a class's run by one of at least `bytes`. Returns it, or null and leaves it empty. */
 neap_run *runs_refill(struct mutator *m, size_t class, size_t bytes, enum urgency urgency);
+/* The same if the block in hand has such a run, which needs no lock and no pacing. */
+neap_run *runs_next(struct mutator *m, size_t class);
+/* Brings `stable.used` up to date. */
+void runs_account(struct mutator *m);
 /* Hands the current runs to the inline paths, or takes them back. This moves the cursors. */
 void runs_publish(struct mutator *m, bool published);
 /* Makes the current runs' blocks walkable, until the next allocation. */

@@ -7,7 +7,8 @@ void copier_start(struct copier *copier, struct mutator *m, const struct tracer_
     const struct space *const space = &m->heap->space;
     *copier = (struct copier){
         .tracer = {.class = class, .mutator = m},
-        .plans = m->heap->layouts.plans.items,
+        .plans = m->heap->layouts.plans,
+        .marker = m->heap->cycle.marker,
         .young_origin = (uintptr_t)space->base + space->stable_bytes + NEAP_HEADER_BYTES,
         .young_bytes = space->object_bytes - space->stable_bytes,
     };

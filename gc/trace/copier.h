@@ -6,7 +6,7 @@
 #define GC_TRACE_COPIER_H
 
 #include "gc/trace/copy.h"
-#include "gc/trace/tracer.h"
+#include "gc/trace/marker.h"
 
 #include <string.h>
 
@@ -16,6 +16,7 @@ struct copier {
     uintptr_t young_origin; /* the lowest reference that a young object can have */
     size_t young_bytes;
     neap_word *unscanned;
+    struct marker *marker; /* of a sliced cycle, which must be shown what is promoted */
     size_t copied;
     size_t promoted;
     uint64_t slots;
@@ -72,11 +73,14 @@ ALWAYS_INLINE uintptr_t copier_leave_forward(struct copier *copier, neap_word *h
         header[1] = (uintptr_t)copier->unscanned;
         copier->unscanned = header;
     }
+    if (NEAP_UNLIKELY(copier->marker != NULL)) {
+        marker_push(copier->marker, (uintptr_t)(copy + 1));
+    }
     return (uintptr_t)(copy + 1);
 }
 
 static inline bool plan_needs_scan(const struct plan *plan) {
-    return (plan->ref_bits | (plan->traits & PLAN_MORE_REFS)) != 0;
+    return (plan->ref_bits | (plan->traits & (PLAN_MORE_REFS | PLAN_CODED))) != 0;
 }
 
 ALWAYS_INLINE uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes) {
@@ -156,7 +160,12 @@ ALWAYS_INLINE neap_word *copier_scan_next(struct copier *copier, bool at_boundar
         copier->holder_is_stable = !copier_is_young(copier, (uintptr_t)object);
         copier->saw_young = false;
     }
-    EACH_PLAIN_SLOT(slot, plan, object, copier_visit_ref(copier, slot, at_boundary));
+    EACH_SLOT(slot, plan->ref_bits, object, copier_visit_ref(copier, slot, at_boundary));
+    if (plan->traits & PLAN_CODED) {
+        EACH_SLOT(
+            slot, plan->coded_bits, object,
+            copier_visit_slots(copier, neap_slots_of(slot, 1, plan->coded_repr), at_boundary));
+    }
     if (plan->traits & PLAN_MORE_REFS) {
         copier->tracer.holder = object;
         if (plan->traits & PLAN_ELEMENTS) {

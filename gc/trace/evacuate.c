@@ -10,7 +10,8 @@ static void evacuate_slots(neap_tracer *tracer, neap_slots slots) {
     copier_visit_slots((struct copier *)tracer, slots, true);
 }
 
-static const struct tracer_class evacuating = {evacuate_slots, copier_defer_weak, NULL, true};
+static const struct tracer_class evacuating = {
+    .slots = evacuate_slots, .weak = copier_defer_weak, .moves = true};
 
 struct slider {
     neap_tracer tracer;
@@ -30,7 +31,7 @@ static void slide_slots(neap_tracer *tracer, neap_slots slots) {
     }
 }
 
-static const struct tracer_class sliding = {slide_slots, NULL, NULL, true};
+static const struct tracer_class sliding = {.slots = slide_slots, .moves = true};
 
 static void trace_roots(struct mutator *m, const struct evacuation *plan, neap_tracer *tracer) {
     neap_trace_slots(tracer, plan->handed);

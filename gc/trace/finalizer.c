@@ -4,6 +4,7 @@
 neap_status neap_finalizer_attach(neap_mutator *mutator, neap_object *object,
                                   neap_finalizer *finalize, void *context) {
     struct mutator *const m = inner(mutator);
+    LOCKED(m);
     struct roots *const roots = &m->heap->roots;
     if (object == NULL || finalize == NULL) {
         return fail(m, NEAP_BAD_ARGUMENT, "a finalizer needs an object and a function");
@@ -41,6 +42,7 @@ struct finalizer *finalizers_queue_dead(neap_heap *heap) {
 }
 
 void neap_finalizers_queue_all(neap_mutator *mutator) {
+    LOCKED(inner(mutator));
     struct roots *const roots = &inner(mutator)->heap->roots;
     while (roots->attached != NULL) {
         struct finalizer *const finalizer = roots->attached;
@@ -56,22 +58,31 @@ void finalizers_trace(struct finalizer *first, neap_tracer *tracer) {
 }
 
 size_t neap_finalizers_pending(const neap_mutator *mutator) {
+    LOCKED(inner(mutator));
     return inner(mutator)->heap->roots.queued_count;
+}
+
+static bool dequeue(struct mutator *m, struct finalizer *finalizer) {
+    LOCKED(m);
+    struct roots *const roots = &m->heap->roots;
+    if (roots->queued == NULL) {
+        return false;
+    }
+    *finalizer = *roots->queued;
+    pool_give(&roots->finalizers, roots->queued);
+    roots->queued = finalizer->next;
+    roots->queued_count--;
+    return true;
 }
 
 size_t neap_finalizers_run(neap_mutator *mutator, size_t most) {
     struct mutator *const m = inner(mutator);
-    struct roots *const roots = &m->heap->roots;
     if (m->finalizing) {
         return 0;
     }
     size_t ran = 0;
     m->finalizing = true;
-    for (; ran < most && roots->queued != NULL; ran++) {
-        const struct finalizer finalizer = *roots->queued;
-        pool_give(&roots->finalizers, roots->queued);
-        roots->queued = finalizer.next;
-        roots->queued_count--;
+    for (struct finalizer finalizer; ran < most && dequeue(m, &finalizer); ran++) {
         finalizer.finalize(mutator, finalizer.object, finalizer.context);
     }
     m->finalizing = false;

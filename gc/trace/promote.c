@@ -12,7 +12,8 @@ static void promote_slots(neap_tracer *tracer, neap_slots slots) {
     copier_visit_slots((struct copier *)tracer, slots, false);
 }
 
-static const struct tracer_class promoting = {promote_slots, copier_defer_weak, NULL, true};
+static const struct tracer_class promoting = {
+    .slots = promote_slots, .weak = copier_defer_weak, .moves = true};
 
 static void drain(struct copier *copier) {
     while (copier->unscanned != NULL) {
@@ -21,16 +22,10 @@ static void drain(struct copier *copier) {
 }
 
 static bool is_young_place(const struct mutator *m, const void *address) {
-    return region_of(&m->young, address) != OWNED_REGIONS;
+    return space_is_young(&m->heap->space, (uintptr_t)address + NEAP_HEADER_BYTES);
 }
 
-static size_t finish(struct copier *copier) {
-    struct mutator *const m = copier->tracer.mutator;
-    MAP_EACH(pin, &m->young.pins) {
-        pin->value |= PIN_LEFT_BEHIND;
-        trace_object(&copier->tracer, (neap_object *)pin->key);
-    }
-    drain(copier);
+static void settle_weak(const struct copier *copier, const struct mutator *m) {
     for (size_t i = 0; i < m->young.weak.count; i++) {
         const struct weak_entry *const entry = &m->young.weak.items[i];
         const uintptr_t target =
@@ -39,6 +34,20 @@ static size_t finish(struct copier *copier) {
         if (copier_is_young(copier, target)) {
             copier_settle_weak(entry, target);
         }
+    }
+}
+
+static size_t finish(struct copier *copier) {
+    neap_heap *const heap = copier->tracer.mutator->heap;
+    EACH_MUTATOR(each, heap) {
+        MAP_EACH(pin, &each->young.pins) {
+            pin->value |= PIN_LEFT_BEHIND;
+            trace_object(&copier->tracer, (neap_object *)pin->key);
+        }
+    }
+    drain(copier);
+    EACH_MUTATOR(each, heap) {
+        settle_weak(copier, each);
     }
     copier_count_work(copier);
     return copier->promoted;
@@ -52,8 +61,7 @@ static bool stack_was_scanned(const struct mutator *m, uint64_t entry) {
 }
 
 /* Entries whose holders are young are no roots: such a holder is scanned if it survives. */
-static void promote_from_log(struct copier *copier) {
-    struct mutator *const m = copier->tracer.mutator;
+static void promote_from_log(struct copier *copier, struct mutator *m) {
     const uint64_t *const entries = m->young.log.entries;
     const size_t count = m->young.log.count;
     for (size_t i = 0; i < count; i++) {
@@ -85,17 +93,19 @@ static void promote_from_log(struct copier *copier) {
 size_t promote_logged(struct mutator *m, neap_slots handed) {
     struct copier copier;
     copier_start(&copier, m, &promoting);
-    for (size_t i = 0; i < m->young.weak.count; i++) {
-        if (is_young_place(m, weak_entry_place(&m->young.weak.items[i]))) {
-            m->young.weak.items[i].slot = NULL;
+    EACH_MUTATOR(each, m->heap) {
+        for (size_t i = 0; i < each->young.weak.count; i++) {
+            if (is_young_place(m, weak_entry_place(&each->young.weak.items[i]))) {
+                each->young.weak.items[i].slot = NULL;
+            }
         }
     }
     roots_trace_unlogged(m, handed, &copier.tracer);
-    for (struct fiber *fiber = m->ran; fiber != NULL; fiber = fiber->next_ran) {
-        fiber_trace(fiber, fiber->watermark, &copier.tracer);
-    }
+    fibers_trace_ran(m->heap, &copier.tracer);
     drain(&copier);
-    promote_from_log(&copier);
+    EACH_MUTATOR(each, m->heap) {
+        promote_from_log(&copier, each);
+    }
     return finish(&copier);
 }
 

@@ -3,6 +3,7 @@
 
 neap_status neap_global_add(neap_mutator *mutator, neap_slots slots) {
     struct mutator *const m = inner(mutator);
+    LOCKED(m);
     if (slots.words == NULL || map_find(&m->heap->roots.globals, (uintptr_t)slots.words) != NULL) {
         return fail(m, NEAP_BAD_ARGUMENT, "the global at %p is null, or was added already",
                     (void *)slots.words);
@@ -24,6 +25,7 @@ neap_slots global_slots(const struct map_entry *entry) {
 
 neap_status neap_global_remove(neap_mutator *mutator, const void *first) {
     struct mutator *const m = inner(mutator);
+    LOCKED(m);
     struct map_entry *const entry = map_find(&m->heap->roots.globals, (uintptr_t)first);
     if (entry == NULL) {
         return fail(m, NEAP_BAD_ARGUMENT, "no global starts at %p", first);
@@ -37,6 +39,7 @@ neap_status neap_global_remove(neap_mutator *mutator, const void *first) {
 
 neap_handle *neap_handle_new(neap_mutator *mutator, neap_object *object) {
     struct mutator *const m = inner(mutator);
+    LOCKED(m);
     neap_handle *const handle = pool_take(m->heap, &m->heap->roots.handles, sizeof *handle);
     if (handle == NULL) {
         fail_no_table(m, "a handle");
@@ -51,6 +54,7 @@ void neap_handle_set(neap_mutator *mutator, neap_handle *handle, neap_object *ob
 }
 
 void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
+    LOCKED(inner(mutator));
     if (handle != NULL) {
         pool_give(&inner(mutator)->heap->roots.handles, handle);
     }
@@ -58,6 +62,7 @@ void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
 
 neap_status neap_roots_add(neap_mutator *mutator, neap_root_function *trace, void *context) {
     struct mutator *const m = inner(mutator);
+    LOCKED(m);
     if (!VECTOR_PUSH(m->heap, m->heap->roots.callbacks, (struct root_callback){trace, context})) {
         return fail_no_table(m, "a root callback");
     }
@@ -66,6 +71,7 @@ neap_status neap_roots_add(neap_mutator *mutator, neap_root_function *trace, voi
 }
 
 neap_status neap_roots_remove(neap_mutator *mutator, neap_root_function *trace, void *context) {
+    LOCKED(inner(mutator));
     struct roots *const roots = &inner(mutator)->heap->roots;
     for (size_t i = roots->callbacks.count; i-- > 0;) {
         struct root_callback *const callback = &roots->callbacks.items[i];
@@ -89,14 +95,20 @@ void roots_trace_frame(struct mutator *m, neap_tracer *tracer) {
         trace_scope(scope, tracer);
     }
     m->fiber->public.frame = m->public.frame;
-    fiber_trace(m->fiber, neap_frame_depth(&m->public), tracer);
+    fiber_trace(m->fiber, fiber_depth(m->fiber), fiber_depth(m->fiber) + 1, tracer);
 }
 
 void roots_trace_unlogged(struct mutator *m, neap_slots handed, neap_tracer *tracer) {
     const struct roots *const roots = &m->heap->roots;
-    neap_trace_slots(tracer, handed);
-    for (const neap_scope *scope = m->public.scopes; scope != NULL; scope = scope->outer) {
-        trace_scope(scope, tracer);
+    EACH_MUTATOR(each, m->heap) {
+        neap_trace_slots(tracer, each == m ? handed : each->handed);
+        for (const neap_scope *scope = each->public.scopes; scope != NULL; scope = scope->outer) {
+            /* An inline return leaves the scopes of its frame open. */
+            if (scope->frame <= each->public.frame ||
+                scope->frame >= each->fiber->public.frames + each->fiber->frame_capacity) {
+                trace_scope(scope, tracer);
+            }
+        }
     }
     for (size_t i = 0; i < roots->callbacks.count; i++) {
         roots->callbacks.items[i].trace(tracer, roots->callbacks.items[i].context);
@@ -118,35 +130,51 @@ static void trace_fixed(neap_tracer *tracer, uintptr_t object) {
     neap_trace_ref(tracer, &slot);
 }
 
-void roots_trace_all(struct mutator *m, neap_slots handed, neap_tracer *tracer) {
-    const struct roots *const roots = &m->heap->roots;
-    roots_trace_unlogged(m, handed, tracer);
-    neap_word *const pending = (neap_word *)m->pending.words;
-    if (m->pending.bytes != 0 && m->pending.boxed) {
-        neap_trace_value(tracer, m->pending.layout, pending);
-    } else if (m->pending.bytes != 0) {
-        trace_words(tracer, m->pending.layout, pending, m->pending.bytes / sizeof(neap_word));
-        if (m->pending.layout->spec.shape == NEAP_SHAPE_BOXED) {
-            neap_trace_value(tracer, neap_layout_at(&m->public, (uint32_t)pending[0]), pending + 1);
-        }
-    }
-    roots_trace_outside(roots, tracer);
-    MAP_EACH(pin, &roots->pins) {
-        trace_fixed(tracer, pin->key);
+struct relay {
+    neap_tracer tracer;
+    neap_tracer *onward;
+};
+
+static void relay_slots(neap_tracer *tracer, neap_slots slots) {
+    neap_trace_slots(((struct relay *)tracer)->onward, slots);
+}
+
+/* Nothing moves at step 1, so a stand-in serves. It has no weak slots, since it is not kept. */
+static void trace_pending(struct mutator *m, neap_tracer *tracer) {
+    static const struct tracer_class relaying = {.slots = relay_slots};
+    struct relay relay = {{.class = &relaying, .mutator = tracer->mutator}, tracer};
+    trace_object(&relay.tracer, m->pending + 1);
+}
+
+static void trace_mutator(struct mutator *m, neap_tracer *tracer) {
+    if (m->pending != NULL) {
+        trace_pending(m, tracer);
     }
     MAP_EACH(pin, &m->young.pins) {
         if (pin->value != PIN_LEFT_BEHIND) {
             trace_fixed(tracer, pin->key);
         }
     }
-    finalizers_trace(roots->queued, tracer);
-    MAP_EACH(object, &roots->statics) {
-        trace_object(tracer, (neap_object *)object->key);
-    }
     m->fiber->public.frame = m->public.frame;
     trace_object(tracer, &m->first_fiber);
     if (m->fiber != &m->first_fiber) {
         trace_fixed(tracer, (uintptr_t)m->fiber);
+    }
+}
+
+void roots_trace_all(struct mutator *m, neap_slots handed, neap_tracer *tracer) {
+    const struct roots *const roots = &m->heap->roots;
+    roots_trace_unlogged(m, handed, tracer);
+    roots_trace_outside(roots, tracer);
+    MAP_EACH(pin, &roots->pins) {
+        trace_fixed(tracer, pin->key);
+    }
+    finalizers_trace(roots->queued, tracer);
+    MAP_EACH(object, &roots->statics) {
+        trace_object(tracer, (neap_object *)object->key);
+    }
+    EACH_MUTATOR(each, m->heap) {
+        trace_mutator(each, tracer);
     }
 }
 

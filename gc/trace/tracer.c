@@ -107,9 +107,9 @@ void trace_beyond_bits(neap_tracer *tracer, neap_object *object, const struct pl
 
 void trace_object(neap_tracer *tracer, neap_object *object) {
     const struct layout_table *const table = &tracer->mutator->heap->layouts;
-    const struct plan *const plan = &table->plans.items[neap_object_layout_id(object)];
+    const struct plan *const plan = &table->plans[neap_object_layout_id(object)];
     tracer->holder = object;
-    if (plan->ref_bits != 0) {
+    if ((plan->ref_bits | plan->coded_bits) != 0) {
         trace_map(tracer, &object_layout(table, object)->fixed, object, plan->words - 1);
     }
     if (plan->traits & PLAN_ELEMENTS) {

@@ -12,6 +12,8 @@ struct tracer_class {
     void (*ephemeron)(neap_tracer *tracer, neap_word *key, const neap_weakness *weakness,
                       neap_slots value);
     bool moves;
+    /* If this is null, every frame is traced at once. */
+    void (*stack)(neap_tracer *tracer, struct fiber *fiber);
 };
 
 struct neap_tracer {
@@ -24,7 +26,7 @@ struct neap_tracer {
 
 /* Reports every slot of an object. */
 void trace_object(neap_tracer *tracer, neap_object *object);
-/* Reports those that the plan's `ref_bits` leave out, but for the elements. */
+/* Reports those that the plan's sets of bits leave out, but for the elements. */
 void trace_beyond_bits(neap_tracer *tracer, neap_object *object, const struct plan *plan);
 void trace_elements(neap_tracer *tracer, neap_object *object, size_t first, size_t end);
 /* Reports what the layout says of the first `count` words of a payload. */

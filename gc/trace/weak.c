@@ -15,22 +15,22 @@ static uintptr_t target_of(const neap_tracer *tracer, const neap_word *slot, nea
 static bool note_weak(struct marker *marker, uintptr_t target) {
     const neap_object *const holder = marker->tracer.holder;
     marker_note(marker, target);
-    if (space_is_live(marker->space, target)) {
+    if (space_is_live(&marker->space, target)) {
         return false;
     }
-    if (space_is_stable(marker->space, (uintptr_t)holder)) {
-        space_unit(marker->space, header_of(holder))->flags |= UNIT_HOLDS_WEAK;
-    } else if (space_is_young(marker->space, (uintptr_t)holder)) {
-        marker->young_hold_weak = true;
+    if (space_is_stable(&marker->space, (uintptr_t)holder)) {
+        unit_set_flag(space_unit(&marker->space, header_of(holder)), UNIT_HOLDS_WEAK);
+    } else if (space_is_young(&marker->space, (uintptr_t)holder)) {
+        STORE(marker->leader->young_hold_weak, true);
     } else {
-        marker->roots_hold_weak = true;
+        STORE(marker->leader->roots_hold_weak, true);
     }
     return true;
 }
 
 void weak_visit(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness) {
     struct marker *const marker = (struct marker *)tracer;
-    marker->steps++;
+    marker->tally.steps++;
     note_weak(marker, target_of(tracer, slot, weakness->repr));
 }
 
@@ -40,21 +40,23 @@ void weak_visit_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakne
     neap_heap *const heap = tracer->mutator->heap;
     const uintptr_t key_target = target_of(tracer, key, weakness->repr);
     const uintptr_t value_target = target_of(tracer, value.words, value.repr);
-    marker->steps++;
+    marker->tally.steps++;
     marker_note(marker, value_target);
     const bool waits = note_weak(marker, key_target);
-    if (space_is_live(marker->space, value_target)) {
+    if (space_is_live(&marker->space, value_target)) {
         return;
     }
     if (!waits) {
         marker_push(marker, value_target);
         return;
     }
-    struct map_entry *const entry = !marker->lost_waiters && VECTOR_RESERVE(heap, marker->waiters)
+    struct map_entry *const entry = marker->crew == NULL && !marker->defers_waiters &&
+                                            !marker->missed_waiters &&
+                                            VECTOR_RESERVE(heap, marker->waiters)
                                         ? map_insert(heap, &marker->keys, key_target)
                                         : NULL;
     if (entry == NULL) {
-        marker->lost_waiters = true;
+        STORE(marker->leader->missed_waiters, true);
         return;
     }
     marker->waiters.items[marker->waiters.count++] = (struct waiter){value_target, entry->value};
@@ -74,18 +76,18 @@ static void trace_weak_holders(const struct marker *marker, neap_slots handed,
                                neap_tracer *tracer) {
     struct mutator *const m = tracer->mutator;
     trace_marked_units(tracer, UNIT_HOLDS_WEAK);
-    for (int kind = 0; marker->young_hold_weak && kind < OWNED_REGIONS; kind++) {
-        trace_marked_range(tracer, m->young.regions[kind].span.base,
-                           region_height(&m->young, kind));
+    if (marker->young_hold_weak) {
+        trace_marked_young(tracer);
     }
     if (marker->roots_hold_weak) {
         roots_trace_all(m, handed, tracer);
     }
 }
 
-static void catch_up_lost_waiters(struct marker *marker, neap_slots handed) {
-    for (uint64_t marked = 0; marker->lost_waiters && marked != marker->objects;) {
-        marked = marker->objects;
+static void catch_up_missed_waiters(struct marker *marker, neap_slots handed) {
+    for (uint64_t marked = UINT64_MAX; marker->missed_waiters && marked != marker->tally.objects;) {
+        marked = marker->tally.objects;
+        marker->missed_waiters = false;
         trace_weak_holders(marker, handed, &marker->tracer);
         marker_drain(marker);
     }
@@ -124,10 +126,11 @@ static void clear_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness
 }
 
 bool weak_finish(struct marker *marker, neap_slots handed) {
-    static const struct tracer_class clearing = {skip_slots, clear_weak, clear_ephemeron, false};
+    static const struct tracer_class clearing = {
+        .slots = skip_slots, .weak = clear_weak, .ephemeron = clear_ephemeron};
     neap_heap *const heap = marker->tracer.mutator->heap;
     struct clearer clearer = {.tracer = {.class = &clearing, .mutator = marker->tracer.mutator}};
-    catch_up_lost_waiters(marker, handed);
+    catch_up_missed_waiters(marker, handed);
     struct finalizer *const queued = finalizers_queue_dead(heap);
     if (queued != NULL) {
         clearer.before_finalizers = true;
@@ -135,11 +138,10 @@ bool weak_finish(struct marker *marker, neap_slots handed) {
         clearer.before_finalizers = false;
         finalizers_trace(queued, &marker->tracer);
         marker_drain(marker);
-        catch_up_lost_waiters(marker, handed);
+        catch_up_missed_waiters(marker, handed);
     }
     trace_weak_holders(marker, handed, &clearer.tracer);
-    map_free(heap, &marker->keys);
-    VECTOR_FREE(heap, marker->waiters);
+
     return clearer.cleared_any || queued != NULL;
 }
 

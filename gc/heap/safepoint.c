@@ -1,0 +1,154 @@
+/* Safepoints and pauses: what is due, stopping the mutators for it, and keeping its time. */
+#include "gc/heap/collect.h"
+
+#include <inttypes.h>
+
+/* The share of the pause target that a slice plans to use. Its last steps may overrun that. */
+enum {
+    SLICE_NANOSECONDS_PER_MICROSECOND = 600
+};
+
+struct pause {
+    uint64_t start;
+    size_t bytes_in_use;
+};
+
+static struct pause begin_pause(struct mutator *m, neap_slots handed) {
+    OBSERVE(m, EVENT_COLLECTING, .slots = handed);
+    m->fiber->public.frame = m->public.frame;
+    return (struct pause){os_nanoseconds(), bytes_in_use(m)};
+}
+
+static void end_pause(struct mutator *m, neap_slots handed, struct pause pause, const char *what) {
+    neap_heap *const heap = m->heap;
+    footprint_trim(heap, heap->footprint.limit);
+    EACH_MUTATOR(each, heap) {
+        runs_account(each);
+    }
+    const uint64_t length = os_nanoseconds() - pause.start;
+    m->stats.collection_nanoseconds += length;
+    m->stats.longest_pause_nanoseconds = size_max(m->stats.longest_pause_nanoseconds, length);
+    if (heap->options.hooks.log != NULL) {
+        heap_log(heap, NEAP_LOG_INFO,
+                 "%s collection: %zu bytes in use, from %zu; footprint %zu; %" PRIu64 " us", what,
+                 bytes_in_use(m), pause.bytes_in_use, heap->footprint.bytes, length / 1000);
+    }
+    OBSERVE(m, EVENT_COLLECTED, .slots = handed);
+}
+
+void collect(struct mutator *m, neap_collection collection, neap_slots handed) {
+    STOPPED(m, handed);
+    const bool is_minor = collection == NEAP_COLLECT_MINOR && collect_minor_is_possible(m);
+    if (is_minor && !m->heap->pacer.uses_regions && !pacer_stint_is_over(m)) {
+        return;
+    }
+    const struct pause pause = begin_pause(m, handed);
+    if (is_minor) {
+        collect_minor(m, handed);
+    } else {
+        collect_full(m, handed);
+    }
+    if (collection == NEAP_COLLECT_SHRINK) {
+        footprint_trim(m->heap, 0);
+    }
+    end_pause(m, handed, pause, is_minor ? "minor" : "full");
+}
+
+void neap_collect(neap_mutator *mutator, neap_collection collection) {
+    collect(inner(mutator), collection, NEAP_NO_SLOTS);
+}
+
+/* Does a slice of a full collection or, if the heap cannot, the whole of one. */
+static bool collect_slice(struct mutator *m, neap_slots handed, uint64_t nanoseconds) {
+    neap_heap *const heap = m->heap;
+    STOPPED(m, handed);
+    const struct pause pause = begin_pause(m, handed);
+    const bool is_unbounded = nanoseconds > UINT64_MAX - pause.start;
+    const bool is_sliced =
+        heap->options.step != NEAP_STEP_STABLE && collect_minor_is_possible(m) &&
+        (heap->cycle.phase != PHASE_IDLE || (!is_unbounded && cycle_start(m, handed)));
+    if (!is_sliced) {
+        collect_full(m, handed);
+        end_pause(m, handed, pause, "full");
+        return true;
+    }
+    if (pacer_minor_is_due(m, NEAP_MAX_INLINE_BYTES)) {
+        collect_minor(m, handed);
+    }
+    const bool is_counted = is_unbounded || nanoseconds == 0 || heap->settings.slice != 0;
+    const size_t steps = heap->settings.slice != 0 ? heap->settings.slice : LEAST_SLICE_STEPS;
+    const struct allowance allowance = {pause.start, is_counted ? 0 : pause.start + nanoseconds,
+                                        is_unbounded ? SIZE_MAX : steps};
+    const size_t marked = cycle_marked_bytes(heap);
+    const bool ended = collect_minor_is_possible(m) && cycle_advance(m, handed, allowance);
+    m->stats.slices++;
+    heap->cycle.paused_until = os_nanoseconds();
+    pacer_after_slice(m, size_less(cycle_marked_bytes(heap), marked));
+    end_pause(m, handed, pause, "sliced");
+    return ended;
+}
+
+bool neap_collect_step(neap_mutator *mutator, uint64_t nanoseconds) {
+    return collect_slice(inner(mutator), NEAP_NO_SLOTS, size_min(nanoseconds, UINT64_MAX / 2));
+}
+
+/* A cycle must also go on in a program whose stable space does not grow. */
+static bool slice_is_welcome(const struct mutator *m) {
+    const neap_heap *const heap = m->heap;
+    const uint64_t pause = heap->options.pause_microseconds * (uint64_t)1000;
+    return heap->cycle.phase != PHASE_IDLE && pause != 0 && !heap->pacer.paused &&
+           (heap->settings.slice != 0 || os_nanoseconds() - heap->cycle.paused_until >= 2 * pause);
+}
+
+enum due {
+    DUE_NOTHING,
+    DUE_MINOR,
+    DUE_FULL
+};
+
+static enum due find_due(const struct mutator *m) {
+    if (pacer_full_is_due(m, 0) || slice_is_welcome(m)) {
+        return DUE_FULL;
+    }
+    const bool stint_ends = pacer_stint_is_over(m) && !young_is_frozen(&m->young);
+    return stint_ends || pacer_minor_is_due(m, NEAP_MAX_INLINE_BYTES) ? DUE_MINOR : DUE_NOTHING;
+}
+
+static void do_what_is_due(struct mutator *m, neap_slots handed) {
+    LOCKED(m);
+    world_yield(m, handed);
+    m->work_wanted = false;
+    const enum due due = find_due(m);
+    const uint64_t pause = m->heap->options.pause_microseconds;
+    if (due == DUE_FULL) {
+        collect_slice(m, handed,
+                      pause != 0 && !pacer_is_out_of_room(m)
+                          ? pause * SLICE_NANOSECONDS_PER_MICROSECOND
+                          : UINT64_MAX);
+    } else if (due == DUE_MINOR) {
+        collect(m, NEAP_COLLECT_MINOR, handed);
+    } else {
+        /* A boundary or another's collection has given back what the poll was requested for. */
+        young_steer(m);
+    }
+}
+
+void safepoint(struct mutator *m, neap_slots handed) {
+    const struct world *const world = &m->heap->world;
+    young_settle_floor(m);
+    /* A request to stop that this erases is seen by the load that follows. */
+    __atomic_exchange_n(&m->public.interrupt, 0, __ATOMIC_SEQ_CST);
+    if (m->work_wanted || __atomic_load_n(&world->stop_wanted, __ATOMIC_SEQ_CST)) {
+        do_what_is_due(m, handed);
+    }
+    OBSERVE(m, EVENT_POLLED, .slots = handed);
+}
+
+void neap_poll_slow(neap_mutator *mutator) {
+    safepoint(inner(mutator), NEAP_NO_SLOTS);
+}
+
+bool host_wants_retry(struct mutator *m, size_t bytes) {
+    const neap_hooks *const hooks = &m->heap->options.hooks;
+    return hooks->out_of_memory != NULL && hooks->out_of_memory(hooks->context, &m->public, bytes);
+}

@@ -1,0 +1,192 @@
+/* Parallel marking. Each marker has a stack of its own, and every few hundred objects, if another
+ * is idle, gives the older half of it to a pool. The mutator that collects marks too and waits for
+ * no helper to wake, so one that is slow to do so costs nothing. */
+#include "gc/threads/crew.h"
+
+#include "gc/trace/mark.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    STEPS_BETWEEN_OFFERS = 256,
+    SPINS_BEFORE_SLEEP = 2000
+};
+
+static void offer_work(struct crew *crew, struct marker *marker) {
+    const size_t depth = (size_t)(marker->top - marker->base);
+    if (depth < 2 || LOAD(crew->pooled) != 0 || LOAD(crew->busy) > LOAD(crew->count)) {
+        return;
+    }
+    pthread_mutex_lock(&crew->mutex);
+    /* Every other entry, since in a tree each is worth as much as all those above it. */
+    const size_t count = size_min(depth / 2, CREW_POOL_ENTRIES - crew->pooled);
+    for (size_t i = count; i-- > 0;) {
+        crew->pool[crew->pooled + i] = marker->base[2 * i];
+        marker->slices -= entry_is_slice(marker->base[2 * i]);
+        marker->base[2 * i] = *--marker->top;
+    }
+    STORE(crew->pooled, crew->pooled + (uint32_t)count);
+    pthread_cond_broadcast(&crew->changed);
+    pthread_mutex_unlock(&crew->mutex);
+}
+
+/* Called with the mutex, which it gives up while it marks. */
+static void work(struct crew *crew, struct marker *marker) {
+    const uint32_t idle = crew->count + 1 - crew->busy;
+    for (uint32_t share = (crew->pooled + idle - 1) / idle; share != 0; share--) {
+        STORE(crew->pooled, crew->pooled - 1);
+        *marker->top++ = crew->pool[crew->pooled];
+        marker->slices += entry_is_slice(crew->pool[crew->pooled]);
+    }
+    STORE(crew->busy, crew->busy + 1);
+    pthread_mutex_unlock(&crew->mutex);
+    while (!marker_step(marker, STEPS_BETWEEN_OFFERS)) {
+        offer_work(crew, marker);
+    }
+    pthread_mutex_lock(&crew->mutex);
+    STORE(crew->busy, crew->busy - 1);
+}
+
+/* Work tends to come back sooner than a sleeping thread would. */
+static void await_change(struct crew *crew) {
+    pthread_mutex_unlock(&crew->mutex);
+    for (int i = 0; i < SPINS_BEFORE_SLEEP && LOAD(crew->pooled) == 0 && LOAD(crew->busy) != 0;
+         i++) {
+        os_relax();
+    }
+    pthread_mutex_lock(&crew->mutex);
+}
+
+static void serve(neap_heap *heap, uint32_t seat) {
+    struct crew *const crew = &heap->crew;
+    bool has_spun = true;
+    while (!crew->quitting) {
+        struct marker *const leader = crew->leader;
+        struct marker marker;
+        if (crew->pooled != 0 && marker_start_helper(&marker, leader, seat)) {
+            work(crew, &marker);
+            marker_end_helper(&marker);
+            has_spun = false;
+            if (crew->busy == 0) {
+                pthread_cond_broadcast(&crew->changed);
+            }
+        } else if (!has_spun) {
+            await_change(crew);
+            has_spun = true;
+        } else {
+            pthread_cond_wait(&crew->changed, &crew->mutex);
+        }
+    }
+}
+
+void crew_drain(struct marker *leader) {
+    struct crew *const crew = &leader->tracer.mutator->heap->crew;
+    int cancellation = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    pthread_mutex_lock(&crew->mutex);
+    crew->leader = leader;
+    leader->crew = crew;
+    work(crew, leader);
+    for (bool has_spun = false; crew->pooled != 0 || crew->busy != 0;) {
+        if (crew->pooled != 0) {
+            work(crew, leader);
+            has_spun = false;
+        } else if (!has_spun) {
+            await_change(crew);
+            has_spun = true;
+        } else {
+            pthread_cond_wait(&crew->changed, &crew->mutex);
+        }
+    }
+    leader->crew = NULL;
+    crew->leader = NULL;
+    pthread_mutex_unlock(&crew->mutex);
+    pthread_setcancelstate(cancellation, NULL);
+}
+
+static void reset(struct crew *crew) {
+    memset(crew, 0, offsetof(struct crew, threads));
+    crew->mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    crew->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+}
+
+/* The calling thread is a helper until the crew quits. Returns false if there is no seat. */
+static bool help(neap_heap *heap) {
+    struct crew *const crew = &heap->crew;
+    int cancellation = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    pthread_mutex_lock(&crew->mutex);
+    const bool seated = crew->count + 1 < MOST_MARKERS;
+    if (seated) {
+        STORE(crew->process, getpid());
+        __atomic_store_n(&crew->count, crew->count + 1, __ATOMIC_RELEASE);
+        crew->present++;
+        serve(heap, crew->count);
+        crew->present--;
+        pthread_cond_broadcast(&crew->changed);
+    }
+    pthread_mutex_unlock(&crew->mutex);
+    pthread_setcancelstate(cancellation, NULL);
+    return seated;
+}
+
+neap_status neap_heap_lend_marker(neap_heap *heap) {
+    return help(heap) ? NEAP_OK : NEAP_BAD_ARGUMENT;
+}
+
+static void *run_helper(void *heap) {
+    pthread_setname_np(pthread_self(), "neap-marker");
+    help(heap);
+    return NULL;
+}
+
+bool crew_start(neap_heap *heap, uint32_t helpers) {
+    struct crew *const crew = &heap->crew;
+    reset(crew);
+    if (helpers == 0) {
+        return true;
+    }
+    crew->process = getpid();
+    /* The host's signals are for the host's threads. */
+    sigset_t all;
+    sigset_t blocked;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &blocked);
+    while (crew->started < helpers &&
+           pthread_create(&crew->threads[crew->started], NULL, run_helper, heap) == 0) {
+        crew->started++;
+    }
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    return crew->started == helpers;
+}
+
+static void forget_parents_helpers(struct crew *crew) {
+    const pid_t process = LOAD(crew->process);
+    if (process != 0 && process != getpid()) {
+        reset(crew);
+    }
+}
+
+bool crew_is_ready(neap_heap *heap) {
+    forget_parents_helpers(&heap->crew);
+    return __atomic_load_n(&heap->crew.count, __ATOMIC_ACQUIRE) != 0;
+}
+
+void crew_free(neap_heap *heap) {
+    struct crew *const crew = &heap->crew;
+    forget_parents_helpers(crew);
+    pthread_mutex_lock(&crew->mutex);
+    crew->quitting = true;
+    pthread_cond_broadcast(&crew->changed);
+    while (crew->present != 0) {
+        pthread_cond_wait(&crew->changed, &crew->mutex);
+    }
+    pthread_mutex_unlock(&crew->mutex);
+    for (uint32_t i = 0; i < crew->started; i++) {
+        pthread_join(crew->threads[i], NULL);
+    }
+    pthread_cond_destroy(&crew->changed);
+    pthread_mutex_destroy(&crew->mutex);
+}
