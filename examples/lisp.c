@@ -7,6 +7,7 @@
  *
  * One rule keeps it safe: a value that is needed after a call which may collect is on the stack,
  * and is read from there again. Those calls are allocate, eval and whatever uses them. */
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
@@ -187,10 +188,12 @@ static inline void *as(const struct lisp *lisp, const neap_descriptor *type, val
 
 /* For values that are known to be pairs. */
 static value car(value pair) {
+    assert(pair != NIL);
     return ((const struct pair *)pair)->car;
 }
 
 static value cdr(value pair) {
+    assert(pair != NIL);
     return ((const struct pair *)pair)->cdr;
 }
 

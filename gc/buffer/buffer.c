@@ -57,7 +57,7 @@ static neap_status replace_storage(neap_mutator *mutator, neap_buffer *buffer, s
     if (storage == NULL) {
         return neap_last_error(mutator)->status;
     }
-    if (buffer->length != 0) {
+    if (buffer->storage != NULL) {
         memmove(storage + buffer->length * stride, storage, added);
         memcpy(storage, buffer->storage, buffer->length * stride);
     }

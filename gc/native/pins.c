@@ -172,7 +172,7 @@ static OUT_OF_LINE neap_status make_text_room(neap_pins *pins, uint32_t pin, siz
         }
         pinned->text = text;
     }
-    if (start.length != 0) {
+    if (start.data != NULL) {
         memmove(pinned->text, start.data, start.length);
     }
     pinned->length = (uint32_t)start.length;

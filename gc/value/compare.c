@@ -103,8 +103,8 @@ ALWAYS_INLINE int compare_heads(struct comparison *comparison, const struct plac
     struct head left;
     struct head right;
     *descends = false;
-    if (head_at(comparison->m, places[0], &left) != NEAP_OK ||
-        head_at(comparison->m, places[1], &right) != NEAP_OK) {
+    if (head_at(comparison->m, places[0], &left, &nodes[0]) != NEAP_OK ||
+        head_at(comparison->m, places[1], &right, &nodes[1]) != NEAP_OK) {
         comparison->status = NEAP_CORRUPT;
         return 1;
     }
@@ -113,10 +113,10 @@ ALWAYS_INLINE int compare_heads(struct comparison *comparison, const struct plac
                                        : ORDER_OF(left.tag, right.tag);
     }
     if (left.kind == HEAD_SCALAR) {
-        return left.bits == right.bits ? 0 : ORDER_OF(scalar_key(&left), scalar_key(&right));
+        return left.bits == right.bits
+                   ? 0
+                   : ORDER_OF(scalar_key(left.bits, left.repr), scalar_key(right.bits, left.repr));
     }
-    nodes[0] = left.node;
-    nodes[1] = right.node;
     if (nodes[0].layout != nodes[1].layout) {
         return ORDER_OF(nodes[0].layout->id, nodes[1].layout->id);
     }
@@ -133,9 +133,31 @@ ALWAYS_INLINE int compare_heads(struct comparison *comparison, const struct plac
     return ORDER_OF(node_choice(&nodes[0]), node_choice(&nodes[1]));
 }
 
+/* Passes over the scalars that have the same bits on both sides. */
+static void skip_identical(struct node nodes[2], size_t *work) {
+    enum {
+        BLOCK = 64
+    };
+    const neap_word *const left = node_run_base(&nodes[0]);
+    const neap_word *const right = node_run_base(&nodes[1]);
+    const size_t end = size_min(node_run_end(&nodes[0]), node_run_end(&nodes[1]));
+    size_t at = nodes[0].at;
+    while (at + BLOCK <= end && memcmp(left + at, right + at, BLOCK * sizeof *left) == 0) {
+        at += BLOCK;
+    }
+    while (at < end && left[at] == right[at]) {
+        at++;
+    }
+    *work += (at - nodes[0].at) / 4;
+    nodes[0].at = nodes[1].at = (uint32_t)at;
+}
+
 /* Takes the next pair of children. At the end of either node it sets `order` by what is left. */
 ALWAYS_INLINE bool next_pair(const struct comparison *comparison, struct node nodes[2],
                              struct place places[2], size_t *work, int *order) {
+    if (rest_is_scalars(&nodes[0])) {
+        skip_identical(nodes, work);
+    }
     const neap_field *named;
     const bool left = node_next(comparison->m, &nodes[0], &places[0], &named);
     const bool right = node_next(comparison->m, &nodes[1], &places[1], &named);
@@ -154,6 +176,25 @@ struct pair {
     size_t work; /* under this pair, but for what has been remembered */
 };
 
+/* Compares two heads, and pushes their nodes if those have children to compare. */
+ALWAYS_INLINE struct pair *open_pair(struct comparison *comparison, struct stack *stack,
+                                     const struct place places[2], int *order) {
+    struct pair *const pair = stack_push(comparison->m->heap, stack, sizeof *pair);
+    if (pair == NULL) {
+        comparison->status = fail_no_walk(comparison->m);
+        *order = 1;
+        return NULL;
+    }
+    bool descends;
+    pair->work = 0;
+    *order = compare_heads(comparison, places, pair->nodes, &descends);
+    if (*order == 0 && descends) {
+        return pair;
+    }
+    stack->count--;
+    return NULL;
+}
+
 /* The earliest difference by depth, and then from left to right. A pair whose objects are joined
  * can be skipped, since a difference below it would lie below an earlier pair too. */
 static OUT_OF_LINE int compare_by_breadth(struct comparison *comparison,
@@ -164,19 +205,9 @@ static OUT_OF_LINE int compare_by_breadth(struct comparison *comparison,
     struct place places[2] = {top[0], top[1]};
     int order = 0;
     for (size_t taken = 0;;) {
-        struct node nodes[2];
-        bool descends;
-        order = compare_heads(comparison, places, nodes, &descends);
-        if (order == 0 && descends) {
-            struct pair *const pair = stack_push(comparison->m->heap, &queue, sizeof *pair);
-            if (pair == NULL) {
-                comparison->status = fail_no_walk(comparison->m);
-                break;
-            }
-            *pair = (struct pair){{nodes[0], nodes[1]}, 0};
-            if (nodes[0].is_object) {
-                join(comparison, nodes);
-            }
+        const struct pair *const opened = open_pair(comparison, &queue, places, &order);
+        if (opened != NULL && opened->nodes[0].is_object) {
+            join(comparison, opened->nodes);
         }
         bool more = order == 0 && taken != 0 &&
                     next_pair(comparison, current.nodes, places, &current.work, &order);
@@ -228,21 +259,11 @@ static int compare_by_depth(struct comparison *comparison, const struct place to
     struct place places[2] = {top[0], top[1]};
     int order = 0;
     do {
-        struct node nodes[2];
-        bool descends;
-        order = compare_heads(comparison, places, nodes, &descends);
-        if (order == 0 && descends) {
-            struct pair *const pair = stack_push(comparison->m->heap, &stack, sizeof *pair);
-            if (pair == NULL) {
-                comparison->status = fail_no_walk(comparison->m);
-                break;
-            }
-            *pair = (struct pair){{nodes[0], nodes[1]}, 0};
-            if (stack.count > SHALLOW && is_endless((struct pair *)stack.items, stack.count - 1,
-                                                    comparison->needs_order, cycles)) {
-                *endless = true;
-                break;
-            }
+        if (open_pair(comparison, &stack, places, &order) != NULL && stack.count > SHALLOW &&
+            is_endless((struct pair *)stack.items, stack.count - 1, comparison->needs_order,
+                       cycles)) {
+            *endless = true;
+            break;
         }
         while (order == 0 && stack.count != 0) {
             struct pair *const pair = (struct pair *)stack.items + stack.count - 1;
@@ -264,8 +285,8 @@ static int compare_by_depth(struct comparison *comparison, const struct place to
 static neap_status compare(neap_mutator *mutator, const neap_layout *layout, const void *left,
                            const void *right, bool needs_order, int *order) {
     struct comparison comparison = {inner(mutator), needs_order, {0}, NEAP_OK};
-    if (check_value(comparison.m, layout, right != NULL ? left : NULL) != NEAP_OK) {
-        return NEAP_BAD_ARGUMENT;
+    if (!is_value(layout, left) || right == NULL) {
+        return fail_no_value(comparison.m);
     }
     const struct place top[2] = {place_of(left, layout, 0), place_of(right, layout, 0)};
     bool endless = false;

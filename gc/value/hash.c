@@ -43,12 +43,12 @@ static uint64_t combine_packed(uint64_t hash, struct packed packed) {
 }
 
 /* Sets `hash` and returns true, unless the node's children are needed for it. */
-ALWAYS_INLINE bool hash_at_once(struct hashing *hashing, const struct head *head, uint64_t *hash) {
+ALWAYS_INLINE bool hash_at_once(struct hashing *hashing, const struct head *head,
+                                const struct node *node, uint64_t *hash) {
     if (head->kind == HEAD_SCALAR) {
-        *hash = scalar_key(head);
+        *hash = scalar_key(head->bits, head->repr);
         return true;
     }
-    const struct node *const node = &head->node;
     const neap_operations *const operations = &node->layout->spec.operations;
     *hash = combine(bits_mix(node_run_layout(node)->id), node->is_buffer);
     if (operations->hash != NULL || has_own_equality(node->layout)) {
@@ -64,6 +64,25 @@ ALWAYS_INLINE bool hash_at_once(struct hashing *hashing, const struct head *head
                                               : NULL;
     *hash = known != NULL ? known->value : combine(*hash, node_choice(node));
     return known != NULL;
+}
+
+/* Takes the next child, after all the scalars that it can hash without the help of the stack. */
+ALWAYS_INLINE bool next_child(const struct mutator *m, struct level *level, struct place *child) {
+    struct node *const node = &level->node;
+    if (rest_is_scalars(node)) {
+        const neap_word *const words = node_run_base(node);
+        const neap_repr repr = node_run_layout(node)->spec.element->spec.repr;
+        const uint32_t end = node_run_end(node);
+        uint64_t hash = level->hash;
+        for (uint32_t at = node->at; at < end; at++) {
+            hash = combine(hash, scalar_key(words[at], repr));
+        }
+        level->hash = hash;
+        level->work += end - node->at;
+        return false;
+    }
+    const neap_field *named;
+    return node_next(m, node, child, &named);
 }
 
 /* Ends a level that has no children left, and gives its hash to the one above. */
@@ -89,33 +108,30 @@ ALWAYS_INLINE bool finish_level(struct hashing *hashing, struct level *level) {
 /* Level zero of the stack stands above the value, and gathers its hash. */
 static neap_status hash_levels(struct hashing *hashing, struct stack *stack, struct place place) {
     struct mutator *const m = hashing->m;
-    struct level *level = (struct level *)stack->items;
     for (size_t steps = 0;; steps++) {
+        struct level *level = stack_push(m->heap, stack, sizeof *level);
         struct head head;
-        uint64_t hash;
-        if (head_at(m, place, &head) != NEAP_OK) {
+        if (level == NULL) {
+            return fail_no_walk(m);
+        }
+        if (head_at(m, place, &head, &level->node) != NEAP_OK) {
             return NEAP_CORRUPT;
         }
-        level->work++;
-        level->hash += head.tag;
-        if (hash_at_once(hashing, &head, &hash) ||
-            (hashing->top_only && (stack->count == TOP_DEPTH || steps >= TOP_STEPS))) {
-            level->hash = combine(level->hash, hash);
-        } else {
-            level = stack_push(m->heap, stack, sizeof *level);
-            if (level == NULL) {
-                return fail_no_walk(m);
-            }
-            *level = (struct level){head.node, hash, 0};
-            const struct node *const halfway = &(level - stack->count / 2)->node;
-            if (stack->count > SHALLOW && halfway->words == head.node.words &&
-                halfway->layout == head.node.layout) {
-                hashing->has_cycle = true;
-                return NEAP_OK;
-            }
+        level->work = 0;
+        level[-1].work++;
+        level[-1].hash += head.tag;
+        const struct node *const halfway = &(level - stack->count / 2)->node;
+        if (hash_at_once(hashing, &head, &level->node, &level->hash) ||
+            (hashing->top_only && (stack->count > TOP_DEPTH || steps >= TOP_STEPS))) {
+            level[-1].hash = combine(level[-1].hash, level->hash);
+            level--;
+            stack->count--;
+        } else if (stack->count > SHALLOW && halfway->words == level->node.words &&
+                   halfway->layout == level->node.layout) {
+            hashing->has_cycle = true;
+            return NEAP_OK;
         }
-        const neap_field *named;
-        while (stack->count > 1 && !node_next(m, &level->node, &place, &named)) {
+        while (stack->count > 1 && !next_child(m, level, &place)) {
             if (!finish_level(hashing, level--)) {
                 return fail_no_walk(m);
             }
@@ -143,10 +159,10 @@ static neap_status hash_value(struct hashing *hashing, struct place place, uint6
 neap_status neap_value_hash(neap_mutator *mutator, const neap_layout *layout, const void *value,
                             uint64_t *hash) {
     struct hashing hashing = {.m = inner(mutator)};
-    neap_status status = check_value(hashing.m, layout, value);
-    if (status == NEAP_OK) {
-        status = hash_value(&hashing, place_of(value, layout, 0), hash);
+    if (!is_value(layout, value)) {
+        return fail_no_value(hashing.m);
     }
+    neap_status status = hash_value(&hashing, place_of(value, layout, 0), hash);
     if (hashing.has_cycle) {
         hashing.top_only = true;
         status = hash_value(&hashing, place_of(value, layout, 0), hash);

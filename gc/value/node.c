@@ -5,8 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-#define SIGN_BIT ((uint64_t)1 << 63)
-
 bool stack_grow(neap_heap *heap, struct stack *stack, size_t item_bytes) {
     const size_t bytes = stack->capacity * item_bytes;
     const bool in_frame = stack->items == stack->first;
@@ -23,11 +21,8 @@ bool stack_grow(neap_heap *heap, struct stack *stack, size_t item_bytes) {
     return true;
 }
 
-neap_status check_value(struct mutator *m, const neap_layout *layout, const void *words) {
-    if (layout == NULL || layout->spec.shape == NEAP_SHAPE_FREE || words == NULL) {
-        return fail(m, NEAP_BAD_ARGUMENT, "a walk needs a value's layout, and its words' address");
-    }
-    return NEAP_OK;
+neap_status fail_no_value(struct mutator *m) {
+    return fail(m, NEAP_BAD_ARGUMENT, "a walk needs a value's layout, and its words' address");
 }
 
 neap_status fail_no_walk(struct mutator *m) {
@@ -93,24 +88,12 @@ const neap_field *find_field(struct node *node) {
     return NULL;
 }
 
-/* The two zeros are equal. A NaN-boxed word's NaNs are its other values, and stay distinct. */
-uint64_t scalar_key(const struct head *head) {
+/* The two zeros are equal. */
+uint64_t float_key(neap_word bits, bool nans_are_equal) {
     double number;
-    memcpy(&number, &head->bits, sizeof number);
-    switch (head->repr) {
-    case NEAP_REPR_FLOAT:
-    case NEAP_REPR_NANBOX:
-        if (isnan(number) && head->repr == NEAP_REPR_FLOAT) {
-            return UINT64_MAX;
-        }
-        return head->bits > SIGN_BIT ? ~head->bits : head->bits | SIGN_BIT;
-    case NEAP_REPR_INT:
-    case NEAP_REPR_TAGGED:
-    case NEAP_REPR_PAIRED:
-        return head->bits ^ SIGN_BIT;
-    case NEAP_REPR_BOOL:
-        return head->bits != 0;
-    default:
-        return head->bits;
+    memcpy(&number, &bits, sizeof number);
+    if (nans_are_equal && isnan(number)) {
+        return UINT64_MAX;
     }
+    return bits > SIGN_BIT ? ~bits : bits | SIGN_BIT;
 }

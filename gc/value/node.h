@@ -18,10 +18,10 @@ struct place {
 struct node {
     const neap_layout *layout;
     const neap_word *words;
-    uint32_t at;         /* the next word */
-    uint32_t field : 30; /* the next field, if they are in the order of their words */
-    uint32_t is_object : 1;
-    uint32_t is_buffer : 1;
+    uint32_t at;    /* the next word */
+    uint32_t field; /* the next field, if they are in the order of their words */
+    bool is_object;
+    bool is_buffer;
 };
 
 /* In the order in which they sort. */
@@ -35,7 +35,6 @@ struct head {
     neap_repr repr;
     neap_word tag;  /* of a paired value, or the tag bits of a reference */
     neap_word bits; /* of a scalar */
-    struct node node;
 };
 
 /* The scalars of 1, 2 or 4 bytes that end a node. */
@@ -51,6 +50,8 @@ enum {
     /* A path this short is not searched for a cycle. */
     SHALLOW = 16,
 };
+
+#define SIGN_BIT ((uint64_t)1 << 63)
 
 /* A stack that starts in its owner's frame. */
 struct stack {
@@ -79,8 +80,7 @@ static inline void stack_free(neap_heap *heap, const struct stack *stack, size_t
     }
 }
 
-/* Fails unless `layout` is that of a value, and `words` is not null. */
-neap_status check_value(struct mutator *m, const neap_layout *layout, const void *words);
+neap_status fail_no_value(struct mutator *m);
 neap_status fail_no_walk(struct mutator *m);
 /* Fails if the node is an enum or a box that names no case or layout. */
 neap_status check_choice(struct mutator *m, const struct node *node);
@@ -90,8 +90,29 @@ struct packed node_packed(const struct node *node);
 int64_t packed_at(struct packed packed, size_t index);
 /* The field that starts at the node's next word, or null. */
 const neap_field *find_field(struct node *node);
-/* Equal for equal scalars of one representation, and ordered as they are. */
-uint64_t scalar_key(const struct head *head);
+uint64_t float_key(neap_word bits, bool nans_are_equal);
+
+ALWAYS_INLINE bool is_value(const neap_layout *layout, const void *words) {
+    return layout != NULL && layout->spec.shape != NEAP_SHAPE_FREE && words != NULL;
+}
+
+/* Equal for equal scalars of one representation, and ordered as they are. A NaN-boxed word's NaNs
+ * are its other values, and stay distinct. */
+ALWAYS_INLINE uint64_t scalar_key(neap_word bits, neap_repr repr) {
+    switch (repr) {
+    case NEAP_REPR_FLOAT:
+    case NEAP_REPR_NANBOX:
+        return float_key(bits, repr == NEAP_REPR_FLOAT);
+    case NEAP_REPR_INT:
+    case NEAP_REPR_TAGGED:
+    case NEAP_REPR_PAIRED:
+        return bits ^ SIGN_BIT;
+    case NEAP_REPR_BOOL:
+        return bits != 0;
+    default:
+        return bits;
+    }
+}
 
 /* The case of an enum or the layout in a box, which is a part of the head; otherwise zero. */
 ALWAYS_INLINE neap_word node_choice(const struct node *node) {
@@ -109,13 +130,14 @@ ALWAYS_INLINE bool has_identity(const struct node *node) {
     return node->is_object && node->layout->spec.operations.trace != NULL;
 }
 
-ALWAYS_INLINE neap_status head_at(struct mutator *m, struct place place, struct head *head) {
+/* Reads the head of a value and, unless that is a scalar, starts `node` on it. */
+ALWAYS_INLINE neap_status head_at(struct mutator *m, struct place place, struct head *head,
+                                  struct node *node) {
     const neap_layout *const layout = place.layout;
-    head->tag = 0;
-    head->kind = HEAD_NODE;
+    *head = (struct head){.kind = HEAD_NODE};
     if (layout != NULL && !neap_layout_is_one_address(layout) &&
         layout->id != NEAP_BUILTIN_PAIRED) {
-        head->node = (struct node){.layout = layout, .words = place.words};
+        *node = (struct node){.layout = layout, .words = place.words};
     } else {
         const neap_repr repr = layout != NULL ? layout->words[0] : place.repr;
         const uintptr_t target =
@@ -129,17 +151,16 @@ ALWAYS_INLINE neap_status head_at(struct mutator *m, struct place place, struct 
             return NEAP_OK;
         }
         head->tag |= place.words[0] - target;
-        head->node = (struct node){
+        *node = (struct node){
             .layout = &object_layout(&m->heap->layouts, (void *)target)->public,
             .words = (const neap_word *)target,
             .is_object = true,
         };
-        head->node.is_buffer =
-            head->node.layout->descriptor != NULL && neap_buffer_from(&m->public, (void *)target);
+        node->is_buffer =
+            node->layout->descriptor != NULL && neap_buffer_from(&m->public, (void *)target);
     }
-    const neap_shape shape = head->node.layout->spec.shape;
-    return shape == NEAP_SHAPE_ENUM || shape == NEAP_SHAPE_BOXED ? check_choice(m, &head->node)
-                                                                 : NEAP_OK;
+    const neap_shape shape = node->layout->spec.shape;
+    return shape == NEAP_SHAPE_ENUM || shape == NEAP_SHAPE_BOXED ? check_choice(m, node) : NEAP_OK;
 }
 
 /* The layout that says what the node's run holds. */
@@ -161,6 +182,26 @@ ALWAYS_INLINE uint32_t place_width(struct place place) {
     return place.layout != NULL ? place.layout->width : (uint32_t)neap_repr_stride(place.repr);
 }
 
+/* Where the words that `at` counts start and end, for a node with elements. */
+ALWAYS_INLINE const neap_word *node_run_base(const struct node *node) {
+    return node->is_buffer ? ((const neap_buffer *)node->words)->storage : node->words;
+}
+
+ALWAYS_INLINE uint32_t node_run_end(const struct node *node) {
+    const neap_layout *const layout = node_run_layout(node);
+    const uint32_t length =
+        node->is_buffer ? ((const neap_buffer *)node->words)->length : neap_object_len(node->words);
+    return layout->fixed_words + layout->stride_bytes / 8 * length;
+}
+
+/* Whether all that is left of a node is a run of single words that are never references. */
+ALWAYS_INLINE bool rest_is_scalars(const struct node *node) {
+    const neap_layout *const layout = node_run_layout(node);
+    const neap_layout *const element = layout->spec.element;
+    return element != NULL && layout->stride_bytes == 8 && node->at >= layout->fixed_words &&
+           place_of(NULL, element, 0).layout == NULL && !neap_repr_may_be_ref(element->spec.repr);
+}
+
 /* Takes the node's next child, with the field that names it or null. Returns false at the end. */
 ALWAYS_INLINE bool node_next(const struct mutator *m, struct node *node, struct place *child,
                              const neap_field **named) {
@@ -180,16 +221,13 @@ ALWAYS_INLINE bool node_next(const struct mutator *m, struct node *node, struct 
         *named = spec->field_count != 0 ? find_field(node) : NULL;
         *child = (struct place){node->words + node->at, NULL, spec->words[node->at]};
     } else {
-        const neap_buffer *const buffer = (const neap_buffer *)node->words;
-        const uint32_t stride = layout->stride_bytes / 8;
-        const uint32_t within = node->at - layout->fixed_words;
-        if (spec->element == NULL ||
-            within == stride * (node->is_buffer ? buffer->length : neap_object_len(node->words))) {
+        if (spec->element == NULL || node->at == node_run_end(node)) {
             return false;
         }
-        const neap_word *const words = node->is_buffer ? buffer->storage : node->words;
-        const bool is_value = spec->value != NULL && within % stride != 0;
-        *child = place_of(words + node->at, is_value ? spec->value : spec->element, 0);
+        const bool is_second =
+            spec->value != NULL && node->at % (layout->stride_bytes / 8) >= spec->element->width;
+        *child =
+            place_of(node_run_base(node) + node->at, is_second ? spec->value : spec->element, 0);
     }
     if (*named != NULL) {
         *child = place_of(node->words + (*named)->offset / 8, (*named)->layout, (*named)->repr);

@@ -208,7 +208,8 @@ static void close_level(struct renderer *renderer, struct level *level) {
 /* Writes what comes before a value's children, and pushes a level if it may have any. */
 static neap_status open_value(struct renderer *renderer, struct stack *stack, struct place place) {
     struct head head;
-    if (head_at(renderer->m, place, &head) != NEAP_OK) {
+    struct node node;
+    if (head_at(renderer->m, place, &head, &node) != NEAP_OK) {
         return NEAP_CORRUPT;
     }
     if (head.kind == HEAD_SCALAR) {
@@ -217,20 +218,20 @@ static neap_status open_value(struct renderer *renderer, struct stack *stack, st
         }
         return NEAP_OK;
     }
-    const neap_layout *const layout = node_run_layout(&head.node);
-    if (shows_name_only(&head.node)) {
+    const neap_layout *const layout = node_run_layout(&node);
+    if (shows_name_only(&node)) {
         put(renderer, neap_layout_short_name(layout));
         return NEAP_OK;
     }
     if (layout->spec.operations.format != NULL) {
         if (renderer->writes) {
-            renderer->length += layout->spec.operations.format(
-                head.node.words, end_of_text(renderer), room(renderer));
+            renderer->length +=
+                layout->spec.operations.format(node.words, end_of_text(renderer), room(renderer));
         }
         return NEAP_OK;
     }
     bool repeated = false;
-    if (!put_label(renderer, &head.node, &repeated)) {
+    if (!put_label(renderer, &node, &repeated)) {
         return fail_no_walk(renderer->m);
     }
     if (repeated) {
@@ -240,9 +241,9 @@ static neap_status open_value(struct renderer *renderer, struct stack *stack, st
     if (level == NULL) {
         return fail_no_walk(renderer->m);
     }
-    *level = (struct level){.node = head.node};
+    *level = (struct level){.node = node};
     if (layout->spec.shape == NEAP_SHAPE_ENUM) {
-        put(renderer, layout->spec.cases[node_choice(&head.node)].name);
+        put(renderer, layout->spec.cases[node_choice(&node)].name);
     } else if (has_name(layout)) {
         put(renderer, neap_layout_short_name(layout));
     }
@@ -271,10 +272,10 @@ static neap_status render(struct renderer *renderer, struct place place) {
 neap_status neap_value_render(neap_mutator *mutator, const neap_layout *layout, const void *value,
                               char *text, size_t capacity, size_t *length) {
     struct renderer renderer = {.m = inner(mutator), .text = text};
-    neap_status status = check_value(renderer.m, layout, value);
-    if (status == NEAP_OK) {
-        status = render(&renderer, place_of(value, layout, 0));
+    if (!is_value(layout, value)) {
+        return fail_no_value(renderer.m);
     }
+    neap_status status = render(&renderer, place_of(value, layout, 0));
     if (status == NEAP_OK) {
         renderer.writes = true;
         renderer.capacity = capacity;
