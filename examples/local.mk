@@ -7,3 +7,7 @@ EXTRA_DIST += \
 	examples/programs/map.lisp \
 	examples/programs/queens.lisp \
 	examples/programs/trees.lisp
+
+noinst_PROGRAMS += examples/wordcount
+examples_wordcount_SOURCES = examples/wordcount.c
+examples_wordcount_LDADD = libneap.la
