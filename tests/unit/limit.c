@@ -1,0 +1,214 @@
+/* Running out: the limit, the statuses, the hooks, and a heap that works on afterwards. */
+#include "support.h"
+
+#include <setjmp.h>
+
+#define LIMIT (8 * MIB)
+
+static bool can_retry(neap_mutator *mutator) {
+    return neap_last_error(mutator)->status == NEAP_RETRY && neap_poll_room(mutator, 0) == NEAP_OK;
+}
+
+/* Lengthens a rooted list until the heap is out of memory, with a poll or boundary at each cell. */
+static void exhaust(neap_mutator *mutator, struct cell **list) {
+    for (;;) {
+        const int64_t value = *list == NULL ? 1 : (*list)->value + 1;
+        struct cell *const cell = NEAP_NEW(mutator, cell_type, (struct cell){*list, NULL, value});
+        if (cell != NULL) {
+            *list = cell;
+            neap_frame_loop(mutator, ONE_REF(*list));
+        } else if (!can_retry(mutator)) {
+            return;
+        }
+    }
+}
+
+static void expect_within(neap_mutator *mutator, size_t limit) {
+    expect_le(neap_heap_stats(mutator).peak_footprint, limit);
+}
+
+TestEachStep(limit, most_of_it_is_usable_and_the_heap_recovers, .limit = LIMIT) {
+    enter(mutator);
+    struct cell *list = NULL;
+    NEAP_ROOTS(mutator, &list);
+    for (int round = 0; round < 2; round++) {
+        exhaust(mutator, &list);
+        expect_error(mutator, NEAP_OUT_OF_MEMORY, "limit");
+        expect_le(LIMIT / 4 * 3, countdown_length(list) * CELL_BYTES);
+        expect_list(list, list->value);
+        expect_sound(mutator);
+        list = NULL;
+        churn(mutator, 2 * LIMIT);
+    }
+    expect_within(mutator, LIMIT);
+    expect_eq(neap_heap_stats(mutator).limit, LIMIT);
+}
+
+TestMoving(limit, an_allocation_asks_for_a_retry_and_never_collects, .limit = LIMIT) {
+    const neap_layout *const bytes = builtin(mutator, NEAP_BUILTIN_BYTES);
+    const size_t lengths[] = {8, 5000, 100000, LIMIT / 2};
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        const uint64_t collections = neap_heap_stats(mutator).full_collections;
+        while (neap_alloc(mutator, bytes, lengths[i]) != NULL) {
+        }
+        expect_error(mutator, NEAP_RETRY, "");
+        expect_eq(neap_heap_stats(mutator).full_collections, collections);
+        expect_ok(neap_poll_room(mutator, 0));
+        expect(neap_alloc(mutator, bytes, lengths[i]) != NULL);
+    }
+    expect_within(mutator, LIMIT);
+}
+
+TestEachStep(limit, a_poll_makes_the_room_that_it_is_asked_for, .limit = LIMIT) {
+    struct cell *list = NULL;
+    NEAP_ROOTS(mutator, &list);
+    for (int round = 0; round < 10; round++) {
+        list = NULL;
+        expect_ok(neap_poll_room(mutator, LIMIT / 2));
+        list = new_list(mutator, LIMIT / 2 / CELL_BYTES);
+    }
+    expect_eq(neap_poll_room(mutator, LIMIT / 4 * 3), NEAP_OUT_OF_MEMORY);
+    expect_eq(neap_poll_room(mutator, SIZE_MAX), NEAP_OUT_OF_MEMORY);
+    expect_list(list, LIMIT / 2 / CELL_BYTES);
+    expect_ok(neap_poll_room(mutator, KIB));
+    expect_within(mutator, LIMIT);
+}
+
+TestEachStep(limit, an_object_beyond_it_fails_once_and_for_all, .limit = LIMIT) {
+    expect_eq(neap_alloc(mutator, builtin(mutator, NEAP_BUILTIN_BYTES), 2 * LIMIT), NULL);
+    expect(!can_retry(mutator));
+    expect_error(mutator, NEAP_OUT_OF_MEMORY, "limit");
+    expect_ok(neap_poll_room(mutator, 0));
+    expect_list(new_list(mutator, 3), 3);
+}
+
+TestEachStep(limit, it_counts_the_stack_and_the_frames, .limit = LIMIT) {
+    neap_function *const function = new_function_with_locals(mutator, NEAP_HINT_NONE);
+    const neap_checkpoint start = neap_frame_checkpoint(mutator);
+    for (uint32_t locals = 0; locals <= 1000; locals += 1000) {
+        while (neap_frame_call(mutator, function, locals, NULL, 0) == NEAP_OK ||
+               can_retry(mutator)) {
+        }
+        expect_error(mutator, NEAP_OUT_OF_MEMORY, "");
+        expect_le(100, neap_frame_depth(mutator));
+        neap_frame_unwind(mutator, start, NEAP_NO_SLOTS);
+        expect_ok(neap_poll_room(mutator, LIMIT / 2));
+    }
+    expect_within(mutator, LIMIT);
+}
+
+TestEachStep(limit, garbage_does_not_keep_the_stack_from_growing, .limit = LIMIT) {
+    for (size_t bytes = 0; bytes < LIMIT / 4 * 3; bytes += CELL_BYTES) {
+        (void)NEAP_ALLOC(mutator, cell_type, 0);
+    }
+    const neap_status status = neap_stack_reserve(mutator, LIMIT / 16);
+    if (status != NEAP_OK) {
+        expect(can_retry(mutator));
+        expect_ok(neap_stack_reserve(mutator, LIMIT / 16));
+    }
+    expect_within(mutator, LIMIT);
+}
+
+/* Fills the heap with no poll, keeping a cell in every `interval`. */
+static struct cell *fill_without_polling(neap_mutator *mutator, size_t interval) {
+    struct cell *list = NULL;
+    for (size_t i = 0;; i++) {
+        const int64_t value = list == NULL ? 1 : list->value + 1;
+        struct cell *const cell = NEAP_NEW(mutator, cell_type, (struct cell){list, NULL, value});
+        if (cell == NULL) {
+            return list;
+        }
+        list = i % interval == 0 ? cell : list;
+    }
+}
+
+TestMoving(limit, a_boundary_in_a_full_heap_loses_nothing, .limit = LIMIT) {
+    for (size_t interval = 1; interval <= 100; interval *= 10) {
+        neap_function *const function = new_function(mutator, NEAP_HINT_NONE);
+        expect_ok(neap_frame_enter(mutator, function));
+        expect_ok(neap_frame_enter(mutator, function));
+        struct cell *list = fill_without_polling(mutator, interval);
+        const int64_t length = list->value;
+        neap_frame_loop(mutator, ONE_REF(list));
+        list = neap_frame_return_ref(mutator, neap_frame_return_ref(mutator, list));
+        expect_list(list, length);
+        expect_sound(mutator);
+        expect_ok(neap_poll_room(mutator, LIMIT / 2));
+    }
+    expect_within(mutator, LIMIT);
+}
+
+TestEachStep(limit, it_can_be_changed, .limit = LIMIT) {
+    struct cell *list = NULL;
+    NEAP_ROOTS(mutator, &list);
+    exhaust(mutator, &list);
+    const int64_t length = list->value;
+    expect_eq(neap_heap_set_limit(mutator, LIMIT / 2), NEAP_BAD_ARGUMENT);
+    expect_ok(neap_heap_set_limit(mutator, 2 * LIMIT));
+    exhaust(mutator, &list);
+    expect_le(length + length / 2, countdown_length(list));
+    expect_within(mutator, 2 * LIMIT);
+    list = NULL;
+    neap_collect(mutator, NEAP_COLLECT_SHRINK);
+    expect_ok(neap_heap_set_limit(mutator, LIMIT / 2));
+    exhaust(mutator, &list);
+    expect_le(neap_heap_stats(mutator).footprint, LIMIT / 2);
+    expect_le(length / 4, countdown_length(list));
+}
+
+TestEachStep(limit, the_address_space_bounds_the_heap, .address_space = 32 * MIB) {
+    struct cell *list = NULL;
+    NEAP_ROOTS(mutator, &list);
+    exhaust(mutator, &list);
+    expect_error(mutator, NEAP_OUT_OF_MEMORY, "");
+    expect_le(LIMIT, countdown_length(list) * CELL_BYTES);
+    expect_within(mutator, 32 * MIB);
+}
+
+static int hook_calls;
+
+static bool raise_the_limit_once(void *context, neap_mutator *mutator, size_t bytes) {
+    (void)context;
+    expect(bytes != 0 && neap_heap_stats(mutator).full_collections != 0);
+    expect_sound(mutator);
+    return ++hook_calls == 1 && neap_heap_set_limit(mutator, 2 * LIMIT) == NEAP_OK;
+}
+
+TestEachStep(limit, the_hook_may_find_memory, .limit = LIMIT,
+             .hooks = {.out_of_memory = raise_the_limit_once}) {
+    struct cell *list = NULL;
+    NEAP_ROOTS(mutator, &list);
+    exhaust(mutator, &list);
+    expect_eq(hook_calls, 2);
+    expect_le(LIMIT, countdown_length(list) * CELL_BYTES);
+}
+
+static jmp_buf handler;
+
+static bool escape(void *context, neap_mutator *mutator, size_t bytes) {
+    (void)context;
+    (void)mutator;
+    (void)bytes;
+    hook_calls++;
+    longjmp(handler, 1);
+}
+
+TestEachStep(limit, the_hook_may_jump_away, .limit = LIMIT, .hooks = {.out_of_memory = escape}) {
+    static struct cell *list;
+    NEAP_ROOTS(mutator, &list);
+    neap_function *const function = new_function(mutator, NEAP_HINT_NONE);
+    const neap_checkpoint checkpoint = neap_frame_checkpoint(mutator);
+    while (hook_calls < 3) {
+        if (setjmp(handler) == 0) {
+            expect_ok(neap_frame_enter(mutator, function));
+            exhaust(mutator, &list);
+            expect(!"the hook returned");
+        }
+        neap_frame_unwind(mutator, checkpoint, ONE_REF(list));
+        expect_sound(mutator);
+        expect_le(LIMIT / 2, countdown_length(list) * CELL_BYTES);
+        list = NULL;
+        expect_eq(survivors(mutator, cell_layout(mutator)), 0);
+    }
+    expect_within(mutator, LIMIT);
+}

@@ -1,0 +1,28 @@
+# One Criterion program; tests/unit/unit --filter 'weak/*' runs one subject.
+
+check_PROGRAMS += tests/unit/unit
+TESTS += tests/unit/unit
+tests_unit_unit_LDADD = $(TEST_LIBS)
+tests_unit_unit_SOURCES = \
+	tests/unit/address.c \
+	tests/unit/barrier.c \
+	tests/unit/cost.c \
+	tests/unit/failure.c \
+	tests/unit/feedback.c \
+	tests/unit/fiber.c \
+	tests/unit/finalizer.c \
+	tests/unit/frame.c \
+	tests/unit/heap.c \
+	tests/unit/layout.c \
+	tests/unit/limit.c \
+	tests/unit/loop.c \
+	tests/unit/mark.c \
+	tests/unit/memory.c \
+	tests/unit/object.c \
+	tests/unit/payload.c \
+	tests/unit/return.c \
+	tests/unit/roots.c \
+	tests/unit/support.c \
+	tests/unit/support.h \
+	tests/unit/trace.c \
+	tests/unit/weak.c

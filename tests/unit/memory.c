@@ -1,0 +1,189 @@
+/* What a heap takes from the system and gives back: address space, resident memory and mappings.
+ * A sanitizer's shadow memory would drown these figures, so they are skipped under one. */
+#include "support.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void skip_if_sanitized(void) {
+    if (SANITIZED) {
+        cr_skip_test("a sanitizer is mapping memory too");
+    }
+}
+
+TestSuite(memory, .init = skip_if_sanitized, .timeout = TEST_SECONDS);
+
+/* A figure of /proc/self/status, in bytes. */
+static size_t process_bytes(const char *name) {
+    FILE *const file = fopen("/proc/self/status", "r");
+    char line[256];
+    while (fgets(line, sizeof line, file) != NULL && strncmp(line, name, strlen(name)) != 0) {
+    }
+    fclose(file);
+    return strtoul(line + strlen(name), NULL, 10) * KIB;
+}
+
+static size_t resident(void) {
+    return process_bytes("RssAnon:");
+}
+
+static size_t mappings(void) {
+    FILE *const file = fopen("/proc/self/maps", "r");
+    size_t lines = 0;
+    for (int byte; (byte = getc(file)) != EOF;) {
+        lines += byte == '\n';
+    }
+    fclose(file);
+    return lines;
+}
+
+Test(memory, a_heap_works_in_256_mib_of_address_space) {
+    const size_t bytes = process_bytes("VmSize:") + 240 * MIB;
+    expect_eq(setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes}), 0);
+    for (neap_step step = NEAP_STEP_STABLE; step <= NEAP_STEP_FRAMES; step++) {
+        neap_mutator *const mutator = open_heap((neap_options){.step = step});
+        neap_handle *const list = neap_handle_new(mutator, new_list(mutator, 500000));
+        shake(mutator);
+        expect_list(list->object, 500000);
+        close_heap(mutator);
+    }
+}
+
+Test(memory, a_thousand_heaps_are_small_and_apart) {
+    static neap_mutator *mutators[1000];
+    static struct cell *lists[COUNT_OF(mutators)];
+    const size_t before = resident();
+    for (size_t i = 0; i < COUNT_OF(mutators); i++) {
+        mutators[i] = open_heap((neap_options){.step = (neap_step)(1 + i % 3)});
+        lists[i] = new_list(mutators[i], 1 + (int64_t)i % 7);
+    }
+    expect_le(resident(), before + COUNT_OF(mutators) * 256 * KIB);
+    for (size_t i = 0; i < COUNT_OF(mutators); i++) {
+        expect_list(lists[i], 1 + i % 7);
+        close_heap(mutators[i]);
+    }
+}
+
+Test(memory, destroyed_heaps_leave_nothing) {
+    size_t resident_before = 0;
+    size_t mapped_before = 0;
+    for (int i = 0; i < 3000; i++) {
+        neap_mutator *const mutator = open_heap((neap_options){.step = (neap_step)(1 + i % 3)});
+        enter_with_locals(mutator, 1);
+        set_local(mutator, 0, new_list(mutator, 10));
+        close_heap(mutator);
+        if (i == 100) {
+            resident_before = resident();
+            mapped_before = process_bytes("VmSize:");
+        }
+    }
+    expect_le(resident(), resident_before + 128 * KIB);
+    expect_le(process_bytes("VmSize:"), mapped_before + 128 * KIB);
+}
+
+TestEachStep(memory, it_follows_the_live_data_down) {
+    const size_t before = resident();
+    struct cell **chunks = new_array(mutator, 2000);
+    NEAP_ROOTS(mutator, &chunks);
+    for (size_t i = 0; i < 2000; i++) {
+        NEAP_STORE(mutator, chunks[i], new_list(mutator, 1500));
+        neap_poll(mutator);
+    }
+    expect_le(before + 90 * MIB, resident());
+    for (size_t i = 20; i < 2000; i++) {
+        NEAP_STORE(mutator, chunks[i], NULL);
+    }
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    churn(mutator, 16 * MIB);
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    expect_le(resident(), before + 24 * MIB);
+    neap_collect(mutator, NEAP_COLLECT_SHRINK);
+    expect_le(resident(), before + 6 * MIB);
+}
+
+static void replace(neap_mutator *mutator, struct cell ***table, size_t index, size_t length) {
+    expect_ok(neap_poll_room(mutator, length + NEAP_HEADER_BYTES));
+    neap_object *const bytes = new_object(mutator, builtin(mutator, NEAP_BUILTIN_BYTES), length);
+    NEAP_STORE(mutator, (*table)[index], bytes);
+}
+
+TestEachStep(memory, freeing_every_other_object_splits_no_mapping) {
+    struct cell **table = new_array(mutator, 1000);
+    NEAP_ROOTS(mutator, &table);
+    const size_t before = mappings();
+    for (size_t i = 0; i < 1000; i++) {
+        replace(mutator, &table, i, i % 4 < 2 ? 30000 : 70000);
+    }
+    for (size_t i = 0; i < 1000; i += 2) {
+        NEAP_STORE(mutator, table[i], NULL);
+    }
+    neap_collect(mutator, NEAP_COLLECT_SHRINK);
+    expect_le(mappings(), before + 16);
+}
+
+TestEachStep(memory, sizes_that_shift_upwards_fit_the_limit, .limit = 16 * MIB) {
+    const size_t before = resident();
+    const size_t live = 4 * MIB;
+    struct cell **table = new_array(mutator, live / 64);
+    NEAP_ROOTS(mutator, &table);
+    for (size_t length = 64; length <= MIB; length *= 4) {
+        const size_t count = live / length;
+        for (size_t i = 0; i < 2 * count; i++) {
+            const size_t index = i < count ? i : next_random() % count;
+            for (size_t old = 1; old < 4 && length > 64; old++) {
+                NEAP_STORE(mutator, table[index + old * count], NULL);
+            }
+            replace(mutator, &table, index, length);
+        }
+        expect_le(resident(), before + 16 * MIB);
+    }
+}
+
+static void write_file(const char *path, const char *text) {
+    FILE *const file = fopen(path, "w");
+    expect(file != NULL && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+/* Hides the control groups behind an empty folder, for this process alone. */
+static void mock_control_groups(void) {
+    char user[32];
+    char group[32];
+    snprintf(user, sizeof user, "0 %u 1", getuid());
+    snprintf(group, sizeof group, "0 %u 1", getgid());
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0 ||
+        mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0) {
+        cr_skip_test("this system allows no private mount namespace");
+    }
+    write_file("/proc/self/setgroups", "deny");
+    write_file("/proc/self/uid_map", user);
+    write_file("/proc/self/gid_map", group);
+    if (mount("mock", "/sys/fs/cgroup", "tmpfs", 0, NULL) != 0) {
+        cr_skip_test("this system allows no private mount");
+    }
+}
+
+static size_t default_limit(void) {
+    neap_mutator *const mutator = open_heap((neap_options){0});
+    const size_t limit = neap_heap_stats(mutator).limit;
+    close_heap(mutator);
+    return limit;
+}
+
+Test(memory, the_default_limit_respects_the_container) {
+    mock_control_groups();
+    const size_t machine = default_limit();
+    expect_le(machine, (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE));
+    write_file("/sys/fs/cgroup/memory.max", "max\n");
+    expect_eq(default_limit(), machine);
+    write_file("/sys/fs/cgroup/memory.max", "67108864\n");
+    expect_eq(default_limit(), 48 * MIB);
+    expect_eq(unlink("/sys/fs/cgroup/memory.max"), 0);
+    expect_eq(mkdir("/sys/fs/cgroup/memory", 0700), 0);
+    write_file("/sys/fs/cgroup/memory/memory.limit_in_bytes", "33554432\n");
+    expect_eq(default_limit(), 24 * MIB);
+}
