@@ -88,4 +88,5 @@ include tests/check/local.mk
 include tests/planted/local.mk
 include tests/install/local.mk
 include tests/bench/local.mk
+include tests/bench/threads/local.mk
 include docs/local.mk

@@ -11,6 +11,7 @@ bench_runner_sources = \
 	tests/bench/catalogue.h \
 	tests/bench/runner.c \
 	tests/bench/workloads/compiler.c \
+	tests/bench/workloads/document.h \
 	tests/bench/workloads/features.c \
 	tests/bench/workloads/graph.c \
 	tests/bench/workloads/lists.c \

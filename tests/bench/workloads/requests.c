@@ -1,65 +1,14 @@
 // A server. Each request builds and reads a document of 121 objects, and one in four leaves a
 // piece of it, four objects, in a cache.
 
-#include "tests/bench/bench.h"
-
-enum {
-    DOCUMENT_DEPTH = 4,
-    FANOUT = 3
-};
-
-typedef struct Text {
-    uint64_t words[3];
-} Text;
-LEAF_TYPE(text_type, Text);
-
-// Its children are elements, or texts at depth 1.
-typedef struct Element {
-    void *children[FANOUT];
-    uint64_t tag;
-} Element;
-TYPE(element_type, Element, children[0], children[1], children[2]);
-
-static void *parse(Heap *heap, int depth, uint64_t seed) {
-    if (depth == 0) {
-        return NEW(heap, text_type, (Text){{seed, seed >> 3, ~seed}});
-    }
-    void *first = parse(heap, depth - 1, seed * FANOUT);
-    void *second = NULL;
-    HOLD(heap, &first, &second);
-    second = parse(heap, depth - 1, seed * FANOUT + 1);
-    void *third = parse(heap, depth - 1, seed * FANOUT + 2);
-    return NEW(heap, element_type, (Element){{first, second, third}, seed});
-}
-
-// Reads a document, which is dead afterwards but for the piece `kept`.
-static uint64_t consume(void *node, int depth, const Element *kept) {
-    uint64_t sum = 0;
-    if (depth == 0) {
-        const Text *text = node;
-        sum = text->words[0] + text->words[1];
-    } else if (node == kept) {
-        return 0;
-    } else {
-        const Element *element = node;
-        sum = element->tag;
-        for (int i = 0; i < FANOUT; i++) {
-            sum += consume(element->children[i], depth - 1, kept);
-        }
-    }
-    release(node);
-    return sum;
-}
+#include "tests/bench/workloads/document.h"
 
 static uint64_t serve(Heap *heap, Vector *cache, Random *random) {
     Element *document = parse(heap, DOCUMENT_DEPTH, random_bits(random));
     Element *piece = NULL;
     uint64_t sum = 0;
     if (random_below(random, 4) == 0) {
-        piece = document;
-        for (int depth = DOCUMENT_DEPTH; depth > 1; depth--) {
-            piece = piece->children[random_below(random, FANOUT)];
-        }
+        piece = descend(document, 1, random);
         size_t index = random_below(random, cache->length);
         if (cache->items[index] != NULL) {
             sum = consume(cache->items[index], 1, NULL);

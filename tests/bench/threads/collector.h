@@ -1,0 +1,117 @@
+// What the threaded workloads need of a collector, beyond tests/bench/bench.h.
+
+#ifndef BENCH_THREADS_COLLECTOR_H
+#define BENCH_THREADS_COLLECTOR_H
+
+#include "tests/bench/bench.h"
+
+enum {
+    MOST_MUTATORS = 64
+};
+
+typedef struct Setup {
+    size_t limit;
+    uint32_t mutators;
+    uint32_t markers;
+    uint32_t pause_microseconds; // zero for collections in one pause
+} Setup;
+
+#if defined(BENCH_STEP)
+
+static inline Heap *collector_open(Setup setup) {
+    neap_options options = {.step = BENCH_STEP,
+                            .limit = setup.limit,
+                            .max_mutators = setup.mutators,
+                            .markers = setup.markers,
+                            .pause_microseconds = setup.pause_microseconds};
+    neap_error error;
+    neap_heap *heap = neap_heap_create(&options, &error);
+    if (heap == NULL) {
+        errx(EXIT_FAILURE, "%s", error.message);
+    }
+    return neap_heap_mutator(heap);
+}
+
+static inline Heap *mutator_open(Heap *first) {
+    neap_error error;
+    Heap *heap = neap_mutator_attach(neap_mutator_heap(first), "worker", &error);
+    if (heap == NULL) {
+        errx(EXIT_FAILURE, "%s", error.message);
+    }
+    return heap;
+}
+
+#define mutator_close neap_mutator_detach
+#define step_out neap_mutator_step_out
+#define step_in neap_mutator_step_in
+
+INLINE void *exchange(Heap *heap, void **slot, void *value) {
+    return (void *)neap_atomic_exchange(heap, (neap_word *)slot, (neap_word)value, NEAP_REPR_REF);
+}
+
+static inline uint64_t full_collections(Heap *heap) {
+    return neap_heap_stats(heap).full_collections;
+}
+
+#else
+
+static Heap workers[MOST_MUTATORS];
+static size_t worker_count;
+
+static inline void keep_leaves(const Heap *heap) {
+    for (size_t granules = 0; granules < GC_TINY_FREELISTS; granules++) {
+        for (void **leaf = heap->free_lists[GC_I_PTRFREE][granules]; leaf != NULL; leaf = *leaf) {
+            GC_set_mark_bit(leaf);
+        }
+    }
+}
+
+// A list that another thread is using cannot be dropped, so its leaves are marked.
+static inline void GC_CALLBACK keep_leaf_lists(GC_EventType event) {
+    if (event == GC_EVENT_POST_STOP_WORLD) {
+        keep_leaves(&the_heap);
+        for (size_t i = 0; i < MOST_MUTATORS; i++) {
+            keep_leaves(&workers[i]);
+        }
+    }
+}
+
+static inline Heap *collector_open(Setup setup) {
+    GC_set_markers_count(setup.markers);
+    Heap *heap = heap_open(setup.limit, TUNING_PREGROW | TUNING_PARALLEL);
+    GC_set_start_callback(NULL);
+    GC_set_on_collection_event(keep_leaf_lists);
+    if (setup.pause_microseconds != 0) {
+        GC_enable_incremental();
+        GC_set_time_limit_tv((struct GC_timeval_s){setup.pause_microseconds / 1000,
+                                                   setup.pause_microseconds % 1000 * 1000UL});
+        if (!GC_is_incremental_mode()) {
+            errx(EXIT_FAILURE, "libgc has no incremental mode on this system");
+        }
+    }
+    return heap;
+}
+
+static inline Heap *mutator_open(Heap *first) {
+    Heap *heap = &workers[__atomic_fetch_add(&worker_count, 1, __ATOMIC_RELAXED)];
+    heap->limit = first->limit;
+    return heap;
+}
+
+#define mutator_close(heap) (void)(heap)
+#define step_out(heap) (void)(heap)
+#define step_in(heap) (void)(heap)
+
+INLINE void *exchange(Heap *heap, void **slot, void *value) {
+    (void)heap;
+    return __atomic_exchange_n(slot, value, __ATOMIC_SEQ_CST);
+}
+
+static inline uint64_t full_collections(Heap *heap) {
+    (void)heap;
+    return GC_get_gc_no();
+}
+
+#endif
+
+#endif

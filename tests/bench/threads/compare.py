@@ -1,0 +1,174 @@
+#!/usr/bin/env python3
+"""Times pauses, several mutators and parallel marking in Neap, beside libgc."""
+
+import argparse
+import bisect
+import itertools
+import json
+import math
+import os
+import subprocess
+import sys
+
+MIB = 1 << 20
+WINDOW = 10_000_000  # nanoseconds, for the minimum mutator utilisation
+DOCUMENT_BYTES = 4192
+SERVER_LIMIT = 32 * MIB
+SERVER_REQUESTS = 1_200_000
+
+
+class Bench:
+    def __init__(self, options):
+        self.options = options
+        self.live = int(options.size * MIB)
+        self.checksums = {}
+
+    def run(self, collector, workload, *, live=0, operations, workers=0, markers=1, pause=0,
+            repetitions=1):
+        """The quickest of some runs, or None for a collector that was not asked for."""
+        if collector not in self.options.collectors:
+            return None
+        limit = max(int(live * self.options.limit), SERVER_LIMIT)
+        command = [os.path.join(self.options.runners, f"run-{collector}"), workload]
+        command += map(str, (live, limit, operations, workers, markers, pause))
+        if self.options.verbose:
+            print(*command, file=sys.stderr, flush=True)
+        results = []
+        for _ in range(repetitions):
+            done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+            if done.returncode != 0:
+                sys.exit(f"{' '.join(command)}: failed with status {done.returncode}")
+            result = json.loads(done.stdout)
+            key = workload, live, operations, workers
+            if self.checksums.setdefault(key, result["checksum"]) != result["checksum"]:
+                sys.exit(f"{' '.join(command)}: its checksum differs from an earlier run's")
+            results.append(result)
+        return min(results, key=lambda result: result["nanoseconds"])
+
+
+def utilisation(pauses):
+    """The least share of any window that the mutator had. The worst starts with some pause."""
+    starts = [start for start, _ in pauses]
+    totals = [0, *itertools.accumulate(length for _, length in pauses)]
+    worst = 0
+    for first, start in enumerate(starts):
+        end = bisect.bisect_left(starts, start + WINDOW)
+        overhang = max(sum(pauses[end - 1]) - start - WINDOW, 0)
+        worst = max(worst, totals[end] - totals[first] - overhang)
+    return 1 - worst / WINDOW
+
+
+def ratio(text, over, under, key="nanoseconds"):
+    if over and under and under[key]:
+        print(f"  {text}: {over[key] / under[key]:.2f}")
+
+
+def pauses(bench):
+    options = bench.options
+    operations = int(4 * options.scale * bench.live / DOCUMENT_BYTES)
+    print(f"\nPauses with {options.size:g} MiB live and mutating, target {options.pause} us")
+    print(f"{'':22}{'seconds':>8}{'cycles':>7}{'pauses':>8}{'median':>9}{'99.9%':>9}"
+          f"{'longest':>9}{'in target':>11}{'MMU 10 ms':>11}")
+
+    def row(name, collector, workload="pauses", **setup):
+        if options.rows and not any(word in name.lower() for word in options.rows):
+            return None
+        result = bench.run(collector, workload, live=bench.live, operations=operations, **setup)
+        if result:
+            lengths = sorted(length / 1e6 for _, length in result["pauses"]) or [0]
+            result["longest"] = lengths[-1]
+            within = bisect.bisect_left(lengths, options.pause / 1000) / len(lengths)
+            print(f"{name:22}{result['nanoseconds'] / 1e9:8.2f}{result['collections']:7}"
+                  f"{len(result['pauses']):8}",
+                  *(f"{lengths[math.ceil(share * len(lengths)) - 1]:8.2f}"
+                    for share in (0.5, 0.999, 1)),
+                  f"{within:10.2%} {utilisation(result['pauses']):10.0%}", flush=True)
+        return result
+
+    row("no allocation", "neap", "noise")
+    sliced = row("Neap, sliced", "neap", pause=options.pause)
+    row("Neap, parallel", "neap", markers=options.threads)
+    parallel = row("libgc, parallel", "libgc", markers=options.threads)
+    incremental = row("libgc, incremental", "libgc", pause=options.pause)
+    print("  (pauses in ms: the gaps of 20 us or more between two requests)")
+    ratio("libgc's longest pause over Neap's, parallel", parallel, sliced, "longest")
+    ratio("libgc's longest pause over Neap's, incremental", incremental, sliced, "longest")
+    peers = [result for result in (parallel, incremental) if result]
+    ratio("Neap's throughput over libgc's best",
+          min(peers, key=lambda result: result["nanoseconds"], default=None), sliced)
+
+
+def scaling(bench, title, workload, setups):
+    """Times each collector on one thread and on several."""
+    threads = bench.options.threads
+    print(f"\n{title}")
+    results = {}
+    for collector, count in itertools.product(("neap", "libgc"), (1, threads)):
+        result = results[collector, count] = bench.run(collector, workload, **setups(count))
+        if result:
+            print(f"  {collector:6}on {count}: {result['nanoseconds'] / 1e9:7.3f} s", flush=True)
+    ratio(f"Neap's speed on {threads} over 1", results["neap", 1], results["neap", threads])
+    for count in 1, threads:
+        ratio(f"Neap's speed over libgc's, on {count}", results["libgc", count],
+              results["neap", count])
+    return results
+
+
+def server(bench, workload, title):
+    operations = int(SERVER_REQUESTS * bench.options.scale)
+    scaling(bench, title, workload,
+            lambda count: {"operations": operations, "workers": count, "markers": count,
+                           "repetitions": 2})
+
+
+def private(bench):
+    server(bench, "private", "Requests on several mutators, with nothing escaping")
+
+
+def shared(bench):
+    server(bench, "shared", "Requests on several mutators, with a shared cache")
+
+
+def mark(bench):
+    results = scaling(bench, f"A full collection of {bench.options.size:g} MiB", "mark",
+                      lambda count: {"live": bench.live, "operations": 2, "markers": count})
+    ratio("Neap's time over that for a tenth of the data", results["neap", 1],
+          bench.run("neap", "mark", live=bench.live // 10, operations=2))
+
+
+def words(text):
+    return text.lower().replace(",", " ").split()
+
+
+def positive(kind):
+    def number(text):
+        if not 0 < kind(text) < math.inf:
+            raise ValueError(text)
+        return kind(text)
+    return number
+
+
+def main():
+    tables = {table.__name__: table for table in (pauses, private, shared, mark)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("tables", nargs="*", type=str.lower, metavar="TABLE", help="of " + ", ".join(tables))
+    add("--runners", default="tests/bench/threads", help="the folder with run-neap and run-libgc")
+    add("-c", "--collectors", type=words, default=["neap", "libgc"], help="of neap, libgc")
+    add("--rows", type=words, help="only the rows of pauses with one of these words")
+    add("-z", "--size", type=positive(float), default=1024, help="MiB live (default 1024)")
+    add("-s", "--scale", type=positive(float), default=1, help="do this many times the work")
+    add("-l", "--limit", type=positive(float), default=2, help="times the live data (default 2)")
+    add("-p", "--pause", type=positive(int), default=1000, help="target in us (default 1000)")
+    add("-t", "--threads", type=positive(int), default=2, help="to compare with one (default 2)")
+    add("-v", "--verbose", action="store_true", help="print each run's command, to profile it")
+    options = parser.parse_args()
+    for name in {*options.tables} - {*tables} | {*options.collectors} - {"neap", "libgc"}:
+        parser.error(f"unknown name '{name}'")
+    bench = Bench(options)
+    for name in options.tables or tables:
+        tables[name](bench)
+
+
+if __name__ == "__main__":
+    main()

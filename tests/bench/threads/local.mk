@@ -1,0 +1,29 @@
+# make bench-threads: pauses, several mutators and parallel marking, beside libgc.
+# BENCH_THREADS_FLAGS goes to compare.py (see its --help).
+
+bench_threads_sources = tests/bench/threads/collector.h tests/bench/threads/runner.c
+bench_threads_programs = tests/bench/threads/run-neap
+
+tests_bench_threads_run_neap_SOURCES = $(bench_threads_sources)
+tests_bench_threads_run_neap_CPPFLAGS = $(tests_bench_run_step3_CPPFLAGS)
+tests_bench_threads_run_neap_LDADD = libneap.la
+tests_bench_threads_run_neap_LDFLAGS = -no-install
+
+tests_bench_threads_run_libgc_SOURCES = $(bench_threads_sources)
+tests_bench_threads_run_libgc_CPPFLAGS = $(tests_bench_run_libgc_CPPFLAGS)
+tests_bench_threads_run_libgc_LDADD = $(LIBGC_LIBS)
+
+if !SANITIZED
+if HAVE_LIBGC
+bench_threads_programs += tests/bench/threads/run-libgc
+endif
+endif
+
+check_PROGRAMS += $(bench_threads_programs)
+EXTRA_DIST += tests/bench/threads/compare.py
+
+.PHONY: bench-threads
+bench: bench-threads
+bench-programs: $(bench_threads_programs)
+bench-threads: $(bench_threads_programs)
+	$(PYTHON) $(srcdir)/tests/bench/threads/compare.py $(BENCH_THREADS_FLAGS)

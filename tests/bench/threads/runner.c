@@ -1,0 +1,231 @@
+// Runs one threaded workload on the collector that it was compiled for, and prints what it measured
+// as JSON. compare.py chooses the arguments.
+
+#include "tests/bench/threads/collector.h"
+#include "tests/bench/workloads/document.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#if defined(BENCH_LIBGC)
+Heap the_heap;
+#endif
+
+enum {
+    DOCUMENT_BYTES = 81 * FOOTPRINT(sizeof(Text)) + 40 * FOOTPRINT(sizeof(Element)),
+    CACHE_ENTRIES = 16384,
+    // An operation takes a microsecond or two, so a longer gap than this is a pause.
+    LEAST_PAUSE_NANOSECONDS = 20000,
+    MOST_PAUSES = 1 << 22,
+};
+
+typedef struct Job {
+    Setup setup;
+    size_t live;
+    size_t operations;
+} Job;
+
+static uint64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static Element *any_document(const Vector *table, Random *random) {
+    return table->items[random_below(random, table->length)];
+}
+
+// Two documents trade a branch, so that old references keep moving.
+static void trade(Heap *heap, const Vector *table, Random *random) {
+    Element *left = descend(any_document(table, random), 3, random);
+    Element *right = descend(any_document(table, random), 3, random);
+    void *branch = left->children[0];
+    STORE(heap, left->children[0], right->children[0]);
+    STORE(heap, right->children[0], branch);
+}
+
+static Vector *build_table(Heap *heap, size_t live, Random *random) {
+    Vector *table = vector_new(heap, live / DOCUMENT_BYTES + 1);
+    ROOTS(heap, &table);
+    for (size_t i = 0; i < table->length; i++) {
+        void *document = parse(heap, DOCUMENT_DEPTH, random_bits(random));
+        STORE(heap, table->items[i], document);
+        safepoint(heap);
+    }
+    for (size_t i = 0; i < table->length; i++) {
+        trade(heap, table, random);
+        safepoint(heap);
+    }
+    collect(heap);
+    return table;
+}
+
+static uint64_t digest(const Vector *table) {
+    uint64_t checksum = 0;
+    for (size_t i = 0; i < table->length; i++) {
+        checksum = mix(checksum, consume(table->items[i], DOCUMENT_DEPTH, NULL));
+    }
+    return checksum;
+}
+
+// Every request trades a branch, and every other one's document replaces one of the table's.
+static uint64_t update(Heap *heap, Vector *table, Random *random) {
+    void *document = parse(heap, DOCUMENT_DEPTH, random_bits(random));
+    trade(heap, table, random);
+    if (random_below(random, 2) == 0) {
+        STORE(heap, table->items[random_below(random, table->length)], document);
+    }
+    return consume(document, DOCUMENT_DEPTH, NULL);
+}
+
+// Prints each pause as its start and its length, in nanoseconds.
+static uint64_t run_pauses(Heap *heap, Job job, bool allocates) {
+    static uint64_t pauses[MOST_PAUSES][2];
+    Random random = {1};
+    Vector *table = build_table(heap, job.live, &random);
+    ROOTS(heap, &table);
+    Site *site = site_new(heap, "request", false);
+    uint64_t checksum = 0;
+    size_t count = 0;
+    const uint64_t collections = full_collections(heap);
+    const uint64_t start = now();
+    uint64_t last = start;
+    for (size_t left = job.operations; left > 0 && count < MOST_PAUSES; left--) {
+        if (allocates) {
+            frame_enter(heap, site);
+            checksum = mix(checksum, update(heap, table, &random));
+            frame_leave(heap);
+        } else {
+            checksum = mix(checksum, consume(any_document(table, &random), DOCUMENT_DEPTH, NULL));
+        }
+        const uint64_t time = now();
+        if (time - last >= LEAST_PAUSE_NANOSECONDS) {
+            pauses[count][0] = last - start;
+            pauses[count++][1] = time - last;
+        }
+        last = time;
+    }
+    printf("\"nanoseconds\": %" PRIu64 ", \"collections\": %" PRIu64 ", \"pauses\": [",
+           last - start, full_collections(heap) - collections);
+    for (size_t i = 0; i < count; i++) {
+        printf("%s[%" PRIu64 ",%" PRIu64 "]", i != 0 ? "," : "", pauses[i][0], pauses[i][1]);
+    }
+    printf("]");
+    return mix(checksum, digest(table));
+}
+
+static uint64_t run_mark(Heap *heap, Job job) {
+    Random random = {1};
+    Vector *table = build_table(heap, job.live, &random);
+    ROOTS(heap, &table);
+    uint64_t best = UINT64_MAX;
+    for (size_t left = job.operations; left > 0; left--) {
+        const uint64_t start = now();
+        collect(heap);
+        const uint64_t length = now() - start;
+        best = length < best ? length : best;
+    }
+    printf("\"nanoseconds\": %" PRIu64, best);
+    return digest(table);
+}
+
+typedef struct Worker {
+    pthread_t thread;
+    Heap *first;
+    Vector *cache; // stable, or null if nothing escapes
+    size_t operations;
+    uint64_t seed;
+    uint64_t sum;
+} Worker;
+
+// Each piece is read once, by whoever evicts it, so the total does not depend on the schedule.
+static uint64_t serve(Heap *heap, Vector *cache, Random *random) {
+    Element *document = parse(heap, DOCUMENT_DEPTH, random_bits(random));
+    if (cache == NULL || random_below(random, 4) != 0) {
+        return consume(document, DOCUMENT_DEPTH, NULL);
+    }
+    Element *piece = descend(document, 1, random);
+    void *evicted = exchange(heap, &cache->items[random_below(random, cache->length)], piece);
+    return consume(document, DOCUMENT_DEPTH, piece) +
+           (evicted != NULL ? consume(evicted, 1, NULL) : 0);
+}
+
+static void *work(void *argument) {
+    Worker *worker = argument;
+    Heap *heap = mutator_open(worker->first);
+    Site *site = site_new(heap, "request", false);
+    Random random = {worker->seed};
+    uint64_t sum = 0;
+    for (size_t left = worker->operations; left > 0; left--) {
+        frame_enter(heap, site);
+        sum += serve(heap, worker->cache, &random);
+        frame_leave(heap);
+    }
+    worker->sum = sum;
+    mutator_close(heap);
+    return NULL;
+}
+
+static uint64_t run_server(Heap *heap, Job job, bool shares) {
+    Vector *cache = vector_new(heap, CACHE_ENTRIES);
+    ROOTS(heap, &cache);
+    collect(heap);
+    Worker crew[MOST_MUTATORS];
+    const size_t count = job.setup.mutators - 1;
+    const uint64_t start = now();
+    step_out(heap);
+    for (size_t i = 0; i < count; i++) {
+        crew[i] = (Worker){.first = heap,
+                           .cache = shares ? cache : NULL,
+                           .operations = job.operations / count,
+                           .seed = i + 1};
+        if (pthread_create(&crew[i].thread, NULL, work, &crew[i]) != 0) {
+            errx(EXIT_FAILURE, "could not start a thread");
+        }
+    }
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        pthread_join(crew[i].thread, NULL);
+        sum += crew[i].sum;
+    }
+    step_in(heap);
+    printf("\"nanoseconds\": %" PRIu64, now() - start);
+    for (size_t i = 0; i < cache->length; i++) {
+        sum += cache->items[i] != NULL ? consume(cache->items[i], 1, NULL) : 0;
+    }
+    return sum;
+}
+
+static uint64_t run(const char *workload, Job job) {
+    Heap *heap = collector_open(job.setup);
+    if (strcmp(workload, "pauses") == 0 || strcmp(workload, "noise") == 0) {
+        return run_pauses(heap, job, strcmp(workload, "pauses") == 0);
+    }
+    if (strcmp(workload, "shared") == 0 || strcmp(workload, "private") == 0) {
+        return run_server(heap, job, strcmp(workload, "shared") == 0);
+    }
+    if (strcmp(workload, "mark") != 0) {
+        errx(EXIT_FAILURE, "no workload is named '%s'", workload);
+    }
+    return run_mark(heap, job);
+}
+
+int main(int argc, char **argv) {
+    if (argc != 8 || strtoul(argv[5], NULL, 10) >= MOST_MUTATORS) {
+        errx(EXIT_FAILURE, "usage: %s WORKLOAD LIVE LIMIT OPERATIONS WORKERS MARKERS PAUSE_US",
+             argv[0]);
+    }
+    const Job job = {.live = strtoull(argv[2], NULL, 10),
+                     .operations = strtoull(argv[4], NULL, 10),
+                     .setup = {.limit = strtoull(argv[3], NULL, 10),
+                               .mutators = (uint32_t)strtoul(argv[5], NULL, 10) + 1,
+                               .markers = (uint32_t)strtoul(argv[6], NULL, 10),
+                               .pause_microseconds = (uint32_t)strtoul(argv[7], NULL, 10)}};
+    printf("{");
+    printf(", \"checksum\": %" PRIu64 "}\n", run(argv[1], job));
+    // What is still live is left to the system, which a leak checker at exit would report.
+    _exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
