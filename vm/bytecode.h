@@ -16,7 +16,7 @@
 #ifndef VM_BYTECODE_H
 #define VM_BYTECODE_H
 
-#include "vm/value.h"
+#include "vm/number.h"
 
 typedef union Code {
     struct {
@@ -152,6 +152,14 @@ static inline uint32_t instruction_length(const Code *instruction) {
         listed = (uint32_t)instruction->b + instruction->c;
     }
     return lengths[instruction->op] + (listed + 3) / 4;
+}
+
+/* Of an instruction from ADD to DIV_F. */
+static inline Operator opcode_operator(Opcode op) {
+    if (op >= OP_ADD_F) {
+        return op == OP_DIV_F ? OPERATOR_DIV : (Operator)(op - OP_ADD_F);
+    }
+    return (Operator)(op - (op >= OP_ADD_I ? OP_ADD_I : OP_ADD));
 }
 
 /* The registers that NEW_TABLE or CONCAT_MANY lists. */

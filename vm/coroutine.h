@@ -19,7 +19,7 @@ typedef enum CoroutineState {
 typedef struct Closing {
     Value value;
     struct Closing *outer;
-    uint64_t slot; /* its index in the stack */
+    uint64_t slot; /* its word in the stack */
 } Closing;
 
 /* Never moves. */
@@ -29,6 +29,7 @@ struct Coroutine {
     Coroutine *resumer;
     Closing *closing; /* innermost first */
     CoroutineState state;
+    uint32_t depth;   /* how many coroutines wait for it */
     uint32_t c_calls; /* vm_calls in progress in it; it can yield only if there are none */
 };
 

@@ -50,7 +50,7 @@ struct Proto {
     Proto *sibling;  /* and the next that its parent does */
     Code *code;
     neap_function *function; /* whose context is this prototype */
-    uint32_t frame_words;    /* for its closure and its registers */
+    uint32_t frame_words;    /* for its closure, its registers, and NATIVE_ROOM for what it calls */
     uint32_t exact_count;    /* fewer arguments need adjusting: `parameter_count`, or UINT32_MAX */
     uint32_t parameter_count;
     uint32_t upvalue_count;

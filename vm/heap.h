@@ -25,7 +25,11 @@ VM_INLINE Value *heap_allocate_values(Vm *vm, uint32_t count) {
 
 /* Stores to a value that lies in an object or in vm->roots. */
 VM_INLINE void heap_store(Vm *vm, Value *slot, Value value) {
-    neap_store_paired(vm->mutator, (neap_word *)slot, value.as.bits, value.tag);
+    if (value_is_reference(value)) {
+        neap_store_paired(vm->mutator, (neap_word *)slot, value.as.bits, value.tag);
+    } else {
+        value_store(slot, value);
+    }
 }
 
 /* The same for a field of pointer type. */

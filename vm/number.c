@@ -167,58 +167,6 @@ double float_modulo(double dividend, double divisor) {
     return (rest > 0 && divisor < 0) || (rest < 0 && divisor > 0) ? rest + divisor : rest;
 }
 
-static Value integer_arithmetic(Operator operation, int64_t left, int64_t right) {
-    uint64_t a = (uint64_t)left;
-    uint64_t b = (uint64_t)right;
-    switch (operation) {
-    case OPERATOR_ADD:
-        return value_make(TAG_INTEGER, a + b);
-    case OPERATOR_SUB:
-        return value_make(TAG_INTEGER, a - b);
-    case OPERATOR_MUL:
-        return value_make(TAG_INTEGER, a * b);
-    case OPERATOR_MOD:
-        return right == 0 ? value_nil() : value_integer(integer_modulo(left, right));
-    case OPERATOR_IDIV:
-        return right == 0 ? value_nil() : value_integer(integer_floor_divide(left, right));
-    case OPERATOR_BAND:
-        return value_make(TAG_INTEGER, a & b);
-    case OPERATOR_BOR:
-        return value_make(TAG_INTEGER, a | b);
-    case OPERATOR_BXOR:
-        return value_make(TAG_INTEGER, a ^ b);
-    case OPERATOR_SHL:
-        return value_integer(integer_shift_left(left, right));
-    case OPERATOR_SHR:
-        return value_integer(integer_shift_right(left, right));
-    case OPERATOR_NEGATE:
-        return value_make(TAG_INTEGER, 0 - a);
-    default:
-        return value_make(TAG_INTEGER, ~a);
-    }
-}
-
-static double float_arithmetic(Operator operation, double left, double right) {
-    switch (operation) {
-    case OPERATOR_ADD:
-        return left + right;
-    case OPERATOR_SUB:
-        return left - right;
-    case OPERATOR_MUL:
-        return left * right;
-    case OPERATOR_MOD:
-        return float_modulo(left, right);
-    case OPERATOR_POW:
-        return float_power(left, right);
-    case OPERATOR_DIV:
-        return left / right;
-    case OPERATOR_IDIV:
-        return floor(left / right);
-    default:
-        return -left;
-    }
-}
-
 Value number_arithmetic(Operator operation, Value left, Value right) {
     if (operator_is_bitwise(operation)) {
         int64_t a = 0;

@@ -62,7 +62,7 @@ void vm_set_metatable(Vm *vm, Value value, Table *metatable);
 /* The same for a table, inline where there is nothing to act on. */
 VM_INLINE void table_set_metatable(Vm *vm, Table *table, Table *metatable) {
     if (UNLIKELY(!metatable || metatable_may_have(metatable, 1U << EVENT_GC | 1U << EVENT_MODE) ||
-                 (table->flags & (TABLE_WEAK_KEYS | TABLE_WEAK_VALUES)))) {
+                 (table->flags & TABLE_WEAK))) {
         vm_set_metatable(vm, value_table(table), metatable);
         return;
     }

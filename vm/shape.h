@@ -42,6 +42,9 @@ struct Shape {
     Shape *next_in_bucket;
 };
 
+/* What an empty cache holds. No table has it. */
+extern const Shape shape_none;
+
 /* `name` has been hashed. */
 VM_INLINE uint64_t name_bit(const String *name) {
     return (uint64_t)1 << (name->hash >> 26);

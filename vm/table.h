@@ -24,8 +24,8 @@ typedef enum ArrayKind {
 typedef enum TableFlag {
     TABLE_WEAK_KEYS = 1,
     TABLE_WEAK_VALUES = 2,
-    TABLE_FINALIZABLE = 4,
-    TABLE_METATABLE = 8, /* it has been some table's metatable */
+    TABLE_WEAK = TABLE_WEAK_KEYS | TABLE_WEAK_VALUES,
+    TABLE_METATABLE = 4, /* it has been some table's metatable */
 } TableFlag;
 
 /* A removed entry has a nil value and keeps its key, weakly, so that a traversal can go on. */
@@ -35,7 +35,7 @@ typedef struct Entry {
     uint64_t link; /* bits 0-7: the key's tag; 8-31: its hash; 32-63: the next in its chain */
 } Entry;
 
-/* Entries are numbered from 1 in chains. The heads of 2 * capacity chains follow the entries. */
+/* Entries are numbered from 1 in chains. The heads of `capacity` chains follow the entries. */
 typedef struct Hash {
     uint32_t capacity; /* a power of two */
     uint32_t used;

@@ -30,6 +30,7 @@ typedef enum Status {
     STATUS_SYNTAX,
     STATUS_MEMORY,
     STATUS_HANDLER, /* an error while handling an error */
+    STATUS_RETRY,   /* within the core: collect, and run the operation again */
 } Status;
 
 /* X(name, text). Those up to BNOT are in the order of Operator. */
@@ -131,6 +132,7 @@ struct Vm {
     Shapes *shapes;
     neap_heap *heap;
     neap_function *native_function;
+    Coroutine *resumed; /* that a native has asked to resume */
     Catch *catcher;
     Value error; /* in flight */
     Status status;
@@ -140,10 +142,14 @@ struct Vm {
         char *bytes;
         size_t length;
         size_t capacity;
-    } scratch;       /* see buffer.h */
-    bool overflowed; /* a stack overflow is being handled */
-    bool finalizing; /* a __gc metamethod is running */
-    bool closing;    /* vm_destroy is running */
+    } scratch;                  /* see buffer.h */
+    size_t wanted_bytes;        /* by the allocation that raised STATUS_RETRY */
+    size_t granted_bytes;       /* to the operation that is being run again */
+    uint64_t modes_collections; /* the full collection after which `modes_changed` is acted on */
+    uint32_t overflow_word;     /* where the stack overflowed, while that is being handled */
+    bool modes_changed;         /* a table that was already a metatable has had its __mode set */
+    bool finalizing;            /* a __gc metamethod is running */
+    bool closing;               /* vm_destroy is running */
     /* The host's to set. Receives the pieces of a warning. */
     void (*warn)(Vm *vm, const char *text, bool continues);
     void *host;

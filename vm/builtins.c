@@ -1,0 +1,104 @@
+/* The natives that the interpreter itself knows: pcall, xpcall, next and the iterator of ipairs. */
+#include "vm/control.h"
+#include "vm/coroutine.h"
+#include "vm/debug.h"
+#include "vm/operations.h"
+
+static _Noreturn void bad_argument(Vm *vm, const Value *args, int count, int index,
+                                   const char *expected) {
+    CallInfo info;
+    debug_call_info(vm, vm->coroutine, 0, &info);
+    const char *name = info.name ? info.name : args[-1].as.native->spec->name;
+    if (!expected) {
+        vm_error(vm, "bad argument #%d to '%s' (value expected)", index + 1, name);
+    }
+    vm_error(vm, "bad argument #%d to '%s' (%s expected, got %s)", index + 1, name, expected,
+             index < count ? vm_type_name(vm, args[index]) : "no value");
+}
+
+void closing_prepare_call(Vm *vm, Coroutine *coroutine, Value *call, Value error) {
+    const Closing *closing = coroutine->closing;
+    call[0] = vm_metamethod(vm, closing->value, EVENT_CLOSE);
+    call[1] = closing->value;
+    call[2] = error;
+    HEAP_STORE_POINTER(vm, coroutine->closing, closing->outer);
+}
+
+/* After an error, the variables that were to be closed are, each under the same protection. */
+static int pcall_continue(Vm *vm, Value *args, int count) {
+    const neap_frame *frame = vm->mutator->frame;
+    if (!(frame->ip & FRAME_FAILED)) {
+        value_store(args, value_boolean(true));
+        return count;
+    }
+    const Closing *closing = vm->coroutine->closing;
+    if (closing && closing->slot > frame->bp) {
+        closing_prepare_call(vm, vm->coroutine, args + 2, args[1]);
+        vm->top = args + 5;
+        return vm_call_then(vm, 2);
+    }
+    value_store(args, value_boolean(false));
+    return 2;
+}
+
+static int protect(Vm *vm, int count) {
+    int request = vm_call_then(vm, count);
+    vm->mutator->frame->ip |= FRAME_PROTECTED;
+    return request;
+}
+
+static int pcall(Vm *vm, Value *args, int count) {
+    if (count == 0) {
+        bad_argument(vm, args, count, 0, NULL);
+    }
+    for (int i = count; i > 0; i--) {
+        value_copy(&args[i], &args[i - 1]);
+    }
+    value_store(args, value_nil());
+    vm->top++;
+    return protect(vm, count - 1);
+}
+
+static int xpcall(Vm *vm, Value *args, int count) {
+    if (count < 2 || !value_is_function(args[1])) {
+        bad_argument(vm, args, count, 1, "function");
+    }
+    Value callee = value_load(&args[0]);
+    value_copy(&args[0], &args[1]);
+    value_store(&args[1], callee);
+    return protect(vm, count - 2);
+}
+
+static int next(Vm *vm, Value *args, int count) {
+    if (count == 0 || args[0].tag != TAG_TABLE) {
+        bad_argument(vm, args, count, 0, "table");
+    }
+    const Table *table = args[0].as.table;
+    Cursor cursor = count > 1 ? table_cursor_after(vm, table, value_load(&args[1])) : 0;
+    return table_advance(table, &cursor, args) ? 2 : vm_return(args, value_nil());
+}
+
+static int ipairs_step(Vm *vm, Value *args, int count) {
+    int64_t previous = 0;
+    if (count < 2 || !number_to_integer(value_to_number(args[1]), &previous)) {
+        bad_argument(vm, args, count, 1, "number");
+    }
+    Value index = value_make(TAG_INTEGER, (uint64_t)previous + 1);
+    Value element = vm_get(vm, value_load(&args[0]), index);
+    args = vm_arguments(vm);
+    value_store(&args[1], element);
+    return value_is_nil(element) ? vm_return(args, element) : vm_return(args, index) + 1;
+}
+
+void builtins_create(Vm *vm) {
+    static const NativeSpec specs[] = {
+        {"pcall", pcall, pcall_continue, false},
+        {"xpcall", xpcall, pcall_continue, false},
+        {"next", next, NULL, false},
+        {"for iterator", ipairs_step, NULL, false},
+    };
+    for (Root root = ROOT_PCALL; root <= ROOT_IPAIRS_STEP; root++) {
+        heap_store(vm, &vm->roots[root],
+                   value_native(native_new(vm, &specs[root - ROOT_PCALL], 0)));
+    }
+}

@@ -1,0 +1,413 @@
+/* The state machine behind calls, returns and coroutine switches, and recovery from errors. It
+ * loops rather than recurses, so only vm_call uses the C stack. */
+#include "vm/control.h"
+
+#include "vm/coroutine.h"
+#include "vm/error.h"
+#include "vm/operations.h"
+
+enum {
+    MAX_CALL_METAMETHODS = 20000, /* in one chain */
+    HANDLER_C_DEPTH = 20,         /* that message handlers may use beyond MAX_C_DEPTH */
+    RETRY_SLACK = 64 * 1024,
+};
+
+typedef enum Step {
+    STEP_CALL,          /* values: the callee; count: its arguments */
+    STEP_CONTINUE,      /* the innermost native's continuation */
+    STEP_NATIVE_RESULT, /* count: what it returned */
+    STEP_RETURN,        /* values and count: the results */
+    STEP_RUN,
+    STEP_DONE,
+} Step;
+
+typedef struct Transfer {
+    Step step;
+    int count;
+    Value *values;
+} Transfer;
+
+VM_INLINE Transfer transfer(Step step, const Value *values, int count) {
+    return (Transfer){step, count, (Value *)values};
+}
+
+/* Puts each __call in its object's place, with the object as a first argument. */
+static Value *resolve_callee(Vm *vm, Value *callee, int *count) {
+    for (int links = 0; !value_is_function(*callee); links++) {
+        Value handler = vm_metamethod(vm, *callee, EVENT_CALL);
+        if (value_is_nil(handler)) {
+            error_runtime(vm, "attempt to call a %s value%s", vm_type_name(vm, *callee),
+                          debug_describe_callee(vm));
+        }
+        if (links == MAX_CALL_METAMETHODS) {
+            error_runtime(vm, "'__call' chain too long; possible loop");
+        }
+        callee = stack_make_room(vm, callee, (size_t)++ * count + 1);
+        memmove(callee + 1, callee, (size_t)*count * sizeof(Value));
+        value_store(callee, handler);
+    }
+    return callee;
+}
+
+/* The slots that a vararg function's frame has below its closure. */
+VM_INLINE uint32_t vararg_shift(const Proto *proto, int count) {
+    if (!proto->is_vararg) {
+        return 0;
+    }
+    return 1 +
+           ((uint32_t)count > proto->parameter_count ? (uint32_t)count : proto->parameter_count);
+}
+
+VM_INLINE void adjust_arguments(const Proto *proto, Value *start, int count, uint32_t shift) {
+    for (uint32_t i = (uint32_t)count; i < proto->parameter_count; i++) {
+        value_store(&start[1 + i], value_nil());
+    }
+    if (shift == 0) {
+        return;
+    }
+    value_copy(&start[shift], start);
+    for (uint32_t i = 1; i <= proto->parameter_count; i++) {
+        value_copy(&start[shift + i], &start[i]);
+        start[i].tag = TAG_NIL;
+    }
+}
+
+VM_INLINE Transfer call(Vm *vm, Value *callee, int count, uint32_t flags) {
+    if (UNLIKELY(!value_is_function(*callee))) {
+        int resolved = count;
+        callee = resolve_callee(vm, callee, &resolved);
+        count = resolved;
+    }
+    if (callee->tag == TAG_NATIVE) {
+        callee = frame_push_native(vm, callee, (uint32_t)count + 1, flags);
+        return transfer(STEP_NATIVE_RESULT, NULL,
+                        callee->as.native->function(vm, callee + 1, count));
+    }
+    const Proto *proto = callee->as.closure->proto;
+    uint32_t shift = vararg_shift(proto, count);
+    callee = frame_push(vm, proto->function, callee, proto->frame_words + shift * VALUE_WORDS,
+                        flags | (shift != 0 ? FRAME_VARARG : 0), (uintptr_t)proto->code);
+    adjust_arguments(proto, callee, count, shift);
+    return transfer(STEP_RUN, NULL, 0);
+}
+
+/* Copies values from another fiber's stack to vm->top. */
+VM_INLINE Value *receive(Vm *vm, const Value *values, int count) {
+    Value *first = stack_make_room(vm, vm->top, (size_t)count);
+    for (int i = 0; i < count; i++) {
+        value_copy(&first[i], &values[i]);
+    }
+    vm->top = first + count;
+    return first;
+}
+
+VM_INLINE Transfer resume(Vm *vm, int count) {
+    Coroutine *coroutine = vm->resumed;
+    const Value *values = vm->top -= count;
+    bool is_fresh = coroutine->state == COROUTINE_FRESH;
+    coroutine_enter(vm, coroutine);
+    if (!is_fresh) {
+        return transfer(STEP_RETURN, receive(vm, values, count), count);
+    }
+    receive(vm, &coroutine->value, 1);
+    heap_store(vm, &coroutine->value, value_nil());
+    return call(vm, receive(vm, values, count) - 1, count, FRAME_TO_RESUMER | CODE_OPEN);
+}
+
+VM_INLINE Transfer suspend(Vm *vm, CoroutineState state, const Value *values, int count) {
+    coroutine_leave(vm, state);
+    vm_push(vm, value_boolean(state != COROUTINE_FAILED));
+    receive(vm, values, count);
+    return transfer(STEP_CONTINUE, NULL, 0);
+}
+
+VM_INLINE Transfer native_result(Vm *vm, int result) {
+    int count = vm->pending_count;
+    if (result >= 0) {
+        return transfer(STEP_RETURN, frame_start(vm->mutator, vm->mutator->frame) + 1, result);
+    }
+    if (result == NATIVE_RESUME) {
+        return resume(vm, count);
+    }
+    if (result == NATIVE_YIELD) {
+        frame_keep_until(vm, vm_arguments(vm));
+        return suspend(vm, COROUTINE_SUSPENDED, vm->top - count, count);
+    }
+    frame_keep_until(vm, vm->top - count - 1);
+    return transfer(STEP_CALL, vm->top - count - 1, count);
+}
+
+/* The innermost frame is native, and gets back its room above vm->top. */
+VM_INLINE void restore_room(Vm *vm) {
+    neap_frame *frame = vm->mutator->frame;
+    if (stack_word(vm->mutator, vm->top + NATIVE_ROOM) > frame->bp + frame->local_count) {
+        vm_reserve(vm, 0);
+    }
+}
+
+VM_INLINE Transfer finish_frame(Vm *vm, const Value *results, int count) {
+    neap_mutator *mutator = vm->mutator;
+    uint32_t flags = mutator->frame->ip;
+    uint32_t word = mutator->frame->bp;
+    count = control_place_results((Value *)(mutator->stack + word), flags, results, count);
+    bool may_collect = neap_poll_wanted(mutator);
+    neap_frame_return(mutator, value_slots((Value *)(mutator->stack + word), (size_t)count));
+    Value *values = (Value *)(mutator->stack + word);
+    if (UNLIKELY(may_collect)) {
+        values = finalizers_run(vm, values, count);
+    }
+    vm->top = values + count;
+    if (flags & FRAME_TO_NATIVE) {
+        return transfer(STEP_CONTINUE, NULL, 0);
+    }
+    if (flags & FRAME_TO_C) {
+        return transfer(STEP_DONE, NULL, 0);
+    }
+    if (flags & FRAME_TO_RESUMER) {
+        return suspend(vm, COROUTINE_DEAD, values, count);
+    }
+    if (flags & FRAME_TO_INSTRUCTION) {
+        instruction_finish(vm, value_load(values));
+    } else {
+        mutator->frame->client += sizeof(Code);
+    }
+    return transfer(STEP_RUN, NULL, 0);
+}
+
+static bool drive(Vm *vm, Transfer next) {
+    for (;;) {
+        if (next.step == STEP_CONTINUE) {
+            restore_room(vm);
+            Value *args = vm_arguments(vm);
+            int count = args[-1].as.native->spec->continuation(vm, args, (int)(vm->top - args));
+            next = transfer(STEP_NATIVE_RESULT, NULL, count);
+        }
+        if (next.step == STEP_NATIVE_RESULT) {
+            next = native_result(vm, next.count);
+        }
+        if (next.step == STEP_CALL) {
+            next = call(vm, next.values, next.count, FRAME_TO_NATIVE | CODE_OPEN);
+        }
+        if (next.step == STEP_RETURN) {
+            next = finish_frame(vm, next.values, next.count);
+        }
+        if (next.step >= STEP_RUN) {
+            return next.step == STEP_RUN;
+        }
+    }
+}
+
+bool control_call(Vm *vm, Value *callee, int count, uint32_t flags) {
+    Transfer next = call(vm, callee, count, flags);
+    return next.step == STEP_RUN || drive(vm, next);
+}
+
+bool control_return(Vm *vm, const Value *results, int count) {
+    Transfer next = finish_frame(vm, results, count);
+    return next.step == STEP_RUN || (next.step != STEP_DONE && drive(vm, next));
+}
+
+bool control_native_result(Vm *vm, int result) {
+    return drive(vm, transfer(STEP_NATIVE_RESULT, NULL, result));
+}
+
+void control_back_edge(Vm *vm) {
+    neap_frame_loop_slow(vm->mutator, NEAP_NO_SLOTS);
+    finalizers_run(vm, frame_free_slots(vm), 0);
+}
+
+bool control_tail_call(Vm *vm, Value *callee, int count) {
+    callee = resolve_callee(vm, callee, &count);
+    if (callee->tag == TAG_NATIVE) {
+        return control_call(vm, callee, count, CODE_OPEN);
+    }
+    neap_mutator *mutator = vm->mutator;
+    const Proto *proto = callee->as.closure->proto;
+    uint32_t shift = vararg_shift(proto, count);
+    uint32_t words = proto->frame_words + shift * VALUE_WORDS;
+    ptrdiff_t distance = callee - frame_start(mutator, mutator->frame);
+    Value *start = stack_make_room(vm, callee - distance, words / VALUE_WORDS);
+    for (int i = 0; i <= count; i++) {
+        value_copy(&start[i], &start[distance + i]);
+    }
+    adjust_arguments(proto, start, count, shift);
+    frame_replace(mutator->frame, proto, words);
+    mutator->frame->ip |= shift != 0 ? FRAME_VARARG : 0;
+    mutator->frame->client = (uintptr_t)proto->code;
+    if (neap_frame_loop_wanted(mutator)) {
+        control_back_edge(vm);
+    }
+    return true;
+}
+
+int vm_call_then(Vm *vm, int count) {
+    frame_materialise(vm);
+    vm->pending_count = count;
+    return NATIVE_CALL;
+}
+
+static bool is_restartable(const Vm *vm) {
+    const neap_frame *frame = vm->mutator->frame;
+    if (frame == vm->coroutine->fiber->frames || (frame->ip & FRAME_HIDDEN)) {
+        return false;
+    }
+    if (frame->ip & FRAME_NATIVE) {
+        return frame_start(vm->mutator, frame)->as.native->spec->restartable;
+    }
+    return instruction_is_restartable(frame_pc(frame));
+}
+
+/* Collects to make room for the operation that failed, and runs it again. If it fails once more it
+ * has asked for something else, and gets room for that too, until there is none to be had. */
+static bool retry(Vm *vm) {
+    neap_mutator *mutator = vm->mutator;
+    bool is_native = (mutator->frame->ip & FRAME_NATIVE) != 0;
+    int count = frame_argument_count(mutator->frame);
+    if (is_native) {
+        frame_keep_until(vm, vm_arguments(vm) + count);
+    }
+    vm->granted_bytes += vm->wanted_bytes + RETRY_SLACK + vm->granted_bytes / 2;
+    if (neap_poll_room(mutator, vm->granted_bytes) != NEAP_OK) {
+        vm_out_of_memory(vm);
+    }
+    if (!is_native) {
+        bool running = instruction_execute(vm);
+        vm->granted_bytes = 0;
+        return running;
+    }
+    Value *args = vm_arguments(vm);
+    vm->top = args + count;
+    int result = args[-1].as.native->function(vm, args, count);
+    vm->granted_bytes = 0;
+    return control_native_result(vm, result);
+}
+
+static void unwind_to_pcall(Vm *vm, neap_frame *pcall) {
+    neap_mutator *mutator = vm->mutator;
+    neap_checkpoint checkpoint = neap_frame_checkpoint(mutator);
+    checkpoint.depth = (uint32_t)(pcall - vm->coroutine->fiber->frames);
+    pcall->ip |= FRAME_FAILED;
+    pcall->client = 2;
+    bool ends_overflow = pcall->bp < vm->overflow_word;
+    Value error = vm->error;
+    neap_frame_unwind(mutator, checkpoint, value_slots(&error, 1));
+    vm->top = vm_arguments(vm) + 1;
+    vm_push(vm, error);
+    if (ends_overflow) {
+        vm->overflow_word = 0;
+    }
+    /* An overflow is noticed only as the stack grows, so what a handler added is given back. */
+    if (ends_overflow && mutator->stack_words > (size_t)MAX_STACK_SLOTS * VALUE_WORDS * 3 / 2) {
+        vm_collect(vm, NEAP_COLLECT_FULL);
+    }
+}
+
+static void leave_interpreter(Vm *vm, const Catch *catcher) {
+    vm->catcher = catcher->outer;
+    vm->c_depth = catcher->c_depth - 1;
+    catcher->coroutine->c_calls--;
+}
+
+static bool recover(Vm *vm, const Catch *catcher) {
+    vm->c_depth = catcher->c_depth;
+    vm->scratch.length = catcher->scratch_length;
+    frame_materialise(vm);
+    Coroutine *coroutine = vm->coroutine;
+    bool is_own = coroutine == catcher->coroutine;
+    uint32_t floor = is_own ? catcher->frame_depth : 0;
+    if (vm->status == STATUS_RETRY && neap_frame_depth(vm->mutator) > floor && is_restartable(vm)) {
+        return retry(vm);
+    }
+    vm->status = vm->status == STATUS_RETRY ? STATUS_MEMORY : vm->status;
+    vm->granted_bytes = 0;
+    neap_frame *pcall = error_find_pcall(vm, floor);
+    if (pcall) {
+        unwind_to_pcall(vm, pcall);
+        return drive(vm, transfer(STEP_CONTINUE, NULL, 0));
+    }
+    if (is_own) {
+        leave_interpreter(vm, catcher);
+        error_rethrow(vm);
+    }
+    if (vm->mutator->frame > coroutine->fiber->frames && (vm->mutator->frame->ip & FRAME_NATIVE)) {
+        vm->mutator->frame->client = (vm->mutator->frame->ip & FRAME_HIDDEN) ? 0 : 1;
+    }
+    vm->overflow_word = 0;
+    heap_store(vm, &coroutine->value, vm->error);
+    Transfer next = suspend(vm, COROUTINE_FAILED, &coroutine->value, 1);
+    if ((vm->mutator->frame->ip & FRAME_HIDDEN) ||
+        !vm_arguments(vm)[-1].as.native->spec->continuation) {
+        error_rethrow(vm); /* it was being closed */
+    }
+    return drive(vm, next);
+}
+
+static VM_COLD void check_c_depth(Vm *vm) {
+    if (vm->c_depth == MAX_C_DEPTH) {
+        error_runtime(vm, "C stack overflow");
+    }
+    if (vm->c_depth >= MAX_C_DEPTH + HANDLER_C_DEPTH) {
+        error_in_handler(vm);
+    }
+}
+
+static __attribute__((noinline)) void run(Vm *vm, Value *callee, int count, uint32_t flags) {
+    if (UNLIKELY(vm->c_depth >= MAX_C_DEPTH)) {
+        check_c_depth(vm);
+    }
+    if (control_call(vm, callee, count, flags)) {
+        interpret(vm);
+    }
+}
+
+int vm_call(Vm *vm, int count, int wanted) {
+    frame_materialise(vm);
+    if (UNLIKELY(wanted > NATIVE_ROOM) && !vm_reserve(vm, (size_t)wanted)) {
+        error_runtime(vm, "stack overflow");
+    }
+    Value *callee = vm->top - count - 1;
+    const uint32_t word = stack_word(vm->mutator, callee);
+    frame_keep_until(vm, callee);
+    Catch catcher;
+    catcher.outer = vm->catcher;
+    catcher.coroutine = vm->coroutine;
+    catcher.frame_depth = (uint32_t)(vm->mutator->frame - vm->coroutine->fiber->frames);
+    catcher.c_depth = ++vm->c_depth;
+    catcher.scratch_length = vm->scratch.length;
+    vm->coroutine->c_calls++;
+    vm->catcher = &catcher;
+    if (_setjmp(catcher.target) == 0) {
+        run(vm, callee, count, FRAME_TO_C | ((uint32_t)wanted & CODE_OPEN));
+    } else if (recover(vm, &catcher)) {
+        interpret(vm);
+    }
+    leave_interpreter(vm, &catcher);
+    restore_room(vm);
+    return (int)((stack_word(vm->mutator, vm->top) - word) / VALUE_WORDS);
+}
+
+/* It calls pcall itself, and takes the status off the results. */
+bool vm_pcall(Vm *vm, int count, int wanted, Value handler) {
+    vm_reserve(vm, 2);
+    Value *callee = vm->top - count - 1;
+    if (vm->c_depth + 1 >= MAX_C_DEPTH && vm->c_depth < MAX_C_DEPTH) {
+        vm->top = callee;
+        vm_push(vm, value_string(string_from_text(vm, "C stack overflow")));
+        return false;
+    }
+    int extra = value_is_nil(handler) ? 1 : 2;
+    memmove(callee + 1 + extra, callee + 1, (size_t)count * sizeof(Value));
+    callee[1] = callee[0];
+    callee[0] = vm->roots[extra == 1 ? ROOT_PCALL : ROOT_XPCALL];
+    callee[extra] = extra == 1 ? callee[1] : handler;
+    vm->top += extra;
+    int results = vm_call(vm, count + extra, ALL_RESULTS) - 1;
+    Value *first = vm->top - results - 1;
+    bool succeeded = value_is_truthy(*first);
+    memmove(first, first + 1, (size_t)results * sizeof(Value));
+    vm->top = first + results;
+    if (succeeded && wanted != ALL_RESULTS) {
+        vm->top = first + control_place_results(first, (uint32_t)wanted, first, results);
+    }
+    return succeeded;
+}

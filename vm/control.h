@@ -1,0 +1,73 @@
+/* Transfers of control in their general form: calls, returns, continuations and coroutine switches.
+ *
+ * The interpreter has inline versions of the commonest, and comes here for the rest, with its
+ * instruction saved in its frame. Each function carries on, through any number of natives, until a
+ * Lua frame is ready to run at its saved instruction (true) or the callee of the innermost vm_call
+ * has returned (false). All of them may collect.
+ */
+#ifndef VM_CONTROL_H
+#define VM_CONTROL_H
+
+#include "vm/coroutine.h"
+#include "vm/frame.h"
+
+/* What a native returns in place of a count. vm->pending_count values go along. */
+typedef enum NativeRequest {
+    NATIVE_CALL = -1,
+    NATIVE_RESUME = -2,
+    NATIVE_YIELD = -3,
+} NativeRequest;
+
+/* `flags` are the new frame's. The arguments follow `callee`, just above the live values. */
+bool control_call(Vm *vm, Value *callee, int count, uint32_t flags);
+bool control_tail_call(Vm *vm, Value *callee, int count);
+
+/* Ends the innermost frame. */
+bool control_return(Vm *vm, const Value *results, int count);
+
+/* Acts on what the running native has returned. */
+bool control_native_result(Vm *vm, int result);
+
+/* The slow half of a back-edge. The frame then goes on at its saved instruction. */
+void control_back_edge(Vm *vm);
+
+/* Moves results to the start of the innermost frame, as many as its caller wants, and returns that
+ * number. The caller's frame has room for those that it names. */
+VM_INLINE int control_place_results(Value *start, uint32_t flags, const Value *results, int count) {
+    int wanted = (flags & FRAME_WANTED) == CODE_OPEN ? count : (int)(flags & FRAME_WANTED);
+    for (int i = 0; i < wanted; i++) {
+        value_store(&start[i], LIKELY(i < count) ? value_load(&results[i]) : value_nil());
+    }
+    return wanted;
+}
+
+/* interpreter.c: runs from the innermost frame's saved instruction until the same point as above.
+ */
+void interpret(Vm *vm);
+
+/* fallback.c: executes the saved instruction in full generality. */
+bool instruction_execute(Vm *vm);
+/* Completes the saved instruction with the result of the metamethod that it called. */
+void instruction_finish(Vm *vm, Value result);
+/* Whether the saved instruction can be executed again after an allocation in it has failed. */
+bool instruction_is_restartable(const Code *pc);
+
+/* builtins.c */
+void builtins_create(Vm *vm);
+/* Forgets the innermost variable that is to be closed, and writes its __close and the two arguments
+ * of that from `call`. */
+void closing_prepare_call(Vm *vm, Coroutine *coroutine, Value *call, Value error);
+
+/* coroutine.c: the switches themselves. vm->top then ends the live values of the innermost frame.
+ */
+void coroutine_enter(Vm *vm, Coroutine *coroutine);
+void coroutine_leave(Vm *vm, CoroutineState state);
+/* Closes all its variables, passing on the error at the top of the stack. One that fails replaces
+ * that error, and makes the result false. */
+bool closing_run_all(Vm *vm, Coroutine *coroutine);
+
+/* finalizers.c: runs those that are due, and keeps the `count` values that lie just above the
+ * innermost frame's live ones, from `values`. Returns where those now are. */
+Value *finalizers_run(Vm *vm, Value *values, int count);
+
+#endif

@@ -1,0 +1,244 @@
+/* Reads frames and debug information. */
+#include "vm/debug.h"
+
+#include "vm/coroutine.h"
+#include "vm/error.h"
+#include "vm/frame.h"
+#include "vm/number.h"
+#include "vm/string.h"
+
+#include <stdio.h>
+
+typedef struct Name {
+    const char *kind;
+    const char *text;
+} Name;
+
+static neap_frame *innermost(Vm *vm, const Coroutine *coroutine) {
+    if (coroutine != vm->coroutine) {
+        return coroutine->fiber->frame;
+    }
+    frame_materialise(vm);
+    return vm->mutator->frame;
+}
+
+static neap_frame *frame_at(Vm *vm, const Coroutine *coroutine, int level) {
+    for (neap_frame *frame = innermost(vm, coroutine);
+         level >= 0 && frame > coroutine->fiber->frames; frame--) {
+        if (!(frame->ip & FRAME_HIDDEN) && level-- == 0) {
+            return frame;
+        }
+    }
+    return NULL;
+}
+
+int debug_depth(Vm *vm, const Coroutine *coroutine) {
+    int depth = 0;
+    for (const neap_frame *frame = innermost(vm, coroutine); frame > coroutine->fiber->frames;
+         frame--) {
+        depth += !(frame->ip & FRAME_HIDDEN);
+    }
+    return depth;
+}
+
+static Value *start_of(const Vm *vm, const Coroutine *coroutine, const neap_frame *frame) {
+    return (Value *)(neap_fiber_stack(vm->mutator, coroutine->fiber) + frame->bp);
+}
+
+static uint32_t word_of(const neap_frame *frame) {
+    return (uint32_t)(frame_pc(frame) - frame_proto(frame)->code);
+}
+
+static Name operand_name(const neap_frame *frame, int operand) {
+    static const char *const kinds[] = {"local",  "upvalue",  "global",      "field",
+                                        "method", "constant", "for iterator"};
+    if (operand == NO_OPERAND || (frame->ip & FRAME_NATIVE)) {
+        return (Name){0};
+    }
+    const Proto *proto = frame_proto(frame);
+    if (frame_pc(frame)->op == OP_GET_UP_FIELD) {
+        return (Name){kinds[ORIGIN_UPVALUE], proto->upvalues[operand].name->bytes};
+    }
+    uint32_t word = word_of(frame);
+    uint32_t low = 0;
+    for (uint32_t high = proto->origin_count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (proto->origins[middle].position < word) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    for (; low < proto->origin_count && proto->origins[low].position == word; low++) {
+        const Origin *origin = &proto->origins[low];
+        if (origin->operand == operand) {
+            return (Name){kinds[origin->kind],
+                          origin->name ? origin->name->bytes : kinds[origin->kind]};
+        }
+    }
+    return (Name){0};
+}
+
+static Event event_of(Opcode op) {
+    if (op >= OP_ADD && op <= OP_DIV_F) {
+        return (Event)opcode_operator(op);
+    }
+    switch (op) {
+    case OP_LENGTH:
+        return EVENT_LEN;
+    case OP_CONCAT:
+        return EVENT_CONCAT;
+    case OP_IF_EQ:
+        return EVENT_EQ;
+    case OP_IF_LT:
+    case OP_IF_LT_I:
+    case OP_IF_GT_I:
+        return EVENT_LT;
+    case OP_IF_LE:
+    case OP_IF_LE_I:
+    case OP_IF_GE_I:
+        return EVENT_LE;
+    case OP_CLOSE:
+        return EVENT_CLOSE;
+    default:
+        return op >= OP_SET_FIELD ? EVENT_NEWINDEX : EVENT_INDEX;
+    }
+}
+
+static Name callee_name(const Vm *vm, const neap_frame *caller) {
+    if (caller->ip & FRAME_NATIVE) {
+        return (Name){0};
+    }
+    const Code *pc = frame_pc(caller);
+    if (pc->op >= OP_CALL && pc->op <= OP_TAIL_CALL) {
+        return operand_name(caller, pc->a);
+    }
+    return (Name){"metamethod", vm->events[event_of(pc->op)]->bytes + 2};
+}
+
+static const char *describe(Vm *vm, Name name) {
+    return name.kind ? string_format(vm, " (%s '%s')", name.kind, name.text)->bytes : "";
+}
+
+const char *debug_describe_operand(Vm *vm, int operand) {
+    return describe(vm, operand_name(vm->mutator->frame, operand));
+}
+
+const char *debug_describe_callee(Vm *vm) {
+    const neap_frame *frame = vm->mutator->frame;
+    return frame == vm->coroutine->fiber->frames ? "" : describe(vm, callee_name(vm, frame));
+}
+
+const char *debug_operand_name(const Vm *vm, int operand) {
+    Name name = operand_name(vm->mutator->frame, operand);
+    return name.kind ? name.text : "?";
+}
+
+bool debug_call_info(Vm *vm, const Coroutine *coroutine, int level, CallInfo *info) {
+    const neap_frame *frame = frame_at(vm, coroutine, level);
+    if (!frame) {
+        return false;
+    }
+    bool is_named = !(frame->ip & (FRAME_TAIL_CALLED | FRAME_TO_RESUMER));
+    Name name = is_named ? callee_name(vm, frame - 1) : (Name){0};
+    *info = (CallInfo){
+        .function = *start_of(vm, coroutine, frame),
+        .line = frame->ip & FRAME_NATIVE ? -1 : frame_position(frame)->line,
+        .name = name.text,
+        .name_kind = name.kind ? name.kind : "",
+        .tail_called = (frame->ip & FRAME_TAIL_CALLED) != 0,
+    };
+    return true;
+}
+
+static const char *register_name(const neap_frame *frame, int number) {
+    const Proto *proto = frame_proto(frame);
+    uint32_t word = word_of(frame);
+    for (uint32_t i = 0; i < proto->local_count && proto->locals[i].start <= word; i++) {
+        if (word < proto->locals[i].end && --number == 0) {
+            return proto->locals[i].name->bytes;
+        }
+    }
+    return "(temporary)";
+}
+
+static const char *find_local(Vm *vm, const Coroutine *coroutine, int level, int number,
+                              Value **slot) {
+    const neap_frame *frame = frame_at(vm, coroutine, level);
+    Value *start = start_of(vm, coroutine, frame);
+    if (number < 0) {
+        if (!(frame->ip & FRAME_VARARG) || -(int64_t)number > frame_vararg_count(frame)) {
+            return NULL;
+        }
+        *slot = start + frame_proto(frame)->parameter_count - number;
+        return "(vararg)";
+    }
+    bool is_native = (frame->ip & FRAME_NATIVE) != 0;
+    uint32_t base = is_native ? 1 : frame_base_offset(frame);
+    if (number == 0 || base + (uint32_t)number > frame_live_slots(frame)) {
+        return NULL;
+    }
+    *slot = start + base + number - 1;
+    return is_native ? "(C temporary)" : register_name(frame, number);
+}
+
+const char *debug_get_local(Vm *vm, const Coroutine *coroutine, int level, int number,
+                            Value *value) {
+    Value *slot = NULL;
+    const char *name = find_local(vm, coroutine, level, number, &slot);
+    if (name) {
+        bool is_internal = slot->tag != TAG_CELL && value_type(*slot) == TYPE_NIL;
+        *value = slot->tag == TAG_CELL ? slot->as.cell->value : *slot;
+        *value = is_internal ? value_nil() : *value;
+    }
+    return name;
+}
+
+/* The interpreter and natives trust their hidden slots, so a store to one does nothing. */
+const char *debug_set_local(Vm *vm, const Coroutine *coroutine, int level, int number,
+                            Value value) {
+    Value *slot = NULL;
+    const char *name = find_local(vm, coroutine, level, number, &slot);
+    if (!name || (name[0] == '(' && number > 0)) {
+        return name;
+    }
+    if (slot->tag == TAG_CELL) {
+        heap_store(vm, &slot->as.cell->value, value);
+        return name;
+    }
+    ptrdiff_t word = (neap_word *)slot - neap_fiber_stack(vm->mutator, coroutine->fiber);
+    neap_store_stack(vm->mutator, coroutine->fiber, (uint32_t)word, value.as.bits,
+                     NEAP_REPR_PAIRED);
+    slot->tag = value.tag;
+    return name;
+}
+
+void debug_short_source(const String *source, char text[SHORT_SOURCE_SIZE]) {
+    enum {
+        ROOM = SHORT_SOURCE_SIZE - 1,
+        QUOTED_ROOM = ROOM - (sizeof "[string \"...\"]" - 1)
+    };
+    const char *name = source->bytes;
+    size_t length = strlen(name);
+    if (name[0] == '@' && length - 1 > ROOM) {
+        snprintf(text, SHORT_SOURCE_SIZE, "...%s", name + length - (ROOM - 3));
+    } else if (name[0] == '@' || name[0] == '=') {
+        snprintf(text, SHORT_SOURCE_SIZE, "%.*s", ROOM, name + 1);
+    } else {
+        size_t line = strcspn(name, "\n");
+        bool is_whole = line == length && length < QUOTED_ROOM;
+        int shown = line < QUOTED_ROOM ? (int)line : QUOTED_ROOM;
+        snprintf(text, SHORT_SOURCE_SIZE, "[string \"%.*s%s\"]", shown, name,
+                 is_whole ? "" : "...");
+    }
+}
+
+String *debug_where(Vm *vm, int level) {
+    const neap_frame *frame = frame_at(vm, vm->coroutine, level);
+    if (!frame || (frame->ip & FRAME_NATIVE)) {
+        return vm->empty_string;
+    }
+    char source[SHORT_SOURCE_SIZE];
+    debug_short_source(frame_proto(frame)->source, source);
+    return string_format(vm, "%s:%d: ", source, frame_position(frame)->line);
+}

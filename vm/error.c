@@ -1,0 +1,113 @@
+/* Raising errors. control.c recovers from them. */
+#include "vm/error.h"
+
+#include "vm/coroutine.h"
+#include "vm/debug.h"
+#include "vm/frame.h"
+#include "vm/operations.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+Status error_try(Vm *vm, void (*body)(Vm *vm, void *context), void *context) {
+    Catch catcher = {.outer = vm->catcher};
+    vm->catcher = &catcher;
+    if (_setjmp(catcher.target) != 0) {
+        vm->catcher = catcher.outer;
+        return vm->status == STATUS_RETRY ? STATUS_MEMORY : vm->status;
+    }
+    body(vm, context);
+    vm->catcher = catcher.outer;
+    return STATUS_OK;
+}
+
+void error_rethrow(Vm *vm) {
+    if (!vm->catcher) {
+        bool is_text = vm->error.tag == TAG_STRING;
+        fprintf(stderr, "neap-lua: unprotected error: %s\n",
+                is_text ? vm->error.as.string->bytes : "error object is not a string");
+        exit(EXIT_FAILURE);
+    }
+    _longjmp(vm->catcher->target, 1);
+}
+
+void vm_throw_status(Vm *vm, Status status, Value error) {
+    vm->status = status;
+    vm->error = error;
+    error_rethrow(vm);
+}
+
+neap_frame *error_find_pcall(const Vm *vm, uint32_t floor) {
+    const neap_frame *end = vm->coroutine->fiber->frames + floor;
+    for (neap_frame *frame = vm->mutator->frame; frame > end; frame--) {
+        if (frame->ip & FRAME_PROTECTED) {
+            return frame;
+        }
+    }
+    return NULL;
+}
+
+/* A message handler runs here, on top of the frames that it may want to describe. */
+void vm_throw(Vm *vm, Value error) {
+    frame_materialise(vm);
+    const neap_frame *pcall = error_find_pcall(vm, 0);
+    Value handler = pcall ? frame_start(vm->mutator, pcall)[1] : value_nil();
+    if (!value_is_nil(handler)) {
+        neap_frame *frame = vm->mutator->frame;
+        if ((frame->ip & FRAME_NATIVE) && frame != pcall && !(frame->ip & FRAME_HIDDEN)) {
+            frame_keep_until(vm, vm_arguments(vm));
+        }
+        frame_push_native(vm, frame_free_slots(vm), 0, FRAME_HIDDEN);
+        vm_push(vm, handler);
+        vm_push(vm, error);
+        vm_call(vm, 1, 1);
+        error = vm_pop(vm);
+    }
+    vm_throw_status(vm, STATUS_ERROR, error);
+}
+
+static _Noreturn void throw_at(Vm *vm, int level, const String *message) {
+    const String *where = debug_where(vm, level);
+    String *whole = string_allocate(vm, (size_t)where->length + message->length);
+    copy_bytes(whole->bytes, where->bytes, where->length);
+    copy_bytes(whole->bytes + where->length, message->bytes, message->length);
+    vm_throw(vm, value_string(whole));
+}
+
+void vm_error(Vm *vm, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const String *message = string_format_list(vm, format, arguments);
+    va_end(arguments);
+    throw_at(vm, 1, message);
+}
+
+void error_runtime(Vm *vm, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const String *message = string_format_list(vm, format, arguments);
+    va_end(arguments);
+    throw_at(vm, 0, message);
+}
+
+void error_type(Vm *vm, const char *action, Value value, int operand) {
+    error_runtime(vm, "attempt to %s a %s value%s", action, vm_type_name(vm, value),
+                  debug_describe_operand(vm, operand));
+}
+
+void error_in_handler(Vm *vm) {
+    vm_throw_status(vm, STATUS_HANDLER,
+                    value_string(string_from_text(vm, "error in error handling")));
+}
+
+void vm_out_of_memory(Vm *vm) {
+    vm_throw_status(vm, STATUS_MEMORY, vm->roots[ROOT_MEMORY_MESSAGE]);
+}
+
+void error_allocation(Vm *vm, size_t bytes) {
+    if (neap_last_error(vm->mutator)->status != NEAP_RETRY) {
+        vm_out_of_memory(vm);
+    }
+    vm->wanted_bytes = bytes;
+    vm_throw_status(vm, STATUS_RETRY, vm->roots[ROOT_MEMORY_MESSAGE]);
+}

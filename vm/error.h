@@ -1,0 +1,52 @@
+/* Raising and catching errors, within the core. */
+#ifndef VM_ERROR_H
+#define VM_ERROR_H
+
+#include "vm/vm.h"
+
+#include <setjmp.h>
+
+/* Each entry to the interpreter has one. It catches every error first, and passes on those that no
+ * pcall or coroutine begun within it takes. */
+struct Catch {
+    jmp_buf target;
+    Catch *outer;
+    Coroutine *coroutine;
+    uint32_t frame_depth; /* of `coroutine`, on entry */
+    uint32_t c_depth;
+    size_t scratch_length;
+};
+
+enum {
+    NO_OPERAND = -1
+};
+
+/* Runs `body`, which pushes no frame, and returns the status of its error, which is vm->error. */
+Status error_try(Vm *vm, void (*body)(Vm *vm, void *context), void *context);
+
+/* Sends vm->error, with vm->status, to the innermost Catch. */
+_Noreturn void error_rethrow(Vm *vm);
+
+/* The innermost pcall of the running coroutine that is deeper than `floor`, or null. */
+neap_frame *error_find_pcall(const Vm *vm, uint32_t floor);
+
+/* A message that starts with the place of the running instruction, if Lua code is running. */
+_Noreturn void error_runtime(Vm *vm, const char *format, ...) VM_PRINTF(2, 3);
+
+/* "attempt to ACTION a TYPE value", and what the running instruction's `operand` is called. */
+_Noreturn void error_type(Vm *vm, const char *action, Value value, int operand);
+
+_Noreturn void error_in_handler(Vm *vm);
+
+/* After libneap has refused an allocation of about `bytes`. */
+_Noreturn void error_allocation(Vm *vm, size_t bytes);
+
+/* " (local 'x')" and the like, or "". */
+const char *debug_describe_operand(Vm *vm, int operand);
+/* The same for the value that the running instruction is calling, at `operand` or as a metamethod.
+ */
+const char *debug_describe_callee(Vm *vm);
+/* The bare name, or "?". */
+const char *debug_operand_name(const Vm *vm, int operand);
+
+#endif

@@ -1,0 +1,94 @@
+/* Making and destroying a state. */
+#include "vm/control.h"
+#include "vm/error.h"
+#include "vm/table.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    MAX_FRAMES = 8000000,
+    FIRST_SCRATCH = 1024
+};
+
+static void add_roots(Vm *vm, void *first, uint32_t count, neap_repr repr) {
+    if (neap_global_add(vm->mutator, neap_slots_of(first, count, repr)) != NEAP_OK) {
+        vm_out_of_memory(vm);
+    }
+}
+
+static void populate(Vm *vm, void *context) {
+    (void)context;
+    neap_function_spec native = {
+        .name = "lua.native", .hint = NEAP_HINT_PARENT_THIN, .trace = frame_trace};
+    vm->native_function = neap_function_register(vm->mutator, &native);
+    vm->scratch.bytes = malloc(FIRST_SCRATCH);
+    vm->scratch.capacity = FIRST_SCRATCH;
+    if (!vm->native_function || !vm->scratch.bytes || !heap_register_layouts(vm)) {
+        vm_out_of_memory(vm);
+    }
+    add_roots(vm, vm->roots, ROOT_COUNT, NEAP_REPR_PAIRED);
+    add_roots(vm, &vm->interned, 1, NEAP_REPR_REF);
+    strings_create(vm);
+    add_roots(vm, vm->events, EVENT_COUNT, NEAP_REPR_REF);
+    add_roots(vm, vm->characters, 256, NEAP_REPR_REF);
+    add_roots(vm, &vm->empty_string, 1, NEAP_REPR_REF);
+    heap_store(vm, &vm->roots[ROOT_MEMORY_MESSAGE],
+               value_string(string_from_text(vm, "not enough memory")));
+    shapes_create(vm);
+    heap_store(vm, &vm->roots[ROOT_GLOBALS], value_table(table_new(vm)));
+    heap_store(vm, &vm->roots[ROOT_REGISTRY], value_table(table_new(vm)));
+    builtins_create(vm);
+
+    Coroutine *coroutine = heap_allocate_stable(vm, LAYOUT_COROUTINE, 0);
+    coroutine->fiber = neap_fiber_current(vm->mutator);
+    coroutine->state = COROUTINE_RUNNING;
+    vm->coroutine = coroutine;
+    heap_store(vm, &vm->roots[ROOT_MAIN_COROUTINE], value_coroutine(coroutine));
+    frame_push_native(vm, (Value *)vm->mutator->stack, 0, FRAME_HIDDEN);
+    vm_push(vm, value_nil()); /* where a native's function would be */
+}
+
+static void release(Vm *vm) {
+    neap_heap_destroy(vm->heap);
+    shapes_destroy(vm);
+    free(vm->scratch.bytes);
+    free(vm);
+}
+
+Vm *vm_create(const char *options, neap_error *error) {
+    const neap_options settings = {
+        .step = NEAP_STEP_FRAMES,
+        .max_frames = MAX_FRAMES,
+        .paired = {.mask = TAG_REFERENCE_BIT, .value = TAG_REFERENCE_BIT},
+        .text = options,
+    };
+    neap_heap *heap = neap_heap_create(&settings, error);
+    if (!heap) {
+        return NULL;
+    }
+    Vm *vm = calloc(1, sizeof *vm);
+    if (vm) {
+        vm->heap = heap;
+        vm->mutator = neap_heap_mutator(heap);
+        if (error_try(vm, populate, NULL) == STATUS_OK) {
+            return vm;
+        }
+        release(vm);
+    } else {
+        neap_heap_destroy(heap);
+    }
+    *error = (neap_error){NEAP_OUT_OF_MEMORY, "not enough memory for a Lua state"};
+    return NULL;
+}
+
+void vm_destroy(Vm *vm) {
+    frame_materialise(vm);
+    vm_push(vm, value_nil());
+    closing_run_all(vm, vm->roots[ROOT_MAIN_COROUTINE].as.coroutine);
+    vm->closing = true;
+    neap_finalizers_queue_all(vm->mutator);
+    frame_keep_until(vm, vm->top);
+    finalizers_run(vm, vm->top, 0);
+    release(vm);
+}
