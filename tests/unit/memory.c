@@ -5,9 +5,11 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void skip_if_sanitized(void) {
@@ -144,46 +146,65 @@ TestEachStep(memory, sizes_that_shift_upwards_fit_the_limit, .limit = 16 * MIB) 
     }
 }
 
-static void write_file(const char *path, const char *text) {
+static bool write_file(const char *path, const char *text) {
     FILE *const file = fopen(path, "w");
-    expect(file != NULL && fputs(text, file) >= 0 && fclose(file) == 0);
+    return file != NULL && fputs(text, file) >= 0 && fclose(file) == 0;
 }
 
 /* Hides the control groups behind an empty folder, for this process alone. */
-static void mock_control_groups(void) {
+static bool mock_control_groups(void) {
     char user[32];
     char group[32];
     snprintf(user, sizeof user, "0 %u 1", getuid());
     snprintf(group, sizeof group, "0 %u 1", getgid());
-    if (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0 ||
-        mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0) {
-        cr_skip_test("this system allows no private mount namespace");
-    }
-    write_file("/proc/self/setgroups", "deny");
-    write_file("/proc/self/uid_map", user);
-    write_file("/proc/self/gid_map", group);
-    if (mount("mock", "/sys/fs/cgroup", "tmpfs", 0, NULL) != 0) {
-        cr_skip_test("this system allows no private mount");
-    }
+    return unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
+           write_file("/proc/self/setgroups", "deny") && write_file("/proc/self/uid_map", user) &&
+           write_file("/proc/self/gid_map", group) &&
+           mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+           mount("mock", "/sys/fs/cgroup", "tmpfs", 0, NULL) == 0;
 }
 
-static size_t default_limit(void) {
-    neap_mutator *const mutator = open_heap((neap_options){0});
-    const size_t limit = neap_heap_stats(mutator).limit;
-    close_heap(mutator);
+/* The default limit while the file holds `text`, or zero on any failure. */
+static size_t limit_under(const char *path, const char *text) {
+    neap_heap *const heap = write_file(path, text) ? neap_heap_create(NULL, NULL) : NULL;
+    const size_t limit = heap != NULL ? neap_heap_stats(neap_heap_mutator(heap)).limit : 0;
+    neap_heap_destroy(heap);
+    unlink(path);
     return limit;
 }
 
+/* Which versions of control groups apply depends on the system. */
+static bool is_in_group(const char *kind) {
+    char groups[4096] = "";
+    FILE *const file = fopen("/proc/self/cgroup", "r");
+    expect(file != NULL && fread(groups, 1, sizeof groups - 1, file) != 0);
+    fclose(file);
+    return strstr(groups, kind) != NULL;
+}
+
+/* Only a process with one thread may enter a user namespace, so a child takes the readings. */
 Test(memory, the_default_limit_respects_the_container) {
-    mock_control_groups();
-    const size_t machine = default_limit();
-    expect_le(machine, (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE));
-    write_file("/sys/fs/cgroup/memory.max", "max\n");
-    expect_eq(default_limit(), machine);
-    write_file("/sys/fs/cgroup/memory.max", "67108864\n");
-    expect_eq(default_limit(), 48 * MIB);
-    expect_eq(unlink("/sys/fs/cgroup/memory.max"), 0);
-    expect_eq(mkdir("/sys/fs/cgroup/memory", 0700), 0);
-    write_file("/sys/fs/cgroup/memory/memory.limit_in_bytes", "33554432\n");
-    expect_eq(default_limit(), 24 * MIB);
+    size_t *const limits =
+        mmap(NULL, 3 * sizeof *limits, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    expect(limits != MAP_FAILED);
+    const pid_t child = fork();
+    if (child == 0) {
+        if (!mock_control_groups()) {
+            _exit(EXIT_FAILURE);
+        }
+        limits[0] = limit_under("/sys/fs/cgroup/memory.max", "max\n");
+        limits[1] = limit_under("/sys/fs/cgroup/memory.max", "67108864\n");
+        mkdir("/sys/fs/cgroup/memory", 0700);
+        limits[2] = limit_under("/sys/fs/cgroup/memory/memory.limit_in_bytes", "33554432\n");
+        _exit(EXIT_SUCCESS);
+    }
+    int status = 0;
+    expect(child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status));
+    if (WEXITSTATUS(status) == EXIT_FAILURE) {
+        cr_skip_test("this system allows no private mount namespace");
+    }
+    expect_le(64 * MIB, limits[0]);
+    expect_le(limits[0], (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE));
+    expect_eq(limits[1], is_in_group("::/") ? 48 * MIB : limits[0]);
+    expect_eq(limits[2], is_in_group(":memory:") ? 24 * MIB : limits[0]);
 }
