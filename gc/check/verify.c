@@ -246,8 +246,9 @@ static void trace_all(struct verifier *verifier) {
     m->public.scopes = scopes;
 }
 
-bool scopes_are_open(const struct mutator *m, size_t most, const void *stack_end,
-                     struct fault *fault) {
+/* A scope that is not open lies in stack memory that may be anything by now. */
+__attribute__((no_sanitize("address"))) bool
+scopes_are_open(const struct mutator *m, size_t most, const void *stack_end, struct fault *fault) {
     const size_t unused =
         stack_end != NULL ? (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack_end : 0;
     const neap_scope *landmark = NULL;
