@@ -34,3 +34,9 @@ void enter_frame(void) {
         cr_assert_fail("%s", neap_last_error(client)->message);
     }
 }
+
+/* Criterion's runner leaks, so only the processes that run the tests are checked for leaks. */
+int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void) {
+    return criterion_current_test == NULL;
+}
