@@ -22,10 +22,16 @@ static neap_frame *innermost(Vm *vm, const Coroutine *coroutine) {
     return vm->mutator->frame;
 }
 
+/* The pcall that vm_pcall makes is no level either. */
+static bool is_level(const neap_frame *frame) {
+    const uint32_t from_c = FRAME_PROTECTED | FRAME_TO_C;
+    return !(frame->ip & FRAME_HIDDEN) && (frame->ip & from_c) != from_c;
+}
+
 static neap_frame *frame_at(Vm *vm, const Coroutine *coroutine, int level) {
     for (neap_frame *frame = innermost(vm, coroutine);
          level >= 0 && frame > coroutine->fiber->frames; frame--) {
-        if (!(frame->ip & FRAME_HIDDEN) && level-- == 0) {
+        if (is_level(frame) && level-- == 0) {
             return frame;
         }
     }
@@ -36,7 +42,7 @@ int debug_depth(Vm *vm, const Coroutine *coroutine) {
     int depth = 0;
     for (const neap_frame *frame = innermost(vm, coroutine); frame > coroutine->fiber->frames;
          frame--) {
-        depth += !(frame->ip & FRAME_HIDDEN);
+        depth += is_level(frame);
     }
     return depth;
 }
@@ -207,9 +213,9 @@ const char *debug_set_local(Vm *vm, const Coroutine *coroutine, int level, int n
         return name;
     }
     ptrdiff_t word = (neap_word *)slot - neap_fiber_stack(vm->mutator, coroutine->fiber);
+    slot->tag = value.tag;
     neap_store_stack(vm->mutator, coroutine->fiber, (uint32_t)word, value.as.bits,
                      NEAP_REPR_PAIRED);
-    slot->tag = value.tag;
     return name;
 }
 
