@@ -130,6 +130,9 @@ __attribute__((noreturn, format(printf, 2, 3))) static void fail(const struct li
     vfprintf(stderr, format, arguments);
     va_end(arguments);
     fputc('\n', stderr);
+    if (lisp->mutator != NULL) {
+        neap_heap_destroy(neap_mutator_heap(lisp->mutator));
+    }
     exit(EXIT_FAILURE);
 }
 
