@@ -145,7 +145,8 @@ typedef struct neap_stack_map {
 typedef struct neap_stack_maps neap_stack_maps;
 
 /* An empty table for one mutator's compiled code, to be freed before its heap. Returns null with
- * NEAP_OUT_OF_MEMORY, or NEAP_BAD_ARGUMENT for a walk that this build lacks. Never collects. */
+ * NEAP_OUT_OF_MEMORY, or NEAP_BAD_ARGUMENT for a walk by libunwind on a shared heap or in a build
+ * without it. Never collects. */
 NEAP_API neap_stack_maps *neap_stack_maps_new(neap_mutator *mutator, neap_native_walk walk);
 /* Accepts null. */
 NEAP_API void neap_stack_maps_free(neap_stack_maps *maps);

@@ -95,15 +95,15 @@ static void write_elements(neap_mutator *mutator, const neap_buffer *buffer, siz
         return;
     }
     const neap_layout *const element = buffer->layout->spec.element;
-    neap_word *slot = (neap_word *)start;
-    const neap_word *source = values;
-    for (size_t i = 0; i < count; i++) {
-        for (uint32_t at = 0; at < element->width; at++, slot++) {
-            const neap_word word = source != NULL ? *source++ : 0;
+    neap_word *const slots = (neap_word *)start;
+    for (size_t base = 0; base < count * element->width; base += element->width) {
+        /* Backwards, since the barrier reads a paired value's tag. */
+        for (uint32_t at = element->width; at-- > 0;) {
+            const neap_word word = values != NULL ? ((const neap_word *)values)[base + at] : 0;
             if (neap_repr_may_be_ref(element->words[at])) {
-                neap_store_word(mutator, slot, word, element->words[at]);
+                neap_store_word(mutator, slots + base + at, word, element->words[at]);
             } else {
-                *slot = word;
+                slots[base + at] = word;
             }
         }
     }

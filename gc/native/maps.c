@@ -11,6 +11,12 @@ neap_stack_maps *neap_stack_maps_new(neap_mutator *mutator, neap_native_walk wal
         fail(m, NEAP_BAD_ARGUMENT, "%d is not a way to walk native frames", (int)walk);
         return NULL;
     }
+    if (walk == NEAP_WALK_UNWIND && m->heap->world.shared) {
+        fail(m, NEAP_BAD_ARGUMENT,
+             "libunwind cannot walk another thread's frames, as a shared heap needs: walk by frame "
+             "pointer");
+        return NULL;
+    }
 #ifndef HAVE_LIBUNWIND
     if (walk == NEAP_WALK_UNWIND) {
         fail(m, NEAP_BAD_ARGUMENT, "this libneap was built without libunwind");

@@ -209,14 +209,14 @@ static void set_accumulator(neap_pins *pins, uint32_t pin, const neap_object *te
     struct neap_pinned *const pinned = &pins->pinned[pin];
     neap_word *const cell = register_of(pins, pin);
     const neap_word word = pinned->entry[0] + (uintptr_t)text;
+    if (pins->plan->repr == NEAP_REPR_PAIRED) {
+        cell[1] = pinned->entry[1];
+    }
     if (pins->registers == NULL) {
         neap_store_stack(mutator, neap_fiber_current(mutator), (uint32_t)(cell - mutator->stack),
                          word, pins->plan->repr);
     } else {
         cell[0] = word;
-    }
-    if (pins->plan->repr == NEAP_REPR_PAIRED) {
-        cell[1] = pinned->entry[1];
     }
     pinned->pending = false;
 }

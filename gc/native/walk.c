@@ -46,7 +46,7 @@ static void report_fault(struct visitor *visitor, const char *fault, uintptr_t r
  * not an address among the frames that it has called. */
 static void walk_frame_pointers(struct visitor *visitor, const neap_activation *activation) {
     uintptr_t address = (uintptr_t)activation->exit_address;
-    uintptr_t lowest = (uintptr_t)__builtin_frame_address(0);
+    uintptr_t lowest = 0;
     char *frame = activation->exit_frame;
     while (address != 0 && (uintptr_t)frame > lowest &&
            (uintptr_t)frame < (uintptr_t)activation->base) {

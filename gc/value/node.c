@@ -47,7 +47,8 @@ neap_status check_choice(struct mutator *m, const struct node *node) {
     return NEAP_OK;
 }
 
-bool is_static_object(const struct mutator *m, uintptr_t address) {
+bool is_static_object(struct mutator *m, uintptr_t address) {
+    LOCKED(m);
     return address == (uintptr_t)&m->first_fiber ||
            map_find(&m->heap->roots.statics, address) != NULL;
 }

@@ -84,7 +84,7 @@ neap_status fail_no_value(struct mutator *m);
 neap_status fail_no_walk(struct mutator *m);
 /* Fails if the node is an enum or a box that names no case or layout. */
 neap_status check_choice(struct mutator *m, const struct node *node);
-bool is_static_object(const struct mutator *m, uintptr_t address);
+bool is_static_object(struct mutator *m, uintptr_t address);
 struct packed node_packed(const struct node *node);
 /* Elements of 4 bytes are signed, as a pin reads them, and the smaller ones are not. */
 int64_t packed_at(struct packed packed, size_t index);
