@@ -1,4 +1,4 @@
-/* Prints the commonest words of a text file, and how the memory came back.
+/* Prints the commonest words of a file, split at ASCII white space, and how the memory came back.
  *
  *     cc wordcount.c $(pkg-config --cflags --libs neap) -o wordcount
  *     ./wordcount FILE
