@@ -86,6 +86,7 @@ include examples/local.mk
 include tests/local.mk
 include tests/check/local.mk
 include tests/planted/local.mk
+include tests/stress/local.mk
 include tests/install/local.mk
 include tests/bench/local.mk
 include tests/bench/threads/local.mk

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <time.h>
 
 typedef enum exit_status {
     EXIT_HELD,    /* nothing was found */
@@ -11,7 +12,15 @@ typedef enum exit_status {
     EXIT_TROUBLE, /* the tool could not do what it was asked */
 } exit_status;
 
-double seconds_now(void);
+double clock_seconds(clockid_t clock);
+
+static inline double seconds_now(void) {
+    return clock_seconds(CLOCK_MONOTONIC);
+}
+
+static inline double seconds_used(void) {
+    return clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
+}
 
 /* Zeroed memory. */
 void *must_allocate(size_t bytes);

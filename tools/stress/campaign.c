@@ -9,7 +9,7 @@
 #include "shrink.h"
 #include "tally.h"
 
-static const double patience = 8;
+static const double patience = 5;
 
 static program current;
 static double started;
@@ -33,7 +33,8 @@ static void report_success(void) {
     tally_report();
     const double between = totals->running_seconds - totals->verifying_seconds;
     printf("All held: %" PRIu64 " programs, %" PRIu64 " operations and %" PRIu64
-           " verifications in %.1f s.\n%.2f million operations a second between verifications.\n",
+           " verifications in %.1f s.\n%.2f million operations a second of processor time between "
+           "verifications.\n",
            totals->programs, totals->steps, totals->verifications, seconds_now() - started,
            (double)totals->steps / between / 1e6);
 }
@@ -59,7 +60,9 @@ static void report_failure(const campaign *wanted, const verdict *failure) {
     printf("Replay it with: neap-stress --seed %" PRIu64 " --programs 1\n", seed);
     program_generate(&current, seed);
     transcript *const statements = must_share(sizeof *statements);
-    const verdict shrunk = shrink(&current, wanted->shrink_seconds, patience, statements);
+    const verdict shrunk =
+        shrink(&current, wanted->shrink_seconds,
+               failure->ending == ENDED_IN_HANG ? patience / 5 : patience, statements);
     if (shrunk.ending == ENDED_WELL) {
         printf("It did not fail every time that it ran alone. Replay the whole run with: "
                "neap-stress --seed %" PRIu64 " --programs %" PRIu64 "\n",

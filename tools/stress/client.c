@@ -330,6 +330,16 @@ uint32_t populate(neap_object *holder, uint32_t count, neap_word tag, neap_repr 
     return count;
 }
 
+neap_word ballast[BALLAST_WORDS];
+
+/* Fills the log with stores that repeat, and then takes the slots back for use as scalars. */
+void flood(neap_object *object, uint32_t count, uint32_t stride) {
+    for (uint32_t i = 0; i < count; i++) {
+        neap_store(m, &ballast[i * stride % BALLAST_WORDS], object);
+    }
+    neap_store_forget(m, ballast, sizeof ballast);
+}
+
 /* Keeps the object, and for one attachment in eight also collects. */
 void finalize(neap_mutator *mutator, neap_object *object, void *number) {
     finalized = (uintptr_t)number;

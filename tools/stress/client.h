@@ -18,6 +18,7 @@ enum {
     CHECKPOINT_COUNT = 4,
     ROW_WORDS = 8,
     FIELD_COUNT = 160,
+    BALLAST_WORDS = 1024,
     MAX_SORTED = 64,
     SAVED_COUNT = 4096,
     SCRATCH_WORDS = 8192,
@@ -67,6 +68,7 @@ extern struct rooted scopes[SCOPE_COUNT];
 extern neap_word own[ROW_WORDS];
 extern neap_word weak_roots[ROW_WORDS];
 extern neap_word handed[ROW_WORDS];
+extern neap_word ballast[BALLAST_WORDS];
 extern neap_object *fibers[2];
 extern neap_object *pins[ROW_WORDS];
 extern neap_object *statics[ROW_WORDS];
@@ -105,6 +107,7 @@ const neap_descriptor *pair_descriptor(void);
 neap_object *pair_new(const neap_word *from);
 void litter(uint32_t count, uint32_t bytes);
 uint32_t populate(neap_object *holder, uint32_t count, neap_word tag, neap_repr repr);
+void flood(neap_object *object, uint32_t count, uint32_t stride);
 void finalize(neap_mutator *mutator, neap_object *object, void *number);
 size_t census(bool young_too);
 int walks_agree(neap_object *left, neap_object *right);

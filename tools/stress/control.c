@@ -52,8 +52,9 @@ static void choose_checking(void) {
     const uint32_t failure = trait_of(TRAIT_FAILURE);
     int length = 0;
     if (zeal != 0) {
-        const uint32_t period = (1 + zeal / 8 % 4) * (zeal % 8 < 6 ? 1 : 24);
-        length += sprintf(text, "%s=%u,seed=%u,", zeals[zeal % 8], period, zeal);
+        const uint32_t kind = world.plan.step == NEAP_STEP_FRAMES ? zeal % 8 : 6 + zeal % 2;
+        const uint32_t period = (1 + zeal / 8 % 4) * (kind < 6 ? 1 : 24);
+        length += sprintf(text, "%s=%u,seed=%u,", zeals[kind], period, zeal);
     }
     for (size_t i = 0; i < sizeof checks / sizeof *checks; i++) {
         length += trait_of(TRAIT_CHECKS) >> i & 1 ? sprintf(text + length, "%s,", checks[i]) : 0;
@@ -115,6 +116,7 @@ void heap_begin(void) {
     world.own = row_of(own, "own", 0);
     world.weak_roots = root_new(NODE_WEAK_ROOTS, weak_roots, "weak_roots", 0);
     world.handed = row_of(handed, "handed", 0);
+    world.ballast = row_of(ballast, "ballast", 1);
     world.fibers = row_of(fibers, "words(fibers)", 0);
     world.pins = row_of(pins, "words(pins)", ROW_WORDS);
     world.statics = row_of(statics, "words(statics)", 0);

@@ -193,6 +193,7 @@ typedef struct model {
     node *own;
     node *weak_roots;
     node *handed;
+    node *ballast;
     node *fibers;
     node *pins;
     node *statics;

@@ -4,7 +4,8 @@
 #include "places.h"
 
 enum {
-    MAX_INITIALISED = 4
+    MAX_INITIALISED = 4,
+    MAX_FILLED = 1 << 14,
 };
 
 static node *scratch_node(const family *kind, uint32_t count) {
@@ -106,7 +107,9 @@ static outcome allocate(allocation_form form) {
         return allocate_box(reg, kind);
     }
     const uint32_t len = any_length(kind);
-    if (form == FORM_COPIED && family_words(kind, len) <= SCRATCH_WORDS) {
+    /* A trace function needs an object, so it cannot keep a value alive while one is made. */
+    const bool is_kept = kind->kind != FAMILY_HIDDEN || world.plan.step != NEAP_STEP_STABLE;
+    if (form == FORM_COPIED && is_kept && family_words(kind, len) <= SCRATCH_WORDS) {
         return allocate_copy(reg, kind, len);
     }
     allocation_begin();
@@ -166,26 +169,47 @@ static outcome prepend(void) {
     return DONE;
 }
 
-/* Gives every word of an array an object of its own, which has one of its own. */
-static outcome fill_array(void) {
-    const uint32_t reg = any_register();
-    const family *const pair = family_at(SLOT_PAIR);
-    const family *const number = family_at(NEAP_BUILTIN_INT);
-    node *const array = fetch(reg);
-    if (pair == NULL) {
+static bool continues_run(place where, uint32_t offset, neap_repr repr) {
+    const uint32_t index = where.index + offset;
+    return index < where.holder->count && where.holder->cells[index].repr == repr &&
+           where.holder->cells[index].role == ROLE_STRONG;
+}
+
+/* Whether an object starts with a run of references that are all alike. */
+static bool is_array(const node *object) {
+    return object->kind == NODE_OBJECT && object->count > 2 &&
+           neap_repr_may_be_ref(object->cells[0].repr) &&
+           object->cells[0].repr == object->cells[2].repr;
+}
+
+static outcome make_array(uint32_t reg) {
+    const uint32_t len = 3 + magnitude(trait_of(TRAIT_LARGE_OBJECTS) != 0 && one_in(8) ? 14 : 9);
+    const family *const kind = family_at(NEAP_BUILTIN_REFS);
+    allocation_begin();
+    PERFORM(r[reg] = neap_alloc(m, layouts[kind->slot], len), NUM(reg), NUM(kind->slot), NUM(len));
+    allocation_end();
+    if (receive(reg, object_new(kind, len)) == REFUSED) {
         return REFUSED;
     }
-    if (array == NULL || array->kind != NODE_OBJECT || array->annex != NULL || array->count == 0) {
-        return SKIPPED;
+    store_somewhere(reg);
+    return DONE;
+}
+
+/* Gives every word of an array an object of its own, which has one of its own. */
+static outcome fill_array(void) {
+    const family *const pair = family_at(SLOT_PAIR);
+    const family *const number = family_at(NEAP_BUILTIN_INT);
+    uint32_t reg = any_register();
+    const bool is_found = one_in(2) && fetch_where(is_array, &reg) != NULL;
+    if (pair == NULL || (!is_found && make_array(reg) == REFUSED)) {
+        return REFUSED;
     }
+    node *const array = held(reg);
     const neap_repr repr = array->cells[0].repr;
     uint32_t count = 0;
-    while (count < array->count && count < 1 << 14 && array->cells[count].repr == repr &&
-           array->cells[count].role == ROLE_STRONG) {
+    while (repr != NEAP_REPR_PAIRED && count < MAX_FILLED &&
+           continues_run((place){array, 0, reg}, count, repr)) {
         count++;
-    }
-    if (!neap_repr_may_be_ref(repr) || repr == NEAP_REPR_PAIRED) {
-        return SKIPPED;
     }
     const neap_word tag = world.encodings[repr].value;
     const neap_word first_stamp = stamp + 1;
@@ -226,19 +250,12 @@ static outcome store_field(void) {
     return DONE;
 }
 
-static bool continues_run(place where, uint32_t offset, neap_repr repr) {
-    const uint32_t index = where.index + offset;
-    return index < where.holder->count && where.holder->cells[index].repr == repr &&
-           where.holder->cells[index].role == ROLE_STRONG;
-}
-
 static outcome store_run(void) {
-    const uint32_t target = any_register();
-    const uint32_t other = any_register();
-    const uint32_t source = one_in(2) ? target : other;
     const uint32_t most = 1 + magnitude(12);
-    fetch(target);
-    fetch(source);
+    uint32_t target = 0;
+    uint32_t source = 0;
+    fetch_where(is_array, &target);
+    fetch_where(is_array, &source);
     const place to = place_in(target);
     const place from = place_in(source);
     if (to.holder == NULL || from.holder == NULL || to.holder->kind == NODE_STACK) {
@@ -259,6 +276,22 @@ static outcome store_run(void) {
     PERFORM(neap_store_run(m, neap_slots_of(first, count, repr), origin), SLOT(first, to),
             NUM(count), REPR(repr), SLOT(origin, from));
     memmove(cell_at(to), cell_at(from), sizeof(cell) * count * stride);
+    return DONE;
+}
+
+/* No poll comes between the stores, so a small budget has the log drop its duplicates. */
+static outcome flood_log(void) {
+    const uint32_t reg = any_register();
+    const uint32_t budget = trait_of(TRAIT_YOUNG_BUDGET);
+    const uint32_t count = budget != 0 && budget <= 1 << 16 && extra(50) ? 4096 + budget / 8 : 1;
+    const uint32_t stride = one_in(4) ? 1 : 256;
+    uint32_t index = 0;
+    if (fetch(reg) == NULL || (index = saved_next()) == 0) {
+        return SKIPPED;
+    }
+    PERFORM(flood(r[reg], count, stride), NUM(reg), NUM(count), NUM(stride));
+    PERFORM(saved[index] = ballast[0], NUM(index));
+    world.ballast->cells[0] = (cell){.bits = ballast[0], .role = ROLE_FIXED, .saved = index};
     return DONE;
 }
 
@@ -312,12 +345,13 @@ const operation object_operations[] = {
     {"allocate a copy", allocate_copied, 400, true},
     {"allocate stable", allocate_stable, 60, false},
     {"prepend", prepend, 100, false},
-    {"fill an array", fill_array, 10, false},
+    {"fill an array", fill_array, 4, false},
     {"litter", drop_litter, 60, false},
     {"load a root", load_root, 100, true},
     {"load a field", load_field, 200, true},
     {"store a field", store_field, 500, true},
     {"store a run", store_run, 60, false},
+    {"flood the log", flood_log, 8, false},
     {"set client bits", set_client_bits, 20, false},
     {"absurd length", ask_too_much, 2, false},
     {0},

@@ -226,25 +226,29 @@ datum any_datum(neap_repr repr) {
     return value;
 }
 
-/* Updates the model, and writes the tag of a paired value unless the store has. */
-static void finish_store(place to, const datum *value, bool wrote_tag) {
+/* The tag of a paired value is written before its word. */
+static void write_tag(place to, const datum *value) {
+    if (value->model.repr == NEAP_REPR_PAIRED) {
+        to.index++;
+        PERFORM(*slot_at(to) = value->tag, TEXT(*slot_at(to), place_text(to)), HEX(value->tag));
+    }
+}
+
+static void store_in_model(place to, const datum *value) {
     cell *const target = cell_at(to);
     const role part = target->role == ROLE_DEAD ? ROLE_STRONG : target->role;
     *target = value->model;
     target->role = part;
     if (value->model.repr == NEAP_REPR_PAIRED) {
-        to.index++;
-        *cell_at(to) = (cell){.bits = value->tag, .repr = NEAP_REPR_TAG, .role = ROLE_FIXED};
-        if (!wrote_tag) {
-            PERFORM(*slot_at(to) = value->tag, TEXT(*slot_at(to), place_text(to)), HEX(value->tag));
-        }
+        target[1] = (cell){.bits = value->tag, .repr = NEAP_REPR_TAG, .role = ROLE_FIXED};
     }
 }
 
 void write_plain(place to, datum value) {
+    write_tag(to, &value);
     PERFORM(*slot_at(to) = value.word, TEXT(*slot_at(to), place_text(to)),
             DATUM(value.word, value));
-    finish_store(to, &value, false);
+    store_in_model(to, &value);
 }
 
 static void store_with_barrier(place to, datum value) {
@@ -258,10 +262,11 @@ static void store_with_barrier(place to, datum value) {
         PERFORM(neap_store_paired(m, slot, word, value.tag), SLOT(slot, to), DATUM(word, value),
                 HEX(value.tag));
     } else {
+        write_tag(to, &value);
         PERFORM(neap_store_word(m, slot, word, repr), SLOT(slot, to), DATUM(word, value),
                 REPR(repr));
     }
-    finish_store(to, &value, is_special);
+    store_in_model(to, &value);
     cover("stores", repr_name(repr), 1);
 }
 
@@ -271,10 +276,11 @@ static void store_weakly(place to, datum value) {
     const bool late = cell_at(to)->role == ROLE_LATE_WEAK;
     const bool is_root = to.holder->kind == NODE_WEAK_ROOTS;
     neap_object *const holder = is_root ? NULL : r[to.via];
+    write_tag(to, &value);
     PERFORM(neap_store_weak(m, holder, slot, value.word, &weaknesses[late][repr]),
             TEXT(holder, is_root ? "NULL" : textf("r[%u]", to.via)), SLOT(slot, to),
             DATUM(value.word, value), NUM(late), REPR(repr));
-    finish_store(to, &value, false);
+    store_in_model(to, &value);
     cover("stores", "weak", 1);
 }
 
@@ -291,10 +297,11 @@ static void store_to_stack(place to, datum value) {
         write_plain(to, value);
         return;
     }
+    write_tag(to, &value);
     PERFORM(neap_store_stack(m, fiber, to.index, value.word, repr),
             TEXT(fiber, is_running ? "fibers[1]" : textf("r[%u]", to.via)), NUM(to.index),
             DATUM(value.word, value), REPR(repr));
-    finish_store(to, &value, false);
+    store_in_model(to, &value);
     cover("stores", is_running ? "outer frame" : "suspended fiber", 1);
 }
 
@@ -329,7 +336,7 @@ void store(place to, datum value) {
     case NODE_HANDLE:
         PERFORM(neap_handle_set(m, handles[to.holder->row], (void *)value.word),
                 NUM(to.holder->row), DATUM(value.word, value));
-        finish_store(to, &value, false);
+        store_in_model(to, &value);
         break;
     case NODE_LOCALS:
         write_plain(to, value);

@@ -10,6 +10,13 @@
 #include "../common/system.h"
 #include "places.h"
 
+enum {
+    STEPS_BETWEEN_LOOKS = 16,
+    FIRST_WORK = 200000,
+    WORK_PER_STEP = 10,
+    WORK_PER_COLLECTION = 1000,
+};
+
 static const operation *const tables[] = {
     object_operations,  root_operations,   stack_operations, boundary_operations, weak_operations,
     address_operations, buffer_operations, value_operations, native_operations,   heap_operations,
@@ -129,17 +136,27 @@ static void take_step(const step *next) {
     }
 }
 
+/* At its limit or under zeal, a big heap can spend seconds on steps that show nothing new. */
+static bool is_bogged_down(void) {
+    if (world.position % STEPS_BETWEEN_LOOKS != 0) {
+        return false;
+    }
+    const neap_stats work = neap_heap_stats(m);
+    return work.mark_steps + work.slots_scanned + work.full_collections * WORK_PER_COLLECTION >
+           FIRST_WORK + (uint64_t)WORK_PER_STEP * world.position;
+}
+
 void program_execute(const program *subject) {
-    const double start = seconds_now();
+    const double start = seconds_used();
     totals->seed = subject->plan.seed;
     totals->position = 0;
     model_reset(&subject->plan);
     heap_begin();
-    while (world.position < subject->step_count && !model_is_full()) {
+    while (world.position < subject->step_count && !model_is_full() && !is_bogged_down()) {
         totals->position = ++world.position;
         take_step(&subject->steps[world.position - 1]);
     }
     heap_end();
     totals->programs++;
-    totals->running_seconds += seconds_now() - start;
+    totals->running_seconds += seconds_used() - start;
 }

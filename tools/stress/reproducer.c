@@ -58,6 +58,9 @@ static bool uses(const char *code, const char *paragraph) {
     if (strncmp(at, "NEAP_TYPE(", strlen("NEAP_TYPE(")) == 0) {
         at += strlen("NEAP_TYPE(");
     }
+    if (strncmp(at, "__attribute__", strlen("__attribute__")) == 0) {
+        at = strchr(at, ' ');
+    }
     const char *end = at + strcspn(at, "([={;,");
     end -= end[-1] == ' ';
     const char *start = end;

@@ -12,8 +12,6 @@ enum {
     MAX_STEPS_TO_POLISH = 200,
 };
 
-static const double hang_patience = 0.25;
-
 typedef struct shrinker {
     program best;
     program candidate;
@@ -112,7 +110,7 @@ verdict shrink(const program *failing, double seconds, double patience, transcri
     shrinker *const state = must_allocate(sizeof *state);
     program_copy(&state->best, failing);
     state->failure = trial_of(failing, patience);
-    state->patience = state->failure.ending == ENDED_IN_HANG ? hang_patience : patience / 4;
+    state->patience = patience / 5;
     state->deadline = seconds_now() + seconds;
     state->best.step_count = totals->position;
     for (state->improved = state->failure.ending != ENDED_WELL;

@@ -20,8 +20,8 @@ typedef struct tally {
     uint64_t programs;
     uint64_t steps;
     uint64_t verifications;
-    uint32_t position; /* how many of its steps the program has begun */
-    double running_seconds;
+    uint32_t position;      /* how many of its steps the program has begun */
+    double running_seconds; /* of processor time */
     double verifying_seconds;
     counter counters[COUNTER_COUNT];
 } tally;

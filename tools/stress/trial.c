@@ -25,11 +25,7 @@ enum {
 
 static double processor_seconds(pid_t child) {
     clockid_t clock;
-    struct timespec used = {0};
-    if (clock_getcpuclockid(child, &clock) == 0) {
-        clock_gettime(clock, &used);
-    }
-    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+    return clock_getcpuclockid(child, &clock) == 0 ? clock_seconds(clock) : 0;
 }
 
 /* Waits for the child to close `lifeline`. Returns false if it stops advancing first. */

@@ -228,7 +228,7 @@ static void compare_all(certainty known) {
 }
 
 void verify(certainty known) {
-    const double start = seconds_now();
+    const double start = seconds_used();
     const survey live = model_survey();
     compare_all(known);
     if (known != AFTER_ANYTHING) {
@@ -243,5 +243,5 @@ void verify(certainty known) {
     }
     world.next_verification = world.position + live.words / WORDS_VERIFIED_PER_STEP;
     totals->verifications++;
-    totals->verifying_seconds += seconds_now() - start;
+    totals->verifying_seconds += seconds_used() - start;
 }
