@@ -254,10 +254,10 @@ void pacer_after_slice(struct mutator *m, size_t marked_bytes) {
 
 void pacer_after_minor(struct mutator *m, struct survival survival) {
     struct pacer *const pacer = &m->heap->pacer;
-    if (survival.young < pacer->nursery / 4 || survival.young < LEAST_NURSERY) {
+    if (survival.young < pacer->nursery / 2 || survival.young < LEAST_NURSERY) {
         return;
     }
-    if (survival.promoted <= survival.young / 5 * 2) {
+    if (survival.promoted <= survival.young / 2) {
         pacer->failed_minors = 0;
         return;
     }
