@@ -37,6 +37,15 @@ size_t os_address_space_limit(void);
 
 uint64_t os_nanoseconds(void);
 
+/* Fetches a line that another core may be writing. Compilers leave the hint for writing out unless they are told the model, but no x86-64 processor minds it. */
+static inline void os_prefetch_to_write(const void *address) {
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw %a0" : : "p"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* One turn of a spinning wait. */
 static inline void os_relax(void) {
 #if defined(__x86_64__)

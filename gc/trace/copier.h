@@ -160,7 +160,13 @@ ALWAYS_INLINE neap_word *copier_scan_next(struct copier *copier, bool at_boundar
         copier->holder_is_stable = !copier_is_young(copier, (uintptr_t)object);
         copier->saw_young = false;
     }
-    EACH_SLOT(slot, plan->ref_bits, object, copier_visit_ref(copier, slot, at_boundary));
+    /* Which slots are young cannot be predicted, so they are all found before any branch. */
+    uint32_t young = 0;
+    EACH_SLOT(slot, plan->ref_bits, object, young |= (uint32_t)copier_is_young(copier, *slot) << (slot - object); copier->slots++);
+    for (; young != 0; young &= young - 1) {
+        neap_word *const slot = object + (size_t)__builtin_ctz(young);
+        copier_forward(copier, slot, *slot, at_boundary);
+    }
     if (plan->traits & PLAN_CODED) {
         EACH_SLOT(
             slot, plan->coded_bits, object,

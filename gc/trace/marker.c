@@ -7,6 +7,8 @@
 #include "gc/heap/survey.h"
 #include "gc/trace/mark.h"
 
+#include <string.h>
+
 enum {
     LEAST_STACK_BYTES = 32 * KIB,
     QUEUE_SIZE = 32,
@@ -38,7 +40,7 @@ static void make_grey(struct marker *marker, size_t offset) {
 
 static void grow_or_empty(struct marker *marker) {
     if (!marker->cannot_grow && span_charge(marker->tracer.mutator->heap, marker->stack,
-                                            2 * marker->stack->charged, URGENCY_SPARE)) {
+                                            2 * marker->stack->charged, marker->crew == NULL ? URGENCY_NEEDED : URGENCY_SPARE)) {
         set_limit(marker);
         return;
     }
@@ -82,13 +84,12 @@ void marker_note(struct marker *marker, uintptr_t reference) {
     }
 }
 
-/* Whether a target is marked already cannot be predicted, so that takes no branch. */
-ALWAYS_INLINE uint64_t *push(const struct space *space, uint64_t *top, uintptr_t reference,
-                             const neap_object *holder) {
+/* Whether a target is marked already cannot be predicted, so that takes no branch. Marks that other cores are writing are too slow to read without a prefetch. */
+ALWAYS_INLINE uint64_t *push(const struct space *space, uint64_t *top, uintptr_t reference, const neap_object *holder, bool shared) {
     const size_t offset = space_object_offset(space, reference);
     if (offset < space->stable_bytes) {
         *top = offset;
-        return top + !marks_test(space->marks, offset);
+        return top + (shared || !marks_test(space->marks, offset));
     }
     if (NEAP_UNLIKELY(offset < space->object_bytes)) {
         *top++ = offset;
@@ -99,7 +100,7 @@ ALWAYS_INLINE uint64_t *push(const struct space *space, uint64_t *top, uintptr_t
 
 void marker_push(struct marker *marker, uintptr_t reference) {
     keep_room(marker);
-    marker->top = push(&marker->space, marker->top, reference, NULL);
+    marker->top = push(&marker->space, marker->top, reference, NULL, false);
 }
 
 void marker_rescan(struct marker *marker, const neap_object *object) {
@@ -110,7 +111,8 @@ ALWAYS_INLINE void push_run(struct marker *marker, neap_slots slots, neap_repr r
                             struct decoding decoding) {
     const struct space space = marker->space;
     const size_t stride = neap_repr_stride(repr);
-    const neap_word *slot = slots.words;
+    const bool shared = marker->crew != NULL;
+ const neap_word *slot = slots.words;
     for (size_t left = slots.count; left != 0;) {
         keep_room(marker);
         uint64_t *top = marker->top;
@@ -118,7 +120,7 @@ ALWAYS_INLINE void push_run(struct marker *marker, neap_slots slots, neap_repr r
         for (const neap_word *const end = slot + batch * stride; slot != end; slot += stride) {
             const uintptr_t reference = slot_decode(decoding, slot, repr);
             if (reference != 0) {
-                top = push(&space, top, reference, marker->tracer.holder);
+                top = push(&space, top, reference, marker->tracer.holder, shared);
             }
         }
         marker->top = top;
@@ -138,16 +140,18 @@ static void push_slots(neap_tracer *tracer, neap_slots slots) {
     }
 }
 
-static size_t element_words(const struct marker *marker, const neap_object *object) {
-    const struct plan *const plans = marker->tracer.mutator->heap->layouts.plans;
-    return plans[header_layout_id(LOAD(*header_of(object)))].stride_bytes / 8;
+/* Large arrays are often mostly empty, and the C library finds that out fastest. */
+static bool is_zero(const neap_word *words, size_t count) {
+    return words[0] == 0 && memcmp(words, words + 1, (count - 1) * sizeof *words) == 0;
 }
 
 /* Scans the first of `count` pieces, and pushes the others in halves for any marker to take. */
 static void scan_pieces(struct marker *marker, size_t offset, size_t first, size_t count) {
     neap_object *const object = marker->space.base + offset + NEAP_HEADER_BYTES;
     const size_t len = header_len(LOAD(*header_of(object)));
-    const size_t stride = element_words(marker, object);
+    const struct plan *const plan = &marker->tracer.mutator->heap->layouts.plans[neap_object_layout_id(object)];
+ const size_t fixed_words = plan->words - 1;
+ const size_t stride = plan->stride_bytes / 8;
     const size_t piece = (SLICE_WORDS + stride - 1) / stride;
     keep_room(marker);
     /* Slices cannot be made grey, so they may take no more than a quarter of the stack. */
@@ -162,7 +166,9 @@ static void scan_pieces(struct marker *marker, size_t offset, size_t first, size
     marker->tally.longest_slice =
         size_max(marker->tally.longest_slice, (end - first * piece) * stride);
     marker->tracer.holder = object;
-    trace_elements(&marker->tracer, object, first * piece, end);
+    if (!is_zero((const neap_word *)object + fixed_words + first * piece * stride, (end - first * piece) * stride)) {
+ trace_elements(&marker->tracer, object, first * piece, end);
+}
 }
 
 static OUT_OF_LINE void scan_slice(struct marker *marker, uint64_t entry) {
@@ -233,13 +239,13 @@ ALWAYS_INLINE size_t mark_object(uint64_t *marks, size_t offset, const struct pl
 }
 
 ALWAYS_INLINE uint64_t *scan(struct marker *marker, const struct space *space, uint64_t *top,
-                             neap_object *object, uint64_t header, const struct plan *plan) {
-    EACH_SLOT(slot, plan->ref_bits, object, top = push(space, top, *slot, object));
+                             neap_object *object, uint64_t header, const struct plan *plan, bool shared) {
+ EACH_SLOT(slot, plan->ref_bits, object, top = push(space, top, *slot, object, shared));
     if (plan->traits & PLAN_CODED) {
         const neap_repr repr = plan->coded_repr;
         const struct decoding decoding = marker->tracer.mutator->heap->layouts.decodings[repr];
         EACH_SLOT(slot, plan->coded_bits, object,
-                  top = push(space, top, slot_decode(decoding, slot, repr), object));
+                  top = push(space, top, slot_decode(decoding, slot, repr), object, shared));
     }
     if (NEAP_UNLIKELY(plan->traits & PLAN_MORE_REFS || header & HEADER_KEY ||
                       top >= marker->limit)) {
@@ -269,7 +275,10 @@ ALWAYS_INLINE bool step(struct marker *marker, ptrdiff_t steps, bool shared) {
             }
             __builtin_prefetch(space.base + entry);
             __builtin_prefetch(space.base + entry + 32);
-            queue[in++ % QUEUE_SIZE] = entry;
+            if (shared) {
+ os_prefetch_to_write(&space.marks[entry / 512]);
+}
+ queue[in++ % QUEUE_SIZE] = entry;
             if (in - out < QUEUE_SIZE) {
                 continue;
             }
@@ -283,10 +292,10 @@ ALWAYS_INLINE bool step(struct marker *marker, ptrdiff_t steps, bool shared) {
             marker->tally.objects++;
             marker->tally.words += words;
             marker->tally.stable_words += offset < space.stable_bytes ? words : 0;
-            top = scan(marker, &space, top, header + 1, word, plan);
-        }
-    }
-    while (in != out) {
+            top = scan(marker, &space, top, header + 1, word, plan, shared);
+ }
+ }
+ while (in != out) {
         *top++ = queue[--in % QUEUE_SIZE];
     }
     marker->top = top;
@@ -311,7 +320,7 @@ static bool rescue_grey(neap_object *object, void *context) {
     if (space_is_live(&marker->space, (uintptr_t)object)) {
         const struct plan *const plans = marker->tracer.mutator->heap->layouts.plans;
         marker->top = scan(marker, &marker->space, marker->top, object, header,
-                           &plans[header_layout_id(header)]);
+                           &plans[header_layout_id(header)], false);
         marker->tracer.holder = NULL;
     } else {
         marker_push(marker, (uintptr_t)object);
@@ -443,13 +452,14 @@ void marker_abandon(struct marker *marker) {
 void marker_end(struct marker *marker) {
     neap_heap *const heap = marker->tracer.mutator->heap;
     neap_stats *const stats = &marker->tracer.mutator->stats;
-    for (size_t seat = 0; seat < MOST_MARKERS; seat++) {
-        span_trim(heap, &heap->mark_stacks[seat], LEAST_STACK_BYTES);
+    add_tally(&marker->tally, &marker->helped);
+ for (size_t seat = 0; seat < MOST_MARKERS; seat++) {
+        /* A heap that is full cannot grow them again, so they keep a size that suits it. */
+ span_trim(heap, &heap->mark_stacks[seat], size_max(LEAST_STACK_BYTES, marker->tally.words / 8));
     }
     map_free(heap, &marker->keys);
     VECTOR_FREE(heap, marker->waiters);
     VECTOR_FREE(heap, marker->deep_stacks);
-    add_tally(&marker->tally, &marker->helped);
     stats->objects_marked += marker->tally.objects;
     stats->objects_marked_by_helpers += marker->helped.objects;
     stats->mark_steps += marker->tally.objects + marker->tally.steps;
