@@ -11,7 +11,7 @@
 #ifndef NEAP_FRAME_H
 #define NEAP_FRAME_H
 
-#include <neap/mutator.h>
+#include <neap/roots.h>
 
 NEAP_BEGIN_DECLS
 
@@ -111,7 +111,8 @@ NEAP_API neap_status neap_frame_inspect(neap_mutator *mutator, uint32_t depth,
 NEAP_API neap_status neap_stack_reserve(neap_mutator *mutator, size_t words);
 
 NEAP_INLINE neap_word *neap_frame_locals(const neap_mutator *mutator) {
-    return mutator->stack + mutator->frame->bp;
+    /* The stack is null until a frame needs a word of it. */
+    return (neap_word *)((uintptr_t)mutator->stack + sizeof(neap_word) * mutator->frame->bp);
 }
 
 /* The stores that every kind of entry makes. */
@@ -173,6 +174,9 @@ NEAP_INLINE bool neap_frame_try_return(neap_mutator *mutator, bool holds_result)
     neap_frame *const frame = mutator->frame;
     const uint32_t state =
         (uint32_t)frame->state | (uint32_t)__atomic_load_n(&mutator->interrupt, __ATOMIC_RELAXED);
+    if (NEAP_UNLIKELY(mutator->scopes != NULL && mutator->scopes->frame == frame)) {
+        return false;
+    }
     if (NEAP_LIKELY(state == 0)) {
         if (NEAP_UNLIKELY(holds_result)) {
             return false;
@@ -206,8 +210,7 @@ NEAP_INLINE bool neap_frame_may_own(const neap_mutator *mutator, neap_word word,
 NEAP_API void neap_frame_return_slow(neap_mutator *mutator, neap_slots results);
 
 /* Ends the frame. The results are updated where they lie, which may be on the value stack, and the
- * frame's locals are dead. So are the root scopes opened in it, which must close before another
- * frame is entered. */
+ * frame's locals and the root scopes opened in it are dead. */
 NEAP_INLINE void neap_frame_return(neap_mutator *mutator, neap_slots results) {
     bool holds_result = false;
     for (size_t i = 0; i < results.count; i++) {

@@ -37,7 +37,8 @@ typedef struct neap_hooks {
     /* The allocator for the library's own tables and stacks, with the meaning of realloc. A
      * `new_bytes` of zero frees. */
     void *(*reallocate)(void *context, void *block, size_t old_bytes, size_t new_bytes);
-    /* Asked before the heap's footprint grows to `bytes`. Refusing acts as the limit does. */
+    /* Asked before the heap's footprint grows, for the `bytes` that it may then reach unasked.
+     * Refusing acts as the limit does. */
     bool (*may_grow)(void *context, size_t bytes);
     void (*log)(void *context, neap_log_level level, const char *message);
     /* Called when a full collection has left no room for `bytes`. It may drop roots or raise the

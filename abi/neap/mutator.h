@@ -73,6 +73,10 @@ NEAP_INLINE void neap_poll(neap_mutator *mutator) {
  * NEAP_OUT_OF_MEMORY if a full collection leaves too little. May collect and move objects. */
 NEAP_API neap_status neap_poll_room(neap_mutator *mutator, size_t bytes);
 
+/* After a call has failed: if that was with NEAP_RETRY, makes room as neap_poll_room does. Returns
+ * whether to try the call again. */
+NEAP_API bool neap_poll_retry(neap_mutator *mutator);
+
 /* A word of the client's own, for finding its state from a callback. */
 NEAP_API void neap_mutator_set_context(neap_mutator *mutator, void *context);
 NEAP_API void *neap_mutator_context(const neap_mutator *mutator);

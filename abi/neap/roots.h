@@ -9,7 +9,7 @@ NEAP_BEGIN_DECLS
 
 /* C locals, which are written with no barrier. Scopes close in the reverse order of opening. A
  * local that was rooted before a frame began, and is assigned inside it, must be handed to that
- * frame's boundaries. */
+ * frame's boundaries, and so must one whose scope lies under an open scope of another fiber. */
 typedef struct neap_scope {
     struct neap_scope *outer;
     neap_mutator *mutator;

@@ -200,7 +200,9 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
     }
     for (neap_scope *scope = mutator->scopes; scope != NULL && scope->frame == frame;
          scope = scope->outer) {
+        /* It passes to the caller, so as not to hide the caller's own. */
         scope->count = 0;
+        scope->frame = frame - 1;
     }
     young_settle_floor(m);
     const bool was_deep = frame->state & FRAME_DEEP;

@@ -291,7 +291,8 @@ void fiber_trace(struct fiber *fiber, uint32_t first, uint32_t end, neap_tracer 
             continue;
         }
         const neap_function_spec *const spec = &function_of(frame)->spec;
-        neap_word *const locals = fiber->public.stack + frame->bp;
+        neap_word *const locals =
+            fiber->public.stack != NULL ? fiber->public.stack + frame->bp : NULL;
         const bool meets_callee = frame < fiber->public.frame && frame_has_locals(frame + 1);
         const uint32_t window =
             meets_callee ? (uint32_t)size_less(frame[1].bp, frame->bp) : frame->local_count;

@@ -125,6 +125,7 @@ void log_clear(struct mutator *m) {
     struct young *const young = &m->young;
     young->log.count = 0;
     young->log.squeeze_at = 0;
+    young->log.searched = 0;
     young->weak.count = 0;
     if (young->weak.capacity * sizeof(struct weak_entry) > m->heap->pacer.nursery) {
         VECTOR_FREE(m->heap, young->weak);
@@ -198,5 +199,13 @@ void neap_store_forget(neap_mutator *mutator, const void *start, size_t bytes) {
         if ((uintptr_t)young->weak.items[i].slot - (uintptr_t)start < bytes) {
             young->weak.items[i].slot = NULL;
         }
+    }
+    /* Reading the log for each of many calls would be quadratic, so it is emptied instead. */
+    m->stats.log_entries_read += young->log.count + young->weak.count;
+    young->log.searched += young->log.count + young->weak.count;
+    if (young->log.searched > 16 * MOST_SEARCHED) {
+        young_freeze(m);
+    } else if (young->log.searched > MOST_SEARCHED) {
+        poll_request(m);
     }
 }

@@ -71,7 +71,8 @@ enum entry_kind {
 
 enum {
     MAX_FIBERS = 1 << 26,
-    RECENT_ENTRIES = 256
+    RECENT_ENTRIES = 256,
+    MOST_SEARCHED = 1 << 18,
 };
 
 struct log {
@@ -80,6 +81,7 @@ struct log {
     uint32_t count;
     uint32_t limit;                  /* at which log_make_room must be called */
     uint32_t squeeze_at;             /* at which duplicates are dropped, if past the budget too */
+    size_t searched;                 /* entries that neap_store_forget has read */
     uint32_t recent[RECENT_ENTRIES]; /* where an entry with each hash was last put */
 };
 

@@ -67,7 +67,11 @@ static OUT_OF_LINE bool past_trigger(struct mutator *m, size_t bytes) {
         poll_request(m);
     }
     const size_t young = young_used(&m->young) * m->heap->world.made;
-    return young == 0 || bytes + 2 * young <= pacer_room(m);
+    const size_t left = size_less(pacer_room(m), 2 * young + PROMOTION_SLACK_BYTES);
+    if (young_is_frozen(&m->young) && left < bytes + young / 4 && m->holds == 0) {
+        pacer_want_full(m);
+    }
+    return young == 0 || bytes <= left;
 }
 
 ALWAYS_INLINE bool may_grow_stable(struct mutator *m, size_t bytes) {

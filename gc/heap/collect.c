@@ -34,7 +34,9 @@ bool collect_minor_is_possible(struct mutator *m) {
         }
         bytes += young_bytes(&each->young);
     }
-    return !m->heap->logs_are_stale && can_promote(m, bytes);
+    /* A full collection learns how little survives, and so needs less room. */
+    return !m->heap->logs_are_stale && (bytes == 0 || 2 * bytes + UNIT_BYTES <= pacer_room(m)) &&
+           can_promote(m, bytes);
 }
 
 /* Keeps the total of bytes ever allocated what it was before the collection. */

@@ -7,11 +7,21 @@ enum {
     SPAN_GRAIN = 16 * KIB
 };
 
+/* The hook is also asked for what the regions' survivors may need, since that cannot be refused. */
 static bool fits(const neap_heap *heap, size_t bytes) {
     const neap_hooks *const hooks = &heap->options.hooks;
-    return bytes <= size_less(heap->footprint.limit, heap->footprint.bytes) &&
-           (hooks->may_grow == NULL ||
-            hooks->may_grow(hooks->context, heap->footprint.bytes + bytes));
+    if (bytes > size_less(heap->footprint.limit, heap->footprint.bytes) ||
+        hooks->may_grow == NULL) {
+        return bytes <= size_less(heap->footprint.limit, heap->footprint.bytes);
+    }
+    size_t reserve = 0;
+    EACH_MUTATOR(each, heap) {
+        const size_t arena = each->young.regions[REGION_ARENA].span.charged;
+        reserve += arena != 0 ? with_marks(arena + size_min(bytes, HUGE_PAGE_BYTES)) +
+                                    PROMOTION_SLACK_BYTES
+                              : 0;
+    }
+    return hooks->may_grow(hooks->context, heap->footprint.bytes + bytes + reserve);
 }
 
 bool footprint_charge(neap_heap *heap, size_t bytes, enum urgency urgency) {
@@ -54,7 +64,7 @@ void *host_reallocate(const neap_hooks *hooks, void *block, size_t old_bytes, si
     if (hooks->reallocate != NULL) {
         return hooks->reallocate(hooks->context, block, old_bytes, new_bytes);
     }
-    return os_reallocate(block, new_bytes);
+    return os_reallocate_sized(block, old_bytes, new_bytes);
 }
 
 void *table_resize(neap_heap *heap, void *block, size_t old_bytes, size_t new_bytes) {
@@ -76,9 +86,7 @@ void *table_resize(neap_heap *heap, void *block, size_t old_bytes, size_t new_by
     }
     heap->footprint.bytes += new_bytes - old_bytes;
     heap->footprint.tables += new_bytes - old_bytes;
-    if (block != NULL && old_bytes >= MIB && heap->options.hooks.reallocate == NULL) {
-        os_allocator_trim();
-    }
+
     if (heap->world.acting != NULL && charge != 0) {
         pacer_watch(heap->world.acting);
     }
@@ -99,9 +107,6 @@ void table_free(neap_heap *heap, void *block, size_t bytes) {
     host_reallocate(&heap->options.hooks, block, bytes, 0);
     footprint_refund(heap, bytes);
     heap->footprint.tables -= bytes;
-    if (bytes >= MIB && heap->options.hooks.reallocate == NULL) {
-        os_allocator_trim();
-    }
 }
 
 bool span_open(neap_heap *heap, struct span *span, size_t bytes) {
@@ -140,9 +145,10 @@ bool span_charge(neap_heap *heap, struct span *span, size_t bytes, enum urgency 
         }
         const size_t end =
             size_min(round_up(bytes, SPAN_GRAIN), round_up(old + 1, HUGE_PAGE_BYTES));
-        /* Making room may trim this very span, so it is hidden from that until it has grown. */
-        span->charged = 0;
+
+        span->is_growing = true;
         const bool charged = footprint_charge(heap, with_marks(end - old), urgency);
+        span->is_growing = false;
         span->charged = charged ? end : old;
         if (!charged) {
             return false;
@@ -153,7 +159,7 @@ bool span_charge(neap_heap *heap, struct span *span, size_t bytes, enum urgency 
 
 void span_trim(neap_heap *heap, struct span *span, size_t bytes) {
     const size_t kept = round_up(bytes, SPAN_GRAIN);
-    if (kept < span->charged) {
+    if (kept < span->charged && !span->is_growing) {
         os_release(span->base + kept, span->charged - kept);
         footprint_refund(heap, with_marks(span->charged - kept));
         span->charged = kept;

@@ -37,6 +37,7 @@ struct span {
     size_t reserved;
     size_t opened;
     size_t charged;
+    bool is_growing; /* so making room for that must not trim it */
 };
 
 /* Makes the first `bytes` usable, with their marks if they can hold objects. A forced charge of

@@ -1,6 +1,6 @@
 /* Each full collection sets a goal from the live size, and divides the room below it.
  *
- * The regions never hold more than half of what the limit leaves, so their survivors always have
+ * The regions hold less than half of what the limit leaves, so their survivors always have
  * somewhere to go. As the heap fills, their share shrinks to nothing and the whole limit is left to
  * the stable space. The split is kept from one minor collection to the next, because moving memory
  * between the two sides costs page faults. */
@@ -12,6 +12,7 @@ enum {
     /* A heap that was given a limit spends it, within reason. */
     LIMITED_GROWTH_PERCENT = 700,
     LIMITED_LEAST_GROWTH = 32 * MIB,
+    FRAMES_LEAST_NURSERY = 32 * MIB,
     LEAST_NURSERY = 64 * KIB,
     PROMOTED_PER_MICROSECOND = 512, /* bytes, by a slow minor collection in which all survive */
     LEAST_SLICE_SPACING = 16 * KIB,
@@ -41,7 +42,7 @@ size_t pacer_young_cap(const struct mutator *m) {
     const neap_heap *const heap = m->heap;
     /* Free runs can take survivors, but only whole units can become part of a region. */
     const size_t unoccupied = pacer_spare(m);
-    const size_t reserved = size_less(pacer_room(m), UNIT_BYTES) / 2;
+    const size_t reserved = size_less(pacer_room(m), PROMOTION_SLACK_BYTES) / 5 * 2;
     return size_min(size_min(reserved, unoccupied) / heap->world.made,
                     heap->space.region_bytes / 2);
 }
@@ -138,7 +139,8 @@ bool pacer_minor_is_due(const struct mutator *m, size_t bytes) {
     const size_t budget = pacer_young_budget(m);
     const size_t logs =
         young->log.count * sizeof(uint64_t) + young->weak.count * sizeof(struct weak_entry);
-    return young->active && (young_used(young) + bytes >= budget || logs >= budget / 2);
+    return young->active && (young_used(young) + bytes >= budget || logs >= budget / 2 ||
+                             young->log.searched > MOST_SEARCHED);
 }
 
 void pacer_steer(struct mutator *m) {
@@ -150,7 +152,8 @@ void pacer_steer(struct mutator *m) {
     if (young_bytes(&m->young) != 0 || m->young.active) {
         /* Past this, the allocator must see that the young objects keep their reserve. */
         const size_t young = m->young.active ? pacer_young_cap(m) : young_bytes(&m->young);
-        used = size_min(used, size_less(capacity(m), 2 * young * m->heap->world.made));
+        used = size_min(used, size_less(capacity(m), 2 * young * m->heap->world.made +
+                                                         PROMOTION_SLACK_BYTES + UNIT_BYTES));
     }
     pacer->trigger = used + runs_left(&m->runs) + 1;
 }
@@ -171,7 +174,11 @@ void pacer_plan(struct mutator *m) {
     const size_t room =
         allowance(pacer, pacer->live + heap->footprint.tables, pacer->limit_was_given) + 2 * fixed;
     const size_t left = size_less(capacity(m), pacer->live);
-    pacer->goal = pacer->live + size_min(room, left - headroom(left));
+    /* A frame may build something large that dies with it, and an arena that resets stays small. */
+    const bool has_frames = heap->options.step == NEAP_STEP_FRAMES && pacer->limit_was_given &&
+                            pacer->growth_percent == 0 && fixed == 0;
+    const size_t extra = has_frames ? size_less(FRAMES_LEAST_NURSERY, room / 3) : 0;
+    pacer->goal = pacer->live + size_min(room + extra + extra / 4, left - headroom(left));
     pacer->tables = heap->footprint.tables;
     pacer->occupied = pages_occupied(&heap->stable);
     pacer->external_trigger = outside + allowance(pacer, pacer->live + outside, false);
@@ -180,7 +187,9 @@ void pacer_plan(struct mutator *m) {
             ? size_max(heap->options.pause_microseconds * (size_t)PROMOTED_PER_MICROSECOND,
                        LEAST_NURSERY)
             : SIZE_MAX;
-    const size_t share = fixed != 0 ? fixed : size_min((pacer->goal - pacer->live) / 3, quick);
+    const size_t share =
+        fixed != 0 ? fixed
+                   : size_min(size_min(room / 3 + extra, (left - headroom(left)) / 3), quick);
     const size_t affordable = pacer_young_cap(m) / 4 * 3 * heap->world.made;
     const bool wanted = heap->options.step != NEAP_STEP_STABLE && affordable >= LEAST_NURSERY;
     pacer->nursery = wanted ? size_min(share, affordable) : 0;
@@ -293,6 +302,11 @@ void pacer_start_stint(struct mutator *m, size_t bytes) {
     pacer_choose_space(m);
 }
 
+void pacer_want_full(struct mutator *m) {
+    m->heap->pacer.full_wanted = true;
+    poll_request(m);
+}
+
 void pacer_after_resets(struct mutator *m) {
     neap_heap *const heap = m->heap;
     struct pacer *const pacer = &heap->pacer;
@@ -303,8 +317,7 @@ void pacer_after_resets(struct mutator *m) {
     if (heap->cycle.phase != PHASE_IDLE) {
         poll_request(m);
     } else if (could_find_dead && pacer->resets >= pacer->reset_trigger) {
-        pacer->full_wanted = true;
-        poll_request(m);
+        pacer_want_full(m);
     }
     if (reset - m->young.reset_at_overrun > 4 * m->young.regions[REGION_ARENA].span.charged) {
         m->young.reset_at_overrun = reset;

@@ -8,6 +8,11 @@
 
 struct mutator;
 
+/* Beside the young objects and their copies, for blocks that are only begun. */
+enum {
+    PROMOTION_SLACK_BYTES = 128 * 1024
+};
+
 struct pacer {
     bool limit_was_given;
     bool paused;
@@ -61,6 +66,7 @@ bool pacer_stint_is_over(const struct mutator *m);
 void pacer_steer(struct mutator *m);
 /* Called when units, tables or outside memory have grown, which `trigger` does not watch. */
 void pacer_watch(struct mutator *m);
+void pacer_want_full(struct mutator *m);
 /* Called as bytes are reset, every few MiB. */
 void pacer_after_resets(struct mutator *m);
 

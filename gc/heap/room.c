@@ -30,7 +30,8 @@ static bool has_room(struct mutator *m, size_t bytes) {
         return bytes == 0;
     }
     if (!m->young.active) {
-        return bytes <= size_less(pacer_room(m), 2 * used * m->heap->world.made);
+        return bytes <=
+               size_less(pacer_room(m), 2 * used * m->heap->world.made + PROMOTION_SLACK_BYTES);
     }
     /* A minor collection may have to read all of it, which a pause target does not allow. */
     const bool is_brief = m->heap->options.pause_microseconds == 0 ||
@@ -88,4 +89,8 @@ neap_status neap_poll_room(neap_mutator *mutator, size_t bytes) {
         }
     } while (host_wants_retry(m, most));
     return fail_out_of_memory(m, most);
+}
+
+bool neap_poll_retry(neap_mutator *mutator) {
+    return neap_last_error(mutator)->status == NEAP_RETRY && neap_poll_room(mutator, 0) == NEAP_OK;
 }

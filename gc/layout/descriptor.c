@@ -53,6 +53,10 @@ static const neap_layout *register_descriptor(neap_mutator *mutator,
         return neap_layout_at(mutator, descriptor->builtin);
     }
     const char *const name = descriptor->name != NULL ? descriptor->name : "";
+    if (descriptor->builtin != NEAP_BUILTIN_FREE) {
+        layout_refuse(mutator, name, NULL, "stands for an unknown built-in layout");
+        return NULL;
+    }
     if (descriptor->align > 16) {
         layout_refuse(mutator, name, NULL, "needs an alignment of %u, and 16 is the most",
                       descriptor->align);

@@ -4,12 +4,11 @@
  * in the search to replace the host's, but a static link would have to name it, ahead of libstdc++.
  * So the archive keeps its metadata in the C library's allocator. These names are hidden, and a
  * host that links mimalloc itself does not meet them. */
-#include <stdbool.h>
+
 #include <stdlib.h>
 
 void *mi_realloc(void *block, size_t bytes);
 void mi_free(void *block);
-void mi_collect(bool force);
 
 void *mi_realloc(void *block, size_t bytes) {
     return realloc(block, bytes);
@@ -17,8 +16,4 @@ void *mi_realloc(void *block, size_t bytes) {
 
 void mi_free(void *block) {
     free(block);
-}
-
-void mi_collect(bool force) {
-    (void)force;
 }

@@ -16,6 +16,8 @@
 #include <mimalloc.h>
 #endif
 
+#define LEAST_MAPPED_BYTES (512 * KIB)
+
 static uintptr_t page_mask(void) {
     return (uintptr_t)getpagesize() - 1;
 }
@@ -78,10 +80,6 @@ void *os_reallocate(void *block, size_t bytes) {
     return mi_realloc(block, bytes);
 }
 
-void os_allocator_trim(void) {
-    mi_collect(true);
-}
-
 #else
 
 void *os_reallocate(void *block, size_t bytes) {
@@ -92,11 +90,34 @@ void *os_reallocate(void *block, size_t bytes) {
     return realloc(block, bytes);
 }
 
-/* The C library unmaps large blocks as they are freed, and the rest of its heap is the host's. */
-void os_allocator_trim(void) {
-}
-
 #endif
+
+void *os_reallocate_sized(void *block, size_t old_bytes, size_t new_bytes) {
+    const bool was_mapped = old_bytes >= LEAST_MAPPED_BYTES;
+    const bool is_mapped = new_bytes >= LEAST_MAPPED_BYTES;
+    if (!was_mapped && !is_mapped) {
+        return os_reallocate(block, new_bytes);
+    }
+    if (was_mapped && is_mapped) {
+        void *const remapped = mremap(block, old_bytes, new_bytes, MREMAP_MAYMOVE);
+        return remapped != MAP_FAILED ? remapped : NULL;
+    }
+    void *const moved = is_mapped ? mmap(NULL, new_bytes, PROT_READ | PROT_WRITE,
+                                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                  : os_reallocate(NULL, new_bytes);
+    if (moved == MAP_FAILED || (moved == NULL && new_bytes != 0)) {
+        return NULL;
+    }
+    if (moved != NULL && block != NULL) {
+        __builtin_memcpy(moved, block, is_mapped ? old_bytes : new_bytes);
+    }
+    if (was_mapped) {
+        munmap(block, old_bytes);
+    } else {
+        os_reallocate(block, 0);
+    }
+    return moved;
+}
 
 uint64_t os_nanoseconds(void) {
     struct timespec now;

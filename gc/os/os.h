@@ -27,8 +27,8 @@ void os_populate_huge(char *start, size_t bytes);
 
 /* The C allocator, with the meaning of realloc. A size of zero frees. */
 void *os_reallocate(void *block, size_t bytes);
-/* Has that allocator give its free memory back. */
-void os_allocator_trim(void);
+/* The same, but a large block is a mapping, which the allocator cannot keep once it is freed. */
+void *os_reallocate_sized(void *block, size_t old_bytes, size_t new_bytes);
 
 /* The machine's memory, or the container's limit if that is lower. */
 size_t os_memory_size(void);
@@ -37,7 +37,8 @@ size_t os_address_space_limit(void);
 
 uint64_t os_nanoseconds(void);
 
-/* Fetches a line that another core may be writing. Compilers leave the hint for writing out unless they are told the model, but no x86-64 processor minds it. */
+/* Fetches a line that another core may be writing. Compilers leave the hint for writing out unless
+ * they are told the model, but no x86-64 processor minds it. */
 static inline void os_prefetch_to_write(const void *address) {
 #if defined(__x86_64__)
     __asm__ volatile("prefetchw %a0" : : "p"(address));

@@ -72,7 +72,11 @@ static bool take_pages(neap_heap *heap, size_t page, size_t count, enum urgency 
     if (absent == 0) {
         return true;
     }
-    if (!footprint_charge(heap, with_marks(absent * UNIT_BYTES), urgency)) {
+    /* Until they are resident they must not count against the idle units that could make room. */
+    heap->stable.occupied_units -= absent;
+    const bool charged = footprint_charge(heap, with_marks(absent * UNIT_BYTES), urgency);
+    heap->stable.occupied_units += absent;
+    if (!charged) {
         set_used(heap, page, count, false);
         return false;
     }

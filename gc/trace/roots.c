@@ -103,11 +103,7 @@ void roots_trace_unlogged(struct mutator *m, neap_slots handed, neap_tracer *tra
     EACH_MUTATOR(each, m->heap) {
         neap_trace_slots(tracer, each == m ? handed : each->handed);
         for (const neap_scope *scope = each->public.scopes; scope != NULL; scope = scope->outer) {
-            /* An inline return leaves the scopes of its frame open. */
-            if (scope->frame <= each->public.frame ||
-                scope->frame >= each->fiber->public.frames + each->fiber->frame_capacity) {
-                trace_scope(scope, tracer);
-            }
+            trace_scope(scope, tracer);
         }
     }
     for (size_t i = 0; i < roots->callbacks.count; i++) {

@@ -138,6 +138,21 @@ TestMoving(limit, a_boundary_in_a_full_heap_loses_nothing, .limit = LIMIT) {
     expect_within(mutator, LIMIT);
 }
 
+TestMoving(limit, a_stable_space_full_of_garbage_is_swept_before_promotion, .limit = LIMIT) {
+    struct cell *list = new_list(mutator, 20000);
+    NEAP_ROOTS(mutator, &list);
+    expect(neap_object_is_young(mutator, list));
+    NEAP_STORE(mutator, list->other, new_stable_cell(mutator, 1));
+    while (neap_alloc_stable(mutator, cell_layout(mutator), 0) != NULL) {
+    }
+    neap_collect(mutator, NEAP_COLLECT_MINOR);
+    expect(!neap_object_is_young(mutator, list));
+    shake(mutator);
+    expect_list(list, 20000);
+    expect_list(list->other, 1);
+    expect_within(mutator, LIMIT);
+}
+
 TestEachStep(limit, it_can_be_changed, .limit = LIMIT) {
     struct cell *list = NULL;
     NEAP_ROOTS(mutator, &list);
@@ -154,6 +169,21 @@ TestEachStep(limit, it_can_be_changed, .limit = LIMIT) {
     exhaust(mutator, &list);
     expect_le(neap_heap_stats(mutator).footprint, LIMIT / 2);
     expect_le(length / 4, countdown_length(list));
+}
+
+static bool grow_to_the_limit(void *context, size_t bytes) {
+    (void)context;
+    return bytes <= LIMIT;
+}
+
+TestEachStep(limit, the_host_may_refuse_growth, .hooks = {.may_grow = grow_to_the_limit}) {
+    struct cell *list = NULL;
+    NEAP_ROOTS(mutator, &list);
+    churn(mutator, 4 * LIMIT);
+    exhaust(mutator, &list);
+    expect_error(mutator, NEAP_OUT_OF_MEMORY, "");
+    expect_le(LIMIT / 2, countdown_length(list) * CELL_BYTES);
+    expect_within(mutator, LIMIT);
 }
 
 TestEachStep(limit, the_address_space_bounds_the_heap, .address_space = 32 * MIB) {

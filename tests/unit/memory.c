@@ -108,6 +108,22 @@ TestEachStep(memory, it_follows_the_live_data_down) {
     expect_le(resident(), before + 6 * MIB);
 }
 
+TestEachStep(memory, a_very_deep_call_gives_its_stack_back) {
+    const size_t before = resident();
+    neap_function *const function = new_function_with_locals(mutator, NEAP_HINT_NONE);
+    for (int depth = 0; depth < 500000; depth++) {
+        expect_ok(neap_frame_call(mutator, function, 8, NULL, 0));
+    }
+    expect_le(before + 40 * MIB, resident());
+    while (neap_frame_depth(mutator) != 0) {
+        neap_frame_leave(mutator);
+    }
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    expect_le(neap_heap_stats(mutator).footprint, 8 * MIB);
+    neap_collect(mutator, NEAP_COLLECT_SHRINK);
+    expect_le(resident(), before + 8 * MIB);
+}
+
 static void replace(neap_mutator *mutator, struct cell ***table, size_t index, size_t length) {
     expect_ok(neap_poll_room(mutator, length + NEAP_HEADER_BYTES));
     neap_object *const bytes = new_object(mutator, builtin(mutator, NEAP_BUILTIN_BYTES), length);

@@ -82,6 +82,20 @@ TestAtStep(object, the_value_being_copied_survives_a_collection, 1, .limit = 8 *
     }
 }
 
+TestMoving(object, allocation_never_collects_or_moves, .limit = 16 * MIB) {
+    struct cell *list = new_list(mutator, 1);
+    while (neap_object_is_young(mutator, list)) {
+        list = new_cell(mutator, list, list->value + 1);
+    }
+    expect_list(list, list->value);
+    const neap_stats stats = neap_heap_stats(mutator);
+    expect_eq(stats.minor_collections + stats.full_collections + stats.bytes_copied, 0);
+    expect(neap_poll_wanted(mutator));
+    neap_poll(mutator);
+    expect(!neap_poll_wanted(mutator));
+    expect_eq(neap_heap_stats(mutator).bytes_young, 0);
+}
+
 TestMoving(object, objects_made_past_the_budget_take_plain_stores, .limit = 16 * MIB) {
     enter(mutator);
     struct cell *const first = new_cell(mutator, NULL, 1);

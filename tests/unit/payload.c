@@ -202,6 +202,7 @@ TestAtStep(payload, a_bad_descriptor_is_refused_by_name, 1) {
          .tail_offset = 8,
          .tail_stride = 4,
          .tail_repr = NEAP_REPR_REF},
+        {.name = "Unknown", .size = 8, .align = 8, .builtin = (neap_builtin)999},
     };
     for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
         expect_eq(neap_descriptor_layout(mutator, &descriptors[i]), NULL);

@@ -217,6 +217,21 @@ TestFrames(returns, frames_reset_again_after_a_collection_inside_them) {
     expect_list(kept, 100);
 }
 
+TestFrames(returns, a_large_tree_that_dies_with_its_frame_is_never_copied, .limit = 128 * MIB) {
+    enter(mutator);
+    struct cell *list = NULL;
+    {
+        NEAP_ROOTS(mutator, &list);
+        for (size_t bytes = 0; bytes < 25 * MIB; bytes += CELL_BYTES) {
+            list = new_cell(mutator, list, 0);
+            neap_poll(mutator);
+        }
+    }
+    neap_frame_leave(mutator);
+    expect_eq(neap_heap_stats(mutator).bytes_copied, 0);
+    expect_eq(neap_heap_stats(mutator).bytes_reset, 25 * MIB);
+}
+
 static jmp_buf handler;
 static struct cell *thrown;
 

@@ -38,6 +38,30 @@ TestEachStep(roots, a_variable_may_be_rooted_twice) {
     expect_list(return_littered(mutator, result), 9);
 }
 
+TestFrames(roots, a_scope_is_dead_once_its_frame_has_reset) {
+    enter(mutator);
+    struct cell *scratch = new_list(mutator, 3);
+    NEAP_ROOTS(mutator, &scratch);
+    neap_frame_leave(mutator);
+    memset(new_object(mutator, builtin(mutator, NEAP_BUILTIN_BYTES), KIB), 0xdb, KIB);
+    expect_eq(live_cells(mutator), 0);
+}
+
+TestFrames(roots, a_returned_callees_scope_does_not_hide_the_loops) {
+    enter(mutator);
+    struct cell *list = NULL;
+    NEAP_ROOTS(mutator, &list);
+    for (int64_t value = 1; value <= 3; value++) {
+        enter(mutator);
+        struct cell *scratch = NULL;
+        NEAP_ROOTS(mutator, &scratch);
+        neap_frame_leave(mutator);
+        list = new_cell(mutator, list, value);
+        loop_littered(mutator, NULL);
+        expect_list(list, value);
+    }
+}
+
 TestEachStep(roots, a_scope_can_be_opened_by_hand) {
     neap_word value = (neap_word)new_list(mutator, 3);
     void *const addresses[] = {&value};
