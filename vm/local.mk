@@ -14,7 +14,7 @@ neap_lua_SOURCES = \
 	vm/compiler/tree.h
 
 # Values are copied a word at a time on purpose (see vm/value.h), so no pass may pair the words up.
-neap_lua_CFLAGS = $(AM_CFLAGS) -fno-strict-aliasing -fno-tree-slp-vectorize -fno-math-errno \
+neap_lua_CFLAGS = $(AM_CFLAGS) -fno-strict-aliasing -fno-tree-vectorize -fno-tree-slp-vectorize -fno-math-errno \
 	-ffp-contract=off
 
 # The archive spares each run the time that it takes to load the shared library.
