@@ -284,13 +284,11 @@ static bool retry(Vm *vm) {
 
 static void unwind_to_pcall(Vm *vm, neap_frame *pcall) {
     neap_mutator *mutator = vm->mutator;
-    neap_checkpoint checkpoint = neap_frame_checkpoint(mutator);
-    checkpoint.depth = (uint32_t)(pcall - vm->coroutine->fiber->frames);
     pcall->ip |= FRAME_FAILED;
     pcall->client = 2;
     bool ends_overflow = pcall->bp < vm->overflow_word;
     Value error = vm->error;
-    neap_frame_unwind(mutator, checkpoint, value_slots(&error, 1));
+    frame_unwind(vm, (uint32_t)(pcall - vm->coroutine->fiber->frames), value_slots(&error, 1));
     vm->top = vm_arguments(vm) + 1;
     vm_push(vm, error);
     if (ends_overflow) {

@@ -100,9 +100,7 @@ bool coroutine_close(Vm *vm, Coroutine *coroutine) {
     }
     frame_materialise(vm);
     coroutine_enter(vm, coroutine);
-    neap_checkpoint bottom = neap_frame_checkpoint(vm->mutator);
-    bottom.depth = 0;
-    neap_frame_unwind(vm->mutator, bottom, NEAP_NO_SLOTS);
+    frame_unwind(vm, 0, NEAP_NO_SLOTS);
     if (coroutine->closing) {
         frame_push_native(vm, (Value *)vm->mutator->stack, 0, FRAME_HIDDEN);
         vm_push(vm, coroutine->value);

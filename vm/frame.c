@@ -49,6 +49,12 @@ void frame_materialise(Vm *vm) {
     vm->top = top;
 }
 
+void frame_unwind(Vm *vm, uint32_t depth, neap_slots error) {
+    neap_checkpoint checkpoint = neap_frame_checkpoint(vm->mutator);
+    checkpoint.depth = depth;
+    neap_frame_unwind(vm->mutator, checkpoint, error);
+}
+
 bool vm_reserve(Vm *vm, size_t slots) {
     neap_mutator *mutator = vm->mutator;
     if (slots > MAX_STACK_SLOTS) {

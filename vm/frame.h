@@ -133,6 +133,9 @@ VM_INLINE Value *frame_push_native(Vm *vm, Value *start, uint32_t live, uint32_t
     return start;
 }
 
+/* Ends every frame of the running fiber above the first `depth`. May collect. */
+void frame_unwind(Vm *vm, uint32_t depth, neap_slots error);
+
 /* Gives the running native its frame, if it has none yet. The stack stays where it is. */
 void frame_materialise(Vm *vm);
 

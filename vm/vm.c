@@ -90,5 +90,7 @@ void vm_destroy(Vm *vm) {
     neap_finalizers_queue_all(vm->mutator);
     frame_keep_until(vm, vm->top);
     finalizers_run(vm, vm->top, 0);
+    neap_fiber_switch(vm->mutator, vm->roots[ROOT_MAIN_COROUTINE].as.coroutine->fiber);
+    frame_unwind(vm, 0, NEAP_NO_SLOTS);
     release(vm);
 }
