@@ -87,7 +87,9 @@ include tests/local.mk
 include tests/check/local.mk
 include tests/planted/local.mk
 include tests/stress/local.mk
+include tests/lua/local.mk
 include tests/install/local.mk
 include tests/bench/local.mk
 include tests/bench/threads/local.mk
+include tests/bench/lua/local.mk
 include docs/local.mk

@@ -5,7 +5,8 @@ set -eu
 usage() {
     cat <<'END'
 Usage: ./bootstrap.sh COMMAND
-  demo [FILE]       install under _build/prefix, then count FILE's words with examples/wordcount.c
+  demo [FILE]       install under _build/prefix, count FILE's words with examples/wordcount.c,
+                    and run examples/requests.lua
   check             build, and run the tests
   bench             build, and run the benchmarks
   setup [PACKAGE]   install the Debian packages that the tests need, and any that are named
@@ -17,8 +18,8 @@ END
 
 build_packages="gcc libc6-dev make binutils autoconf automake libtool pkg-config \
 libmimalloc-dev libunwind-dev"
-test_packages="g++ python3 libcriterion-dev libgc-dev"
-bench_packages="libgc-dev valgrind"
+test_packages="g++ python3 libcriterion-dev libgc-dev lua5.4"
+bench_packages="libgc-dev valgrind python3 time lua5.4 luajit"
 
 source_dir=$(cd "$(dirname "$0")" && pwd)
 build_dir=${BUILD_DIR:-$source_dir/_build}
@@ -80,6 +81,8 @@ demo() {
     # shellcheck disable=SC2086
     ${CC:-cc} -O2 -o "$build_dir/wordcount" "$source_dir/examples/wordcount.c" $flags
     LD_LIBRARY_PATH=$prefix/lib "$build_dir/wordcount" "$text"
+    printf '\n$ neap-lua --gc-stats examples/requests.lua\n'
+    "$prefix/bin/neap-lua" --gc-stats "$source_dir/examples/requests.lua" 2>&1
 }
 
 command=${1:-}

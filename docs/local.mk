@@ -7,3 +7,5 @@ dist_doc_DATA += docs/layouts.md docs/frames.md
 
 dist_doc_DATA += docs/stress.md
 dist_man_MANS += docs/neap-stress.1
+dist_doc_DATA += docs/lua.md
+dist_man_MANS += docs/neap-lua.1

@@ -11,3 +11,5 @@ EXTRA_DIST += \
 noinst_PROGRAMS += examples/wordcount
 examples_wordcount_SOURCES = examples/wordcount.c
 examples_wordcount_LDADD = libneap.la
+
+EXTRA_DIST += examples/requests.lua

@@ -337,8 +337,8 @@ static void add_argument(Buffer out, Conversion *conversion, const Value *args, 
         add_text(out, conversion, args[index], index);
         break;
     case 'c': {
-        const char byte = (char)arg_integer(vm, args, count, index);
         allow(vm, conversion, MODIFIER_LEFT);
+        const char byte = (char)arg_integer(vm, args, count, index);
         add_field(out, conversion, "", &byte, 1);
         break;
     }

@@ -198,7 +198,7 @@ static void add_escape(Buffer out, const String *subject, const Match *match, ch
     } else if (escaped < '1' || escaped > '9') {
         vm_error(out.vm, "invalid use of '%%' in replacement string");
     } else if (index >= match->capture_count) {
-        vm_error(out.vm, "invalid capture index %%%c in replacement string", escaped);
+        vm_error(out.vm, "invalid capture index %%%c", escaped);
     } else if (pattern_capture_kind(match, index) == CAPTURE_TEXT) {
         add_span(out, subject, match->captures[index]);
     } else {

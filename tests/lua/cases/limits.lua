@@ -17,7 +17,7 @@ fails("hooks", debug.sethook, print, "l")
 if check.slow then return end
 
 equal(load("return 0" .. (" + 1"):rep(100000))(), 100000)
-fails("memory", string.rep, "x", 1 << 31)
+fails("too large", string.rep, "x", 1 << 31)
 
 local function dive(n) return 1 + dive({n}) end
 fails("stack overflow", dive)

@@ -147,8 +147,9 @@ local FORMS = {
   tree = {"tree(<int> % 4, <int>)", "({v = <int>, left = <tree>})", "(<$tree>.left or <tree>)",
           "({v = <int>, left = <tree>, right = <tree>})"},
   map = {"({[<key>] = <int>})"},
-  key = {"(<int> % 20)", '("k" .. <int> % 9)', "<str>:sub(1, 2)", "(<int> % 4 + 0.5)", "<bool>",
-         "(<int> % 8 * 1.0)"},
+  -- Lua 5.4.4 miscompiles a bare comparison as the key of an upvalue.
+  key = {"(<int> % 20)", '("k" .. <int> % 9)', "<str>:sub(1, 2)", "(<int> % 4 + 0.5)",
+         "(<int> % 8 * 1.0)", "rawequal(<bool>, true)"},
 }
 
 local SIMPLE_STATEMENTS = {

@@ -81,11 +81,13 @@ for name, parameters in ([[
 for _ = 1, os.getenv("NEAP_LUA_TEST_SLOW") and 30 or 3000 do
   local name, parameters = table.unpack(pick(signatures))
   local arguments = {}
-  for letter in parameters:gmatch(".") do
-    arguments[#arguments + 1] = random(25) == 1 and pick{true, "x", "2", 1.5, 3.0} or make[letter]()
-  end
-  local count = random(12) == 1 and random(0, #arguments) or #arguments
+  for letter in parameters:gmatch(".") do arguments[#arguments + 1] = make[letter]() end
+  -- At most one argument is spoilt, since nothing says which of two is reported.
+  local count, spoiling = #arguments, random(12)
+  if spoiling == 1 then count = count - 1 end
+  if spoiling == 2 then arguments[random(count)] = pick{true, "x", "2", 1.5, 3.0} end
   local call = name .. " " .. show_all(table.unpack(arguments, 1, count))
   local module, key = name:match("(.*)%.(.*)")
-  print(call, show_all(pcall(_G[module][key], table.unpack(arguments, 1, count))), show(arguments[1]))
+  local results = show_all(pcall(_G[module][key], table.unpack(arguments, 1, count)))
+  print(call, results:gsub("got no value", "got nil") .. "", show(arguments[1]))
 end

@@ -1,0 +1,24 @@
+# Tests of neap-lua. Each mode is a .tap file that calls run.sh.
+lua_test_modes = tests/lua/plain.tap tests/lua/zeal.tap
+
+TESTS += $(lua_test_modes) tests/lua/command.tap
+EXTRA_DIST += $(lua_test_modes) tests/lua/command.tap tests/lua/run.sh tests/lua/check.lua \
+	tests/lua/cases tests/lua/fuzz
+
+# make fuzz-lua: libFuzzer, which needs clang. Its corpus and findings go to fuzz-lua/.
+FUZZ_FLAGS = -max_total_time=60
+fuzz_lua_sources = $(addprefix $(srcdir)/,tests/lua/fuzz/fuzzer.c \
+	$(filter-out vm/main.c vm/command/%,$(filter %.c,$(neap_lua_SOURCES))))
+CLEANFILES += tests/lua/fuzzer
+
+tests/lua/fuzzer: $(fuzz_lua_sources) libneap.la
+	$(AM_V_GEN)$(MKDIR_P) tests/lua && $(LIBTOOL) --quiet --tag=CC --mode=link clang -static \
+		-std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I. \
+		$(AM_CPPFLAGS) -o $@ $(fuzz_lua_sources) libneap.la -lm
+
+.PHONY: fuzz-lua
+fuzz-lua: tests/lua/fuzzer
+	$(MKDIR_P) fuzz-lua/corpus
+	NEAP_LUA_FUZZ_TARGETS=$(srcdir)/tests/lua/fuzz/targets.lua tests/lua/fuzzer -max_len=1024 \
+		-timeout=10 -dict=$(srcdir)/tests/lua/fuzz/words.dict -artifact_prefix=fuzz-lua/ \
+		$(FUZZ_FLAGS) fuzz-lua/corpus $(srcdir)/tests/lua/cases
