@@ -42,7 +42,7 @@ static _Noreturn void fail(const char *subject, const char *cause) {
 
 /* Follows a call that failed. At the heap's limit it collects, and the call can be made again. */
 static void make_room(void) {
-    if (neap_last_error(mutator)->status != NEAP_RETRY || neap_poll_room(mutator, 0) != NEAP_OK) {
+    if (!neap_poll_retry(mutator)) {
         fail("heap", neap_last_error(mutator)->message);
     }
 }

@@ -127,6 +127,36 @@ TestEachStep(pin, pins_that_overlap_for_ever_stay_within_the_limit, .limit = 8 *
     expect_le(neap_heap_stats(mutator).peak_footprint, 8 * MIB);
 }
 
+TestEachStep(pin, a_heap_held_still_moves_nothing_and_still_collects, .limit = 8 * MIB) {
+    enter(mutator);
+    struct cell *list = new_list(mutator, 3);
+    NEAP_ROOTS(mutator, &list);
+    const struct cell *const address = list;
+    neap_heap_hold_still(mutator);
+    neap_heap_hold_still(mutator);
+    loop_littered(mutator, NULL);
+    shake(mutator);
+    neap_heap_let_move(mutator);
+    churn(mutator, 24 * MIB);
+    expect_eq(list, address);
+    expect_list(list, 3);
+    neap_heap_let_move(mutator);
+    shake(mutator);
+    expect(!neap_object_is_young(mutator, list));
+    expect_list(list, 3);
+    expect_le(neap_heap_stats(mutator).peak_footprint, 8 * MIB);
+}
+
+TestMoving(pin, unwinding_ends_a_hold) {
+    struct cell *list = new_list(mutator, 3);
+    NEAP_ROOTS(mutator, &list);
+    const neap_checkpoint checkpoint = neap_frame_checkpoint(mutator);
+    neap_heap_hold_still(mutator);
+    neap_frame_unwind(mutator, checkpoint, NEAP_NO_SLOTS);
+    shake(mutator);
+    expect(!neap_object_is_young(mutator, list));
+}
+
 TestEachStep(address, an_interior_pointer_leads_to_its_stable_object) {
     neap_object *objects[3] = {NULL};
     NEAP_ROOTS(mutator, &objects[0], &objects[1], &objects[2]);

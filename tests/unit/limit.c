@@ -5,10 +5,6 @@
 
 #define LIMIT (8 * MIB)
 
-static bool can_retry(neap_mutator *mutator) {
-    return neap_last_error(mutator)->status == NEAP_RETRY && neap_poll_room(mutator, 0) == NEAP_OK;
-}
-
 /* Lengthens a rooted list until the heap is out of memory, with a poll or boundary at each cell. */
 static void exhaust(neap_mutator *mutator, struct cell **list) {
     for (;;) {
@@ -17,7 +13,7 @@ static void exhaust(neap_mutator *mutator, struct cell **list) {
         if (cell != NULL) {
             *list = cell;
             neap_frame_loop(mutator, ONE_REF(*list));
-        } else if (!can_retry(mutator)) {
+        } else if (!neap_poll_retry(mutator)) {
             return;
         }
     }
@@ -76,8 +72,9 @@ TestEachStep(limit, a_poll_makes_the_room_that_it_is_asked_for, .limit = LIMIT) 
 
 TestEachStep(limit, an_object_beyond_it_fails_once_and_for_all, .limit = LIMIT) {
     expect_eq(neap_alloc(mutator, builtin(mutator, NEAP_BUILTIN_BYTES), 2 * LIMIT), NULL);
-    expect(!can_retry(mutator));
+    expect(!neap_poll_retry(mutator));
     expect_error(mutator, NEAP_OUT_OF_MEMORY, "limit");
+    expect(!neap_poll_retry(mutator));
     expect_ok(neap_poll_room(mutator, 0));
     expect_list(new_list(mutator, 3), 3);
 }
@@ -87,7 +84,7 @@ TestEachStep(limit, it_counts_the_stack_and_the_frames, .limit = LIMIT) {
     const neap_checkpoint start = neap_frame_checkpoint(mutator);
     for (uint32_t locals = 0; locals <= 1000; locals += 1000) {
         while (neap_frame_call(mutator, function, locals, NULL, 0) == NEAP_OK ||
-               can_retry(mutator)) {
+               neap_poll_retry(mutator)) {
         }
         expect_error(mutator, NEAP_OUT_OF_MEMORY, "");
         expect_le(100, neap_frame_depth(mutator));
@@ -103,7 +100,7 @@ TestEachStep(limit, garbage_does_not_keep_the_stack_from_growing, .limit = LIMIT
     }
     const neap_status status = neap_stack_reserve(mutator, LIMIT / 16);
     if (status != NEAP_OK) {
-        expect(can_retry(mutator));
+        expect(neap_poll_retry(mutator));
         expect_ok(neap_stack_reserve(mutator, LIMIT / 16));
     }
     expect_within(mutator, LIMIT);

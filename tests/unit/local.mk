@@ -22,6 +22,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/payload.c \
 	tests/unit/return.c \
 	tests/unit/roots.c \
+	tests/unit/slice.c \
 	tests/unit/support.c \
 	tests/unit/support.h \
 	tests/unit/trace.c \

@@ -44,6 +44,8 @@ TestFrames(roots, a_scope_is_dead_once_its_frame_has_reset) {
     NEAP_ROOTS(mutator, &scratch);
     neap_frame_leave(mutator);
     memset(new_object(mutator, builtin(mutator, NEAP_BUILTIN_BYTES), KIB), 0xdb, KIB);
+    enter(mutator);
+    expect_sound(mutator);
     expect_eq(live_cells(mutator), 0);
 }
 

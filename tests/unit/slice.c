@@ -1,0 +1,120 @@
+/* A full collection in slices, with one mutator running between them. */
+#include "support.h"
+
+enum {
+    BALLAST = 20000
+};
+
+static void finish_cycle(neap_mutator *mutator) {
+    while (!neap_collect_step(mutator, 0)) {
+    }
+}
+
+TestEachStep(slice, steps_add_up_to_a_full_collection) {
+    struct cell *list = new_list(mutator, BALLAST);
+    NEAP_ROOTS(mutator, &list);
+    neap_collect(mutator, NEAP_COLLECT_MINOR);
+    new_stable_cell(mutator, 0);
+    expect_eq(neap_collect_step(mutator, 0), step_of(mutator) == NEAP_STEP_STABLE);
+    expect_sound(mutator);
+    if (step_of(mutator) != NEAP_STEP_STABLE) {
+        finish_cycle(mutator);
+        expect_le(2, neap_heap_stats(mutator).slices);
+    }
+    expect_eq(neap_heap_stats(mutator).full_collections, 1);
+    expect_eq(neap_heap_stats(mutator).bytes_live, BALLAST * CELL_BYTES);
+    expect_list(list, BALLAST);
+}
+
+TestMoving(slice, a_whole_collection_may_interrupt_them) {
+    struct cell *list = new_list(mutator, BALLAST);
+    NEAP_ROOTS(mutator, &list);
+    neap_collect(mutator, NEAP_COLLECT_MINOR);
+    expect(!neap_collect_step(mutator, 0));
+    list = NULL;
+    expect_eq(survivors(mutator, cell_layout(mutator)), 0);
+}
+
+/* Where a list is put, once marking has passed that place and before it reaches the list. */
+enum hideout {
+    IN_FIELD,
+    IN_WHOLE_HOLDER,
+    IN_RUN,
+    IN_YOUNG_OBJECT,
+    IN_NEW_STABLE_OBJECT,
+    IN_HANDLE,
+    IN_LOCAL,
+    HIDEOUT_COUNT
+};
+
+TestMoving(slice, a_reference_moved_behind_the_marker_is_kept) {
+    struct cell *head = NULL;
+    NEAP_ROOTS(mutator, &head);
+    neap_handle *const handle = neap_handle_new(mutator, NULL);
+    enter_with_locals(mutator, 1);
+    for (enum hideout hideout = IN_FIELD; hideout < HIDEOUT_COUNT; hideout++) {
+        head = new_list(mutator, BALLAST);
+        neap_collect(mutator, NEAP_COLLECT_FULL);
+        expect(!neap_collect_step(mutator, 0));
+        struct cell *fourth = head;
+        while (fourth->value != 4) {
+            fourth = fourth->next;
+        }
+        struct cell *const hidden = fourth->next;
+        NEAP_STORE(mutator, fourth->next, NULL);
+        if (hideout == IN_FIELD) {
+            NEAP_STORE(mutator, head->next, hidden);
+        } else if (hideout == IN_WHOLE_HOLDER) {
+            neap_store_whole(mutator, head);
+            head->next = hidden;
+        } else if (hideout == IN_RUN) {
+            neap_store_run(mutator, ONE_REF(head->next), (const neap_word *)&hidden);
+        } else if (hideout == IN_YOUNG_OBJECT) {
+            head = new_cell(mutator, hidden, 0);
+        } else if (hideout == IN_NEW_STABLE_OBJECT) {
+            head = new_stable_cell(mutator, 0);
+            head->next = hidden;
+        } else if (hideout == IN_HANDLE) {
+            neap_handle_set(mutator, handle, hidden);
+        } else {
+            set_local(mutator, 0, hidden);
+        }
+        enter_with_locals(mutator, 1);
+        finish_cycle(mutator);
+        expect_sound(mutator);
+        neap_frame_leave(mutator);
+        const struct cell *const found = hideout == IN_HANDLE  ? handle->object
+                                         : hideout == IN_LOCAL ? local(mutator, 0)
+                                                               : head->next;
+        expect_eq(neap_object_base(mutator, found), hidden);
+        expect_list(found, 3);
+    }
+}
+
+TestMoving(slice, a_weak_target_read_while_marking_is_kept) {
+    struct cell *list = new_list(mutator, BALLAST);
+    neap_weak *weak = neap_weak_new(mutator, new_stable_cell(mutator, 1));
+    NEAP_ROOTS(mutator, &list, &weak);
+    neap_collect(mutator, NEAP_COLLECT_MINOR);
+    expect(!neap_collect_step(mutator, 0));
+    NEAP_STORE(mutator, list->other, weak->target);
+    finish_cycle(mutator);
+    expect_eq(weak->target, list->other);
+    expect_list(list->other, 1);
+}
+
+TestMoving(slice, a_pause_target_turns_them_on_within_the_limit, .limit = 16 * MIB) {
+    expect_eq(neap_heap_set_pause(mutator, 200), 0);
+    struct cell **table = new_array(mutator, 2000);
+    NEAP_ROOTS(mutator, &table);
+    for (int i = 0; i < 40000; i++) {
+        expect_ok(neap_poll_room(mutator, 50 * CELL_BYTES));
+        NEAP_STORE(mutator, table[i % 2000], new_list(mutator, 50));
+    }
+    for (int i = 0; i < 2000; i++) {
+        expect_list(table[i], 50);
+    }
+    expect(neap_heap_stats(mutator).slices != 0);
+    expect_le(neap_heap_stats(mutator).peak_footprint, 16 * MIB);
+    expect_eq(neap_heap_set_pause(mutator, 0), 200);
+}
