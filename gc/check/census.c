@@ -231,7 +231,7 @@ static bool check_footprint(const struct mutator *m, struct fault *fault) {
         mapped += m->young.regions[kind].span.charged - m->young.regions[kind].hollow;
     }
     return agrees(fault, "bytes of footprint", heap->footprint.bytes,
-                  heap->footprint.tables + with_marks(mapped) -
+                  heap->footprint.tables + with_marks(mapped) + heap->cycle.charged -
                       heap->stable.hollow_pages * PAGE_BYTES);
 }
 

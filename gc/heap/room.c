@@ -40,7 +40,6 @@ static bool has_room(struct mutator *m, size_t bytes) {
 }
 
 /* Near the limit, only really taking the memory shows that it is there. */
-/* Near the limit, only really taking the memory shows that it is there. */
 static bool take_room(struct mutator *m, size_t bytes) {
     if (bytes > m->heap->footprint.limit) {
         return false;
