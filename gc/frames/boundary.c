@@ -102,7 +102,7 @@ void neap_frame_count_resets(neap_mutator *mutator) {
     LOCKED(m);
     m->stats.bytes_reset = bytes_reset(m);
     mutator->reset_credit = RESET_CREDIT;
-    pacer_after_resets(m);
+    pacer_after_resets(m, RESET_CREDIT);
 }
 
 static void count_reset(struct mutator *m, size_t bytes) {
@@ -127,6 +127,7 @@ static bool try_evacuate(struct mutator *m, const struct evacuation *plan, size_
     }
     m->stats.evacuations++;
     m->stats.bytes_evacuated += freed;
+    pacer_after_resets(m, freed);
     if (pacer_minor_is_due(m, 0) ||
         (m->heap->stable.used != stable_before && pacer_full_is_due(m, 0))) {
         poll_request(m);

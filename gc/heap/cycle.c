@@ -38,7 +38,8 @@ void cycle_rescan(struct mutator *m, const neap_object *holder) {
 }
 
 size_t cycle_marked_bytes(const neap_heap *heap) {
-    return heap->cycle.marker != NULL ? 8 * heap->cycle.marker->tally.words : 0;
+    const struct marker *const marker = heap->cycle.marker;
+    return marker != NULL ? 8 * (marker->tally.words + marker->helped.words) : 0;
 }
 
 static uint64_t *other_bitmap(const struct space *space) {
@@ -88,12 +89,30 @@ static bool has_time_to_finish(const struct allowance *allowance) {
                size_max((allowance->deadline - allowance->start) / 4, LEAST_SLICE_NANOSECONDS);
 }
 
+/* Only the leader can keep ephemerons waiting, so it goes on alone once there are any. */
+static void mark_with_crew(struct marker *marker, uint64_t deadline) {
+    neap_heap *const heap = marker->tracer.mutator->heap;
+    if (marker->keys.count != 0 || marker->missed_waiters || !crew_is_ready(heap) ||
+        !VECTOR_RESERVE(heap, marker->deep_stacks)) {
+        return;
+    }
+    crew_drain(marker, deadline);
+    if (marker->missed_waiters) {
+        marker->missed_waiters = false;
+        trace_marked_units(&marker->tracer, UNIT_HOLDS_WEAK);
+    }
+}
+
 static bool mark_until(struct marker *marker, struct allowance *allowance) {
     const size_t steps = allowance->deadline != 0
                              ? STEPS_BETWEEN_LOOKS
                              : size_min(size_max(allowance->steps, 1), STEPS_BETWEEN_LOOKS);
     heap_seal(marker->tracer.mutator->heap);
     while (!marker_advance(marker, steps)) {
+        if (marker->top != marker->base &&
+            (allowance->deadline != 0 || allowance->steps > SIZE_MAX / 2)) {
+            mark_with_crew(marker, allowance->deadline);
+        }
         if (!may_go_on(allowance, steps)) {
             return false;
         }

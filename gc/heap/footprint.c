@@ -74,7 +74,9 @@ void *table_resize(neap_heap *heap, void *block, size_t old_bytes, size_t new_by
     LOCKED_AS(heap, NULL);
     /* A table that grows may be copied, and so is in both places for a moment. */
     const size_t charge = new_bytes > old_bytes ? new_bytes : 0;
-    if (charge != 0 && !footprint_charge(heap, charge, URGENCY_NEEDED)) {
+    if (charge != 0 &&
+        !footprint_charge(heap, charge,
+                          heap->footprint.forces_tables ? URGENCY_FORCED : URGENCY_NEEDED)) {
         heap->footprint.refused = charge;
         return NULL;
     }
@@ -136,7 +138,7 @@ bool span_charge(neap_heap *heap, struct span *span, size_t bytes, enum urgency 
     }
     while (span->charged < bytes) {
         const size_t old = span->charged;
-        if (old >= HUGE_PAGE_BYTES && old % HUGE_PAGE_BYTES == 0 &&
+        if (may_use_huge_pages(heap) && old >= HUGE_PAGE_BYTES && old % HUGE_PAGE_BYTES == 0 &&
             old + HUGE_PAGE_BYTES <= span->opened &&
             footprint_charge(heap, with_marks(HUGE_PAGE_BYTES), URGENCY_SPARE)) {
             os_populate_huge(span->base + old, HUGE_PAGE_BYTES);

@@ -15,7 +15,8 @@ struct footprint {
     size_t bytes;
     size_t peak;
     size_t limit;
-    size_t tables;  /* the part that came from the C allocator */
+    size_t tables; /* the part that came from the C allocator */
+    bool forces_tables;
     size_t refused; /* the size of the last table refused, or zero if the allocator refused it */
 };
 

@@ -136,6 +136,11 @@ size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t
 /* Whether an object of `bytes` can be placed in the stable space now. */
 bool stable_can_place(struct mutator *m, size_t bytes);
 
+/* The fault that brings a huge page in can take milliseconds. */
+static inline bool may_use_huge_pages(const neap_heap *heap) {
+    return heap->options.pause_microseconds == 0;
+}
+
 static inline size_t stable_used(const struct mutator *m) {
     return m->heap->stable.used + m->runs.taken - runs_left(&m->runs);
 }

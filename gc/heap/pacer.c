@@ -307,14 +307,18 @@ void pacer_want_full(struct mutator *m) {
     poll_request(m);
 }
 
-void pacer_after_resets(struct mutator *m) {
+void pacer_after_resets(struct mutator *m, size_t bytes) {
     neap_heap *const heap = m->heap;
     struct pacer *const pacer = &heap->pacer;
     const uint64_t reset = bytes_reset(m);
     const bool could_find_dead =
         heap->has_weak_slots || heap->roots.attached != NULL || heap->roots.droppable.count != 0;
-    pacer->resets += RESET_CREDIT;
-    if (heap->cycle.phase != PHASE_IDLE) {
+    const bool is_time_to_look = pacer->resets % RESET_CREDIT + bytes >= RESET_CREDIT;
+    pacer->resets += bytes;
+    if (!is_time_to_look) {
+        return;
+    }
+    if (heap->cycle.phase != PHASE_IDLE && is_sliced(heap)) {
         poll_request(m);
     } else if (could_find_dead && pacer->resets >= pacer->reset_trigger) {
         pacer_want_full(m);

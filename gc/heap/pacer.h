@@ -67,8 +67,8 @@ void pacer_steer(struct mutator *m);
 /* Called when units, tables or outside memory have grown, which `trigger` does not watch. */
 void pacer_watch(struct mutator *m);
 void pacer_want_full(struct mutator *m);
-/* Called as bytes are reset, every few MiB. */
-void pacer_after_resets(struct mutator *m);
+/* Called as boundaries give bytes back. */
+void pacer_after_resets(struct mutator *m, size_t bytes);
 
 /* The bytes of objects that the limit still allows the stable space, garbage counted as used. */
 size_t pacer_room(const struct mutator *m);

@@ -81,7 +81,7 @@ static bool take_pages(neap_heap *heap, size_t page, size_t count, enum urgency 
         return false;
     }
     for (size_t unit = first; unit < end; unit++) {
-        if (unit % HUGE_UNITS == 0) {
+        if (unit % HUGE_UNITS == 0 && may_use_huge_pages(heap)) {
             try_huge_page(heap, unit, end);
         }
         set_resident(heap, unit);

@@ -14,6 +14,14 @@ enum {
     SPINS_BEFORE_SLEEP = 2000
 };
 
+static bool has_time(const struct crew *crew) {
+    return crew->deadline == 0 || os_nanoseconds() < crew->deadline;
+}
+
+static bool has_work(const struct crew *crew) {
+    return crew->pooled != 0 && has_time(crew);
+}
+
 static void offer_work(struct crew *crew, struct marker *marker) {
     const size_t depth = (size_t)(marker->top - marker->base);
     if (depth < 2 || LOAD(crew->pooled) != 0 || LOAD(crew->busy) > LOAD(crew->count)) {
@@ -42,7 +50,7 @@ static void work(struct crew *crew, struct marker *marker) {
     }
     STORE(crew->busy, crew->busy + 1);
     pthread_mutex_unlock(&crew->mutex);
-    while (!marker_step(marker, STEPS_BETWEEN_OFFERS)) {
+    while (!marker_step(marker, STEPS_BETWEEN_OFFERS) && has_time(crew)) {
         offer_work(crew, marker);
     }
     pthread_mutex_lock(&crew->mutex);
@@ -65,8 +73,9 @@ static void serve(neap_heap *heap, uint32_t seat) {
     while (!crew->quitting) {
         struct marker *const leader = crew->leader;
         struct marker marker;
-        if (crew->pooled != 0 && marker_start_helper(&marker, leader, seat)) {
+        if (has_work(crew) && marker_start_helper(&marker, leader, seat)) {
             work(crew, &marker);
+            crew->left[seat] = (uint32_t)(marker.top - marker.base);
             marker_end_helper(&marker);
             has_spun = false;
             if (crew->busy == 0) {
@@ -81,19 +90,30 @@ static void serve(neap_heap *heap, uint32_t seat) {
     }
 }
 
-void crew_drain(struct marker *leader) {
+static void take_back(struct crew *crew, struct marker *leader) {
+    const neap_heap *const heap = leader->tracer.mutator->heap;
+    marker_adopt(leader, crew->pool, crew->pooled);
+    STORE(crew->pooled, 0);
+    for (uint32_t seat = 1; seat <= crew->count; seat++) {
+        marker_adopt(leader, (const uint64_t *)heap->mark_stacks[seat].base, crew->left[seat]);
+        crew->left[seat] = 0;
+    }
+}
+
+void crew_drain(struct marker *leader, uint64_t deadline) {
     struct crew *const crew = &leader->tracer.mutator->heap->crew;
     int cancellation = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&crew->mutex);
     crew->leader = leader;
+    crew->deadline = deadline;
     leader->crew = crew;
     work(crew, leader);
-    for (bool has_spun = false; crew->pooled != 0 || crew->busy != 0;) {
-        if (crew->pooled != 0) {
+    for (bool has_spun = false; has_work(crew) || crew->busy != 0;) {
+        if (has_work(crew)) {
             work(crew, leader);
             has_spun = false;
-        } else if (!has_spun) {
+        } else if (!has_spun || !has_time(crew)) {
             await_change(crew);
             has_spun = true;
         } else {
@@ -101,6 +121,7 @@ void crew_drain(struct marker *leader) {
         }
     }
     leader->crew = NULL;
+    take_back(crew, leader);
     crew->leader = NULL;
     pthread_mutex_unlock(&crew->mutex);
     pthread_setcancelstate(cancellation, NULL);

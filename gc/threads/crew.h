@@ -24,7 +24,9 @@ struct crew {
     uint32_t busy;
     uint32_t pooled; /* read without the mutex */
     bool quitting;
-    struct marker *leader; /* while there is marking to do */
+    uint64_t deadline;           /* of the marking in hand, or zero */
+    uint32_t left[MOST_MARKERS]; /* on each helper's stack, when that passed */
+    struct marker *leader;       /* while there is marking to do */
     pthread_t threads[MOST_MARKERS];
     uint64_t pool[CREW_POOL_ENTRIES]; /* entries of mark stacks that anyone may take */
 };
@@ -34,7 +36,8 @@ bool crew_start(neap_heap *heap, uint32_t helpers);
 void crew_free(neap_heap *heap);
 /* Whether there is anyone to help. */
 bool crew_is_ready(neap_heap *heap);
-/* Empties the leader's stack with everyone's help. It may leave objects grey. */
-void crew_drain(struct marker *leader);
+/* Empties the leader's stack with everyone's help. It may leave objects grey. If there is a
+ * deadline and it passes, all that remains is on the leader's stack. */
+void crew_drain(struct marker *leader, uint64_t deadline);
 
 #endif

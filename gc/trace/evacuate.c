@@ -132,7 +132,8 @@ bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied) 
     const size_t worst = vacated + size_min(young->growth, 2 * vacated) + 16;
     const bool staged = region_height(young, plan->destination) != mark;
     struct region *const into = staged ? &young->regions[REGION_STAGING] : destination;
-    if (!span_open(heap, &destination->span, mark + worst) ||
+    if (young_bytes(young) + worst + UNIT_BYTES > pacer_room(m) ||
+        !span_open(heap, &destination->span, mark + worst) ||
         (staged && !span_open(heap, &into->span, worst)) || !pages_promise(heap, worst) ||
         !span_open(heap, &young->log.span, young->log.count * sizeof(uint64_t) + vacated)) {
         return false;

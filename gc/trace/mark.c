@@ -37,7 +37,7 @@ struct marking mark_heap(struct mutator *m, neap_slots handed) {
     marker.defers_waiters = crew_is_ready(heap);
     roots_trace_all(m, handed, &marker.tracer);
     if (marker.defers_waiters && !marker_step(&marker, STEPS_ALONE)) {
-        crew_drain(&marker);
+        crew_drain(&marker, 0);
     }
     marker.defers_waiters = false;
     marker_drain(&marker);

@@ -21,6 +21,15 @@ enum {
     SLICE_RANGE_SHIFT = 39,
 };
 
+static size_t slice_offset(uint64_t entry) {
+    return (entry & (((uint64_t)1 << SLICE_RANGE_SHIFT) - 2)) * 4;
+}
+
+/* Slices stay when a full stack is emptied, so they may take no more than a quarter of it. */
+static bool has_room_for_slice(const struct marker *marker) {
+    return marker->slices < (size_t)(marker->limit - marker->base) / 4;
+}
+
 static void set_limit(struct marker *marker) {
     marker->limit = (uint64_t *)(marker->stack->base + marker->stack->charged) - STACK_MARGIN;
 }
@@ -39,8 +48,9 @@ static void make_grey(struct marker *marker, size_t offset) {
 }
 
 static void grow_or_empty(struct marker *marker) {
-    if (!marker->cannot_grow && span_charge(marker->tracer.mutator->heap, marker->stack,
-                                            2 * marker->stack->charged, marker->crew == NULL ? URGENCY_NEEDED : URGENCY_SPARE)) {
+    if (!marker->cannot_grow &&
+        span_charge(marker->tracer.mutator->heap, marker->stack, 2 * marker->stack->charged,
+                    marker->crew == NULL ? URGENCY_NEEDED : URGENCY_SPARE)) {
         set_limit(marker);
         return;
     }
@@ -84,8 +94,10 @@ void marker_note(struct marker *marker, uintptr_t reference) {
     }
 }
 
-/* Whether a target is marked already cannot be predicted, so that takes no branch. Marks that other cores are writing are too slow to read without a prefetch. */
-ALWAYS_INLINE uint64_t *push(const struct space *space, uint64_t *top, uintptr_t reference, const neap_object *holder, bool shared) {
+/* Whether a target is marked already cannot be predicted, so that takes no branch. Marks that other
+ * cores are writing are too slow to read without a prefetch. */
+ALWAYS_INLINE uint64_t *push(const struct space *space, uint64_t *top, uintptr_t reference,
+                             const neap_object *holder, bool shared) {
     const size_t offset = space_object_offset(space, reference);
     if (offset < space->stable_bytes) {
         *top = offset;
@@ -103,6 +115,18 @@ void marker_push(struct marker *marker, uintptr_t reference) {
     marker->top = push(&marker->space, marker->top, reference, NULL, false);
 }
 
+void marker_adopt(struct marker *marker, const uint64_t *entries, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        keep_room(marker);
+        if (entry_is_slice(entries[i]) && !has_room_for_slice(marker)) {
+            make_grey(marker, slice_offset(entries[i]));
+        } else {
+            marker->slices += entry_is_slice(entries[i]);
+            *marker->top++ = entries[i];
+        }
+    }
+}
+
 void marker_rescan(struct marker *marker, const neap_object *object) {
     make_grey(marker, space_object_offset(&marker->space, (uintptr_t)object));
 }
@@ -112,7 +136,7 @@ ALWAYS_INLINE void push_run(struct marker *marker, neap_slots slots, neap_repr r
     const struct space space = marker->space;
     const size_t stride = neap_repr_stride(repr);
     const bool shared = marker->crew != NULL;
- const neap_word *slot = slots.words;
+    const neap_word *slot = slots.words;
     for (size_t left = slots.count; left != 0;) {
         keep_room(marker);
         uint64_t *top = marker->top;
@@ -149,13 +173,14 @@ static bool is_zero(const neap_word *words, size_t count) {
 static void scan_pieces(struct marker *marker, size_t offset, size_t first, size_t count) {
     neap_object *const object = marker->space.base + offset + NEAP_HEADER_BYTES;
     const size_t len = header_len(LOAD(*header_of(object)));
-    const struct plan *const plan = &marker->tracer.mutator->heap->layouts.plans[neap_object_layout_id(object)];
- const size_t fixed_words = plan->words - 1;
- const size_t stride = plan->stride_bytes / 8;
+    const struct plan *const plan =
+        &marker->tracer.mutator->heap->layouts.plans[neap_object_layout_id(object)];
+    const size_t fixed_words = plan->words - 1;
+    const size_t stride = plan->stride_bytes / 8;
     const size_t piece = (SLICE_WORDS + stride - 1) / stride;
     keep_room(marker);
-    /* Slices cannot be made grey, so they may take no more than a quarter of the stack. */
-    while (count > 1 && marker->slices < (size_t)(marker->limit - marker->base) / 4) {
+
+    while (count > 1 && has_room_for_slice(marker)) {
         count /= 2;
         if ((first + count) * piece < len) {
             *marker->top++ = (2 * (first + count) + count) << SLICE_RANGE_SHIFT | offset / 4 | 1;
@@ -166,18 +191,19 @@ static void scan_pieces(struct marker *marker, size_t offset, size_t first, size
     marker->tally.longest_slice =
         size_max(marker->tally.longest_slice, (end - first * piece) * stride);
     marker->tracer.holder = object;
-    if (!is_zero((const neap_word *)object + fixed_words + first * piece * stride, (end - first * piece) * stride)) {
- trace_elements(&marker->tracer, object, first * piece, end);
-}
+    if (!is_zero((const neap_word *)object + fixed_words + first * piece * stride,
+                 (end - first * piece) * stride)) {
+        trace_elements(&marker->tracer, object, first * piece, end);
+    }
 }
 
 static OUT_OF_LINE void scan_slice(struct marker *marker, uint64_t entry) {
     const size_t range = entry >> SLICE_RANGE_SHIFT;
     const size_t count = range & -range;
-    const size_t offset = (entry & (((uint64_t)1 << SLICE_RANGE_SHIFT) - 2)) * 4;
+
     marker->slices--;
     marker->tally.steps++;
-    scan_pieces(marker, offset, (range - count) / 2, count);
+    scan_pieces(marker, slice_offset(entry), (range - count) / 2, count);
 }
 
 static OUT_OF_LINE void scan_rest(struct marker *marker, neap_object *object, uint64_t header,
@@ -239,8 +265,9 @@ ALWAYS_INLINE size_t mark_object(uint64_t *marks, size_t offset, const struct pl
 }
 
 ALWAYS_INLINE uint64_t *scan(struct marker *marker, const struct space *space, uint64_t *top,
-                             neap_object *object, uint64_t header, const struct plan *plan, bool shared) {
- EACH_SLOT(slot, plan->ref_bits, object, top = push(space, top, *slot, object, shared));
+                             neap_object *object, uint64_t header, const struct plan *plan,
+                             bool shared) {
+    EACH_SLOT(slot, plan->ref_bits, object, top = push(space, top, *slot, object, shared));
     if (plan->traits & PLAN_CODED) {
         const neap_repr repr = plan->coded_repr;
         const struct decoding decoding = marker->tracer.mutator->heap->layouts.decodings[repr];
@@ -276,9 +303,9 @@ ALWAYS_INLINE bool step(struct marker *marker, ptrdiff_t steps, bool shared) {
             __builtin_prefetch(space.base + entry);
             __builtin_prefetch(space.base + entry + 32);
             if (shared) {
- os_prefetch_to_write(&space.marks[entry / 512]);
-}
- queue[in++ % QUEUE_SIZE] = entry;
+                os_prefetch_to_write(&space.marks[entry / 512]);
+            }
+            queue[in++ % QUEUE_SIZE] = entry;
             if (in - out < QUEUE_SIZE) {
                 continue;
             }
@@ -293,9 +320,9 @@ ALWAYS_INLINE bool step(struct marker *marker, ptrdiff_t steps, bool shared) {
             marker->tally.words += words;
             marker->tally.stable_words += offset < space.stable_bytes ? words : 0;
             top = scan(marker, &space, top, header + 1, word, plan, shared);
- }
- }
- while (in != out) {
+        }
+    }
+    while (in != out) {
         *top++ = queue[--in % QUEUE_SIZE];
     }
     marker->top = top;
@@ -350,12 +377,27 @@ static void scan_deep_stack(struct marker *marker) {
     fiber_trace(deep->fiber, deep->end, end, &marker->tracer);
 }
 
+/* A helper may not allocate, but finds a few places that the leader has kept for it. */
+static bool put_off_stack(struct marker *marker, struct deep_stack deep) {
+    struct marker *const leader = marker->leader;
+    if (marker->crew == NULL) {
+        return VECTOR_PUSH(marker->tracer.mutator->heap, marker->deep_stacks, deep);
+    }
+    pthread_mutex_lock(&marker->crew->mutex);
+    const bool fits = leader->deep_stacks.count < leader->deep_stacks.capacity;
+    if (fits) {
+        leader->deep_stacks.items[leader->deep_stacks.count++] = deep;
+    }
+    pthread_mutex_unlock(&marker->crew->mutex);
+    return fits;
+}
+
 static void push_stack(neap_tracer *tracer, struct fiber *fiber) {
     struct marker *const marker = (struct marker *)tracer;
     const uint32_t end = fiber_depth(fiber) + 1;
     const bool is_sliced = marker->space.object_bytes == marker->space.stable_bytes;
     if (!is_sliced || end <= STACK_SLICE_FRAMES ||
-        !VECTOR_PUSH(tracer->mutator->heap, marker->deep_stacks, (struct deep_stack){fiber, end})) {
+        !put_off_stack(marker, (struct deep_stack){fiber, end})) {
         fiber_trace(fiber, 0, end, tracer);
     }
 }
@@ -417,6 +459,7 @@ bool marker_start_helper(struct marker *marker, struct marker *leader, uint32_t 
         return false;
     }
     start(marker, leader->tracer.mutator, seat);
+    marker->space = leader->space;
     marker->crew = &heap->crew;
     marker->leader = leader;
     return true;
@@ -453,9 +496,10 @@ void marker_end(struct marker *marker) {
     neap_heap *const heap = marker->tracer.mutator->heap;
     neap_stats *const stats = &marker->tracer.mutator->stats;
     add_tally(&marker->tally, &marker->helped);
- for (size_t seat = 0; seat < MOST_MARKERS; seat++) {
+    for (size_t seat = 0; seat < MOST_MARKERS; seat++) {
         /* A heap that is full cannot grow them again, so they keep a size that suits it. */
- span_trim(heap, &heap->mark_stacks[seat], size_max(LEAST_STACK_BYTES, marker->tally.words / 8));
+        span_trim(heap, &heap->mark_stacks[seat],
+                  size_max(LEAST_STACK_BYTES, marker->tally.words / 8));
     }
     map_free(heap, &marker->keys);
     VECTOR_FREE(heap, marker->waiters);

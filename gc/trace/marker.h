@@ -62,6 +62,8 @@ void marker_end_helper(struct marker *marker);
 
 /* Has the object that `reference` leads to, if any, marked. */
 void marker_push(struct marker *marker, uintptr_t reference);
+/* Takes over entries of another stack. */
+void marker_adopt(struct marker *marker, const uint64_t *entries, size_t count);
 /* Has a stable object scanned, even if it has been already. */
 void marker_rescan(struct marker *marker, const neap_object *object);
 /* Notes that the holder being traced refers to `reference`, which will move if it is young. */

@@ -3,8 +3,13 @@
  * The marker only flags the units that hold weak slots, and their objects are traced again to clear
  * them: a heap that is full of weakly held objects has no memory for a list. An ephemeron's value
  * waits in a table under its key, which makes chains of them linear. If that table cannot grow, the
- * flagged units are traced until nothing changes. */
+ * flagged units are traced until nothing changes. That is quadratic in a long chain, so after a few
+ * passes the table is let past the limit for the rest of the collection. */
 #include "gc/trace/mark.h"
+
+enum {
+    PASSES_WITHIN_LIMIT = 16
+};
 
 static uintptr_t target_of(const neap_tracer *tracer, const neap_word *slot, neap_repr repr) {
     return neap_repr_may_be_ref(repr) ? slot_target(&tracer->mutator->heap->layouts, slot, repr)
@@ -85,12 +90,16 @@ static void trace_weak_holders(const struct marker *marker, neap_slots handed,
 }
 
 static void catch_up_missed_waiters(struct marker *marker, neap_slots handed) {
-    for (uint64_t marked = UINT64_MAX; marker->missed_waiters && marked != marker->tally.objects;) {
+    struct footprint *const footprint = &marker->tracer.mutator->heap->footprint;
+    uint64_t marked = UINT64_MAX;
+    for (int pass = 0; marker->missed_waiters && marked != marker->tally.objects; pass++) {
         marked = marker->tally.objects;
         marker->missed_waiters = false;
+        footprint->forces_tables = pass >= PASSES_WITHIN_LIMIT;
         trace_weak_holders(marker, handed, &marker->tracer);
         marker_drain(marker);
     }
+    footprint->forces_tables = false;
 }
 
 struct clearer {

@@ -188,6 +188,8 @@ TestEachStep(weak, a_key_that_is_no_reference_never_dies) {
     expect(slots[0] == 43 && slots[2] == 0 && slots[3] == 0 && host_table.cleared == 1);
 }
 
+static bool heap_is_full;
+
 /* Each value is the next key, and the links lie in the array in shuffled order. */
 static uint64_t collect_a_chain(neap_mutator *mutator, size_t n) {
     neap_ephemeron **links = (neap_ephemeron **)new_array(mutator, n);
@@ -202,6 +204,10 @@ static uint64_t collect_a_chain(neap_mutator *mutator, size_t n) {
         NEAP_STORE(mutator, links[place], link);
         head = key;
     }
+    if (heap_is_full) {
+        const size_t footprint = neap_heap_stats(mutator).footprint;
+        expect_ok(neap_heap_set_limit(mutator, footprint + footprint / 4));
+    }
     expect_eq(survivors(mutator, cell_layout(mutator)), n);
     head = NULL;
     expect_eq(survivors(mutator, cell_layout(mutator)), 0);
@@ -214,4 +220,9 @@ static uint64_t collect_a_chain(neap_mutator *mutator, size_t n) {
 Test(weak, a_shuffled_chain_of_ephemerons_takes_linear_work, .timeout = TEST_SECONDS) {
     expect_linear((neap_options){.step = NEAP_STEP_STABLE}, collect_a_chain, 10000, 30);
     expect_linear((neap_options){.step = NEAP_STEP_FRAMES}, collect_a_chain, 10000, 30);
+}
+
+Test(weak, so_does_one_that_fills_most_of_the_limit, .timeout = TEST_SECONDS) {
+    heap_is_full = true;
+    expect_linear((neap_options){.step = NEAP_STEP_STABLE}, collect_a_chain, 10000, 30);
 }
