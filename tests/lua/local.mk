@@ -11,10 +11,10 @@ fuzz_lua_sources = $(addprefix $(srcdir)/,tests/lua/fuzz/fuzzer.c \
 	$(filter-out vm/main.c vm/command/%,$(filter %.c,$(neap_lua_SOURCES))))
 CLEANFILES += tests/lua/fuzzer
 
-tests/lua/fuzzer: $(fuzz_lua_sources) libneap.la
-	$(AM_V_GEN)$(MKDIR_P) tests/lua && $(LIBTOOL) --quiet --tag=CC --mode=link clang -static \
-		-std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I. \
-		$(AM_CPPFLAGS) -o $@ $(fuzz_lua_sources) libneap.la -lm
+tests/lua/fuzzer: $(fuzz_lua_sources) neap-lua$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) tests/lua && $(LIBTOOL) --quiet --tag=CC --mode=link clang -no-install \
+		-I. $(AM_CPPFLAGS) $(neap_lua_CFLAGS) -g -O1 -fsanitize=fuzzer,address,undefined \
+		-fno-sanitize-recover=all -o $@ $(fuzz_lua_sources) $(neap_lua_LDADD)
 
 .PHONY: fuzz-lua
 fuzz-lua: tests/lua/fuzzer

@@ -12,6 +12,9 @@
 /* For a native that has no use for some of its parameters. */
 #define UNUSED __attribute__((unused))
 
+/* For handling text a word at a time. */
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
 VM_COLD _Noreturn void arg_error(Vm *vm, int index, const char *format, ...) VM_PRINTF(3, 4);
 VM_COLD _Noreturn void arg_type_error(Vm *vm, const Value *args, int count, int index,
                                       const char *expected);

@@ -226,7 +226,7 @@ static void add_quoted(Buffer out, const String *text) {
     for (size_t i = 0; i < text->length; i++) {
         const unsigned char byte = (unsigned char)text->bytes[i];
         const bool stays = byte == '"' || byte == '\\' || byte == '\n';
-        if (!stays && !iscntrl(byte)) {
+        if (!stays && ((byte >= ' ' && byte <= '~') || !iscntrl(byte))) {
             continue;
         }
         buffer_add(out, text->bytes + plain_from, i - plain_from);

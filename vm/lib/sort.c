@@ -33,26 +33,43 @@ typedef struct Range {
     int splits_left;
 } Range;
 
-static bool less_any(Vm *vm, bool has_comparator, int64_t left, int64_t right) {
+static __attribute__((noinline)) void push_element(Vm *vm, int64_t index) {
+    const Value element = list_get(vm, LIST, index + 1);
+    vm_push(vm, element);
+}
+
+/* Pushes the comparator, or nil, and then two elements. */
+VM_INLINE void push_comparison(Vm *vm, int64_t left, int64_t right) {
+    const Value *const args = vm_arguments(vm);
+    const Table *const table = plain_list(args, LIST + 1, LIST, LIST_READ);
+    Value *const top = vm->top;
+    value_copy(&top[0], &args[COMPARATOR]);
+    if (LIKELY(table && left < table->count && right < table->count)) {
+        value_store(&top[1], table_element(table, (size_t)left));
+        value_store(&top[2], table_element(table, (size_t)right));
+        vm->top = top + 3;
+    } else {
+        vm->top = top + 1;
+        push_element(vm, left);
+        push_element(vm, right);
+    }
+}
+
+VM_INLINE bool less_any(Vm *vm, bool has_comparator, int64_t left, int64_t right) {
+    push_comparison(vm, left, right);
     if (has_comparator) {
-        vm_push(vm, value_load(&vm_arguments(vm)[COMPARATOR]));
+        vm_call(vm, 2, 1);
+        return value_is_truthy(vm_pop(vm));
     }
-    const Value first = list_get(vm, LIST, left + 1);
-    vm_push(vm, first);
-    const Value second = list_get(vm, LIST, right + 1);
-    if (!has_comparator) {
-        return vm_less(vm, vm_pop(vm), second);
-    }
-    vm_push(vm, second);
-    vm_call(vm, 2, 1);
-    return value_is_truthy(vm_pop(vm));
+    vm->top -= 3;
+    return vm_less(vm, vm->top[1], vm->top[2]);
 }
 
 static void swap_any(Vm *vm, int64_t left, int64_t right) {
-    const Value first = list_get(vm, LIST, left + 1);
-    vm_push(vm, first);
-    list_set(vm, LIST, left + 1, list_get(vm, LIST, right + 1));
+    push_comparison(vm, left, right);
+    list_set(vm, LIST, left + 1, vm_pop(vm));
     list_set(vm, LIST, right + 1, vm_pop(vm));
+    vm->top--;
 }
 
 VM_INLINE bool less(Sorter sorter, int64_t left, int64_t right) {
@@ -232,6 +249,9 @@ static int list_sort(Vm *vm, Value *args, int count) {
     } else if (args[LIST].tag == TAG_TABLE && length == args[LIST].as.table->count &&
                sort_array(vm, args[LIST].as.table)) {
         return 0;
+    }
+    if (count == COMPARATOR) {
+        vm_push(vm, value_nil());
     }
     sort((Sorter){vm, ELEMENTS_ANY, has_comparator, NULL}, length);
     return 0;

@@ -3,8 +3,6 @@
 
 #include <ctype.h>
 
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
-
 static int str_len(Vm *vm, Value *args, int count) {
     return vm_return(args, value_integer(arg_string(vm, args, count, 0)->length));
 }

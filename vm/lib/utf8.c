@@ -26,6 +26,13 @@ VM_INLINE Character decode(const char *bytes, bool lax) {
     if (lead < 0x80) {
         return (Character){lead, 1};
     }
+    if (lead >= 0xc2 && lead < 0xe0 && is_continuation(bytes[1])) {
+        return (Character){(lead & 0x1f) << 6 | (bytes[1] & 0x3f), 2};
+    }
+    /* These leads allow neither an overlong form nor a surrogate. */
+    if (lead > 0xe0 && lead < 0xed && is_continuation(bytes[1]) && is_continuation(bytes[2])) {
+        return (Character){(lead & 0x0f) << 12 | (bytes[1] & 0x3fU) << 6 | (bytes[2] & 0x3f), 3};
+    }
     const uint32_t length = (uint32_t)__builtin_clz(~(lead << 24));
     if (length < 2 || length > UTF8_MAX_LENGTH) {
         return invalid;
@@ -64,10 +71,15 @@ static int utf8_char(Vm *vm, Value *args, int count) {
     return vm_return(args, value_string(buffer_finish(out)));
 }
 
-static bool are_ascii(const char bytes[sizeof(uint64_t)]) {
+static uint64_t word_at(const char *bytes) {
     uint64_t word = 0;
     memcpy(&word, bytes, sizeof word);
-    return (word & UINT64_C(0x8080808080808080)) == 0;
+    return word;
+}
+
+/* How many of a word's bytes are not continuations. */
+static int64_t count_starts(uint64_t word) {
+    return (int64_t)(EACH_BYTE((~word >> 7 | word >> 6) & EACH_BYTE(1)) >> 56);
 }
 
 static int utf8_len(Vm *vm, Value *args, int count) {
@@ -80,7 +92,7 @@ static int utf8_len(Vm *vm, Value *args, int count) {
     const int64_t word = sizeof(uint64_t);
     int64_t characters = 0;
     while (at < end) {
-        if (end - at >= word && are_ascii(text->bytes + at)) {
+        if (end - at >= word && (word_at(text->bytes + at) & EACH_BYTE(0x80)) == 0) {
             at += word;
             characters += word;
             continue;
@@ -129,6 +141,10 @@ static int utf8_offset(Vm *vm, Value *args, int count) {
             vm_error(vm, "initial position is a continuation byte");
         }
         steps = at > 0 ? -1 : 0;
+    }
+    const int64_t word = sizeof(uint64_t);
+    for (; steps > word && at + word <= length; at += word) {
+        steps -= count_starts(word_at(text->bytes + at + 1));
     }
     while (steps > 0 && at < length) {
         steps -= !is_continuation(text->bytes[++at]);

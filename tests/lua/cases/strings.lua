@@ -66,6 +66,10 @@ values(utf8.codepoint(mixed, 1, -1))(97, 0xe9, 0x20ac, 0x1f600)
 values(utf8.len("abcdefghij\xff"))(nil, 11)
 values(utf8.len("\xc0\x80"))(nil, 1)
 values(utf8.len("\u{d800}"), utf8.len("\u{7fffffff}", 1, -1, true))(nil, 1)
+for n = 1, 122 do
+  local expected = ({1, 2, 4, 7})[(n - 1) % 4 + 1] + (n - 1) // 4 * 10
+  equal(utf8.offset(mixed:rep(30), n), n <= 121 and expected or nil)
+end
 local positions = {}
 for at, code in utf8.codes(mixed) do positions[at] = code end
 equal(positions, {97, 0xe9, [4] = 0x20ac, [7] = 0x1f600})
