@@ -1,6 +1,8 @@
 /* Walks the stable space and the regions without trusting a header, and without sweeping. */
 #include "gc/check/census.h"
 
+#include "gc/heap/survey.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -15,10 +17,10 @@ struct walk {
 };
 
 uint64_t *census_bitmap(struct census *census, struct fault *fault) {
-    const size_t words = census->region_first[OWNED_REGIONS] / 64 + 1;
+    const size_t words = census->region_first[census->regions] / 64 + 1;
     uint64_t *const bits = os_reallocate(NULL, words * sizeof *bits);
     if (bits == NULL) {
-        fault_set(fault, FAULT_NO_MEMORY, "out of memory for the verifier");
+        fault_no_memory(fault);
         return NULL;
     }
     census->work += words / 32;
@@ -120,7 +122,7 @@ static bool agrees(struct fault *fault, const char *what, size_t recorded, size_
                      what, found);
 }
 
-static const char *unit_fault(const struct stable *stable, const struct unit *unit, size_t index,
+static const char *unit_fault(const neap_heap *heap, const struct unit *unit, size_t index,
                               uint16_t pages) {
     if (pages != 0 && !(unit->flags & UNIT_RESIDENT)) {
         return "is in use but not resident";
@@ -128,11 +130,12 @@ static const char *unit_fault(const struct stable *stable, const struct unit *un
     if (unit->flags & UNIT_BLOCK && (pages != UINT16_MAX || unit->starts != 0)) {
         return "is a block, but not all of its pages are that block's";
     }
-    if (unit->flags & UNIT_UNSWEPT && (!(unit->flags & UNIT_BLOCK) ||
-                                       (index < stable->next_unswept && unit->hollow_pages == 0))) {
+    if (unit->flags & UNIT_UNSWEPT &&
+        (!(unit->flags & UNIT_BLOCK) ||
+         (index < heap->stable.next_unswept && unit->hollow_pages == 0))) {
         return "waits for a sweep that will not come";
     }
-    return unit->flags & UNIT_GREY ? "was left grey" : NULL;
+    return unit->flags & UNIT_GREY && heap->cycle.marker == NULL ? "was left grey" : NULL;
 }
 
 static bool walk_stable(struct walk *walk, size_t held_pages) {
@@ -146,7 +149,7 @@ static bool walk_stable(struct walk *walk, size_t held_pages) {
     for (size_t index = 0; index < stable->frontier; index++) {
         const struct unit *const unit = &space->units[index];
         const uint16_t pages = (uint16_t)(space->used_pages[index / 4] >> index % 4 * UNIT_PAGES);
-        const char *const wrong = unit_fault(stable, unit, index, pages);
+        const char *const wrong = unit_fault(m->heap, unit, index, pages);
         if (wrong != NULL) {
             return fault_set(walk->fault, FAULT_CORRUPT_HEAP, "unit %zu %s", index, wrong);
         }
@@ -162,7 +165,10 @@ static bool walk_stable(struct walk *walk, size_t held_pages) {
             return false;
         }
     }
-    const size_t used = stable_used(m);
+    size_t used = stable->used;
+    EACH_MUTATOR(each, m->heap) {
+        used += each->runs.taken - runs_left(&each->runs);
+    }
     return agrees(walk->fault, "resident units", stable->resident_units, resident) &&
            agrees(walk->fault, "occupied units", stable->occupied_units, occupied) &&
            agrees(walk->fault, "hollow pages", stable->hollow_pages, hollow_pages) &&
@@ -181,8 +187,7 @@ static bool is_in_use(const struct runs *runs, const neap_word *run) {
 }
 
 /* Each run is crossed off as it is met, so a cycle or a run in two bins is a fault too. */
-static bool check_bins(struct walk *walk) {
-    const struct mutator *const m = walk->census->m;
+static bool check_bins(struct walk *walk, const struct mutator *m) {
     for (size_t bin = 0; bin < SIZE_CLASSES; bin++) {
         if ((m->runs.bins[bin] != NULL) != (m->runs.filled_bins >> bin & 1)) {
             return fault_set(walk->fault, FAULT_CORRUPT_HEAP, "bin %zu is wrongly flagged", bin);
@@ -202,8 +207,7 @@ static bool check_bins(struct walk *walk) {
     return true;
 }
 
-static bool walk_regions(struct walk *walk) {
-    const struct young *const young = &walk->census->m->young;
+static bool walk_regions(struct walk *walk, const struct young *young) {
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {
         const struct region *const region = &young->regions[kind];
         const neap_word *const top = (const neap_word *)region_top(young, kind);
@@ -223,12 +227,13 @@ static bool walk_regions(struct walk *walk) {
     return agrees(walk->fault, "bytes in staging", 0, region_height(young, REGION_STAGING));
 }
 
-static bool check_footprint(const struct mutator *m, struct fault *fault) {
-    const neap_heap *const heap = m->heap;
-    size_t mapped = heap->stable.resident_units * UNIT_BYTES + mark_stacks_charged(heap) +
-                    m->young.log.span.charged;
-    for (int kind = 0; kind < REGION_COUNT; kind++) {
-        mapped += m->young.regions[kind].span.charged - m->young.regions[kind].hollow;
+static bool check_footprint(const neap_heap *heap, struct fault *fault) {
+    size_t mapped = heap->stable.resident_units * UNIT_BYTES + mark_stacks_charged(heap);
+    EACH_MUTATOR(each, heap) {
+        mapped += each->young.log.span.charged;
+        for (int kind = 0; kind < REGION_COUNT; kind++) {
+            mapped += each->young.regions[kind].span.charged - each->young.regions[kind].hollow;
+        }
     }
     return agrees(fault, "bytes of footprint", heap->footprint.bytes,
                   heap->footprint.tables + with_marks(mapped) + heap->cycle.charged -
@@ -236,25 +241,36 @@ static bool check_footprint(const struct mutator *m, struct fault *fault) {
 }
 
 bool census_take(struct census *census, struct mutator *m, size_t held_pages, struct fault *fault) {
-    *census = (struct census){.m = m, .stable_words = m->heap->stable.frontier * UNIT_WORDS};
-    census->region_first[0] = census->stable_words;
-    for (int kind = 0; kind < OWNED_REGIONS; kind++) {
-        census->region_first[kind + 1] =
-            census->region_first[kind] + region_height(&m->young, kind) / 8;
+    const neap_heap *const heap = m->heap;
+    *census = (struct census){.m = m, .stable_words = heap->stable.frontier * UNIT_WORDS};
+    size_t *const first =
+        os_reallocate(NULL, (heap->world.made * REGION_COUNT + 1) * sizeof *first);
+    if (first == NULL) {
+        return fault_no_memory(fault);
+    }
+    census->region_first = first;
+    first[0] = census->stable_words;
+    EACH_MUTATOR(each, heap) {
+        for (int kind = 0; kind < REGION_COUNT; kind++, census->regions++) {
+            first[census->regions + 1] =
+                first[census->regions] + region_height(&each->young, kind) / 8;
+        }
     }
     census->starts = census_bitmap(census, fault);
     struct walk walk = {
         .census = census, .fault = fault, .free_runs = census_bitmap(census, fault)};
-    runs_seal(m);
-    const bool sound = census->starts != NULL && walk.free_runs != NULL &&
-                       walk_stable(&walk, held_pages) && check_bins(&walk) && walk_regions(&walk) &&
-                       check_footprint(m, fault);
+    heap_seal(heap);
+    bool sound = census->starts != NULL && walk.free_runs != NULL && walk_stable(&walk, held_pages);
+    EACH_MUTATOR(each, heap) {
+        sound = sound && check_bins(&walk, each) && walk_regions(&walk, &each->young);
+    }
     os_reallocate(walk.free_runs, 0);
-    return sound;
+    return sound && check_footprint(heap, fault);
 }
 
 void census_free(struct census *census) {
     os_reallocate(census->starts, 0);
+    os_reallocate(census->region_first, 0);
 }
 
 const neap_object *census_enclosing(const struct census *census, uintptr_t address) {

@@ -11,9 +11,10 @@
 struct census {
     struct mutator *m;
     size_t stable_words;
-    size_t region_first[OWNED_REGIONS + 1];
-    uint64_t *starts; /* the headers of objects that are not known to be dead */
-    uint64_t work;    /* objects and runs walked, and bitmap words cleared */
+    size_t regions;       /* of all the mutators, in the order of their addresses */
+    size_t *region_first; /* and then the number of all the words */
+    uint64_t *starts;     /* the headers of objects that are not known to be dead */
+    uint64_t work;        /* objects and runs walked, and bitmap words cleared */
 };
 
 /* `held_pages` are in use, but by no object. Free the census whether or not this succeeds. */
@@ -31,14 +32,14 @@ static inline size_t census_index(const struct census *census, uintptr_t address
     if (word < census->stable_words) {
         return word;
     }
-    const struct young *const young = &census->m->young;
-    const enum region_kind kind = region_of(young, (const void *)address);
-    if (kind == OWNED_REGIONS) {
+    const struct space *const space = &census->m->heap->space;
+    const size_t offset = space_offset(space, (const void *)address) - space->stable_bytes;
+    const size_t region = offset / space->region_bytes;
+    if (region >= census->regions) {
         return CENSUS_NOWHERE;
     }
-    const size_t index =
-        census->region_first[kind] + (address - (uintptr_t)young->regions[kind].span.base) / 8;
-    return index < census->region_first[kind + 1] ? index : CENSUS_NOWHERE;
+    const size_t index = census->region_first[region] + offset % space->region_bytes / 8;
+    return index < census->region_first[region + 1] ? index : CENSUS_NOWHERE;
 }
 
 /* The index of the header of the object that `reference` is, if it is one. */

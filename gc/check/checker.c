@@ -1,15 +1,18 @@
 /* Sends every inline path out of line, and decides what to do at each legal point: a boundary, a
  * poll or, at step 1, an allocation.
  *
- * Every decision follows from the options and from counts of work, so a run can be repeated. */
+ * Each mutator has a checker of its own, which runs under the heap's lock. Every decision follows
+ * from the options and from counts of work, so a run can be repeated. */
 #include "gc/check/checker.h"
 
 #include "gc/check/quarantine.h"
 #include "gc/check/report.h"
 #include "gc/check/snapshot.h"
+#include "gc/os/backtrace.h"
 #include "gc/os/guard.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,8 +25,10 @@ enum {
     WORK_PER_UNIT = 8, /* of the stable space, in a full collection */
     WORK_PER_TRACE = 40,
     WORK_PER_SYSTEM_CALL = 400,
-    NEAR_SCOPES = 4,      /* that are checked at every point */
-    NEAR_NULL = 64 * KIB, /* an address below this is a field of a null reference */
+    ZEAL_SLICE_STEPS = 8,
+    LONGEST_WAIT_SECONDS = 2, /* for a mutator to stop */
+    NEAR_SCOPES = 4,          /* that are checked at every point */
+    NEAR_NULL = 64 * KIB,     /* an address below this is a field of a null reference */
 };
 
 struct checker {
@@ -53,6 +58,16 @@ struct checker {
     trace_id failed_at;
 };
 
+static enum answer notify(struct observer *observer, struct mutator *m, const struct event *event);
+
+static struct checker *checker_of(const struct mutator *m) {
+    struct observer *observer = m->observers;
+    while (observer != NULL && observer->notify != notify) {
+        observer = observer->next;
+    }
+    return (struct checker *)observer;
+}
+
 static bool is_due(const struct checker *checker, uint64_t stride) {
     const uint64_t seed = checker->settings->seed;
     const uint64_t point = checker->points + 1;
@@ -76,17 +91,28 @@ static void earn(struct checker *checker) {
                            checker->tracking_credit >= (checker->is_tracking ? 0 : BURST_CREDIT);
 }
 
+/* The mutator that allocated an object is the one that knows its history. */
 static void stop_on(const struct checker *checker, const struct fault *fault) {
-    if (fault->kind > FAULT_NO_MEMORY) {
-        report_fault(&checker->reporter, fault, 0);
+    if (fault->kind <= FAULT_NO_MEMORY) {
+        return;
     }
+    struct reporter reporter = checker->reporter;
+    EACH_MUTATOR(each, reporter.m->heap) {
+        struct checker *const other = checker_of(each);
+        if (other != NULL &&
+            (history_grave(&other->history, fault->target) != NULL ||
+             history_life(&other->history, (const neap_object *)fault->target) != NULL)) {
+            reporter.history = &other->history;
+        }
+    }
+    report_fault(&reporter, fault, 0);
 }
 
 static void steer(const struct checker *checker, struct mutator *m) {
     m->public.limit = NULL;
     runs_publish(m, false);
     if (checker->watches_points) {
-        poll_request(m);
+        STORE(m->public.interrupt, UINTPTR_MAX);
     }
     if (checker->snapshot.is_valid) {
         m->public.lane_mask = 0;
@@ -95,12 +121,42 @@ static void steer(const struct checker *checker, struct mutator *m) {
     }
 }
 
+/* The lowest address of the C stack, or null if this is not the stack that the checker knows. */
+static const char *stack_end(const struct checker *checker) {
+    const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    return here - (uintptr_t)checker->stack.end < checker->stack.bytes ? checker->stack.end : NULL;
+}
+
+/* A collection would read and write a logged slot, though its function has returned. */
+static void check_logged_locals(const struct checker *checker, const struct mutator *m,
+                                struct fault *fault) {
+    const uintptr_t end = (uintptr_t)stack_end(checker);
+    uintptr_t live = 0;
+    for (size_t at = 0; end != 0 && at < m->young.log.count; at++) {
+        const uint64_t entry = m->young.log.entries[at];
+        const uintptr_t slot = (uintptr_t)entry_address(entry);
+        if (entry_kind(entry) == ENTRY_STACK || slot - end >= checker->stack.bytes) {
+            continue;
+        }
+        live = live != 0 ? live : backtrace_caller_stack();
+        if (slot < live) {
+            fault_set(fault, FAULT_DEAD_SLOT,
+                      "the barrier was used on %#" PRIxPTR
+                      ", a C local whose function has returned: locals take plain stores, and a "
+                      "root scope",
+                      slot);
+        }
+    }
+}
+
 static void verify(struct checker *checker, struct mutator *m, enum moment moment,
                    neap_slots handed, bool takes_snapshot) {
+    STOPPED(m, handed);
     struct inspection inspection = {.moment = moment,
                                     .handed = handed,
-                                    .held_pages = checker->quarantine.held_pages,
+                                    .held_pages = checker_held_pages(m),
                                     .audits = is_due(checker, checker->settings->audit)};
+    check_logged_locals(checker, m, &inspection.fault);
     snapshot_begin(&checker->snapshot, m, &inspection, takes_snapshot);
     checker->is_verified = inspect(m, &inspection);
     stop_on(checker, &inspection.fault);
@@ -117,11 +173,9 @@ static bool verification_is_due(const struct checker *checker) {
 }
 
 static void check_scopes(const struct checker *checker, const struct mutator *m) {
-    const char *const here = __builtin_frame_address(0);
-    const bool knows_stack = (uintptr_t)here - (uintptr_t)checker->stack.end < checker->stack.bytes;
     struct fault fault;
     fault.kind = FAULT_NONE;
-    if (!scopes_are_open(m, NEAR_SCOPES, knows_stack ? checker->stack.end : NULL, &fault)) {
+    if (!scopes_are_open(m, NEAR_SCOPES, stack_end(checker), &fault)) {
         fault.holder = NULL;
         fault.target = 0;
         stop_on(checker, &fault);
@@ -154,31 +208,45 @@ static void before_boundary(struct checker *checker, struct mutator *m, const st
     if (is_due(checker, checker->settings->zeal_evacuate)) {
         feedback_force(function_of(frame));
     }
-    if (frame_lane(frame) == frame &&
+    /* This is no safepoint yet, so it cannot wait for another mutator's collection. */
+    if (frame_lane(frame) == frame && m->heap->world.stopper == NULL &&
         (checker->snapshot.is_valid || verification_is_due(checker))) {
         verify(checker, m, returns ? MOMENT_RETURN : MOMENT_LOOP, event->slots, false);
     }
     collector_work(checker, m);
 }
 
+/* The safepoint takes a slice, since the heap has a pause target. */
+static void collect_zealously(struct checker *checker, struct mutator *m, neap_slots handed) {
+    const bool full = is_due(checker, checker->settings->zeal_full);
+    checker->is_zealous = true;
+    if (!full && is_due(checker, checker->settings->zeal_slice)) {
+        m->heap->pacer.full_wanted = true;
+        poll_request(m);
+        safepoint(m, handed);
+    } else {
+        collect(m, full ? NEAP_COLLECT_FULL : NEAP_COLLECT_MINOR, handed);
+    }
+    checker->is_zealous = false;
+    spend(checker, &checker->credit,
+          WORK_PER_CHECK + collector_work(checker, m) +
+              (full ? WORK_PER_UNIT * m->heap->stable.frontier : 0));
+}
+
 static void at_point(struct checker *checker, struct mutator *m, neap_slots handed) {
     const struct settings *const settings = checker->settings;
-    const bool full = is_due(checker, settings->zeal_full);
-    const bool collects = full || (is_due(checker, settings->zeal_minor) && m->young.active);
-    const bool watches =
-        is_due(checker, settings->barrier) && m->heap->options.step != NEAP_STEP_STABLE;
+    const bool collects = is_due(checker, settings->zeal_full) ||
+                          is_due(checker, settings->zeal_slice) ||
+                          (is_due(checker, settings->zeal_minor) && m->young.active);
+    const bool watches = is_due(checker, settings->barrier) &&
+                         m->heap->options.step != NEAP_STEP_STABLE && !m->heap->world.shared;
     const uint64_t evacuated = collector_work(checker, m);
     check_scopes(checker, m);
     if (verification_is_due(checker) && (!checker->is_verified || (watches && !collects))) {
         verify(checker, m, MOMENT_POLL, handed, watches && !collects);
     }
     if (collects) {
-        checker->is_zealous = true;
-        collect(m, full ? NEAP_COLLECT_FULL : NEAP_COLLECT_MINOR, handed);
-        checker->is_zealous = false;
-        spend(checker, &checker->credit,
-              WORK_PER_CHECK + collector_work(checker, m) +
-                  (full ? WORK_PER_UNIT * m->heap->stable.frontier : 0));
+        collect_zealously(checker, m, handed);
         if (watches) {
             verify(checker, m, MOMENT_POLL, handed, true);
         }
@@ -271,13 +339,31 @@ static void vacating(struct checker *checker, const struct mutator *m,
     checker->is_verified &= young_bytes_above(&m->young, &vacated->from) == 0;
 }
 
-static void marked(struct checker *checker, const struct mutator *m) {
+/* Only the mutator that collects is told. */
+static void marked(struct checker *checker, const neap_heap *heap) {
     struct fault fault = {0};
-    const size_t seen = checker->quarantine.size != 0
-                            ? quarantine_marked(&checker->quarantine, &checker->history, &fault)
-                            : history_sweep(&checker->history, m, forget, NULL);
+    size_t seen = 0;
+    EACH_MUTATOR(each, heap) {
+        struct checker *const other = checker_of(each);
+        if (other != NULL) {
+            seen += other->quarantine.size != 0
+                        ? quarantine_marked(&other->quarantine, &other->history, &fault)
+                        : history_sweep(&other->history, each, forget, NULL);
+        }
+    }
     stop_on(checker, &fault);
     spend(checker, &checker->credit, checker->is_zealous ? seen : 0);
+}
+
+static void held_up(const struct checker *checker, const struct event *event) {
+    struct fault fault = {0};
+    if (checker->watches_points && event->held_up.seconds >= LONGEST_WAIT_SECONDS) {
+        fault_set(&fault, FAULT_BLOCKED_MUTATOR,
+                  "mutator '%s' has not come to a safepoint for %ld s: it blocks without "
+                  "neap_mutator_step_out, or loops without a poll",
+                  event->held_up.by->name, event->held_up.seconds);
+    }
+    stop_on(checker, &fault);
 }
 
 static void check_balance(const struct mutator *m, struct fault *fault) {
@@ -297,7 +383,7 @@ static void check_balance(const struct mutator *m, struct fault *fault) {
 
 static void destroying(struct checker *checker, const struct mutator *m) {
     struct fault fault = {0};
-    if (checker->settings->balance != 0) {
+    if (checker->settings->balance != 0 && m == m->heap->first) {
         check_balance(m, &fault);
     }
     if (checker->quarantine.size != 0) {
@@ -318,6 +404,7 @@ static void destroying(struct checker *checker, const struct mutator *m) {
 
 static enum answer notify(struct observer *observer, struct mutator *m, const struct event *event) {
     struct checker *const checker = (struct checker *)observer;
+    LOCKED(m);
     switch (event->kind) {
     case EVENT_STEER:
         steer(checker, m);
@@ -355,7 +442,9 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
         break;
     case EVENT_POLLED:
         quarantine_polled(&checker->quarantine);
-        at_point(checker, m, event->slots);
+        if (!checker->is_zealous) {
+            at_point(checker, m, event->slots);
+        }
         steer(checker, m);
         break;
     case EVENT_COLLECTING:
@@ -363,7 +452,10 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
         around_collection(checker, m, event->slots);
         break;
     case EVENT_MARKED:
-        marked(checker, m);
+        marked(checker, m->heap);
+        break;
+    case EVENT_HELD_UP:
+        held_up(checker, event);
         break;
     case EVENT_DESTROYING:
         destroying(checker, m);
@@ -404,15 +496,15 @@ static void on_trap(struct trap_listener *listener, const struct trap *trap) {
 }
 
 size_t checker_held_pages(const struct mutator *m) {
-    const struct observer *observer = m->observers;
-    while (observer != NULL && observer->notify != notify) {
-        observer = observer->next;
+    size_t pages = 0;
+    EACH_MUTATOR(each, m->heap) {
+        const struct checker *const checker = checker_of(each);
+        pages += checker != NULL ? checker->quarantine.held_pages : 0;
     }
-    return observer != NULL ? ((const struct checker *)observer)->quarantine.held_pages : 0;
+    return pages;
 }
 
 static bool add_checker(struct mutator *m, int file, bool keeps_history, bool watches_points) {
-    neap_options *const options = &m->heap->options;
     const struct settings *const settings = &m->heap->settings;
     struct checker *const checker = table_new(UNCHARGED, sizeof *checker);
     if (checker == NULL) {
@@ -432,13 +524,41 @@ static bool add_checker(struct mutator *m, int file, bool keeps_history, bool wa
         .credit = FIRST_CREDIT,
         .tracking_credit = FIRST_CREDIT,
     };
+    observer_add(m, &checker->observer);
+    os_listen(&checker->listener);
+    return true;
+}
+
+void checker_attach(struct mutator *m) {
+    const struct checker *const first = checker_of(m->heap->first);
+    if (first == NULL) {
+        return;
+    }
+    const int file =
+        first->reporter.file >= 0 ? fcntl(first->reporter.file, F_DUPFD_CLOEXEC, 0) : -1;
+    if (!add_checker(m, file, first->keeps_history, first->watches_points) && file >= 0) {
+        close(file);
+    }
+}
+
+/* Fills in the options that a check depends on, and says what it cannot do on this heap. */
+static void suit_heap(neap_heap *heap, const struct reporter *reporter) {
+    neap_options *const options = &heap->options;
+    struct settings *const settings = &heap->settings;
     /* The young budget is how far a region's ring goes before it turns. */
     if (options->young_budget == 0 && options->step != NEAP_STEP_STABLE) {
         options->young_budget = settings->quarantine / 2;
     }
-    observer_add(m, &checker->observer);
-    os_listen(&checker->listener);
-    return true;
+    if (settings->zeal_slice != 0) {
+        options->pause_microseconds = (uint32_t)size_max(options->pause_microseconds, 1);
+        settings->slice = settings->slice != 0 ? settings->slice : ZEAL_SLICE_STEPS;
+    }
+    if (settings->barrier != 0 && options->max_mutators > 1) {
+        static const char note[] =
+            "on a shared heap, the option 'barrier' does no more than 'verify'";
+        report_note(reporter, "note: %s", note);
+        heap_log(heap, NEAP_LOG_WARNING, "%s", note);
+    }
 }
 
 neap_status checker_start(struct mutator *m) {
@@ -450,10 +570,12 @@ neap_status checker_start(struct mutator *m) {
                     (int)size_min(path.length, 300), path.start);
     }
     report_note(&reporter, "heap step=%d", m->heap->options.step);
+    suit_heap(m->heap, &reporter);
     const bool keeps_history =
         (settings->verify | settings->barrier | settings->audit | settings->quarantine) != 0;
-    const bool watches_points = keeps_history || (settings->zeal_evacuate | settings->zeal_minor |
-                                                  settings->zeal_full | settings->balance) != 0;
+    const bool watches_points =
+        keeps_history || (settings->zeal_evacuate | settings->zeal_minor | settings->zeal_full |
+                          settings->zeal_slice | settings->balance) != 0;
     const bool checks = watches_points || (settings->fail | settings->fail_map) != 0;
     if (checks && add_checker(m, reporter.file, keeps_history, watches_points)) {
         return NEAP_OK;

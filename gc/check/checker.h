@@ -7,7 +7,10 @@
 /* Does nothing if no check is on. It must come before the pacer starts. */
 neap_status checker_start(struct mutator *m);
 
-/* The stable pages that its quarantine holds. */
+/* Checks a further mutator as the first is checked, if there is the memory for that. */
+void checker_attach(struct mutator *m);
+
+/* The stable pages that the quarantines of the heap's mutators hold. */
 size_t checker_held_pages(const struct mutator *m);
 
 #endif

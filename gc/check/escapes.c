@@ -3,10 +3,6 @@
  * innermost one that holds its target. */
 #include "gc/check/escapes.h"
 
-static bool no_memory(struct fault *fault) {
-    return fault_set(fault, FAULT_NO_MEMORY, "out of memory for the verifier");
-}
-
 static bool bad_frame(struct fault *fault, const struct mutator *m, const neap_frame *frame,
                       const char *what) {
     return fault_set(fault, FAULT_CORRUPT_HEAP, "frame %u, of '%.80s', %s", frame_depth(m, frame),
@@ -57,7 +53,7 @@ static bool remember(struct map *map, uint64_t key, size_t index, struct fault *
     }
     struct map_entry *const entry = map_insert(UNCHARGED, map, key);
     if (entry == NULL) {
-        return no_memory(fault);
+        return fault_no_memory(fault);
     }
     entry->value = index + 1;
     return true;
@@ -68,7 +64,7 @@ static bool index_logs(struct escapes *escapes, const struct census *census, str
     bool sound = true;
     for (uint32_t at = 0; sound && at < young->log.count; at++) {
         const uint64_t entry = young->log.entries[at];
-        if (!entry_is_sound(census, entry)) {
+        if (!census->m->heap->logs_are_stale && !entry_is_sound(census, entry)) {
             fault->target = (uintptr_t)entry_address(entry);
             return fault_set(fault, FAULT_CORRUPT_HEAP,
                              "the log holds a store to %p, which is in no object: it went through "
@@ -94,7 +90,7 @@ static bool add_level(struct escapes *escapes, const neap_frame *frame, struct m
     }
     *above = marks;
     return VECTOR_PUSH(UNCHARGED, escapes->levels, (struct level){marks, frame}) ||
-           no_memory(fault);
+           fault_no_memory(fault);
 }
 
 static bool add_part(struct escapes *escapes, const neap_frame *frame, const struct part *part,
@@ -136,17 +132,39 @@ static bool find_levels(struct escapes *escapes, struct fault *fault) {
 }
 
 bool escapes_survey(struct escapes *escapes, const struct census *census, struct fault *fault) {
-    struct mutator *const m = census->m;
-    *escapes = (struct escapes){.m = m};
-    return !m->young.active ||
-           (index_logs(escapes, census, fault) &&
-            (m->heap->options.step != NEAP_STEP_FRAMES || find_levels(escapes, fault)));
+    EACH_MUTATOR(each, census->m->heap) {
+        escapes->m = each;
+        if (each->young.active &&
+            !(index_logs(escapes, census, fault) &&
+              (each->heap->options.step != NEAP_STEP_FRAMES || find_levels(escapes, fault)))) {
+            return false;
+        }
+        if (each->next != NULL) {
+            escapes = escapes->next = table_new(UNCHARGED, sizeof *escapes);
+            if (escapes == NULL) {
+                return fault_no_memory(fault);
+            }
+        }
+    }
+    return true;
 }
 
 void escapes_free(struct escapes *escapes) {
-    VECTOR_FREE(UNCHARGED, escapes->levels);
-    map_free(UNCHARGED, &escapes->newest);
-    map_free(UNCHARGED, &escapes->newest_weak);
+    for (struct escapes *each = escapes, *next = NULL; each != NULL; each = next) {
+        next = each->next;
+        VECTOR_FREE(UNCHARGED, each->levels);
+        map_free(UNCHARGED, &each->newest);
+        map_free(UNCHARGED, &each->newest_weak);
+        table_free(UNCHARGED, each != escapes ? each : NULL, sizeof *each);
+    }
+}
+
+static const struct escapes *owner_of(const struct escapes *escapes, uintptr_t reference) {
+    while (escapes->next != NULL &&
+           reference > (uintptr_t)escapes->next->m->young.regions[0].span.base) {
+        escapes = escapes->next;
+    }
+    return escapes;
 }
 
 /* The innermost level that holds an object, or null if it is below the floor. */
@@ -170,47 +188,76 @@ static bool is_logged(const struct map *map, uint64_t key, uint32_t from) {
     return entry != NULL && entry->value > from;
 }
 
+/* An entry serves if it reads the same reference there, whichever representation it names. */
 static bool slot_is_logged(const struct escapes *escapes, const struct edge *edge,
                            const struct marks *from) {
-    return is_logged(&escapes->newest, slot_entry(edge->slot, edge->repr), from->log) ||
-           (edge->holder != NULL &&
+    const struct fiber *const fiber = edge_stack(escapes->m, edge);
+    for (neap_repr repr = NEAP_REPR_FOREIGN; repr <= NEAP_REPR_PAIRED; repr++) {
+        const uint64_t entry =
+            fiber != NULL
+                ? stack_entry(fiber->id, (uint32_t)(edge->slot - fiber->public.stack), repr)
+                : slot_entry(edge->slot, repr);
+        if (is_logged(&escapes->newest, entry, from->log) &&
+            slot_target(&escapes->m->heap->layouts, edge->slot, repr) == edge->target) {
+            return true;
+        }
+    }
+    return (edge->holder != NULL && fiber == NULL &&
             is_logged(&escapes->newest, whole_entry(edge->holder), from->log)) ||
-           (edge->weak && is_logged(&escapes->newest_weak, (uintptr_t)edge->slot, from->weak));
+           (edge->strength == STRENGTH_WEAK &&
+            is_logged(&escapes->newest_weak, (uintptr_t)edge->slot, from->weak));
 }
 
-static bool stack_is_covered(const struct escapes *escapes, const struct fiber *fiber,
-                             const struct edge *edge, const struct level *level) {
-    const size_t index = ((uintptr_t)edge->slot - (uintptr_t)fiber->public.stack) / 8;
-    if (index >= fiber->stack_words) {
-        return true; /* a frame's tracer may report slots that lie elsewhere */
+/* A minor collection reads every mutator's log. */
+static bool is_logged_anywhere(const struct escapes *escapes, const struct edge *edge) {
+    static const struct marks everything;
+    while (escapes != NULL && !slot_is_logged(escapes, edge, &everything)) {
+        escapes = escapes->next;
     }
-    const bool scanned =
-        level != NULL ? fiber == escapes->m->fiber && index >= frame_base(level->frame)
-                      : fiber->ran && index >= frame_base(&fiber->public.frames[fiber->watermark]);
-    return scanned ||
-           is_logged(&escapes->newest, stack_entry(fiber->id, (uint32_t)index, edge->repr),
-                     level != NULL ? level->marks.log : 0);
+    return escapes != NULL;
 }
 
 bool escapes_cover(const struct escapes *escapes, const struct edge *edge) {
-    const struct young *const young = &escapes->m->young;
+    const struct escapes *const owner = owner_of(escapes, edge->target);
+    const struct mutator *const m = owner->m;
+    const struct young *const young = &m->young;
+    const struct fiber *const fiber = edge_stack(m, edge);
+    const size_t index =
+        fiber != NULL ? ((uintptr_t)edge->slot - (uintptr_t)fiber->public.stack) / 8 : 0;
+    /* Frozen, left behind for its pin, or in a slot that a frame's tracer keeps elsewhere. */
     if (!young->active ||
-        !young_is_above(young, header_of((const neap_object *)edge->target), &young->emptied)) {
-        return true; /* frozen, or left behind by a collection for its pin */
+        !young_is_above(young, header_of((const neap_object *)edge->target), &young->emptied) ||
+        (fiber != NULL && index >= fiber->stack_words)) {
+        return true;
     }
-    const struct level *const level = level_of(escapes, edge->target);
-    const struct fiber *const fiber = as_fiber(escapes->m, edge->holder);
-    if (fiber != NULL && edge->slot != (const neap_word *)&fiber->public.owner) {
-        return stack_is_covered(escapes, fiber, edge, level);
+    const struct level *const level = level_of(owner, edge->target);
+    if (level == NULL) {
+        const bool scanned = fiber != NULL
+                                 ? stack_word_ran(fiber, index)
+                                 : space_is_young(&m->heap->space, (uintptr_t)edge->holder);
+        return scanned || m->heap->logs_are_stale || is_logged_anywhere(escapes, edge);
     }
-    static const struct marks everything;
-    const struct marks *const vacated = level != NULL ? &level->marks : &everything;
-    return (edge->holder != NULL && young_is_above(young, header_of(edge->holder), vacated)) ||
-           slot_is_logged(escapes, edge, vacated);
+    const neap_word *const header = edge->holder != NULL ? header_of(edge->holder) : NULL;
+    if (fiber != NULL ? fiber == m->fiber && index >= frame_base(level->frame)
+                      : young_is_above(young, header, &level->marks)) {
+        return true;
+    }
+    /* Where another thread could look, a store raises the floor as well as being logged. */
+    const bool is_private =
+        !m->heap->world.shared || fiber == m->fiber || young_is_above(young, header, &young->floor);
+    return is_private && slot_is_logged(owner, edge, &level->marks);
 }
 
-bool escapes_cover_root(const struct escapes *escapes, const struct edge *edge) {
-    const struct level *const level = level_of(escapes, edge->target);
-    return level == NULL || level->frame != escapes->m->public.frame ||
-           slot_is_logged(escapes, edge, &level->marks);
+bool escapes_cover_root(const struct escapes *escapes, const struct edge *edge,
+                        const struct mutator *m) {
+    const struct escapes *const owner = owner_of(escapes, edge->target);
+    const struct level *const level = level_of(owner, edge->target);
+    return level == NULL || level->frame != m->public.frame ||
+           slot_is_logged(owner, edge, &level->marks);
+}
+
+bool escapes_is_private(const struct escapes *escapes, const struct edge *edge,
+                        const struct mutator *user) {
+    const struct escapes *const owner = owner_of(escapes, edge->target);
+    return owner->m != user && level_of(owner, edge->target) != NULL;
 }

@@ -96,10 +96,14 @@ static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_sl
         return say("value %zu of those handed to the boundary",
                    (size_t)(slot - handed.words) / neap_repr_stride(handed.repr));
     }
-    for (const neap_scope *scope = m->public.scopes; scope != NULL; scope = scope->outer) {
-        for (uint32_t i = 0; i < scope->count; i++) {
-            if (scope->addresses[i] == slot) {
-                return say("variable %u of a root scope", i);
+    EACH_MUTATOR(each, m->heap) {
+        for (const neap_scope *scope = each->public.scopes; scope != NULL; scope = scope->outer) {
+            for (uint32_t i = 0; i < scope->count; i++) {
+                if (scope->addresses[i] == slot) {
+                    return m->heap->world.shared
+                               ? say("variable %u of a root scope of mutator '%s'", i, each->name)
+                               : say("variable %u of a root scope", i);
+                }
             }
         }
     }

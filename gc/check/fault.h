@@ -17,6 +17,9 @@ enum fault_kind {
     FAULT_UNBALANCED_FRAME,
     FAULT_UNBALANCED_SCOPE,
     FAULT_IGNORED_FAILURE,
+    FAULT_DEAD_SLOT,
+    FAULT_NOT_PUBLISHED,
+    FAULT_BLOCKED_MUTATOR,
 };
 
 /* Returned by value, so that it can be an argument of a message. */
@@ -36,12 +39,22 @@ struct fault {
 __attribute__((format(printf, 3, 4), cold)) bool
 fault_set(struct fault *fault, enum fault_kind kind, const char *format, ...);
 
+static inline bool fault_no_memory(struct fault *fault) {
+    return fault_set(fault, FAULT_NO_MEMORY, "out of memory for the verifier");
+}
+
+enum strength {
+    STRENGTH_STRONG,
+    STRENGTH_EPHEMERON, /* its key or its value: strong until a full collection decides */
+    STRENGTH_WEAK,
+};
+
 /* A slot that a tracer was told of. */
 struct edge {
     const neap_object *holder; /* null for a root */
     const neap_word *slot;
     neap_repr repr;
-    bool weak;
+    enum strength strength;
     uintptr_t target;
 };
 
@@ -54,6 +67,17 @@ struct phrase name_slot(struct mutator *m, const struct edge *edge, neap_slots h
 
 /* The fiber that `object` is, or null. */
 const struct fiber *as_fiber(const struct mutator *m, const neap_object *object);
+
+/* The fiber among whose frames the edge's slot lies, or null. */
+static inline const struct fiber *edge_stack(const struct mutator *m, const struct edge *edge) {
+    const struct fiber *const fiber = as_fiber(m, edge->holder);
+    return fiber != NULL && edge->slot != (const neap_word *)&fiber->public.owner ? fiber : NULL;
+}
+
+/* Whether word `index` of a fiber's stack is of a frame that has run since a minor collection. */
+static inline bool stack_word_ran(const struct fiber *fiber, size_t index) {
+    return fiber->ran && index >= frame_base(&fiber->public.frames[fiber->watermark]);
+}
 
 static inline bool slots_hold(neap_slots slots, const neap_word *slot) {
     return (uintptr_t)slot - (uintptr_t)slots.words <

@@ -29,6 +29,9 @@ static const char *const kind_names[] = {
     [FAULT_UNBALANCED_FRAME] = "unbalanced-frame",
     [FAULT_UNBALANCED_SCOPE] = "unbalanced-scope",
     [FAULT_IGNORED_FAILURE] = "ignored-failure",
+    [FAULT_DEAD_SLOT] = "dead-slot",
+    [FAULT_NOT_PUBLISHED] = "not-published",
+    [FAULT_BLOCKED_MUTATOR] = "blocked-mutator",
 };
 
 /* A name may hold anything, so control characters are replaced. There is room left for newlines. */

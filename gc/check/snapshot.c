@@ -27,8 +27,7 @@ static void reach(void *context, const neap_object *object) {
 
 static bool approve(void *context, const struct edge *edge) {
     struct snapshot *const snapshot = context;
-    const struct fiber *const fiber = as_fiber(snapshot->m, edge->holder);
-    if (fiber != NULL && edge->slot != (const neap_word *)&fiber->public.owner) {
+    if (edge_stack(snapshot->m, edge) != NULL) {
         return true; /* a frame writes its own locals freely */
     }
     snapshot->renews =
@@ -67,7 +66,10 @@ uint64_t snapshot_end(struct snapshot *snapshot) {
 void snapshot_stored(struct snapshot *snapshot, neap_slots slots) {
     for (size_t i = 0; i < slots.count && snapshot->is_valid; i++) {
         const neap_word *const slot = slots.words + i * neap_repr_stride(slots.repr);
-        snapshot->is_valid = record(&snapshot->words, (uintptr_t)slot, *slot);
+        /* The barrier goes by a paired value's tag, so that must be there already. */
+        const bool is_seen = slots.repr != NEAP_REPR_PAIRED ||
+                             slot_target(&snapshot->m->heap->layouts, slot, slots.repr) != 0;
+        snapshot->is_valid = record(&snapshot->words, (uintptr_t)slot, is_seen ? *slot : 0);
     }
 }
 

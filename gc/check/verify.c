@@ -3,13 +3,13 @@
 
 #include "gc/check/checker.h"
 #include "gc/check/escapes.h"
-#include "gc/trace/tracer.h"
+#include "gc/trace/marker.h"
 
 #include <inttypes.h>
 
 enum {
-    /* What a trace may be interrupted with, but no finished one leaves. */
-    TRANSIENT_FLAGS = HEADER_GREY | HEADER_KEY
+    MARKING_FLAGS = HEADER_GREY | HEADER_KEY,
+    SURELY_WHOLE_WORDS = 64, /* of an array that the marker does not scan in slices */
 };
 
 struct verifier;
@@ -25,6 +25,8 @@ struct verifier {
     struct escapes escapes;
     uint64_t *reached;
     uint64_t *declared; /* for an audit, the words that were reported as slots */
+    uint64_t *shaded;   /* while a sliced cycle marks, the objects that it is sure to come to */
+    const struct mutator *user; /* whose scopes are being checked */
     VECTOR(neap_object *) unscanned;
 };
 
@@ -40,7 +42,7 @@ static struct phrase blame(struct verifier *verifier, const struct edge *edge) {
     return verifier->fault->slot;
 }
 
-static void visit(struct verifier *verifier, neap_slots slots, bool weak) {
+static void visit(struct verifier *verifier, neap_slots slots, enum strength strength) {
     const struct decoding decoding = verifier->tracer.mutator->heap->layouts.decodings[slots.repr];
     verifier->inspection->work += slots.count;
     for (size_t i = 0; i < slots.count && is_sound(verifier); i++) {
@@ -53,29 +55,55 @@ static void visit(struct verifier *verifier, neap_slots slots, bool weak) {
             }
         }
         if (target != 0) {
-            const struct edge edge = {verifier->tracer.holder, slot, slots.repr, weak, target};
+            const struct edge edge = {verifier->tracer.holder, slot, slots.repr, strength, target};
             verifier->check(verifier, &edge);
         }
     }
 }
 
 static void visit_strong(neap_tracer *tracer, neap_slots slots) {
-    visit((struct verifier *)tracer, slots, false);
+    visit((struct verifier *)tracer, slots, STRENGTH_STRONG);
 }
 
 static void visit_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness) {
     if (neap_repr_may_be_ref(weakness->repr)) {
-        visit((struct verifier *)tracer, neap_slots_of(slot, 1, weakness->repr), true);
+        visit((struct verifier *)tracer, neap_slots_of(slot, 1, weakness->repr), STRENGTH_WEAK);
     }
 }
 
-static const struct tracer_class verifying = {.slots = visit_strong, .weak = visit_weak};
+static void visit_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakness *weakness,
+                            neap_slots value) {
+    const neap_slots both[] = {neap_slots_of(key, 1, weakness->repr), value};
+    for (size_t i = 0; i < 2; i++) {
+        if (neap_repr_may_be_ref(both[i].repr)) {
+            visit((struct verifier *)tracer, both[i], STRENGTH_EPHEMERON);
+        }
+    }
+}
+
+static const struct tracer_class verifying = {
+    .slots = visit_strong, .weak = visit_weak, .ephemeron = visit_ephemeron};
+
+static bool is_unaudited(const struct mutator *m, const neap_object *holder) {
+    return holder != NULL &&
+           object_layout(&m->heap->layouts, holder)->public.spec.flags & NEAP_LAYOUT_UNAUDITED;
+}
+
+static bool is_first_fiber(const neap_heap *heap, const void *address) {
+    EACH_MUTATOR(each, heap) {
+        if (address == &each->first_fiber) {
+            return true;
+        }
+    }
+    return false;
+}
 
 static OUT_OF_LINE void check_non_object(struct verifier *verifier, const struct edge *edge) {
     struct mutator *const m = verifier->tracer.mutator;
     const void *const target = (const void *)edge->target;
     if (space_object_offset(&m->heap->space, edge->target) >= m->heap->space.object_bytes) {
-        if (edge->repr != NEAP_REPR_FOREIGN && target != &m->first_fiber &&
+        if (edge->repr != NEAP_REPR_FOREIGN && !is_first_fiber(m->heap, target) &&
+            !is_unaudited(m, edge->holder) &&
             map_find(&m->heap->roots.statics, edge->target) == NULL) {
             fault_set(verifier->fault, FAULT_BAD_REFERENCE,
                       "%s is declared a reference, but holds %#" PRIx64
@@ -96,17 +124,78 @@ static OUT_OF_LINE void check_non_object(struct verifier *verifier, const struct
     }
 }
 
+/* Whether the cycle under way has scanned the edge's slot, and will not come back to it. */
+static bool is_behind_marker(const struct mutator *m, const struct edge *edge) {
+    const struct space *const space = &m->heap->space;
+    const struct marker *const marker = m->heap->cycle.marker;
+    const struct fiber *const fiber = edge_stack(m, edge);
+    if (edge->strength != STRENGTH_STRONG ||
+        (fiber == NULL && !space_is_stable(space, (uintptr_t)edge->holder)) ||
+        !space_is_live(space, (uintptr_t)edge->holder) ||
+        neap_object_header(edge->holder) & HEADER_GREY) {
+        return false;
+    }
+    if (fiber != NULL) {
+        const size_t index = ((uintptr_t)edge->slot - (uintptr_t)fiber->public.stack) / 8;
+        return marker->deep_stacks.count == 0 && index < fiber->stack_words &&
+               !stack_word_ran(fiber, index);
+    }
+    const uint64_t header = neap_object_header(edge->holder);
+    const uint32_t traits = m->heap->layouts.plans[header_layout_id(header)].traits;
+    return !(traits & PLAN_TRACE &&
+             space_unit(space, header_of(edge->holder))->flags & UNIT_HOLDS_WEAK) &&
+           (marker->slices == 0 || object_words(&m->heap->layouts, header) <= SURELY_WHOLE_WORDS);
+}
+
+/* The barrier shades what is stored, so nothing that has been scanned leads to an object that the
+ * marker has not been told of. That is stronger than the invariant which a cycle needs. */
+static bool marker_covers(const struct verifier *verifier, const struct edge *edge) {
+    const struct mutator *const m = verifier->tracer.mutator;
+    return verifier->shaded == NULL || space_is_live(&m->heap->space, edge->target) ||
+           bits_test(verifier->shaded, census_object(&verifier->census, edge->target)) ||
+           neap_object_header((const neap_object *)edge->target) & HEADER_GREY ||
+           !is_behind_marker(m, edge);
+}
+
+static void shade(struct verifier *verifier, uintptr_t reference) {
+    const size_t index = census_object(&verifier->census, reference);
+    if (index != CENSUS_NOWHERE) {
+        bits_fill(verifier->shaded, index, 1, true);
+    }
+}
+
+static void find_shaded(struct verifier *verifier) {
+    const neap_heap *const heap = verifier->tracer.mutator->heap;
+    const struct marker *const marker = heap->cycle.marker;
+    verifier->shaded = marker != NULL ? census_bitmap(&verifier->census, verifier->fault) : NULL;
+    if (verifier->shaded == NULL) {
+        return;
+    }
+    for (const uint64_t *entry = marker->base; entry < marker->top; entry++) {
+        if (!entry_is_slice(*entry)) {
+            shade(verifier, (uintptr_t)heap->space.base + *entry + NEAP_HEADER_BYTES);
+        }
+    }
+    EACH_MUTATOR(each, heap) {
+        for (size_t i = 0; i < each->shades.count; i++) {
+            shade(verifier, each->shades.targets[i]);
+        }
+    }
+}
+
 static void check_barrier(struct verifier *verifier, const struct edge *edge) {
     const struct inspection *const inspection = verifier->inspection;
     const struct mutator *const m = verifier->tracer.mutator;
-    const bool covered = !space_is_young(&m->heap->space, edge->target) ||
-                         slots_hold(inspection->handed, edge->slot) ||
-                         escapes_cover(&verifier->escapes, edge);
+    const bool covered =
+        slots_hold(inspection->handed, edge->slot) ||
+        (space_is_young(&m->heap->space, edge->target) ? escapes_cover(&verifier->escapes, edge)
+                                                       : marker_covers(verifier, edge));
     if (!covered ||
         (inspection->approve != NULL && !inspection->approve(inspection->context, edge))) {
         fault_set(verifier->fault, FAULT_MISSING_BARRIER,
-                  "%s was set to %s without the write barrier", blame(verifier, edge).text,
-                  name_object(m->heap, (const neap_object *)edge->target).text);
+                  "%s was set to %s without the write barrier%s", blame(verifier, edge).text,
+                  name_object(m->heap, (const neap_object *)edge->target).text,
+                  edge->repr == NEAP_REPR_PAIRED ? ", or before its tag was written" : "");
     }
 }
 
@@ -122,7 +211,7 @@ static void check_edge(struct verifier *verifier, const struct edge *edge) {
     if (!bits_test(verifier->reached, index)) {
         verifier->reached[index / 64] |= (uint64_t)1 << index % 64;
         if (!VECTOR_PUSH(UNCHARGED, verifier->unscanned, (neap_object *)edge->target)) {
-            fault_set(verifier->fault, FAULT_NO_MEMORY, "out of memory for the verifier");
+            fault_no_memory(verifier->fault);
         }
     }
 }
@@ -137,7 +226,7 @@ static void check_unlogged_root(struct verifier *verifier, const struct edge *ed
     struct mutator *const m = verifier->tracer.mutator;
     if (space_is_young(&m->heap->space, edge->target) &&
         !slots_hold(verifier->inspection->handed, edge->slot) &&
-        !escapes_cover_root(&verifier->escapes, edge)) {
+        !escapes_cover_root(&verifier->escapes, edge, m)) {
         fault_set(verifier->fault, FAULT_NOT_HANDED,
                   "%s holds %s, which the frame of '%.80s' owns, but is not handed to its boundary",
                   blame(verifier, edge).text,
@@ -146,13 +235,28 @@ static void check_unlogged_root(struct verifier *verifier, const struct edge *ed
     }
 }
 
+static void check_privacy(struct verifier *verifier, const struct edge *edge) {
+    const neap_heap *const heap = verifier->tracer.mutator->heap;
+    const neap_object *const target = (const neap_object *)edge->target;
+    if (space_is_young(&heap->space, edge->target) &&
+        escapes_is_private(&verifier->escapes, edge, verifier->user)) {
+        fault_set(verifier->fault, FAULT_NOT_PUBLISHED,
+                  "%s holds %s, which a frame of mutator '%s' still owns: it passed between "
+                  "threads through no slot that was written with the barrier",
+                  blame(verifier, edge).text, name_object(heap, target).text,
+                  young_owner(heap, header_of(target))->name);
+    }
+}
+
 static void check_flags(struct verifier *verifier, const neap_object *object) {
     const struct mutator *const m = verifier->tracer.mutator;
     const uint64_t header = neap_object_header(object);
     const bool young = space_is_young(&m->heap->space, (uintptr_t)object);
-    const bool pinned = young && map_find(&m->young.pins, (uintptr_t)object) != NULL;
+    const bool pinned = young && map_find(&young_owner(m->heap, header_of(object))->young.pins,
+                                          (uintptr_t)object) != NULL;
     const uint32_t flags = object_layout(&m->heap->layouts, object)->public.spec.flags;
-    if (header & TRANSIENT_FLAGS || pinned != ((header & HEADER_PINNED) != 0) ||
+    if ((header & MARKING_FLAGS && m->heap->cycle.marker == NULL) ||
+        pinned != ((header & HEADER_PINNED) != 0) ||
         (young ? flags & NEAP_LAYOUT_BORN_STABLE : header & HEADER_HASH_ASKED)) {
         verifier->fault->holder = object;
         fault_set(verifier->fault, FAULT_CORRUPT_HEAP,
@@ -179,7 +283,7 @@ static void audit(struct verifier *verifier, const neap_object *object) {
         const uintptr_t target = (boxed != 0 ? boxed : words[i]) & ~(uintptr_t)7;
         if (!bits_test(verifier->declared, first + i) && target != (uintptr_t)object &&
             census_object(&verifier->census, target) != CENSUS_NOWHERE) {
-            const struct edge edge = {object, &words[i], NEAP_REPR_BITS, false, target};
+            const struct edge edge = {object, &words[i], NEAP_REPR_BITS, STRENGTH_STRONG, target};
             fault_set(verifier->fault, FAULT_UNDECLARED_REFERENCE,
                       "%s holds the address of %s, but its layout does not declare a reference "
                       "there",
@@ -210,7 +314,7 @@ static void trace_reachable(struct verifier *verifier) {
             verifier->inspection->reach(verifier->inspection->context, object);
         }
         trace_object(&verifier->tracer, object);
-        if (verifier->declared != NULL && as_fiber(m, object) == NULL) {
+        if (verifier->declared != NULL && as_fiber(m, object) == NULL && !is_unaudited(m, object)) {
             audit(verifier, object);
         }
     }
@@ -244,6 +348,18 @@ static void trace_all(struct verifier *verifier) {
         roots_trace_unlogged(m, NEAP_NO_SLOTS, &verifier->tracer);
     }
     m->public.scopes = scopes;
+    verifier->check = check_privacy;
+    for (verifier->user = m->heap->world.made > 1 ? m->heap->first : NULL; verifier->user != NULL;
+         verifier->user = verifier->user->next) {
+        for (const neap_scope *scope = verifier->user->public.scopes; scope != NULL;
+             scope = scope->outer) {
+            for (uint32_t i = 0; i < scope->count && scope->frame == verifier->user->public.frame;
+                 i++) {
+                neap_trace_slots(&verifier->tracer,
+                                 neap_slots_of(scope->addresses[i], 1, scope->repr));
+            }
+        }
+    }
 }
 
 /* A scope that is not open lies in stack memory that may be anything by now. */
@@ -290,11 +406,15 @@ bool inspect(struct mutator *m, struct inspection *inspection) {
     struct fault *const fault = &inspection->fault;
     struct verifier verifier = {
         .tracer = {.class = &verifying, .mutator = m}, .inspection = inspection, .fault = fault};
-    if (scopes_are_open(m, SIZE_MAX, NULL, fault) && check_frames(m, fault) &&
-        census_take(&verifier.census, m, inspection->held_pages, fault) &&
+    young_settle_floor(m);
+    EACH_MUTATOR(each, m->heap) {
+        (void)(scopes_are_open(each, SIZE_MAX, NULL, fault) && check_frames(each, fault));
+    }
+    if (is_sound(&verifier) && census_take(&verifier.census, m, inspection->held_pages, fault) &&
         escapes_survey(&verifier.escapes, &verifier.census, fault)) {
         verifier.reached = census_bitmap(&verifier.census, fault);
         verifier.declared = inspection->audits ? census_bitmap(&verifier.census, fault) : NULL;
+        find_shaded(&verifier);
         if (is_sound(&verifier)) {
             trace_all(&verifier);
         }
@@ -303,6 +423,7 @@ bool inspect(struct mutator *m, struct inspection *inspection) {
     VECTOR_FREE(UNCHARGED, verifier.unscanned);
     os_reallocate(verifier.reached, 0);
     os_reallocate(verifier.declared, 0);
+    os_reallocate(verifier.shaded, 0);
     escapes_free(&verifier.escapes);
     census_free(&verifier.census);
     return is_sound(&verifier);
@@ -310,6 +431,7 @@ bool inspect(struct mutator *m, struct inspection *inspection) {
 
 neap_status neap_heap_verify(neap_mutator *mutator) {
     struct mutator *const m = inner(mutator);
+    STOPPED(m, NEAP_NO_SLOTS);
     struct inspection inspection = {.handed = NEAP_NO_SLOTS, .held_pages = checker_held_pages(m)};
     if (inspect(m, &inspection)) {
         return NEAP_OK;

@@ -28,7 +28,7 @@ struct inspection {
     uint64_t work;
 };
 
-/* Returns whether the heap is sound. */
+/* Returns whether the heap is sound. Every other mutator must be stopped. */
 bool inspect(struct mutator *m, struct inspection *inspection);
 
 /* Checks up to `most` of the innermost root scopes. `stack_end` is the lowest address of the C

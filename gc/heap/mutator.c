@@ -1,4 +1,5 @@
 /* A heap's mutators: attaching and detaching them, and steering their inline paths. */
+#include "gc/check/checker.h"
 #include "gc/heap/heap.h"
 
 #include <stdio.h>
@@ -75,6 +76,7 @@ static struct mutator *find_place(neap_heap *heap, neap_error *error) {
         *error = (neap_error){NEAP_OUT_OF_MEMORY, "out of memory for a mutator"};
         return NULL;
     }
+    checker_attach(m);
     young_set_active(m, heap->pacer.uses_regions);
     return m;
 }

@@ -29,6 +29,7 @@ enum event_kind {
     EVENT_COLLECTING,   /* slots that are handed */
     EVENT_MARKED,       /* the dead have been dropped, and nothing is swept yet */
     EVENT_COLLECTED,    /* slots that are handed */
+    EVENT_HELD_UP,      /* held_up: stopping the mutators is taking long */
     EVENT_DESTROYING,   /* the last event: the observer frees itself */
 };
 
@@ -72,6 +73,10 @@ struct event {
         const neap_object *holder;
         enum region_kind destination;
         struct vacated vacated;
+        struct {
+            const struct mutator *by;
+            long seconds;
+        } held_up;
     };
 };
 

@@ -70,6 +70,7 @@ static const struct option table[] = {
     {"zeal_evacuate", VALUE_NUMBER, MEMBER(settings.zeal_evacuate), .most = UINT64_MAX, .on = 1},
     {"zeal_minor", VALUE_NUMBER, MEMBER(settings.zeal_minor), .most = UINT64_MAX, .on = 1},
     {"zeal_full", VALUE_NUMBER, MEMBER(settings.zeal_full), .most = UINT64_MAX, .on = 1},
+    {"zeal_slice", VALUE_NUMBER, MEMBER(settings.zeal_slice), .most = UINT64_MAX, .on = 1},
     {"verify", VALUE_NUMBER, MEMBER(settings.verify), .most = UINT64_MAX, .on = 1},
     {"barrier", VALUE_NUMBER, MEMBER(settings.barrier), .most = UINT64_MAX, .on = 1},
     {"audit", VALUE_NUMBER, MEMBER(settings.audit), .most = UINT64_MAX, .on = 1},

@@ -15,6 +15,7 @@ struct settings {
     uint64_t zeal_evacuate;
     uint64_t zeal_minor;
     uint64_t zeal_full;
+    uint64_t zeal_slice;
     uint64_t verify;
     uint64_t barrier;
     uint64_t audit;

@@ -39,13 +39,30 @@ static void find_library_once(void) {
     dl_iterate_phdr(find_library, NULL);
 }
 
-size_t backtrace_capture(void **frames, size_t most) {
+static bool is_library_code(uintptr_t address) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_library_once);
+    return address - library_start < library_bytes;
+}
+
+uintptr_t backtrace_caller_stack(void) {
+    unw_context_t context;
+    unw_cursor_t cursor;
+    unw_word_t code = 0;
+    unw_word_t stack = 0;
+    bool going = unw_getcontext(&context) == 0 && unw_init_local(&cursor, &context) == 0;
+    while (going && unw_get_reg(&cursor, UNW_REG_IP, &code) == 0 &&
+           unw_get_reg(&cursor, UNW_REG_SP, &stack) == 0) {
+        going = is_library_code(code) && unw_step(&cursor) > 0;
+    }
+    return stack;
+}
+
+size_t backtrace_capture(void **frames, size_t most) {
     void *all[LIBRARY_FRAMES + BACKTRACE_MOST_FRAMES];
     const size_t count = (size_t)unw_backtrace(all, (int)(LIBRARY_FRAMES + most));
     size_t first = 0;
-    while (first < count && (uintptr_t)all[first] - library_start < library_bytes) {
+    while (first < count && is_library_code((uintptr_t)all[first])) {
         first++;
     }
     const size_t kept = count - first < most ? count - first : most;
@@ -65,6 +82,10 @@ static void name_function(uintptr_t address, char *name, size_t capacity) {
 }
 
 #else
+
+uintptr_t backtrace_caller_stack(void) {
+    return (uintptr_t)__builtin_frame_address(0);
+}
 
 size_t backtrace_capture(void **frames, size_t most) {
     (void)frames;

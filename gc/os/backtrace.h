@@ -21,6 +21,9 @@ struct code_place {
  * shared library's caller. It may be called from a signal handler. */
 size_t backtrace_capture(void **frames, size_t most);
 
+/* The stack pointer of the shared library's caller, or failing that, one below it. It is slow. */
+uintptr_t backtrace_caller_stack(void);
+
 /* Reads the module's symbol table, so it is slow. */
 struct code_place backtrace_locate(const void *frame);
 

@@ -141,6 +141,29 @@ Test(modes, a_store_between_two_old_objects_needs_the_barrier_too, .exit_code = 
     neap_poll(client);
 }
 
+Test(modes, a_store_behind_the_marker_needs_the_barrier) {
+    fixture_start((neap_options){.step = NEAP_STEP_YOUNG, .text = "slice=10"});
+    struct link *list = prepend(NULL, 1000);
+    NEAP_ROOTS(client, &list);
+    neap_collect(client, NEAP_COLLECT_MINOR);
+    cr_assert_not(neap_collect_step(client, 0));
+    struct link *last = list;
+    while (last->next != NULL) {
+        last = last->next;
+    }
+    cr_expect_eq(neap_heap_verify(client), NEAP_OK, "%s", neap_last_error(client)->message);
+    list->next = last;
+    cr_expect_eq(neap_heap_verify(client), NEAP_CORRUPT);
+    NEAP_STORE(client, list->next, last);
+    cr_expect_eq(neap_heap_verify(client), NEAP_OK, "%s", neap_last_error(client)->message);
+}
+
+Test(modes, zeal_takes_a_slice_at_every_point) {
+    const neap_stats stats = after_polls("zeal_slice,verify", 1000, 1000);
+    cr_expect_geq(stats.slices, 1000);
+    cr_expect(stats.full_collections > 1 && stats.full_collections < 100);
+}
+
 /* Promoted objects share their pages, so only the poison can give them away. */
 static struct link *promoted_and_freed(void) {
     struct link *list = prepend(NULL, 2);

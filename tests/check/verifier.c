@@ -102,6 +102,20 @@ Test(verifier, allows_statics_the_first_fiber_and_foreign_pointers) {
     cr_expect_eq(neap_heap_verify(client), NEAP_OK, "%s", neap_last_error(client)->message);
 }
 
+Test(verifier, accepts_an_entry_of_another_representation_that_reads_the_same) {
+    neap_store_word(client, (neap_word *)&old, (neap_word)prepend(old, 1), NEAP_REPR_TAGGED);
+    cr_expect_eq(neap_heap_verify(client), NEAP_OK, "%s", neap_last_error(client)->message);
+}
+
+Test(verifier, lets_an_unaudited_layout_hold_foreign_pointers) {
+    neap_layout_spec spec = neap_layout_at(client, NEAP_BUILTIN_REFS)->spec;
+    spec.flags = NEAP_LAYOUT_UNAUDITED;
+    void **array = neap_alloc(client, neap_layout_register(client, &spec), 1);
+    NEAP_ROOTS(client, &array);
+    array[0] = &spec;
+    cr_expect_eq(neap_heap_verify(client), NEAP_OK, "%s", neap_last_error(client)->message);
+}
+
 Test(verifier, follows_a_long_list_and_leaves_no_trace) {
     NEAP_STORE(client, old, prepend(NULL, 1000000));
     const neap_stats before = neap_heap_stats(client);

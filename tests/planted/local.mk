@@ -6,6 +6,7 @@ EXTRA_DIST += tests/planted/diagnoses.tap tests/tap.sh
 tests_planted_planted_LDADD = libneap.la
 tests_planted_planted_LDFLAGS = -no-install
 tests_planted_planted_SOURCES = \
+	tests/planted/bugs/barrier_on_c_local.c \
 	tests/planted/bugs/cursor_across_poll.c \
 	tests/planted/bugs/early_return.c \
 	tests/planted/bugs/ended_twice.c \
@@ -23,10 +24,13 @@ tests_planted_planted_SOURCES = \
 	tests/planted/bugs/missing_root.c \
 	tests/planted/bugs/outer_root_not_handed.c \
 	tests/planted/bugs/overrun.c \
+	tests/planted/bugs/passed_without_barrier.c \
 	tests/planted/bugs/poll_after_barrier.c \
 	tests/planted/bugs/promoted_without_root.c \
 	tests/planted/bugs/released_handle.c \
+	tests/planted/bugs/stable_value_without_barrier.c \
 	tests/planted/bugs/stale_local.c \
+	tests/planted/bugs/tag_after_store.c \
 	tests/planted/bugs/trace_misses_slot.c \
 	tests/planted/bugs/unchecked_allocation.c \
 	tests/planted/bugs/unrooted_temporary.c \

@@ -2,6 +2,7 @@
 #include "planted.h"
 
 #include <err.h>
+#include <pthread.h>
 #include <string.h>
 
 bool mended;
@@ -31,6 +32,22 @@ void enter(neap_mutator *m, const char *function) {
     must_succeed(m, neap_frame_enter(m, must(m, neap_function_named(m, function, NEAP_HINT_NONE))));
 }
 
+neap_mutator *attach(neap_heap *heap) {
+    neap_error error;
+    neap_mutator *const m = neap_mutator_attach(heap, "worker", &error);
+    if (m == NULL) {
+        errx(EXIT_FAILURE, "%s", error.message);
+    }
+    return m;
+}
+
+void run_thread(void *(*work)(void *), void *argument) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, work, argument) != 0 || pthread_join(thread, NULL) != 0) {
+        errx(EXIT_FAILURE, "cannot run a thread");
+    }
+}
+
 void print_list(const struct cell *list) {
     for (int shown = 0; list != NULL && shown < 100; list = list->next, shown++) {
         printf("%" PRId64 " ", list->value);
@@ -48,7 +65,8 @@ int main(int argc, char **argv) {
     }
     mended = argc > 2;
     neap_error error;
-    neap_heap *const heap = neap_heap_create(&(neap_options){.step = client->step}, &error);
+    neap_heap *const heap = neap_heap_create(
+        &(neap_options){.step = client->step, .max_mutators = client->max_mutators}, &error);
     if (heap == NULL) {
         errx(EXIT_FAILURE, "%s", error.message);
     }

@@ -26,11 +26,16 @@ void must_succeed(neap_mutator *m, neap_status status);
 struct cell *cons(neap_mutator *m, int64_t value, struct cell *next);
 void enter(neap_mutator *m, const char *function);
 
+neap_mutator *attach(neap_heap *heap);
+/* Waits for it to end. */
+void run_thread(void *(*work)(void *), void *argument);
+
 void print_list(const struct cell *list);
 
 struct client {
     const char *name;
     neap_step step;
+    uint32_t max_mutators;
     void (*run)(neap_mutator *m);
     struct client *next;
 };
@@ -38,10 +43,12 @@ struct client {
 void client_add(struct client *client);
 
 /* Defines the client's main function, which is given a new heap at `step`. */
-#define CLIENT(name, step)                                                                         \
+#define CLIENT(name, step) CLIENT_OF(name, step, 1)
+#define SHARED_CLIENT(name, step) CLIENT_OF(name, step, 2)
+#define CLIENT_OF(name, step, mutators)                                                            \
     static void name(neap_mutator *m);                                                             \
     __attribute__((constructor)) static void add_##name(void) {                                    \
-        static struct client client = {#name, step, name, NULL};                                   \
+        static struct client client = {#name, step, mutators, name, NULL};                         \
         client_add(&client);                                                                       \
     }                                                                                              \
     static void name(neap_mutator *m)
