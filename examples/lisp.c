@@ -164,8 +164,7 @@ static void descend(struct lisp *lisp) {
 
 /* Follows a call to the library that failed, and returns if trying it again will help. */
 static void recover(const struct lisp *lisp) {
-    if (neap_last_error(lisp->mutator)->status != NEAP_RETRY ||
-        neap_poll_room(lisp->mutator, 0) != NEAP_OK) {
+    if (!neap_poll_retry(lisp->mutator)) {
         fail(lisp, "%s", neap_last_error(lisp->mutator)->message);
     }
 }

@@ -195,8 +195,7 @@ OUT_OF_LINE neap_object *neap_native_alloc(neap_activation *activation, const ne
     NEAP_NATIVE_EXIT(activation);
     neap_mutator *const mutator = activation->scope.mutator;
     neap_object *object = neap_alloc(mutator, layout, len);
-    if (object == NULL && neap_last_error(mutator)->status == NEAP_RETRY &&
-        neap_poll_room(mutator, 0) == NEAP_OK) {
+    if (object == NULL && neap_poll_retry(mutator)) {
         object = neap_alloc(mutator, layout, len);
     }
     neap_native_resume(activation);

@@ -27,3 +27,11 @@ tests_unit_unit_SOURCES = \
 	tests/unit/support.h \
 	tests/unit/trace.c \
 	tests/unit/weak.c
+
+tests_unit_unit_SOURCES += \
+	tests/unit/buffer.c \
+	tests/unit/native.c \
+	tests/unit/pins.c \
+	tests/unit/value.c
+EXTRA_DIST += tests/unit/native-x86-64.s
+tests/unit/native.$(OBJEXT): tests/unit/native-x86-64.s
