@@ -55,8 +55,9 @@ typedef struct neap_options {
     /* The most memory that the heap may hold, with its regions, stacks and tables. By default,
      * three quarters of the container's limit or of the machine's memory. */
     size_t limit;
-    /* How far the heap grows past its live data between full collections. By default 100 and at
-     * least 4 MiB or, under a limit that was given, 700 and at least 32 MiB. */
+    /* How far the heap grows past its live data between full collections. It grows by at least 4
+     * MiB. The default is 60 and at least 1 MiB or, under a limit that was given, 700 and at least
+     * 32 MiB. */
     uint32_t growth_percent;
     size_t young_budget;      /* fixes what is otherwise a share of the heap */
     size_t address_space;     /* reserved at the start; bounds the heap for good */

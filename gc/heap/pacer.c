@@ -7,8 +7,9 @@
 #include "gc/heap/heap.h"
 
 enum {
-    DEFAULT_GROWTH_PERCENT = 100,
-    LEAST_GROWTH = 4 * MIB,
+    DEFAULT_GROWTH_PERCENT = 60,
+    DEFAULT_LEAST_GROWTH = MIB,
+    CHOSEN_LEAST_GROWTH = 4 * MIB,
     /* A heap that was given a limit spends it, within reason. */
     LIMITED_GROWTH_PERCENT = 700,
     LIMITED_LEAST_GROWTH = 32 * MIB,
@@ -159,10 +160,11 @@ void pacer_steer(struct mutator *m) {
 }
 
 static size_t allowance(const struct pacer *pacer, size_t live, bool generous) {
-    uint32_t percent = generous ? LIMITED_GROWTH_PERCENT : DEFAULT_GROWTH_PERCENT;
-    percent = pacer->growth_percent != 0 ? pacer->growth_percent : percent;
-    const bool spends_limit = generous && pacer->growth_percent == 0;
-    return size_max(live / 100 * percent, spends_limit ? LIMITED_LEAST_GROWTH : LEAST_GROWTH);
+    if (pacer->growth_percent != 0) {
+        return size_max(live / 100 * pacer->growth_percent, CHOSEN_LEAST_GROWTH);
+    }
+    return generous ? size_max(live / 100 * LIMITED_GROWTH_PERCENT, LIMITED_LEAST_GROWTH)
+                    : size_max(live / 100 * DEFAULT_GROWTH_PERCENT, DEFAULT_LEAST_GROWTH);
 }
 
 void pacer_plan(struct mutator *m) {
@@ -181,7 +183,8 @@ void pacer_plan(struct mutator *m) {
     pacer->goal = pacer->live + size_min(room + extra + extra / 4, left - headroom(left));
     pacer->tables = heap->footprint.tables;
     pacer->occupied = pages_occupied(&heap->stable);
-    pacer->external_trigger = outside + allowance(pacer, pacer->live + outside, false);
+    pacer->external_trigger =
+        outside + size_max(allowance(pacer, pacer->live + outside, false), CHOSEN_LEAST_GROWTH);
     const size_t quick =
         is_sliced(heap)
             ? size_max(heap->options.pause_microseconds * (size_t)PROMOTED_PER_MICROSECOND,
@@ -205,8 +208,7 @@ void pacer_start(struct mutator *m, const neap_options *options) {
     pacer_choose_space(m);
 }
 
-/* Memory that a burst left above the budget. */
-static void trim_regions(struct mutator *m) {
+void pacer_trim_regions(struct mutator *m) {
     const size_t nursery = m->heap->pacer.nursery / m->heap->world.made;
     size_t charged = m->young.log.span.charged;
     for (int kind = 0; kind < REGION_COUNT; kind++) {
@@ -235,7 +237,7 @@ bool pacer_trim(struct mutator *m, size_t most) {
     const size_t excess = size_less(resident, goal + goal / 4 + HUGE_PAGE_BYTES);
     pages_trim(heap, size_min(excess, most));
     EACH_MUTATOR(each, heap) {
-        trim_regions(each);
+        pacer_trim_regions(each);
     }
     return excess > most && pages_have_idle_block(heap);
 }
@@ -325,7 +327,7 @@ void pacer_after_resets(struct mutator *m, size_t bytes) {
     }
     if (reset - m->young.reset_at_overrun > 4 * m->young.regions[REGION_ARENA].span.charged) {
         m->young.reset_at_overrun = reset;
-        trim_regions(m);
+        pacer_trim_regions(m);
     }
 }
 

@@ -51,6 +51,8 @@ void pacer_after_full(struct mutator *m, bool found_dead);
 void pacer_plan(struct mutator *m);
 /* Gives back up to `most` bytes that the goal has no use for. Returns whether there are more. */
 bool pacer_trim(struct mutator *m, size_t most);
+/* Gives back what a burst left in the regions, above their budget. */
+void pacer_trim_regions(struct mutator *m);
 /* Spaces the slices so that the cycle ends before the goal. */
 void pacer_after_slice(struct mutator *m, size_t marked_bytes);
 /* Whether a sliced cycle has been overtaken, and must end at once. */

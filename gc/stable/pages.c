@@ -40,7 +40,8 @@ static void set_resident(neap_heap *heap, size_t unit) {
 static void try_huge_page(neap_heap *heap, size_t unit, size_t paid_end) {
     const size_t end = unit + HUGE_UNITS;
     const size_t unpaid = size_less(end, paid_end) * UNIT_BYTES;
-    if (unpaid != 0 && heap->stable.resident_units < HUGE_UNITS) {
+    if (unpaid != 0 &&
+        heap->stable.resident_units < (heap->pacer.limit_was_given ? 1 : 4) * HUGE_UNITS) {
         return;
     }
     for (size_t other = unit; other < end; other++) {
@@ -71,6 +72,9 @@ static bool take_pages(neap_heap *heap, size_t page, size_t count, enum urgency 
     }
     if (absent == 0) {
         return true;
+    }
+    if (!heap->pacer.limit_was_given) {
+        pacer_trim_regions(heap->world.acting);
     }
     /* Until they are resident they must not count against the idle units that could make room. */
     heap->stable.occupied_units -= absent;
