@@ -11,11 +11,14 @@ libneap_la_SOURCES += \
 	gc/check/fault.h \
 	gc/check/history.c \
 	gc/check/history.h \
+	gc/check/points.c \
 	gc/check/quarantine.c \
 	gc/check/quarantine.h \
 	gc/check/report.c \
 	gc/check/report.h \
 	gc/check/snapshot.c \
 	gc/check/snapshot.h \
+	gc/check/state.h \
+	gc/check/traps.c \
 	gc/check/verify.c \
 	gc/check/verify.h

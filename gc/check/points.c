@@ -1,0 +1,179 @@
+/* What the checks do at each legal point: a boundary, a poll or, at step 1, an allocation.
+ *
+ * Every decision follows from the options and from counts of work, so a run can be repeated. */
+#include "gc/check/checker.h"
+#include "gc/check/state.h"
+#include "gc/os/backtrace.h"
+
+#include <inttypes.h>
+
+enum {
+    NEAR_SCOPES = 4 /* that are checked at every point */
+};
+
+static bool is_due(const struct checker *checker, uint64_t stride) {
+    const uint64_t seed = checker->settings->seed;
+    const uint64_t point = checker->points + 1;
+    return stride != 0 && checker->credit >= 0 &&
+           (stride == 1 ||
+            (seed != 0 ? bits_mix(bits_mix(seed) + point) >> 16 : point) % stride == 0);
+}
+
+void checker_earn(struct checker *checker) {
+    const int64_t effort = (int64_t)checker->settings->effort;
+    checker->credit += checker->credit < FIRST_CREDIT ? effort : 0;
+    checker->tracking_credit += checker->tracking_credit < FIRST_CREDIT ? effort / 4 : 0;
+    checker_spend(checker, &checker->tracking_credit,
+                  WORK_PER_SYSTEM_CALL * checker->quarantine.system_calls);
+    checker->quarantine.system_calls = 0;
+    checker->is_tracking = checker->keeps_history &&
+                           checker->tracking_credit >= (checker->is_tracking ? 0 : BURST_CREDIT);
+}
+
+/* The lowest address of the C stack, or null if this is not the stack that the checker knows. */
+static const char *stack_end(const struct checker *checker) {
+    const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    return here - (uintptr_t)checker->stack.end < checker->stack.bytes ? checker->stack.end : NULL;
+}
+
+/* A collection would read and write a logged slot, though its function has returned. */
+static void check_logged_locals(const struct checker *checker, const struct mutator *m,
+                                struct fault *fault) {
+    const uintptr_t end = (uintptr_t)stack_end(checker);
+    uintptr_t live = 0;
+    for (size_t at = 0; end != 0 && at < m->young.log.count; at++) {
+        const uint64_t entry = m->young.log.entries[at];
+        const uintptr_t slot = (uintptr_t)entry_address(entry);
+        if (entry_kind(entry) == ENTRY_STACK || slot - end >= checker->stack.bytes) {
+            continue;
+        }
+        live = live != 0 ? live : backtrace_caller_stack();
+        if (slot < live) {
+            fault_set(fault, FAULT_DEAD_SLOT,
+                      "the barrier was used on %#" PRIxPTR
+                      ", a C local whose function has returned: locals take plain stores, and a "
+                      "root scope",
+                      slot);
+        }
+    }
+}
+
+static void verify(struct checker *checker, struct mutator *m, enum moment moment,
+                   neap_slots handed, bool takes_snapshot) {
+    STOPPED(m, handed);
+    struct inspection inspection = {.moment = moment,
+                                    .handed = handed,
+                                    .held_pages = checker_held_pages(m),
+                                    .audits = is_due(checker, checker->settings->audit)};
+    check_logged_locals(checker, m, &inspection.fault);
+    snapshot_begin(&checker->snapshot, m, &inspection, takes_snapshot);
+    checker->is_verified = inspect(m, &inspection);
+    checker_stop_on(checker, &inspection.fault);
+    checker->snapshot.renews &= checker->is_verified;
+    checker_spend(checker, &checker->credit,
+                  WORK_PER_CHECK + inspection.work + snapshot_end(&checker->snapshot));
+    mutator_steer(m);
+}
+
+static bool verification_is_due(const struct checker *checker) {
+    const struct settings *const settings = checker->settings;
+    return is_due(checker, settings->verify) || is_due(checker, settings->audit) ||
+           is_due(checker, settings->barrier);
+}
+
+static void check_scopes(const struct checker *checker, const struct mutator *m) {
+    struct fault fault;
+    fault.kind = FAULT_NONE;
+    if (!scopes_are_open(m, NEAR_SCOPES, stack_end(checker), &fault)) {
+        fault.holder = NULL;
+        fault.target = 0;
+        checker_stop_on(checker, &fault);
+    }
+}
+
+/* What the collector has done since the last call. */
+static uint64_t collector_work(struct checker *checker, const struct mutator *m) {
+    const neap_stats *const stats = &m->stats;
+    const uint64_t before = checker->work_counted;
+    checker->work_counted = stats->slots_scanned + stats->frames_scanned + stats->log_entries_read +
+                            stats->bytes_copied / 8 + 2 * stats->mark_steps;
+    return checker->work_counted - before;
+}
+
+void checker_before_boundary(struct checker *checker, struct mutator *m,
+                             const struct event *event) {
+    neap_frame *const frame = m->public.frame;
+    const bool returns = event->kind == EVENT_RETURNING;
+    if (returns && frame == m->fiber->public.frames) {
+        struct fault fault = {0};
+        fault_set(&fault, FAULT_UNBALANCED_FRAME,
+                  "a return has no frame to end: one was ended twice, or was never entered");
+        checker_stop_on(checker, &fault);
+    }
+    check_scopes(checker, m);
+    young_settle_floor(m);
+    if (m->heap->options.step != NEAP_STEP_FRAMES || !m->young.active) {
+        return;
+    }
+    if (is_due(checker, checker->settings->zeal_evacuate)) {
+        feedback_force(function_of(frame));
+    }
+    /* This is no safepoint yet, so it cannot wait for another mutator's collection. */
+    if (frame_lane(frame) == frame && m->heap->world.stopper == NULL &&
+        (checker->snapshot.is_valid || verification_is_due(checker))) {
+        verify(checker, m, returns ? MOMENT_RETURN : MOMENT_LOOP, event->slots, false);
+    }
+    collector_work(checker, m);
+}
+
+/* The safepoint takes a slice, since the heap has a pause target. */
+static void collect_zealously(struct checker *checker, struct mutator *m, neap_slots handed) {
+    const bool full = is_due(checker, checker->settings->zeal_full);
+    checker->is_zealous = true;
+    if (!full && is_due(checker, checker->settings->zeal_slice)) {
+        m->heap->pacer.full_wanted = true;
+        poll_request(m);
+        safepoint(m, handed);
+    } else {
+        collect(m, full ? NEAP_COLLECT_FULL : NEAP_COLLECT_MINOR, handed);
+    }
+    checker->is_zealous = false;
+    checker_spend(checker, &checker->credit,
+                  WORK_PER_CHECK + collector_work(checker, m) +
+                      (full ? WORK_PER_UNIT * m->heap->stable.frontier : 0));
+}
+
+void checker_at_point(struct checker *checker, struct mutator *m, neap_slots handed) {
+    const struct settings *const settings = checker->settings;
+    const bool collects = is_due(checker, settings->zeal_full) ||
+                          is_due(checker, settings->zeal_slice) ||
+                          (is_due(checker, settings->zeal_minor) && m->young.active);
+    const bool watches = is_due(checker, settings->barrier) &&
+                         m->heap->options.step != NEAP_STEP_STABLE && !m->heap->world.shared;
+    const uint64_t evacuated = collector_work(checker, m);
+    check_scopes(checker, m);
+    if (verification_is_due(checker) && (!checker->is_verified || (watches && !collects))) {
+        verify(checker, m, MOMENT_POLL, handed, watches && !collects);
+    }
+    if (collects) {
+        collect_zealously(checker, m, handed);
+        if (watches) {
+            verify(checker, m, MOMENT_POLL, handed, true);
+        }
+    }
+    checker_spend(checker, &checker->credit, settings->zeal_evacuate != 0 ? evacuated : 0);
+    checker->is_verified = false;
+    checker->points++;
+    checker_earn(checker);
+}
+
+/* The collections that the program itself brings about are verified on both sides. */
+void checker_around_collection(struct checker *checker, struct mutator *m, neap_slots handed) {
+    const struct settings *const settings = checker->settings;
+    const bool verifies = (settings->verify | settings->audit | settings->barrier) != 0 &&
+                          !checker->is_zealous && checker->credit >= 0;
+    if (verifies || checker->snapshot.is_valid) {
+        verify(checker, m, MOMENT_POLL, handed, false);
+    }
+    checker->is_verified = false;
+}
