@@ -48,9 +48,13 @@ NEAP_INLINE void neap_atomic_store(neap_mutator *mutator, neap_word *slot, neap_
 NEAP_API bool neap_atomic_compare_exchange(neap_mutator *mutator, neap_word *slot,
                                            neap_word *expected, neap_word word, neap_repr repr);
 
-/* Lends the calling thread, which must not have a running mutator, to the heap's marking until the
- * heap is destroyed. Returns NEAP_BAD_ARGUMENT at once if the heap has all the markers it can. */
+/* Lends the calling thread, which must not have a running mutator, to the heap's marking until it
+ * is dismissed. Returns NEAP_BAD_ARGUMENT at once if the heap has all the markers it can. */
 NEAP_API neap_status neap_heap_lend_marker(neap_heap *heap);
+
+/* Ends parallel marking for good: every lent thread returns, as does any that comes later. Call it,
+ * and join those threads, before destroying a heap that one of them may not have reached yet. */
+NEAP_API void neap_heap_dismiss_markers(neap_heap *heap);
 
 /* For a shared heap, these come before and after fork. The first is a safepoint that holds every
  * other mutator still. In the child they are all detached. */

@@ -94,7 +94,7 @@ static void take_back(struct crew *crew, struct marker *leader) {
     const neap_heap *const heap = leader->tracer.mutator->heap;
     marker_adopt(leader, crew->pool, crew->pooled);
     STORE(crew->pooled, 0);
-    for (uint32_t seat = 1; seat <= crew->count; seat++) {
+    for (uint32_t seat = 1; seat < MOST_MARKERS; seat++) {
         marker_adopt(leader, (const uint64_t *)heap->mark_stacks[seat].base, crew->left[seat]);
         crew->left[seat] = 0;
     }
@@ -128,21 +128,34 @@ void crew_drain(struct marker *leader, uint64_t deadline) {
 }
 
 static void reset(struct crew *crew) {
-    memset(crew, 0, offsetof(struct crew, threads));
+    memset(crew, 0, offsetof(struct crew, process));
     crew->mutex = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     crew->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    __atomic_store_n(&crew->process, getpid(), __ATOMIC_RELEASE);
+}
+
+/* In the child of a fork, the first thread to come by resets the crew while any other waits. */
+static struct crew *this_process_crew(neap_heap *heap) {
+    struct crew *const crew = &heap->crew;
+    const pid_t self = getpid();
+    for (pid_t seen; (seen = __atomic_load_n(&crew->process, __ATOMIC_ACQUIRE)) != self;) {
+        if (seen != -self && __atomic_compare_exchange_n(&crew->process, &seen, -self, false,
+                                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+            reset(crew);
+        }
+    }
+    return crew;
 }
 
 /* The calling thread is a helper until the crew quits. Returns false if there is no seat. */
 static bool help(neap_heap *heap) {
-    struct crew *const crew = &heap->crew;
+    struct crew *const crew = this_process_crew(heap);
     int cancellation = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&crew->mutex);
     const bool seated = crew->count + 1 < MOST_MARKERS;
-    if (seated) {
-        STORE(crew->process, getpid());
-        __atomic_store_n(&crew->count, crew->count + 1, __ATOMIC_RELEASE);
+    if (seated && !crew->quitting) {
+        STORE(crew->count, crew->count + 1);
         crew->present++;
         serve(heap, crew->count);
         crew->present--;
@@ -169,7 +182,6 @@ bool crew_start(neap_heap *heap, uint32_t helpers) {
     if (helpers == 0) {
         return true;
     }
-    crew->process = getpid();
     /* The host's signals are for the host's threads. */
     sigset_t all;
     sigset_t blocked;
@@ -183,31 +195,32 @@ bool crew_start(neap_heap *heap, uint32_t helpers) {
     return crew->started == helpers;
 }
 
-static void forget_parents_helpers(struct crew *crew) {
-    const pid_t process = LOAD(crew->process);
-    if (process != 0 && process != getpid()) {
-        reset(crew);
-    }
-}
-
 bool crew_is_ready(neap_heap *heap) {
-    forget_parents_helpers(&heap->crew);
-    return __atomic_load_n(&heap->crew.count, __ATOMIC_ACQUIRE) != 0;
+    return LOAD(this_process_crew(heap)->count) != 0;
 }
 
-void crew_free(neap_heap *heap) {
-    struct crew *const crew = &heap->crew;
-    forget_parents_helpers(crew);
+void neap_heap_dismiss_markers(neap_heap *heap) {
+    struct crew *const crew = this_process_crew(heap);
+    int cancellation = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&crew->mutex);
     crew->quitting = true;
     pthread_cond_broadcast(&crew->changed);
     while (crew->present != 0) {
         pthread_cond_wait(&crew->changed, &crew->mutex);
     }
+    STORE(crew->count, 0);
+    const uint32_t started = crew->started;
+    crew->started = 0;
     pthread_mutex_unlock(&crew->mutex);
-    for (uint32_t i = 0; i < crew->started; i++) {
+    for (uint32_t i = 0; i < started; i++) {
         pthread_join(crew->threads[i], NULL);
     }
-    pthread_cond_destroy(&crew->changed);
-    pthread_mutex_destroy(&crew->mutex);
+    pthread_setcancelstate(cancellation, NULL);
+}
+
+void crew_free(neap_heap *heap) {
+    neap_heap_dismiss_markers(heap);
+    pthread_cond_destroy(&heap->crew.changed);
+    pthread_mutex_destroy(&heap->crew.mutex);
 }

@@ -17,7 +17,6 @@ enum {
 struct crew {
     pthread_mutex_t mutex; /* while they mark, it also guards what the heap's lock usually does */
     pthread_cond_t changed;
-    pid_t process;  /* that the helpers belong to: the child of a fork has none */
     uint32_t count; /* of helpers, read without the mutex */
     uint32_t started;
     uint32_t present;
@@ -27,6 +26,7 @@ struct crew {
     uint64_t deadline;           /* of the marking in hand, or zero */
     uint32_t left[MOST_MARKERS]; /* on each helper's stack, when that passed */
     struct marker *leader;       /* while there is marking to do */
+    pid_t process; /* that all the above belongs to, or its negative while that is being reset */
     pthread_t threads[MOST_MARKERS];
     uint64_t pool[CREW_POOL_ENTRIES]; /* entries of mark stacks that anyone may take */
 };

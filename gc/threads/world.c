@@ -75,8 +75,15 @@ void world_leave(struct mutator *m, enum mutator_state state, neap_slots handed)
 }
 
 void world_await_resumption(struct world *world) {
+    if (world->stopper == NULL) {
+        return;
+    }
+    world->waiting++;
     while (world->stopper != NULL) {
         await_change(world, NULL);
+    }
+    if (--world->waiting == 0) {
+        pthread_cond_broadcast(&world->changed);
     }
 }
 
@@ -124,7 +131,11 @@ static void await_others(struct mutator *m) {
 void world_stop_slow(struct mutator *m, neap_slots handed) {
     struct world *const world = &m->heap->world;
     world_lock_slow(world, m);
-    world_yield(m, handed);
+    /* All that the last stop held up go first, or a thread that keeps collecting starves them. */
+    for (world_yield(m, handed); world->stopper != m && world->waiting != 0;
+         world_yield(m, handed)) {
+        await_change(world, NULL);
+    }
     if (world->stop_depth++ != 0) {
         return;
     }

@@ -25,6 +25,7 @@ struct world {
     uint32_t made; /* mutators, detached ones included: their regions outlast them */
     uint32_t lock_depth;
     uint32_t stop_depth;
+    uint32_t waiting;     /* threads, for the present or the last stop to end */
     pthread_t lock_owner; /* read without the lock */
     /* Whose state the lock's holder may change, if anyone's. */
     struct mutator *acting;
