@@ -55,6 +55,25 @@ static inline uint64_t full_collections(Heap *heap) {
 
 #else
 
+// Incremental marking by page protection runs out of mappings on a large heap, so libgc is told of
+// stores, in a build of its own.
+#if defined(BENCH_BARRIER)
+INLINE void *dirtied(void *object) {
+    GC_end_stubborn_change(object);
+    return object;
+}
+#undef STORE
+#define STORE(heap, place, value) ((void)(heap), GC_ptr_store_and_dirty(&(place), value))
+#undef NEW
+#define NEW(heap, handle, ...)                                                                     \
+    ({                                                                                             \
+        const handle##_c_type value_ = (__VA_ARGS__);                                              \
+        void *const new_ = allocate(heap, sizeof value_, handle##_is_leaf, false);                 \
+        *(handle##_c_type *)new_ = value_;                                                         \
+        handle##_is_leaf ? new_ : dirtied(new_);                                                   \
+    })
+#endif
+
 static Heap workers[MOST_MUTATORS];
 static size_t worker_count;
 
@@ -78,6 +97,9 @@ static inline void GC_CALLBACK keep_leaf_lists(GC_EventType event) {
 
 static inline Heap *collector_open(Setup setup) {
     GC_set_markers_count(setup.markers);
+#if defined(BENCH_BARRIER)
+    GC_set_manual_vdb_allowed(true);
+#endif
     Heap *heap = heap_open(setup.limit, TUNING_PREGROW | TUNING_PARALLEL);
     GC_set_start_callback(NULL);
     GC_set_on_collection_event(keep_leaf_lists);

@@ -29,13 +29,14 @@ class Bench:
         if collector not in self.options.collectors:
             return None
         limit = max(int(live * self.options.limit), SERVER_LIMIT)
-        command = [os.path.join(self.options.runners, f"run-{collector}"), workload]
+        runner = "libgc-barrier" if collector == "libgc" and pause else collector
+        command = [os.path.join(self.options.runners, f"run-{runner}"), workload]
         command += map(str, (live, limit, operations, workers, markers, pause))
         if self.options.verbose:
             print(*command, file=sys.stderr, flush=True)
         results = []
         for _ in range(repetitions):
-            done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+            done = subprocess.run([*command, "list"], stdout=subprocess.PIPE, check=False)
             if done.returncode != 0:
                 sys.exit(f"{' '.join(command)}: failed with status {done.returncode}")
             result = json.loads(done.stdout)
@@ -87,6 +88,8 @@ def pauses(bench):
 
     row("no allocation", "neap", "noise")
     sliced = row("Neap, sliced", "neap", pause=options.pause)
+    helped = row(f"Neap, sliced on {options.threads}", "neap", pause=options.pause,
+                 markers=options.threads)
     row("Neap, parallel", "neap", markers=options.threads)
     parallel = row("libgc, parallel", "libgc", markers=options.threads)
     incremental = row("libgc, incremental", "libgc", pause=options.pause)
@@ -94,8 +97,9 @@ def pauses(bench):
     ratio("libgc's longest pause over Neap's, parallel", parallel, sliced, "longest")
     ratio("libgc's longest pause over Neap's, incremental", incremental, sliced, "longest")
     peers = [result for result in (parallel, incremental) if result]
-    ratio("Neap's throughput over libgc's best",
-          min(peers, key=lambda result: result["nanoseconds"], default=None), sliced)
+    best = min(peers, key=lambda result: result["nanoseconds"], default=None)
+    ratio("Neap's throughput over libgc's best, sliced", best, sliced)
+    ratio(f"Neap's throughput over libgc's best, sliced on {options.threads}", best, helped)
 
 
 def scaling(bench, title, workload, setups):
@@ -153,7 +157,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("tables", nargs="*", type=str.lower, metavar="TABLE", help="of " + ", ".join(tables))
-    add("--runners", default="tests/bench/threads", help="the folder with run-neap and run-libgc")
+    add("--runners", default="tests/bench/threads", help="the folder with run-neap")
     add("-c", "--collectors", type=words, default=["neap", "libgc"], help="of neap, libgc")
     add("--rows", type=words, help="only the rows of pauses with one of these words")
     add("-z", "--size", type=positive(float), default=1024, help="MiB live (default 1024)")

@@ -13,14 +13,19 @@ tests_bench_threads_run_libgc_SOURCES = $(bench_threads_sources)
 tests_bench_threads_run_libgc_CPPFLAGS = $(tests_bench_run_libgc_CPPFLAGS)
 tests_bench_threads_run_libgc_LDADD = $(LIBGC_LIBS)
 
+tests_bench_threads_run_libgc_barrier_SOURCES = $(bench_threads_sources)
+tests_bench_threads_run_libgc_barrier_CPPFLAGS = $(tests_bench_run_libgc_CPPFLAGS) -DBENCH_BARRIER
+tests_bench_threads_run_libgc_barrier_LDADD = $(LIBGC_LIBS)
+
 if !SANITIZED
 if HAVE_LIBGC
-bench_threads_programs += tests/bench/threads/run-libgc
+bench_threads_programs += tests/bench/threads/run-libgc tests/bench/threads/run-libgc-barrier
 endif
 endif
 
 check_PROGRAMS += $(bench_threads_programs)
-EXTRA_DIST += tests/bench/threads/compare.py
+TESTS += tests/bench/threads/checksums.sh
+EXTRA_DIST += tests/bench/threads/checksums.sh tests/bench/threads/compare.py
 
 .PHONY: bench-threads
 bench: bench-threads

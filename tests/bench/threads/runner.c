@@ -26,6 +26,7 @@ typedef struct Job {
     Setup setup;
     size_t live;
     size_t operations;
+    bool lists_pauses;
 } Job;
 
 static uint64_t now(void) {
@@ -81,7 +82,7 @@ static uint64_t update(Heap *heap, Vector *table, Random *random) {
     return consume(document, DOCUMENT_DEPTH, NULL);
 }
 
-// Prints each pause as its start and its length, in nanoseconds.
+// A pause is listed as its start and its length, in nanoseconds.
 static uint64_t run_pauses(Heap *heap, Job job, bool allocates) {
     static uint64_t pauses[MOST_PAUSES][2];
     Random random = {1};
@@ -110,7 +111,7 @@ static uint64_t run_pauses(Heap *heap, Job job, bool allocates) {
     }
     printf("\"nanoseconds\": %" PRIu64 ", \"collections\": %" PRIu64 ", \"pauses\": [",
            last - start, full_collections(heap) - collections);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; job.lists_pauses && i < count; i++) {
         printf("%s[%" PRIu64 ",%" PRIu64 "]", i != 0 ? "," : "", pauses[i][0], pauses[i][1]);
     }
     printf("]");
@@ -214,12 +215,13 @@ static uint64_t run(const char *workload, Job job) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 8 || strtoul(argv[5], NULL, 10) >= MOST_MUTATORS) {
-        errx(EXIT_FAILURE, "usage: %s WORKLOAD LIVE LIMIT OPERATIONS WORKERS MARKERS PAUSE_US",
-             argv[0]);
+    if (argc < 8 || argc > 9 || strtoul(argv[5], NULL, 10) >= MOST_MUTATORS) {
+        errx(EXIT_FAILURE,
+             "usage: %s WORKLOAD LIVE LIMIT OPERATIONS WORKERS MARKERS PAUSE_US [list]", argv[0]);
     }
     const Job job = {.live = strtoull(argv[2], NULL, 10),
                      .operations = strtoull(argv[4], NULL, 10),
+                     .lists_pauses = argc == 9,
                      .setup = {.limit = strtoull(argv[3], NULL, 10),
                                .mutators = (uint32_t)strtoul(argv[5], NULL, 10) + 1,
                                .markers = (uint32_t)strtoul(argv[6], NULL, 10),
