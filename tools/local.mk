@@ -34,7 +34,10 @@ neap_stress_SOURCES = \
 	tools/stress/trial.c tools/stress/trial.h \
 	tools/stress/values.c \
 	tools/stress/verify.c \
-	tools/stress/weakness.c
+	tools/stress/weakness.c \
+	tools/threads/moves.c \
+	tools/threads/shadow.c tools/threads/shadow.h \
+	tools/threads/team.c tools/threads/team.h
 
 # Reproducers quote the client: the types of its header, and its source after the includes.
 BUILT_SOURCES += tools/stress/client-lines.inc

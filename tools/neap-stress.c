@@ -25,6 +25,8 @@ static const char usage[] =
     "  --shrink-seconds S  shrink a failure for at most S seconds (default: 30)\n"
     "  --output FILE       where to write it (default: neap-stress-SEED.c)\n"
     "  --print             write the seed's whole program as C to standard output\n"
+    "  --threads           run programs with several mutators, in an order that the seed gives;\n"
+    "                      they are not shrunk, and --print lists their steps\n"
     "\n"
     "With run, it tests PROGRAM: it runs it under each of Neap's checking modes, compares each\n"
     "run with a plain one, and names the cause of any difference.\n"
@@ -88,6 +90,7 @@ static exit_status generate(int argc, char **argv) {
         {"shrink-seconds", required_argument, NULL, 'k'},
         {"output", required_argument, NULL, 'o'},
         {"print", no_argument, NULL, 'c'},
+        {"threads", no_argument, NULL, 'm'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
         {0},
@@ -110,6 +113,8 @@ static exit_status generate(int argc, char **argv) {
             wanted.output = optarg;
         } else if (option == 'c') {
             wanted.prints_program = true;
+        } else if (option == 'm') {
+            wanted.has_threads = true;
         } else {
             finish_with(option);
         }

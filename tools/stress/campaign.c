@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../threads/team.h"
 #include "shrink.h"
 #include "tally.h"
 
@@ -18,8 +19,12 @@ static void run_programs(const void *context) {
     const campaign *const wanted = context;
     uint64_t count = 0;
     do {
-        program_generate(&current, wanted->seed + count);
-        program_execute(&current);
+        if (wanted->has_threads) {
+            team_execute(wanted->seed + count, NULL);
+        } else {
+            program_generate(&current, wanted->seed + count);
+            program_execute(&current);
+        }
     } while (++count < wanted->programs && seconds_now() - started < wanted->seconds);
 }
 
@@ -29,7 +34,11 @@ static void show_progress(const void *context) {
                   totals->programs, totals->steps);
 }
 
-static void report_success(void) {
+static void report_success(const campaign *wanted) {
+    const operation *all[MAX_OPERATIONS];
+    for (uint32_t i = wanted->has_threads ? 0 : operations_list(all); i-- > 0;) {
+        cover("operations", all[i]->name, 0);
+    }
     tally_report();
     const double between = totals->running_seconds - totals->verifying_seconds;
     printf("All held: %" PRIu64 " programs, %" PRIu64 " operations and %" PRIu64
@@ -57,7 +66,11 @@ static void report_failure(const campaign *wanted, const verdict *failure) {
     const uint64_t seed = totals->seed;
     printf("FAILED after %.1f s, at step %" PRIu32 " of the program with seed %" PRIu64 ":\n%s",
            seconds_now() - started, totals->position, seed, failure->message);
-    printf("Replay it with: neap-stress --seed %" PRIu64 " --programs 1\n", seed);
+    printf("Replay it with: neap-stress%s --seed %" PRIu64 " --programs 1\n",
+           wanted->has_threads ? " --threads" : "", seed);
+    if (wanted->has_threads) {
+        return;
+    }
     program_generate(&current, seed);
     transcript *const statements = must_share(sizeof *statements);
     const verdict shrunk =
@@ -87,6 +100,11 @@ static exit_status print_program(uint64_t seed) {
 
 exit_status campaign_run(const campaign *wanted) {
     totals = must_share(sizeof *totals);
+    if (wanted->prints_program && wanted->has_threads) {
+        setlinebuf(stdout);
+        team_execute(wanted->seed, stdout);
+        return EXIT_HELD;
+    }
     if (wanted->prints_program) {
         return print_program(wanted->seed);
     }
@@ -95,7 +113,7 @@ exit_status campaign_run(const campaign *wanted) {
     const verdict result = trial_run(&(trial){run_programs, wanted, patience, show_progress});
     progress_clear();
     if (result.ending == ENDED_WELL) {
-        report_success();
+        report_success(wanted);
         return EXIT_HELD;
     }
     report_failure(wanted, &result);

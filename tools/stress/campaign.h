@@ -13,6 +13,7 @@ typedef struct campaign {
     double shrink_seconds;
     const char *output; /* for the reproducer, or null for a name made from the seed */
     bool prints_program;
+    bool has_threads; /* the programs are those of tools/threads/ */
 } campaign;
 
 exit_status campaign_run(const campaign *wanted);

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "program.h"
-
 enum {
     REPORT_COLUMNS = 100
 };
@@ -43,10 +41,6 @@ static void abbreviate(char *text, size_t capacity, const char *name, uint64_t c
 }
 
 void tally_report(void) {
-    const operation *all[MAX_OPERATIONS];
-    for (uint32_t i = operations_list(all); i-- > 0;) {
-        cover("operations", all[i]->name, 0);
-    }
     counter used[COUNTER_COUNT];
     size_t count = 0;
     for (size_t i = 0; i < COUNTER_COUNT; i++) {
