@@ -85,6 +85,7 @@ include tools/local.mk
 include examples/local.mk
 include tests/local.mk
 include tests/check/local.mk
+include tests/threads/local.mk
 include tests/planted/local.mk
 include tests/stress/local.mk
 include tests/lua/local.mk
