@@ -73,6 +73,9 @@ VM_INLINE void adjust_arguments(const Proto *proto, Value *start, int count, uin
 }
 
 VM_INLINE Transfer call(Vm *vm, Value *callee, int count, uint32_t flags) {
+    if (LIKELY(frame_try_enter(vm->mutator, callee, count, flags))) {
+        return transfer(STEP_RUN, NULL, 0);
+    }
     if (UNLIKELY(!value_is_function(*callee))) {
         int resolved = count;
         callee = resolve_callee(vm, callee, &resolved);
@@ -164,7 +167,10 @@ VM_INLINE Transfer finish_frame(Vm *vm, const Value *results, int count) {
         return transfer(STEP_DONE, NULL, 0);
     }
     if (flags & FRAME_TO_RESUMER) {
-        return suspend(vm, COROUTINE_DEAD, values, count);
+        Coroutine *finished = vm->coroutine;
+        Transfer next = suspend(vm, COROUTINE_DEAD, values, count);
+        coroutine_release_fiber(vm, finished);
+        return next;
     }
     if (flags & FRAME_TO_INSTRUCTION) {
         instruction_finish(vm, value_load(values));
@@ -208,7 +214,11 @@ bool control_return(Vm *vm, const Value *results, int count) {
 }
 
 bool control_native_result(Vm *vm, int result) {
-    return drive(vm, transfer(STEP_NATIVE_RESULT, NULL, result));
+    Transfer next = native_result(vm, result);
+    if (next.step == STEP_CALL) {
+        return control_call(vm, next.values, next.count, FRAME_TO_NATIVE | CODE_OPEN);
+    }
+    return next.step == STEP_RUN || drive(vm, next);
 }
 
 void control_back_edge(Vm *vm) {
@@ -217,7 +227,9 @@ void control_back_edge(Vm *vm) {
 }
 
 bool control_tail_call(Vm *vm, Value *callee, int count) {
-    callee = resolve_callee(vm, callee, &count);
+    if (!value_is_function(*callee)) {
+        callee = resolve_callee(vm, callee, &count);
+    }
     if (callee->tag == TAG_NATIVE) {
         return control_call(vm, callee, count, CODE_OPEN);
     }
@@ -353,7 +365,8 @@ static __attribute__((noinline)) void run(Vm *vm, Value *callee, int count, uint
     if (UNLIKELY(vm->c_depth >= MAX_C_DEPTH)) {
         check_c_depth(vm);
     }
-    if (control_call(vm, callee, count, flags)) {
+    if (frame_try_enter(vm->mutator, callee, count, flags) ||
+        control_call(vm, callee, count, flags)) {
         interpret(vm);
     }
 }

@@ -35,8 +35,12 @@ void control_back_edge(Vm *vm);
  * number. The caller's frame has room for those that it names. */
 VM_INLINE int control_place_results(Value *start, uint32_t flags, const Value *results, int count) {
     int wanted = (flags & FRAME_WANTED) == CODE_OPEN ? count : (int)(flags & FRAME_WANTED);
-    for (int i = 0; i < wanted; i++) {
-        value_store(&start[i], LIKELY(i < count) ? value_load(&results[i]) : value_nil());
+    const Value *end = start + (count < wanted ? count : wanted);
+    for (; start < end; start++, results++) {
+        value_copy(start, results);
+    }
+    for (; count < wanted; count++, start++) {
+        start->tag = TAG_NIL;
     }
     return wanted;
 }
@@ -62,6 +66,8 @@ void closing_prepare_call(Vm *vm, Coroutine *coroutine, Value *call, Value error
  */
 void coroutine_enter(Vm *vm, Coroutine *coroutine);
 void coroutine_leave(Vm *vm, CoroutineState state);
+/* Keeps a dead coroutine's fiber, which has no frames, for the next that starts. */
+void coroutine_release_fiber(Vm *vm, Coroutine *coroutine);
 /* Closes all its variables, passing on the error at the top of the stack. One that fails replaces
  * that error, and makes the result false. */
 bool closing_run_all(Vm *vm, Coroutine *coroutine);

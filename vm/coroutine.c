@@ -7,14 +7,25 @@
 
 Coroutine *coroutine_new(Vm *vm, Value body) {
     Coroutine *coroutine = heap_allocate_stable(vm, LAYOUT_COROUTINE, 0);
-    neap_fiber *fiber = neap_fiber_new(vm->mutator);
-    if (!fiber) {
+    heap_store(vm, &coroutine->value, body);
+    return coroutine;
+}
+
+static void acquire_fiber(Vm *vm, Coroutine *coroutine) {
+    neap_fiber *fiber = vm->spare_fiber;
+    if (fiber) {
+        vm->spare_fiber = NULL;
+    } else if (!(fiber = neap_fiber_new(vm->mutator))) {
         error_allocation(vm, 0);
     }
     HEAP_STORE_POINTER(vm, coroutine->fiber, fiber);
     HEAP_STORE_POINTER(vm, fiber->owner, coroutine);
-    heap_store(vm, &coroutine->value, body);
-    return coroutine;
+}
+
+void coroutine_release_fiber(Vm *vm, Coroutine *coroutine) {
+    coroutine->fiber->owner = NULL;
+    HEAP_STORE_POINTER(vm, vm->spare_fiber, coroutine->fiber);
+    coroutine->fiber = NULL;
 }
 
 static void switch_to(Vm *vm, Coroutine *coroutine) {
@@ -62,6 +73,9 @@ int coroutine_resume(Vm *vm, Coroutine *coroutine, int count) {
         Value *args = vm_arguments(vm);
         return args[-1].as.native->spec->continuation(vm, args, (int)(vm->top - args));
     }
+    if (!coroutine->fiber) {
+        acquire_fiber(vm, coroutine);
+    }
     frame_materialise(vm);
     vm->resumed = coroutine;
     vm->pending_count = count;
@@ -98,6 +112,10 @@ bool coroutine_close(Vm *vm, Coroutine *coroutine) {
     if (clean) {
         heap_store(vm, &coroutine->value, value_nil());
     }
+    if (!coroutine->fiber) {
+        coroutine->state = COROUTINE_DEAD;
+        return true;
+    }
     frame_materialise(vm);
     coroutine_enter(vm, coroutine);
     frame_unwind(vm, 0, NEAP_NO_SLOTS);
@@ -109,6 +127,7 @@ bool coroutine_close(Vm *vm, Coroutine *coroutine) {
         neap_frame_leave(vm->mutator);
     }
     coroutine_leave(vm, COROUTINE_DEAD);
+    coroutine_release_fiber(vm, coroutine);
     if (!clean) {
         vm_push(vm, coroutine->value);
     }

@@ -24,8 +24,8 @@ typedef struct Closing {
 
 /* Never moves. */
 struct Coroutine {
-    Value value; /* the body while it is fresh, and the error once it has failed */
-    neap_fiber *fiber;
+    Value value;       /* the body while it is fresh, and the error once it has failed */
+    neap_fiber *fiber; /* null while it is fresh, and once it is dead */
     Coroutine *resumer;
     Closing *closing; /* innermost first */
     CoroutineState state;

@@ -29,6 +29,9 @@ static bool is_level(const neap_frame *frame) {
 }
 
 static neap_frame *frame_at(Vm *vm, const Coroutine *coroutine, int level) {
+    if (!coroutine->fiber) {
+        return NULL;
+    }
     for (neap_frame *frame = innermost(vm, coroutine);
          level >= 0 && frame > coroutine->fiber->frames; frame--) {
         if (is_level(frame) && level-- == 0) {
@@ -39,6 +42,9 @@ static neap_frame *frame_at(Vm *vm, const Coroutine *coroutine, int level) {
 }
 
 int debug_depth(Vm *vm, const Coroutine *coroutine) {
+    if (!coroutine->fiber) {
+        return 0;
+    }
     int depth = 0;
     for (const neap_frame *frame = innermost(vm, coroutine); frame > coroutine->fiber->frames;
          frame--) {

@@ -73,26 +73,9 @@ static bool advance(Vm *vm, const Code *pc) {
     return go_to(vm, pc + instruction_length(pc));
 }
 
-static bool is_store(Opcode op) {
-    return op >= OP_SET_FIELD && op <= OP_SET_ELEMENT;
-}
-
-static bool is_comparison(Opcode op) {
-    return op >= OP_IF_EQ && op <= OP_IF_GE_I;
-}
-
 void instruction_finish(Vm *vm, Value result) {
     const neap_frame *frame = vm->mutator->frame;
-    Code *pc = frame_pc(frame);
-    if (is_comparison(pc->op)) {
-        if (value_is_truthy(result) == pc->c) {
-            go_to(vm, instruction_target(pc));
-            return;
-        }
-    } else if (!is_store(pc->op) && pc->op != OP_CLOSE) {
-        value_store(register_at(frame_base(vm->mutator, frame), pc->a), result);
-    }
-    advance(vm, pc);
+    go_to(vm, instruction_complete(frame_base(vm->mutator, frame), frame_pc(frame), result));
 }
 
 static bool conclude(Vm *vm, const Outcome *outcome) {
@@ -313,11 +296,11 @@ bool instruction_execute(Vm *vm) {
     Outcome outcome;
     if (op >= OP_GET_FIELD && op <= OP_GET_ELEMENT) {
         load(vm, &outcome, base, pc);
-    } else if (is_store(op)) {
+    } else if (opcode_is_store(op)) {
         store(vm, &outcome, base, pc);
     } else if ((op >= OP_ADD && op <= OP_DIV_F) || op == OP_CONCAT) {
         binary(vm, &outcome, base, pc);
-    } else if (is_comparison(op)) {
+    } else if (opcode_is_comparison(op)) {
         compare(vm, &outcome, base, pc);
     } else if (op == OP_LENGTH) {
         outcome_of_length(vm, &outcome, value_load(register_at(base, pc->b)), pc->b);

@@ -36,17 +36,22 @@ void stack_grow(Vm *vm, size_t words) {
     }
 }
 
-void frame_materialise(Vm *vm) {
-    Value *args = vm->frameless;
-    if (!args) {
-        return;
-    }
-    vm->frameless = NULL;
-    const Code *call = frame_pc(vm->mutator->frame);
-    Value *top = vm->top;
+void frame_push_for_native(Vm *vm) {
+    neap_mutator *mutator = vm->mutator;
+    neap_frame *frame = mutator->frame + 1;
+    const Code *call = frame_pc(frame - 1);
     uint32_t count = call->b == CODE_OPEN ? (uint32_t)vm->pending_count : call->b;
-    frame_push_native(vm, args - 1, count + 1, call->c);
-    vm->top = top;
+    uint32_t flags = call->c | FRAME_NATIVE;
+    uint32_t word = stack_word(mutator, vm->frameless - 1);
+    uint32_t words = (count + 1 + NATIVE_ROOM) * VALUE_WORDS;
+    vm->frameless = NULL;
+    if (LIKELY(frame < mutator->frame_limit)) {
+        neap_frame_link(mutator, frame, vm->native_function, word, words);
+    } else if (neap_frame_push(mutator, vm->native_function, word, words) != NEAP_OK) {
+        vm_out_of_memory(vm);
+    }
+    mutator->frame->ip = flags;
+    mutator->frame->client = (uint64_t)count << 32 | (count + 1);
 }
 
 void frame_unwind(Vm *vm, uint32_t depth, neap_slots error) {

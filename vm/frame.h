@@ -111,6 +111,30 @@ VM_INLINE Value *stack_make_room(Vm *vm, Value *slot, size_t count) {
     return (Value *)(vm->mutator->stack + word);
 }
 
+VM_INLINE bool frame_fits(const neap_mutator *mutator, const Value *start, const Proto *proto) {
+    return (size_t)stack_word(mutator, start) + proto->frame_words <= mutator->stack_words;
+}
+
+/* Enters a closure whose arguments need no adjusting, if that takes only a few stores. Returns its
+ * prototype, or null with nothing done. */
+VM_INLINE const Proto *frame_try_enter(neap_mutator *mutator, const Value *callee, int count,
+                                       uint32_t flags) {
+    if (UNLIKELY(callee->tag != TAG_CLOSURE)) {
+        return NULL;
+    }
+    const Proto *proto = callee->as.closure->proto;
+    neap_frame *frame = mutator->frame + 1;
+    if (UNLIKELY((uint32_t)count < proto->exact_count || frame >= mutator->frame_limit ||
+                 !frame_fits(mutator, callee, proto))) {
+        return NULL;
+    }
+    neap_frame_link(mutator, frame, proto->function, stack_word(mutator, callee),
+                    proto->frame_words);
+    frame->ip = flags;
+    frame->client = (uintptr_t)proto->code;
+    return proto;
+}
+
 /* Pushes a frame at `start`, and returns where that now is. */
 VM_INLINE Value *frame_push(Vm *vm, neap_function *function, Value *start, uint32_t words,
                             uint32_t flags, uint64_t client) {
@@ -137,7 +161,13 @@ VM_INLINE Value *frame_push_native(Vm *vm, Value *start, uint32_t live, uint32_t
 void frame_unwind(Vm *vm, uint32_t depth, neap_slots error);
 
 /* Gives the running native its frame, if it has none yet. The stack stays where it is. */
-void frame_materialise(Vm *vm);
+void frame_push_for_native(Vm *vm);
+
+VM_INLINE void frame_materialise(Vm *vm) {
+    if (vm->frameless) {
+        frame_push_for_native(vm);
+    }
+}
 
 /* Turns a Lua frame into that of the function that it tail-calls. */
 VM_INLINE void frame_replace(neap_frame *frame, const Proto *proto, uint32_t words) {

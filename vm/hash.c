@@ -9,13 +9,6 @@ enum {
     MAX_CAPACITY = 1 << 28
 };
 
-static const uint64_t golden_ratio = 0x9E3779B97F4A7C15U;
-
-/* Neighbouring integers get neighbouring chains, which spares the cache. */
-VM_INLINE uint32_t hash_of_integer(uint64_t bits) {
-    return (uint32_t)bits + (uint32_t)(((bits >> 6) * golden_ratio) >> 32);
-}
-
 static uint32_t hash_of(Vm *vm, Value key) {
     if (key.tag == TAG_STRING) {
         return string_hash(key.as.string);
@@ -29,49 +22,28 @@ static uint32_t hash_of(Vm *vm, Value key) {
     return (uint32_t)(((key.as.bits ^ key.as.bits >> 32) * golden_ratio) >> 32);
 }
 
-VM_INLINE uint32_t *chain_head(const Hash *hash, uint32_t code) {
-    return (uint32_t *)(hash->entries + hash->capacity) + (code & (hash->capacity - 1));
-}
-
-VM_INLINE Entry *search(const Hash *hash, Value key, uint32_t code) {
-    uint32_t mark = code << 8 | (uint32_t)key.tag;
-    for (uint64_t number = *chain_head(hash, code); number != 0;) {
-        Entry *entry = (Entry *)&hash->entries[number - 1];
-        if ((uint32_t)entry->link == mark &&
-            (key.tag == TAG_STRING ? string_equal(entry->key.string, key.as.string)
-                                   : entry->key.bits == key.as.bits)) {
-            return entry;
-        }
-        number = entry->link >> 32;
-    }
-    return NULL;
-}
-
 static Value canonical(Value key) {
     return value_is_boolean(key) ? value_make(key.tag, 0) : key;
 }
 
-Entry *hash_find_integer(const Hash *hash, int64_t key) {
-    return search(hash, value_integer(key), hash_of_integer((uint64_t)key));
-}
-
-Entry *hash_find_string(const Hash *hash, String *key) {
-    return search(hash, value_string(key), string_hash(key));
-}
-
 Entry *hash_find(Vm *vm, const Hash *hash, Value key) {
     key = canonical(key);
-    return search(hash, key, hash_of(vm, key));
+    return hash_search(hash, key, hash_of(vm, key));
+}
+
+const Value *hash_find_field(const Hash *hash, String *name) {
+    const Entry *entry = hash_find_string(hash, name);
+    return entry ? &entry->value : NULL;
 }
 
 Value hash_get_integer(const Hash *hash, int64_t key) {
-    const Entry *entry = search(hash, value_integer(key), hash_of_integer((uint64_t)key));
+    const Entry *entry = hash_find_integer(hash, key);
     return entry ? value_load(&entry->value) : value_nil();
 }
 
 /* Links the next entry, whose key and value are the caller's to write. */
 VM_INLINE Entry *append(Hash *hash, uint64_t tag, uint32_t code) {
-    uint32_t *head = chain_head(hash, code);
+    uint32_t *head = hash_chain(hash, code);
     Entry *entry = &hash->entries[hash->used];
     entry->link = (uint64_t)*head << 32 | (uint32_t)(code << 8) | tag;
     *head = ++hash->used;
@@ -89,7 +61,7 @@ static Hash *hash_allocate(Vm *vm, size_t least) {
     size_t bytes = capacity * (sizeof(Entry) + sizeof(uint32_t));
     Hash *hash = heap_allocate(vm, LAYOUT_HASH, (uint32_t)(bytes / 4), sizeof(Hash) + bytes);
     *hash = (Hash){.capacity = capacity};
-    memset(chain_head(hash, 0), 0, capacity * sizeof(uint32_t));
+    memset(hash_chain(hash, 0), 0, capacity * sizeof(uint32_t));
     return hash;
 }
 

@@ -8,10 +8,44 @@ VM_INLINE Value entry_key(const Entry *entry) {
     return value_make(entry->link & 0xFF, entry->key.bits);
 }
 
+static const uint64_t golden_ratio = 0x9E3779B97F4A7C15U;
+
+/* Neighbouring integers get neighbouring chains, which spares the cache. */
+VM_INLINE uint32_t hash_of_integer(uint64_t bits) {
+    return (uint32_t)bits + (uint32_t)(((bits >> 6) * golden_ratio) >> 32);
+}
+
+VM_INLINE uint32_t *hash_chain(const Hash *hash, uint32_t code) {
+    return (uint32_t *)(hash->entries + hash->capacity) + (code & (hash->capacity - 1));
+}
+
+VM_INLINE Entry *hash_search(const Hash *hash, Value key, uint32_t code) {
+    uint32_t mark = code << 8 | (uint32_t)key.tag;
+    for (uint64_t number = *hash_chain(hash, code); number != 0;) {
+        Entry *entry = (Entry *)&hash->entries[number - 1];
+        if ((uint32_t)entry->link == mark &&
+            (key.tag == TAG_STRING ? string_equal(entry->key.string, key.as.string)
+                                   : entry->key.bits == key.as.bits)) {
+            return entry;
+        }
+        number = entry->link >> 32;
+    }
+    return NULL;
+}
+
 /* The key's entry, which may have been removed, or null. `hash` is not null. */
 Entry *hash_find(Vm *vm, const Hash *hash, Value key);
-Entry *hash_find_integer(const Hash *hash, int64_t key);
-Entry *hash_find_string(const Hash *hash, String *key);
+
+VM_INLINE Entry *hash_find_integer(const Hash *hash, int64_t key) {
+    return hash_search(hash, value_integer(key), hash_of_integer((uint64_t)key));
+}
+
+VM_INLINE Entry *hash_find_string(const Hash *hash, String *key) {
+    return hash_search(hash, value_string(key), string_hash(key));
+}
+
+/* The same out of line, for code that seldom needs it. */
+const Value *hash_find_field(const Hash *hash, String *name);
 
 VM_INLINE void hash_assign(Vm *vm, Hash *hash, Entry *entry, Value value) {
     heap_store(vm, &entry->value, value);

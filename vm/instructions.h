@@ -33,8 +33,7 @@ VM_INLINE const Value *find_own_field(const Table *table, Code *pc) {
         cache_field(pc, shape, field);
         return &table->fields[field];
     }
-    const Entry *entry = UNLIKELY(table->hash) ? hash_find_string(table->hash, name) : NULL;
-    return entry ? &entry->value : NULL;
+    return UNLIKELY(table->hash) ? hash_find_field(table->hash, name) : NULL;
 }
 
 /* Looks a name up through the tables that __index leads to from `metatable`, which may be null.
@@ -163,6 +162,25 @@ VM_INLINE Value new_closure(Vm *vm, const Value *base, Proto *proto) {
                                                  : upvalue_at(base, upvalue->source);
     }
     return value_closure(closure);
+}
+
+VM_INLINE bool opcode_is_store(Opcode op) {
+    return op >= OP_SET_FIELD && op <= OP_SET_ELEMENT;
+}
+
+VM_INLINE bool opcode_is_comparison(Opcode op) {
+    return op >= OP_IF_EQ && op <= OP_IF_GE_I;
+}
+
+/* Does what is left of an instruction once its metamethod has returned, and gives the next. */
+VM_INLINE Code *instruction_complete(Value *base, Code *pc, Value result) {
+    if (opcode_is_comparison(pc->op)) {
+        return value_is_truthy(result) == pc->c ? instruction_target(pc) : pc + 2;
+    }
+    if (!opcode_is_store(pc->op) && pc->op != OP_CLOSE) {
+        value_store(register_at(base, pc->a), result);
+    }
+    return pc + instruction_length(pc);
 }
 
 /* The join of CONCAT_MANY's operands, or null unless all are strings or numbers. */

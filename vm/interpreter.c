@@ -43,6 +43,15 @@
         goto fallback;                                                                             \
     } while (0)
 
+/* The fast path has failed, and the first of the operands may have a metamethod for it. */
+#define METAMETHOD(which, first, second)                                                           \
+    do {                                                                                           \
+        event = (which);                                                                           \
+        value_store(&operands[0], first);                                                          \
+        value_store(&operands[1], second);                                                         \
+        goto metamethod;                                                                           \
+    } while (0)
+
 /* Hands over to control.c. */
 #define TRANSFER(call)                                                                             \
     do {                                                                                           \
@@ -69,13 +78,19 @@
             value_store(A, integer_arithmetic(operation, left_->as.integer, right_->as.integer));  \
             NEXT(words);                                                                           \
         }                                                                                          \
-        ATTEMPT(try_float_operation(operation, A, left_, right_), words);                          \
+        if (LIKELY(try_float_operation(operation, A, left_, right_))) {                            \
+            NEXT(words);                                                                           \
+        }                                                                                          \
+        if ((words) == 2 && pc->c) {                                                               \
+            goto fallback;                                                                         \
+        }                                                                                          \
+        METAMETHOD((Event)(operation), value_load(left_), value_load(right_));                     \
     }
 #define WITH_REGISTER(name) ARITHMETIC(name, OPERATOR_##name, C, 1)
 #define WITH_CONSTANT(name, suffix, tag)                                                           \
     ARITHMETIC(name##suffix, OPERATOR_##name, (&(Value){pc[1].constant, tag}), 2)
 
-#define ORDER(name, test)                                                                          \
+#define ORDER(name, test, which)                                                                   \
     op_##name : {                                                                                  \
         const Value *left = A;                                                                     \
         const Value *right = B;                                                                    \
@@ -88,7 +103,10 @@
         if (is_exact_float(left) && is_exact_float(right)) {                                       \
             JUMP_IF((number_to_float(*left) test number_to_float(*right)) == pc->c, 2);            \
         }                                                                                          \
-        goto fallback;                                                                             \
+        if (left->tag == TAG_STRING && right->tag == TAG_STRING) {                                 \
+            JUMP_IF((string_compare(vm, left->as.string, right->as.string) test 0) == pc->c, 2);   \
+        }                                                                                          \
+        METAMETHOD(which, value_load(left), value_load(right));                                    \
     }
 
 #define WITH_IMMEDIATE(name, test)                                                                 \
@@ -123,15 +141,21 @@
 
 #define SET_INDEX(key, value, words)                                                               \
     do {                                                                                           \
-        if (UNLIKELY(A->tag != TAG_TABLE || may_have_event(A->as.table, EVENT_NEWINDEX))) {        \
+        if (UNLIKELY(A->tag != TAG_TABLE)) {                                                       \
             goto fallback;                                                                         \
         }                                                                                          \
+        Table *table = A->as.table;                                                                \
+        if (UNLIKELY(table->metatable) && may_have_event(table, EVENT_NEWINDEX) &&                 \
+            value_is_nil(get_index(vm, table, key))) {                                             \
+            value_store(&operands[2], value);                                                      \
+            METAMETHOD(EVENT_NEWINDEX, value_table(table), key);                                   \
+        }                                                                                          \
         if (LIKELY((key).tag == TAG_INTEGER) &&                                                    \
-            LIKELY(table_try_set_integer(vm, A->as.table, (key).as.integer, value))) {             \
+            LIKELY(table_try_set_integer(vm, table, (key).as.integer, value))) {                   \
             NEXT(words);                                                                           \
         }                                                                                          \
         SAVE();                                                                                    \
-        table_set(vm, A->as.table, key, value);                                                    \
+        set_index(vm, table, key, value);                                                          \
         NEXT(words);                                                                               \
     } while (0)
 
@@ -141,15 +165,36 @@
             goto fallback;                                                                         \
         }                                                                                          \
         const Table *table = B->as.table;                                                          \
-        Value value = LIKELY((key).tag == TAG_INTEGER && (key).as.bits - 1 < table->count)         \
-                          ? table_element(table, (key).as.bits - 1)                                \
-                          : table_get(vm, table, key);                                             \
+        if ((key).tag == TAG_INTEGER && (key).as.bits - 1 < table->count &&                        \
+            table->kind != ARRAY_VALUES) {                                                         \
+            value_store(A, table_element(table, (key).as.bits - 1));                               \
+            NEXT(1);                                                                               \
+        }                                                                                          \
+        Value value = get_index(vm, table, key);                                                   \
         if (UNLIKELY(value_is_nil(value)) && may_have_event(table, EVENT_INDEX)) {                 \
-            goto fallback;                                                                         \
+            METAMETHOD(EVENT_INDEX, value_table(table), key);                                      \
         }                                                                                          \
         value_store(A, value);                                                                     \
         NEXT(1);                                                                                   \
     } while (0)
+
+VM_INLINE Value get_index(Vm *vm, const Table *table, Value key) {
+    if (LIKELY(key.tag == TAG_INTEGER)) {
+        return table_get_integer(table, key.as.integer);
+    }
+    return key.tag == TAG_STRING ? table_get_string(table, key.as.string)
+                                 : table_get(vm, table, key);
+}
+
+VM_INLINE void set_index(Vm *vm, Table *table, Value key, Value value) {
+    if (key.tag == TAG_STRING) {
+        table_set_string(vm, table, key.as.string, value, NAME_COMPUTED);
+    } else if (key.tag == TAG_INTEGER) {
+        table_set_integer_slow(vm, table, key.as.integer, value);
+    } else {
+        table_set(vm, table, key, value);
+    }
+}
 
 VM_INLINE bool is_integer_operation(Operator operation, const Value *left, const Value *right) {
     if (operation == OPERATOR_DIV || operation == OPERATOR_POW) {
@@ -163,7 +208,12 @@ VM_INLINE bool is_integer_operation(Operator operation, const Value *left, const
 VM_INLINE bool try_float_operation(Operator operation, Value *result, const Value *left,
                                    const Value *right) {
     if (operator_is_bitwise(operation)) {
-        return false;
+        int64_t bits[2];
+        if (!number_to_integer(*left, &bits[0]) || !number_to_integer(*right, &bits[1])) {
+            return false;
+        }
+        value_store(result, integer_arithmetic(operation, bits[0], bits[1]));
+        return true;
     }
     double a = left->as.number;
     double b = right->as.number;
@@ -196,28 +246,28 @@ VM_INLINE void fill_nil(Value *slots, int from, int count) {
     }
 }
 
-/* Whether one more frame can be pushed with no more than a few stores. */
-VM_INLINE bool has_room(const neap_mutator *mutator, const Value *start, const Proto *proto) {
-    return (size_t)stack_word(mutator, start) + proto->frame_words <= mutator->stack_words;
-}
-
 VM_INLINE bool holds_own(const neap_mutator *mutator, Value value) {
     return value_is_reference(value) &&
            neap_frame_may_own(mutator, value.as.bits, NEAP_REPR_PAIRED);
 }
 
 void interpret(Vm *vm) {
-    static const void *const handlers[] = {
+    static const void *const labels[] = {
 #define X(name, words) &&op_##name,
         OPCODES(X)
 #undef X
     };
+    const void *const *handlers = labels;
+    __asm__(""
+            : "+r"(handlers)); /* so that it gets a register, and is not made anew at each jump */
     neap_mutator *const mutator = vm->mutator;
     Code *pc = NULL;
     Value *base = NULL;
     const Value *source = NULL; /* these pass from a handler to the code that it shares */
     Value *callee = NULL;
     int count = 0;
+    Value operands[3];
+    Event event = EVENT_COUNT;
 
 resume:
     base = frame_base(mutator, mutator->frame);
@@ -230,6 +280,27 @@ op_UNPACK:
 fallback:
     SAVE();
     TRANSFER(instruction_execute(vm));
+
+metamethod:
+    if (operands[0].tag == TAG_TABLE) {
+        Value handler = metatable_event(vm, operands[0].as.table->metatable, event);
+        if (value_is_function(handler)) {
+            SAVE();
+            callee = base + frame_position(mutator->frame)->live;
+            count = event == EVENT_NEWINDEX ? 3 : 2;
+            value_store(callee, handler);
+            value_copy(&callee[1], &operands[0]);
+            value_copy(&callee[2], &operands[1]);
+            value_copy(&callee[3], &operands[count - 1]);
+            const Proto *proto = frame_try_enter(mutator, callee, count, FRAME_TO_INSTRUCTION | 1);
+            if (LIKELY(proto)) {
+                base = callee + 1;
+                GO(proto->code);
+            }
+            TRANSFER(control_call(vm, callee, count, FRAME_TO_INSTRUCTION | 1));
+        }
+    }
+    goto fallback;
 
 op_MOVE:
     value_copy(A, B);
@@ -271,7 +342,7 @@ op_GET_UP_FIELD:
 get_field_slowly : {
     Value value;
     if (UNLIKELY(!get_field(vm, source, pc, &value))) {
-        goto fallback;
+        METAMETHOD(EVENT_INDEX, value_load(source), value_string(pc[1].constant.string));
     }
     value_store(A, value);
     NEXT(3);
@@ -400,7 +471,7 @@ op_IF_EQ : {
         (left.tag == TAG_USERDATA ||
          (left.tag == TAG_TABLE &&
           (may_have_event(left.as.table, EVENT_EQ) || may_have_event(right.as.table, EVENT_EQ))))) {
-        goto fallback;
+        METAMETHOD(EVENT_EQ, left, right);
     }
     JUMP_IF(!pc->c, 2);
 }
@@ -409,8 +480,8 @@ op_IF_EQ_S:
     JUMP_IF((source->tag == TAG_STRING && string_equal(source->as.string, pc[2].constant.string)) ==
                 pc->c,
             3);
-    ORDER(IF_LT, <);
-    ORDER(IF_LE, <=);
+    ORDER(IF_LT, <, EVENT_LT);
+    ORDER(IF_LE, <=, EVENT_LE);
     WITH_IMMEDIATE(IF_EQ_I, ==);
     JUMP_IF(!pc->c, 2);
     WITH_IMMEDIATE(IF_LT_I, <);
@@ -509,7 +580,7 @@ call:
     if (LIKELY(callee->tag == TAG_CLOSURE)) {
         const Proto *proto = callee->as.closure->proto;
         neap_frame *frame = mutator->frame + 1;
-        if (UNLIKELY(frame >= mutator->frame_limit || !has_room(mutator, callee, proto))) {
+        if (UNLIKELY(frame >= mutator->frame_limit || !frame_fits(mutator, callee, proto))) {
             goto call_in_general;
         }
         if (UNLIKELY((uint32_t)count < proto->exact_count)) {
@@ -556,7 +627,7 @@ op_TAIL_CALL : {
     Value *start = frame_start(mutator, frame);
     const Proto *proto = callee->tag == TAG_CLOSURE ? callee->as.closure->proto : NULL;
     if (UNLIKELY(!proto || (uint32_t)count < proto->exact_count ||
-                 !has_room(mutator, start, proto))) {
+                 !frame_fits(mutator, start, proto))) {
         SAVE();
         TRANSFER(control_tail_call(vm, callee, count));
     }
@@ -598,16 +669,30 @@ op_RETURN_ONE : {
         base = (Value *)((char *)(base - 1) - pc->a);
         NEXT(1);
     }
+    uint32_t flags = mutator->frame->ip & ~(uint32_t)FRAME_TAIL_CALLED;
+    if ((flags == (FRAME_TO_INSTRUCTION | 1) || flags == (FRAME_TO_C | 1)) &&
+        neap_frame_try_return(mutator, holds_own(mutator, result))) {
+        if (flags & FRAME_TO_C) {
+            value_store(base - 1, result);
+            vm->top = base;
+            return;
+        }
+        base = frame_base(mutator, mutator->frame);
+        GO(instruction_complete(base, frame_pc(mutator->frame), result));
+    }
     count = 1;
     goto return_values;
 }
 op_RETURN:
     source = A;
     count = pc->b;
-return_values : {
-    uint32_t flags = mutator->frame->ip;
+return_values:
     SAVE();
-    if (UNLIKELY((flags & FRAME_TO_OTHER) || neap_poll_wanted(mutator))) {
+return_from_any_frame : {
+    uint32_t flags = mutator->frame->ip;
+    bool ends_pcall = (flags & FRAME_TO_NATIVE) &&
+                      (mutator->frame[-1].ip & (FRAME_PROTECTED | FRAME_FAILED)) == FRAME_PROTECTED;
+    if (UNLIKELY(((flags & FRAME_TO_OTHER) && !ends_pcall) || neap_poll_wanted(mutator))) {
         TRANSFER(control_return(vm, source, count));
     }
     Value *start = frame_start(mutator, mutator->frame);
@@ -615,6 +700,12 @@ return_values : {
     count = control_place_results(start, flags, source, count);
     neap_frame_return(mutator, value_slots(start, (size_t)count));
     start = (Value *)(mutator->stack + word);
+    if (ends_pcall) {
+        start[-1].tag = TAG_TRUE;
+        source = start - 1;
+        count++;
+        goto return_from_any_frame;
+    }
     vm->top = start + count;
     pc = frame_pc(mutator->frame);
     base = (Value *)((char *)start - pc->a);

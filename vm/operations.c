@@ -135,7 +135,7 @@ void outcome_of_order(Vm *vm, Outcome *outcome, Event event, Value left, Value r
         bool holds = event == EVENT_LT ? number_less(left, right) : number_less_equal(left, right);
         decide(outcome, value_boolean(holds));
     } else if (left.tag == TAG_STRING && right.tag == TAG_STRING) {
-        int order = string_compare(left.as.string, right.as.string);
+        int order = string_compare(vm, left.as.string, right.as.string);
         decide(outcome, value_boolean(order < (event == EVENT_LE)));
     } else if (!defer_to_either(vm, outcome, event, left, right)) {
         const char *first = vm_type_name(vm, left);

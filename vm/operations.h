@@ -48,8 +48,13 @@ VM_INLINE bool metatable_may_have(const Table *metatable, uint32_t events) {
 
 /* These two give nil if there is none. */
 VM_INLINE Value metatable_event(const Vm *vm, const Table *metatable, Event event) {
-    bool possible = metatable_may_have(metatable, 1U << event);
-    return possible ? table_get_string(metatable, vm->events[event]) : value_nil();
+    if (!metatable) {
+        return value_nil();
+    }
+    if (metatable->shape->events & 1U << event) {
+        return value_load(&metatable->fields[shape_find(metatable->shape, vm->events[event])]);
+    }
+    return metatable->hash ? table_get_string(metatable, vm->events[event]) : value_nil();
 }
 
 VM_INLINE Value vm_metamethod(const Vm *vm, Value value, Event event) {

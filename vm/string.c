@@ -2,6 +2,7 @@
 #include "vm/buffer.h"
 #include "vm/number.h"
 
+#include <endian.h>
 #include <stdio.h>
 
 enum {
@@ -170,7 +171,7 @@ String *string_format(Vm *vm, const char *format, ...) {
     return string;
 }
 
-int string_compare(const String *left, const String *right) {
+static int collate(const String *left, const String *right) {
     const char *a = left->bytes;
     const char *b = right->bytes;
     for (;;) {
@@ -186,6 +187,21 @@ int string_compare(const String *left, const String *right) {
             return (int)left_goes_on - (int)right_goes_on;
         }
     }
+}
+
+int string_compare(const Vm *vm, const String *left, const String *right) {
+    if (UNLIKELY(vm->collates_by_locale)) {
+        return collate(left, right);
+    }
+    size_t words = string_words(left->length < right->length ? left->length : right->length);
+    for (size_t i = 0; i < words; i++) {
+        uint64_t a = string_as_words(left)[i];
+        uint64_t b = string_as_words(right)[i];
+        if (a != b) {
+            return be64toh(a) < be64toh(b) ? -1 : 1;
+        }
+    }
+    return (left->length > right->length) - (left->length < right->length);
 }
 
 size_t utf8_encode(uint32_t code, char bytes[UTF8_MAX_LENGTH]) {

@@ -101,14 +101,20 @@ VM_INLINE bool string_equal(const String *left, const String *right) {
     if (left == right) {
         return true;
     }
-    if (left->length != right->length || string_as_words(left)[0] != string_as_words(right)[0]) {
+    if (left->length != right->length) {
         return false;
     }
-    return left->length <= 8 || memcmp(left->bytes + 8, right->bytes + 8, left->length - 8) == 0;
+    size_t word = left->length / 8;
+    while (string_as_words(left)[word] == string_as_words(right)[word]) {
+        if (word-- == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* As strcoll orders them, embedded zeros included. */
-int string_compare(const String *left, const String *right);
+int string_compare(const Vm *vm, const String *left, const String *right);
 
 /* Encodes a code point below 2^31, and returns its length. */
 size_t utf8_encode(uint32_t code, char bytes[UTF8_MAX_LENGTH]);

@@ -133,6 +133,7 @@ struct Vm {
     neap_heap *heap;
     neap_function *native_function;
     Coroutine *resumed; /* that a native has asked to resume */
+    neap_fiber *spare_fiber;
     Catch *catcher;
     Value error; /* in flight */
     Status status;
@@ -148,6 +149,7 @@ struct Vm {
     uint64_t modes_collections; /* the full collection after which `modes_changed` is acted on */
     uint32_t overflow_word;     /* where the stack overflowed, while that is being handled */
     bool modes_changed;         /* a table that was already a metatable has had its __mode set */
+    bool collates_by_locale;    /* os.setlocale has left the C locale */
     bool finalizing;            /* a __gc metamethod is running */
     bool closing;               /* vm_destroy is running */
     /* The host's to set. Receives the pieces of a warning. */

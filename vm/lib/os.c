@@ -193,6 +193,7 @@ static int os_setlocale(Vm *vm, Value *args, int count) {
     if (locale) {
         Library *const library = library_of(vm);
         library->locale_changed = strcmp(setlocale(LC_ALL, NULL), "C") != 0;
+        vm->collates_by_locale = library->locale_changed;
         /* Compiled patterns hold the old locale's classes. */
         pattern_cache_free(library->patterns);
         library->patterns = NULL;

@@ -84,7 +84,7 @@ VM_INLINE bool less(Sorter sorter, int64_t left, int64_t right) {
     case ELEMENTS_FLOAT:
         return words[left].number < words[right].number;
     case ELEMENTS_STRING:
-        return string_compare(values[left].as.string, values[right].as.string) < 0;
+        return string_compare(sorter.vm, values[left].as.string, values[right].as.string) < 0;
     default:
         return less_any(sorter.vm, sorter.has_comparator, left, right);
     }
