@@ -299,6 +299,7 @@ static void unwind_to_pcall(Vm *vm, neap_frame *pcall) {
     pcall->ip |= FRAME_FAILED;
     pcall->client = 2;
     bool ends_overflow = pcall->bp < vm->overflow_word;
+    bool lacked_memory = vm->status == STATUS_MEMORY;
     Value error = vm->error;
     frame_unwind(vm, (uint32_t)(pcall - vm->coroutine->fiber->frames), value_slots(&error, 1));
     vm->top = vm_arguments(vm) + 1;
@@ -306,8 +307,10 @@ static void unwind_to_pcall(Vm *vm, neap_frame *pcall) {
     if (ends_overflow) {
         vm->overflow_word = 0;
     }
-    /* An overflow is noticed only as the stack grows, so what a handler added is given back. */
-    if (ends_overflow && mutator->stack_words > (size_t)MAX_STACK_SLOTS * VALUE_WORDS * 3 / 2) {
+    /* An overflow is noticed only as the stack grows, so what a handler added is given back. So is
+     * what filled the heap, since not every allocation can wait for a collection. */
+    bool has_grown = mutator->stack_words > (size_t)MAX_STACK_SLOTS * VALUE_WORDS * 3 / 2;
+    if ((ends_overflow && has_grown) || lacked_memory) {
         vm_collect(vm, NEAP_COLLECT_FULL);
     }
 }

@@ -36,6 +36,10 @@ const Value *hash_find_field(const Hash *hash, String *name) {
     return entry ? &entry->value : NULL;
 }
 
+const Entry *hash_find_cleared(const Hash *hash, String *key) {
+    return hash_search(hash, value_nil(), string_hash(key));
+}
+
 Value hash_get_integer(const Hash *hash, int64_t key) {
     const Entry *entry = hash_find_integer(hash, key);
     return entry ? value_load(&entry->value) : value_nil();
@@ -113,12 +117,17 @@ static void key_cleared(neap_object *holder, neap_word *slot) {
     (void)holder;
     Entry *entry = (Entry *)((char *)slot - offsetof(Entry, key));
     entry->link &= ~(uint64_t)0xFF;
+    entry->key.bits = 0;
     value_store(&entry->value, value_nil());
 }
 
 static void value_cleared(neap_object *holder, neap_word *slot) {
     (void)holder;
     value_store((Value *)slot, value_nil());
+}
+
+static void named_value_cleared(neap_object *holder, neap_word *slot) {
+    key_cleared(holder, (neap_word *)&((Entry *)slot)->key);
 }
 
 /* Strings are values, not objects: no weak table lets go of one. */
@@ -129,6 +138,7 @@ static bool is_object(Value value) {
 static void trace_entry(Entry *entry, uint32_t weakness, neap_tracer *tracer) {
     static const neap_weakness weak_key = {NEAP_REPR_PAIRED, true, key_cleared};
     static const neap_weakness weak_value = {NEAP_REPR_PAIRED, false, value_cleared};
+    static const neap_weakness named_value = {NEAP_REPR_PAIRED, false, named_value_cleared};
     neap_word *key = (neap_word *)&entry->key;
     neap_word *value = (neap_word *)&entry->value;
     if (value_is_nil(entry->value)) {
@@ -143,6 +153,9 @@ static void trace_entry(Entry *entry, uint32_t weakness, neap_tracer *tracer) {
         neap_trace_ephemeron(tracer, key, &weak_key, value, NEAP_REPR_PAIRED);
     } else if (!value_is_weak) {
         neap_trace_slots(tracer, value_slots(&entry->value, 2));
+    } else if (entry_key(entry).tag == TAG_STRING) {
+        /* The string goes in the same collection as the value that it named. */
+        neap_trace_ephemeron(tracer, value, &named_value, key, NEAP_REPR_PAIRED);
     } else {
         neap_trace_weak(tracer, value, &weak_value);
         if (key_is_weak) {

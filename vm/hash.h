@@ -47,6 +47,9 @@ VM_INLINE Entry *hash_find_string(const Hash *hash, String *key) {
 /* The same out of line, for code that seldom needs it. */
 const Value *hash_find_field(const Hash *hash, String *name);
 
+/* Where a string key was before a collection cleared its weak value, or null. */
+const Entry *hash_find_cleared(const Hash *hash, String *key);
+
 VM_INLINE void hash_assign(Vm *vm, Hash *hash, Entry *entry, Value value) {
     heap_store(vm, &entry->value, value);
     if (value_is_nil(value)) {

@@ -187,6 +187,9 @@ Cursor table_cursor_after(Vm *vm, const Table *table, Value key) {
         return cursor_at(PART_FIELDS, field + 1);
     }
     const Entry *entry = table->hash ? hash_find(vm, table->hash, key) : NULL;
+    if (!entry && key.tag == TAG_STRING && table->hash) {
+        entry = hash_find_cleared(table->hash, key.as.string);
+    }
     if (!entry) {
         error_runtime(vm, "invalid key to 'next'");
     }
