@@ -8,6 +8,13 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static Library library;
+static Vm *state;
+
+/* The leak checker cannot see into the heap, so the state must be gone before it runs. */
+static void destroy_state(void) {
+    vm_destroy(state);
+    library_close(&library);
+}
 
 static int start(Vm *vm, UNUSED Value *args, UNUSED int count) {
     library_open(vm, &library);
@@ -29,17 +36,17 @@ static void call(Vm *vm, int count, int wanted) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const NativeSpec start_spec = {.name = "start", .function = start};
-    static Vm *vm;
-    if (!vm) {
-        vm = vm_create("limit=256M", NULL);
-        if (!vm) {
+    if (!state) {
+        state = vm_create("limit=256M", NULL);
+        if (!state) {
             abort();
         }
-        vm_push(vm, value_native(native_new(vm, &start_spec, 0)));
-        call(vm, 0, 1);
+        atexit(destroy_state);
+        vm_push(state, value_native(native_new(state, &start_spec, 0)));
+        call(state, 0, 1);
     }
-    vm_push(vm, vm->top[-1]);
-    vm_push(vm, value_string(string_new(vm, (const char *)data, size)));
-    call(vm, 1, 0);
+    vm_push(state, state->top[-1]);
+    vm_push(state, value_string(string_new(state, (const char *)data, size)));
+    call(state, 1, 0);
     return 0;
 }
