@@ -73,10 +73,8 @@ static void prepare(struct quarantine *quarantine, enum region_kind kind, size_t
     const struct span *const span = &young->regions[kind].span;
     struct ring *const ring = &quarantine->rings[kind];
     const size_t top = region_height(young, kind);
-    size_t start = top;
-    if (ring->fence > top && guards && raise_top(quarantine, kind, ring->fence)) {
-        start = ring->fence;
-    } else {
+    size_t start = ring->fence;
+    if (start <= top || !guards || !raise_top(quarantine, kind, start)) {
         ring->open_end = ring->fence > top ? top : ring->open_end;
         ring->fence = 0;
         const size_t page = round_up(top + NEAP_HEADER_BYTES, PAGE_BYTES);
