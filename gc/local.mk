@@ -53,6 +53,7 @@ libneap_la_SOURCES += \
 	gc/object/address.c \
 	gc/object/hash.c \
 	gc/object/hash.h \
+	gc/object/weak.c \
 	gc/os/backtrace.c \
 	gc/os/backtrace.h \
 	gc/os/guard.c \
@@ -68,6 +69,8 @@ libneap_la_SOURCES += \
 	gc/threads/crew.h \
 	gc/threads/world.c \
 	gc/threads/world.h \
+	gc/trace/clear.c \
+	gc/trace/clear.h \
 	gc/trace/copier.c \
 	gc/trace/copier.h \
 	gc/trace/copy.h \

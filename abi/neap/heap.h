@@ -68,6 +68,8 @@ typedef struct neap_options {
     /* At steps 2 and 3, mark in slices and keep each pause under this. By default a full collection
      * is one pause. */
     uint32_t pause_microseconds;
+    /* The client reads every weak slot with neap_weak_load, so that slices can clear them too. */
+    bool loads_weak_slots;
     neap_encoding tagged; /* default: a reference has its low three bits clear */
     neap_encoding nanbox; /* default: a reference has its top 14 bits set */
     neap_encoding paired; /* default: a reference has bit 0 of its tag set */

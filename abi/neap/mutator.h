@@ -50,6 +50,8 @@ struct neap_mutator {
     size_t stack_words;
     struct neap_scope *scopes;
     neap_word nanbox_address_mask;
+    /* Not zero while weak slots may still hold objects that a collection has found dead. */
+    uintptr_t weak_guard;
     neap_run runs[NEAP_RUN_CLASSES]; /* empty while allocation is in the arena */
     neap_descriptor_entry descriptors[NEAP_DESCRIPTOR_CACHE_SIZE];
 };

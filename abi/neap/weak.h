@@ -5,7 +5,7 @@
 #ifndef NEAP_WEAK_H
 #define NEAP_WEAK_H
 
-#include <neap/base.h>
+#include <neap/mutator.h>
 
 NEAP_BEGIN_DECLS
 
@@ -38,7 +38,22 @@ NEAP_API void neap_trace_ephemeron(neap_tracer *tracer, neap_word *key,
 NEAP_API void neap_store_weak(neap_mutator *mutator, neap_object *holder, neap_word *slot,
                               neap_word word, const neap_weakness *weakness);
 
-/* Read the members directly. They are null once cleared, which comes before any resurrection for
+NEAP_API neap_word neap_weak_load_slow(neap_mutator *mutator, const neap_word *slot,
+                                       const neap_weakness *weakness);
+
+/* Reads a weak slot, as zero if a collection is about to clear it. Never collects.
+ *
+ * Plain reads are as good unless the heap has `loads_weak_slots`. That is a promise of three
+ * things: every weak slot is read this way, even to be moved; an ephemeron's value is read only if
+ * its key is not zero, and is stored again whenever the key is; and neap_store_whole comes before a
+ * weak slot becomes strong. */
+NEAP_INLINE neap_word neap_weak_load(neap_mutator *mutator, const neap_word *slot,
+                                     const neap_weakness *weakness) {
+    return NEAP_LIKELY(mutator->weak_guard == 0) ? *slot
+                                                 : neap_weak_load_slow(mutator, slot, weakness);
+}
+
+/* The members are null once cleared, which comes before any resurrection for
  * a weak reference and after it for an ephemeron. */
 typedef struct neap_weak {
     neap_object *target;
@@ -48,6 +63,10 @@ typedef struct neap_ephemeron {
     neap_object *key;
     neap_object *value;
 } neap_ephemeron;
+
+/* These read them as neap_weak_load does. */
+NEAP_API neap_object *neap_weak_target(neap_mutator *mutator, const neap_weak *weak);
+NEAP_API neap_ephemeron neap_ephemeron_load(neap_mutator *mutator, const neap_ephemeron *ephemeron);
 
 /* These fail, and may collect, as any allocation does. The arguments survive that collection. */
 NEAP_API neap_weak *neap_weak_new(neap_mutator *mutator, neap_object *target);

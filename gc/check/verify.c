@@ -403,6 +403,7 @@ static bool check_frames(const struct mutator *m, struct fault *fault) {
 }
 
 bool inspect(struct mutator *m, struct inspection *inspection) {
+    cycle_settle(m);
     struct fault *const fault = &inspection->fault;
     struct verifier verifier = {
         .tracer = {.class = &verifying, .mutator = m}, .inspection = inspection, .fault = fault};

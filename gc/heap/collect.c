@@ -102,6 +102,7 @@ void collect_full(struct mutator *m, neap_slots handed) {
     }
     const struct marking marking = mark_heap(m, handed);
     collect_sweep(m, marking);
+    pages_free_large(heap);
     for (size_t index = 0; index < heap->stable.frontier; index++) {
         pages_sort_block(heap, index);
     }

@@ -4,7 +4,7 @@
  * the barrier does not see. If that too is marked within the slice, marking is over. */
 #include "gc/heap/collect.h"
 #include "gc/heap/survey.h"
-#include "gc/trace/mark.h"
+#include "gc/trace/clear.h"
 
 enum {
     STEPS_BETWEEN_LOOKS = 512, /* at the clock */
@@ -75,6 +75,11 @@ bool cycle_start(struct mutator *m, neap_slots handed) {
     return true;
 }
 
+static size_t steps_between_looks(const struct allowance *allowance) {
+    return allowance->deadline != 0 ? STEPS_BETWEEN_LOOKS
+                                    : size_min(size_max(allowance->steps, 1), STEPS_BETWEEN_LOOKS);
+}
+
 static bool may_go_on(struct allowance *allowance, size_t steps) {
     allowance->steps = size_less(allowance->steps, steps);
     return allowance->deadline != 0 ? os_nanoseconds() < allowance->deadline
@@ -92,21 +97,15 @@ static bool has_time_to_finish(const struct allowance *allowance) {
 /* Only the leader can keep ephemerons waiting, so it goes on alone once there are any. */
 static void mark_with_crew(struct marker *marker, uint64_t deadline) {
     neap_heap *const heap = marker->tracer.mutator->heap;
-    if (marker->keys.count != 0 || marker->missed_waiters || !crew_is_ready(heap) ||
-        !VECTOR_RESERVE(heap, marker->deep_stacks)) {
+    if (marker->keys != NULL || marker->met_waiters || marker->missed_waiters ||
+        !crew_is_ready(heap) || !VECTOR_RESERVE(heap, marker->deep_stacks)) {
         return;
     }
     crew_drain(marker, deadline);
-    if (marker->missed_waiters) {
-        marker->missed_waiters = false;
-        trace_marked_units(&marker->tracer, UNIT_HOLDS_WEAK);
-    }
 }
 
 static bool mark_until(struct marker *marker, struct allowance *allowance) {
-    const size_t steps = allowance->deadline != 0
-                             ? STEPS_BETWEEN_LOOKS
-                             : size_min(size_max(allowance->steps, 1), STEPS_BETWEEN_LOOKS);
+    const size_t steps = steps_between_looks(allowance);
     heap_seal(marker->tracer.mutator->heap);
     while (!marker_advance(marker, steps)) {
         if (marker->top != marker->base &&
@@ -138,6 +137,28 @@ static void release_marker(neap_heap *heap) {
     heap->cycle.marker = NULL;
 }
 
+static void start_sweeping(neap_heap *heap) {
+    pages_free_large(heap);
+    finalizers_queue_condemned(&heap->roots);
+    set_phase(heap, PHASE_SWEEPING);
+}
+
+static bool clear_until(struct mutator *m, struct allowance *allowance) {
+    while (m->heap->cycle.phase == PHASE_CLEARING) {
+        const size_t steps = steps_between_looks(allowance);
+        if (clear_slice(m, steps)) {
+            start_sweeping(m->heap);
+        } else if (!may_go_on(allowance, steps)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void cycle_settle(struct mutator *m) {
+    clear_until(m, &(struct allowance){.steps = SIZE_MAX});
+}
+
 /* Only pinned objects are young by now. Not every reference to them has been seen, so all live. */
 static void finish_marking(struct marker *marker, neap_slots handed) {
     struct mutator *const m = marker->tracer.mutator;
@@ -152,13 +173,20 @@ static void finish_marking(struct marker *marker, neap_slots handed) {
         }
     }
     marker_drain(marker);
-    /* A slot that was weak when it was scanned may be strong by now. */
-    marker->missed_waiters = true;
-    const struct marking marking = mark_finish(marker, handed);
+    /* Without the client's promise, a slot that was weak when it was scanned may be strong by now.
+     */
+    marker->missed_waiters |= !heap->options.loads_weak_slots;
+    const bool clears_later = heap->options.loads_weak_slots && pacer_can_wait(m);
+    const struct marking marking = mark_finish(marker, handed, clears_later);
     release_marker(heap);
     heap->space.swept_marks = heap->space.marks;
     collect_sweep(m, marking);
-    set_phase(heap, PHASE_SWEEPING);
+    if (clears_later) {
+        heap->cycle.clearing = (struct clearing){0};
+        set_phase(heap, PHASE_CLEARING);
+    } else {
+        start_sweeping(heap);
+    }
     heap->cycle.next_unit = 0;
     heap->cycle.end_unit = size_max(heap->cycle.end_unit, heap->stable.frontier);
     collect_end_full(m, handed, marking, allocated);
@@ -214,7 +242,7 @@ bool cycle_advance(struct mutator *m, neap_slots handed, struct allowance allowa
         }
         finish_marking(marker, handed);
     }
-    if (!sweep_until(m, &allowance)) {
+    if (!clear_until(m, &allowance) || !sweep_until(m, &allowance)) {
         return false;
     }
     end_cycle(heap);
@@ -231,6 +259,7 @@ void cycle_abandon(struct mutator *m) {
     if (heap->cycle.phase == PHASE_IDLE) {
         return;
     }
+    cycle_settle(m);
     if (marker != NULL) {
         marker->tracer.mutator = m;
         heap_seal(heap);

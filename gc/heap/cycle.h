@@ -15,14 +15,23 @@ struct mutator;
 enum phase {
     PHASE_IDLE,
     PHASE_MARKING,
+    PHASE_CLEARING, /* of weak slots, if the client loads them as it should */
     PHASE_SWEEPING, /* empty blocks are being found, and the older marks given back */
 };
 
+/* The holder whose weak slots are next, by its word index, and the entry of its table. */
+struct clearing {
+    size_t word;
+    size_t entry;
+};
+
 struct sliced_cycle {
+
     enum phase phase;
     struct marker *marker; /* while it marks */
     size_t charged;        /* for the second set of marks */
-    size_t next_unit;      /* of the sweep */
+    struct clearing clearing;
+    size_t next_unit; /* of the sweep */
     size_t end_unit;
     uint64_t paused_until; /* when the last slice ended */
 };
@@ -57,6 +66,8 @@ size_t cycle_marked_bytes(const neap_heap *heap);
 bool cycle_start(struct mutator *m, neap_slots handed);
 /* Returns whether the cycle has ended. */
 bool cycle_advance(struct mutator *m, neap_slots handed, struct allowance allowance);
+/* Ends any clearing, for a walk that must not meet the dead. */
+void cycle_settle(struct mutator *m);
 /* Makes way for a collection in one pause. */
 void cycle_abandon(struct mutator *m);
 void cycle_free(neap_heap *heap);

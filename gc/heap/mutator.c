@@ -11,6 +11,7 @@ void mutator_steer(struct mutator *m) {
     public->limit = active ? m->young.arena_limit : NULL;
     /* A client at step 1 need never poll, so a collection that is due must stop its allocations. */
     runs_publish(m, !active && m->heap->pacer.trigger != 0);
+    public->weak_guard = m->heap->cycle.phase == PHASE_CLEARING;
     public->lane_mask = active ? UINTPTR_MAX : 0;
     /* With nothing to watch for, the barrier watches one address that no object has. */
     const size_t first = m->heap->cycle.phase == PHASE_MARKING ? 0

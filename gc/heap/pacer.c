@@ -110,6 +110,11 @@ static size_t units_taken(const neap_heap *heap) {
                      heap->pacer.occupied + heap->pacer.tables);
 }
 
+bool pacer_can_wait(const struct mutator *m) {
+    return pacer_spare(m) >
+           headroom(size_less(capacity(m), m->heap->pacer.live)) / 2 + m->heap->pacer.nursery;
+}
+
 bool pacer_is_out_of_room(const struct mutator *m) {
     const size_t spare = pacer_spare(m);
     return units_taken(m->heap) != 0 &&

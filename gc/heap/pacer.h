@@ -55,6 +55,8 @@ bool pacer_trim(struct mutator *m, size_t most);
 void pacer_trim_regions(struct mutator *m);
 /* Spaces the slices so that the cycle ends before the goal. */
 void pacer_after_slice(struct mutator *m, size_t marked_bytes);
+/* Whether whole units can serve allocation for a while. */
+bool pacer_can_wait(const struct mutator *m);
 /* Whether a sliced cycle has been overtaken, and must end at once. */
 bool pacer_is_out_of_room(const struct mutator *m);
 void pacer_after_minor(struct mutator *m, struct survival survival);

@@ -43,6 +43,7 @@ void heap_seal(const neap_heap *heap) {
 void neap_heap_walk(neap_mutator *mutator, neap_walk_function *visit, void *context) {
     struct mutator *const m = inner(mutator);
     STOPPED(m, NEAP_NO_SLOTS);
+    cycle_settle(m);
     heap_seal(m->heap);
     bool going = true;
     for (size_t index = 0; going && index < m->heap->stable.frontier; index++) {

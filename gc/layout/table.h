@@ -17,6 +17,7 @@ enum header_flag {
     HEADER_PINNED = 16,    /* young, and must stay where it is */
     HEADER_GREY = 32,      /* reached when the mark stack was full */
     HEADER_KEY = 64,       /* unmarked, and ephemerons wait for it */
+    HEADER_RESURRECTED = 128, /* the last marking reached it only for a finalizer's sake */
 };
 
 /* `count` values of one representation, from word `offset` on. */

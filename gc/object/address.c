@@ -99,6 +99,7 @@ static bool is_elsewhere(neap_object *object, void *context) {
 neap_object *neap_object_base(neap_mutator *mutator, const void *address) {
     struct mutator *const m = inner(mutator);
     STOPPED(m, NEAP_NO_SLOTS);
+    cycle_settle(m);
     const struct space *const space = &m->heap->space;
     const size_t offset = space_offset(space, address);
     if (offset >= m->heap->stable.frontier * UNIT_BYTES ||

@@ -166,6 +166,9 @@ neap_word *pages_take_large(neap_heap *heap, size_t bytes) {
         unit->flags |= UNIT_DIRTY;
     }
     heap->stable.used += bytes;
+    if (heap->cycle.phase == PHASE_CLEARING) {
+        bits_fill(space->marks, page * PAGE_BYTES / 8 + 1, 1, true);
+    }
     return large_header(space, page / UNIT_PAGES, (int)(page % UNIT_PAGES));
 }
 
@@ -187,6 +190,7 @@ static void free_large(neap_heap *heap, const neap_word *header, size_t bytes) {
 
 void pages_give_large(neap_heap *heap, const neap_word *header, size_t bytes) {
     free_large(heap, header, bytes);
+    bits_fill(heap->space.marks, space_offset(&heap->space, header) / 8, 1, false);
     heap->stable.used -= bytes;
     restart_searches(&heap->stable);
 }
@@ -264,6 +268,14 @@ void pages_sweep(neap_heap *heap, size_t live_bytes) {
         if (space->units[index].flags & UNIT_BLOCK) {
             space->units[index].flags = (space->units[index].flags & ~UNIT_HOLLOWED) | UNIT_UNSWEPT;
         }
+    }
+    heap->stable.used = live_bytes;
+    heap->stable.next_unswept = 0;
+}
+
+void pages_free_large(neap_heap *heap) {
+    const struct space *const space = &heap->space;
+    for (size_t index = 0; index < heap->stable.frontier; index++) {
         for (unsigned starts = space->units[index].starts; starts != 0; starts &= starts - 1) {
             const neap_word *const header = large_header(space, index, __builtin_ctz(starts));
             if (!space_is_live(space, (uintptr_t)(header + 1))) {
@@ -271,8 +283,6 @@ void pages_sweep(neap_heap *heap, size_t live_bytes) {
             }
         }
     }
-    heap->stable.used = live_bytes;
-    heap->stable.next_unswept = 0;
     restart_searches(&heap->stable);
 }
 

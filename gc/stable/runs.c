@@ -72,6 +72,11 @@ ALWAYS_INLINE neap_run find_swept(struct mutator *m, struct stream *stream, size
     }
 }
 
+/* Dead objects keep their memory while weak slots may still lead to them. */
+static size_t sweepable_units(const neap_heap *heap) {
+    return heap->cycle.phase == PHASE_CLEARING ? 0 : heap->stable.frontier;
+}
+
 /* Passes over a block whose hollow pages cannot be paid for. */
 static bool claim_block(struct mutator *m, size_t class, size_t index) {
     struct unit *const unit = &m->heap->space.units[index];
@@ -91,7 +96,7 @@ static bool claim_block(struct mutator *m, size_t class, size_t index) {
 static neap_run find_own(struct mutator *m, size_t class, size_t bytes) {
     struct stream *const stream = &m->runs.streams[class];
     neap_run found = find_swept(m, stream, bytes);
-    while (found.top == NULL && stream->next_unit < m->heap->stable.frontier) {
+    while (found.top == NULL && stream->next_unit < sweepable_units(m->heap)) {
         const size_t index = stream->next_unit++;
         if (m->heap->space.units[index].run_class == class && claim_block(m, class, index)) {
             found = find_swept(m, stream, bytes);
@@ -106,7 +111,7 @@ static neap_run find_own(struct mutator *m, size_t class, size_t bytes) {
 static neap_run find_in_other_blocks(struct mutator *m, size_t class, size_t bytes) {
     struct stable *const stable = &m->heap->stable;
     neap_run found = {0};
-    while (found.top == NULL && stable->next_unswept < stable->frontier) {
+    while (found.top == NULL && stable->next_unswept < sweepable_units(m->heap)) {
         if (claim_block(m, class, stable->next_unswept++)) {
             found = find_swept(m, &m->runs.streams[class], bytes);
         }

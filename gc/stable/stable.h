@@ -69,8 +69,10 @@ bool pages_promise(neap_heap *heap, size_t bytes);
 void pages_clear_marks(neap_heap *heap);
 /* Before any marking. */
 void pages_clear_notes(neap_heap *heap);
-/* After marking: frees dead large objects, and leaves every block to be swept. */
+/* After marking: leaves every block to be swept. */
 void pages_sweep(neap_heap *heap, size_t live_bytes);
+/* Frees the large objects that are not marked. */
+void pages_free_large(neap_heap *heap);
 /* Frees a block that awaits sweeping if it is empty, and spares the sweeper one that is full. */
 void pages_sort_block(neap_heap *heap, size_t index);
 /* Gives back at least `bytes` of free units, if there are that many. */

@@ -26,29 +26,38 @@ static void enqueue(struct roots *roots, struct finalizer *finalizer) {
     roots->queued_count++;
 }
 
-struct finalizer *finalizers_queue_dead(neap_heap *heap) {
-    struct finalizer *first = NULL;
+void finalizers_condemn(neap_heap *heap) {
+    struct finalizer **end = &heap->roots.condemned;
     for (struct finalizer **link = &heap->roots.attached; *link != NULL;) {
         struct finalizer *const finalizer = *link;
         if (space_is_live(&heap->space, (uintptr_t)finalizer->object)) {
             link = &finalizer->next;
         } else {
             *link = finalizer->next;
-            enqueue(&heap->roots, finalizer);
-            first = first != NULL ? first : finalizer;
+            *end = finalizer;
+            end = &finalizer->next;
         }
     }
-    return first;
+    *end = NULL;
+}
+
+static void enqueue_all(struct roots *roots, struct finalizer **list) {
+    while (*list != NULL) {
+        struct finalizer *const finalizer = *list;
+        *list = finalizer->next;
+        enqueue(roots, finalizer);
+    }
+}
+
+void finalizers_queue_condemned(struct roots *roots) {
+    enqueue_all(roots, &roots->condemned);
 }
 
 void neap_finalizers_queue_all(neap_mutator *mutator) {
     LOCKED(inner(mutator));
     struct roots *const roots = &inner(mutator)->heap->roots;
-    while (roots->attached != NULL) {
-        struct finalizer *const finalizer = roots->attached;
-        roots->attached = finalizer->next;
-        enqueue(roots, finalizer);
-    }
+    enqueue_all(roots, &roots->condemned);
+    enqueue_all(roots, &roots->attached);
 }
 
 void finalizers_trace(struct finalizer *first, neap_tracer *tracer) {

@@ -19,8 +19,8 @@ void mark_clear_young(neap_heap *heap) {
     }
 }
 
-struct marking mark_finish(struct marker *marker, neap_slots handed) {
-    const bool found_dead = weak_finish(marker, handed);
+struct marking mark_finish(struct marker *marker, neap_slots handed, bool leaves_stable) {
+    const bool found_dead = weak_finish(marker, handed, leaves_stable);
     marker_end(marker);
     const struct mark_tally *const tally = &marker->tally;
     return (struct marking){8 * tally->stable_words, 8 * (tally->words - tally->stable_words),
@@ -41,7 +41,7 @@ struct marking mark_heap(struct mutator *m, neap_slots handed) {
     }
     marker.defers_waiters = false;
     marker_drain(&marker);
-    return mark_finish(&marker, handed);
+    return mark_finish(&marker, handed, false);
 }
 
 static bool trace_if_marked(neap_object *object, void *context) {

@@ -14,7 +14,7 @@ struct marking {
 struct marking mark_heap(struct mutator *m, neap_slots handed);
 /* The steps that begin and end it. The second takes a marker that has been drained. */
 void mark_clear_young(neap_heap *heap);
-struct marking mark_finish(struct marker *marker, neap_slots handed);
+struct marking mark_finish(struct marker *marker, neap_slots handed, bool leaves_stable);
 
 /* Traces each marked stable object in the units that have `flag`. */
 void trace_marked_units(neap_tracer *tracer, enum unit_flag flag);
@@ -27,7 +27,8 @@ void weak_visit_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakne
                           neap_slots value);
 /* Pushes the values that waited for a key, which has just been marked. */
 void weak_release_waiters(struct marker *marker, neap_object *key);
-/* Finishes a drained marking. Returns whether it cleared a slot or queued a finalizer. */
-bool weak_finish(struct marker *marker, neap_slots handed);
+/* Finishes a drained marking. Returns whether it cleared a slot or found a finalizer due. It may
+ * leave the slots of stable holders, and the queuing of finalizers, to later slices. */
+bool weak_finish(struct marker *marker, neap_slots handed, bool leaves_stable);
 
 #endif

@@ -14,7 +14,7 @@ enum {
     QUEUE_SIZE = 32,
     /* Room above the limit for one object's `ref_bits`, the queue, and one array's halves. */
     STACK_MARGIN = 32 + QUEUE_SIZE + 32,
-    SLICE_WORDS = 512,
+
     STACK_SLICE_FRAMES = 128,
     /* A slice is | 2 * first + count: 25 | the header's word index: 38 | 1 |, in pieces of about
      * SLICE_WORDS. `count` is a power of two that divides `first`, so the sum gives both. */
@@ -66,14 +66,22 @@ static void grow_or_empty(struct marker *marker) {
     marker->top = kept;
 }
 
-static OUT_OF_LINE void make_room(struct marker *marker) {
+static void lock_crew(const struct marker *marker) {
     if (marker->crew != NULL) {
         pthread_mutex_lock(&marker->crew->mutex);
     }
-    grow_or_empty(marker);
+}
+
+static void unlock_crew(const struct marker *marker) {
     if (marker->crew != NULL) {
         pthread_mutex_unlock(&marker->crew->mutex);
     }
+}
+
+static OUT_OF_LINE void make_room(struct marker *marker) {
+    lock_crew(marker);
+    grow_or_empty(marker);
+    unlock_crew(marker);
 }
 
 ALWAYS_INLINE void keep_room(struct marker *marker) {
@@ -128,7 +136,9 @@ void marker_adopt(struct marker *marker, const uint64_t *entries, size_t count) 
 }
 
 void marker_rescan(struct marker *marker, const neap_object *object) {
+    lock_crew(marker);
     make_grey(marker, space_object_offset(&marker->space, (uintptr_t)object));
+    unlock_crew(marker);
 }
 
 ALWAYS_INLINE void push_run(struct marker *marker, neap_slots slots, neap_repr repr,
@@ -169,17 +179,16 @@ static bool is_zero(const neap_word *words, size_t count) {
     return words[0] == 0 && memcmp(words, words + 1, (count - 1) * sizeof *words) == 0;
 }
 
-/* Scans the first of `count` pieces, and pushes the others in halves for any marker to take. */
-static void scan_pieces(struct marker *marker, size_t offset, size_t first, size_t count) {
-    neap_object *const object = marker->space.base + offset + NEAP_HEADER_BYTES;
-    const size_t len = header_len(LOAD(*header_of(object)));
-    const struct plan *const plan =
-        &marker->tracer.mutator->heap->layouts.plans[neap_object_layout_id(object)];
-    const size_t fixed_words = plan->words - 1;
-    const size_t stride = plan->stride_bytes / 8;
-    const size_t piece = (SLICE_WORDS + stride - 1) / stride;
+/* Returns the first of some pieces of the holder's `len` entries, or of all of them if there are
+ * none, and pushes the others in halves for any marker to take. */
+static neap_range split(struct marker *marker, struct pieces pieces, size_t len,
+                        size_t entry_words) {
+    const size_t offset = space_object_offset(&marker->space, (uintptr_t)marker->tracer.holder);
+    const size_t piece = (SLICE_WORDS + entry_words - 1) / entry_words;
+    const size_t first = pieces.first;
+    size_t count = pieces.count != 0 ? pieces.count
+                                     : (size_t)1 << (64 - __builtin_clzll((len - 1) / piece | 1));
     keep_room(marker);
-
     while (count > 1 && has_room_for_slice(marker)) {
         count /= 2;
         if ((first + count) * piece < len) {
@@ -187,23 +196,58 @@ static void scan_pieces(struct marker *marker, size_t offset, size_t first, size
             marker->slices++;
         }
     }
-    const size_t end = size_min((first + count) * piece, len);
+    const neap_range range = {size_min(first * piece, len), size_min((first + count) * piece, len)};
     marker->tally.longest_slice =
-        size_max(marker->tally.longest_slice, (end - first * piece) * stride);
-    marker->tracer.holder = object;
-    if (!is_zero((const neap_word *)object + fixed_words + first * piece * stride,
-                 (end - first * piece) * stride)) {
-        trace_elements(&marker->tracer, object, first * piece, end);
+        size_max(marker->tally.longest_slice, (range.end - range.first) * entry_words);
+    return range;
+}
+
+static const struct plan *plan_of(const struct marker *marker, const neap_object *object) {
+    return &marker->tracer.mutator->heap->layouts.plans[neap_object_layout_id(object)];
+}
+
+/* The slices of an object that has elements to scan are of those. */
+static neap_range split_table(neap_tracer *tracer, size_t count) {
+    struct marker *const marker = (struct marker *)tracer;
+    const bool can_split = space_object_offset(&marker->space, (uintptr_t)tracer->holder) <
+                               marker->space.object_bytes &&
+                           !(plan_of(marker, tracer->holder)->traits & PLAN_ELEMENTS) &&
+                           count <= UINT32_MAX;
+    if (!can_split || (count <= SLICE_WORDS && marker->pieces.count == 0)) {
+        return (neap_range){0, count};
     }
+    return split(marker, marker->pieces, count, 1);
+}
+
+static void scan_elements(struct marker *marker, neap_object *object, const struct plan *plan,
+                          struct pieces pieces) {
+    const size_t stride = plan->stride_bytes / 8;
+    neap_range range = {0, neap_object_len(object)};
+    if (range.end * stride > SLICE_WORDS) {
+        range = split(marker, pieces, range.end, stride);
+        if (is_zero((const neap_word *)object + plan->words - 1 + range.first * stride,
+                    (range.end - range.first) * stride)) {
+            return;
+        }
+    }
+    trace_elements(&marker->tracer, object, range.first, range.end);
 }
 
 static OUT_OF_LINE void scan_slice(struct marker *marker, uint64_t entry) {
+    neap_object *const object = marker->space.base + slice_offset(entry) + NEAP_HEADER_BYTES;
+    const struct plan *const plan = plan_of(marker, object);
     const size_t range = entry >> SLICE_RANGE_SHIFT;
-    const size_t count = range & -range;
-
+    const struct pieces pieces = {(range & (range - 1)) / 2, range & -range};
     marker->slices--;
     marker->tally.steps++;
-    scan_pieces(marker, slice_offset(entry), (range - count) / 2, count);
+    marker->tracer.holder = object;
+    if (plan->traits & PLAN_ELEMENTS) {
+        scan_elements(marker, object, plan, pieces);
+    } else {
+        marker->pieces = pieces;
+        trace_beyond_bits(&marker->tracer, object, plan);
+        marker->pieces = (struct pieces){0};
+    }
 }
 
 static OUT_OF_LINE void scan_rest(struct marker *marker, neap_object *object, uint64_t header,
@@ -211,18 +255,14 @@ static OUT_OF_LINE void scan_rest(struct marker *marker, neap_object *object, ui
     if (header & HEADER_KEY) {
         weak_release_waiters(marker, object);
     }
+    if ((header ^ marker->given_flags) & HEADER_RESURRECTED) {
+        __atomic_fetch_xor(header_of(object), HEADER_RESURRECTED, __ATOMIC_RELAXED);
+    }
+    marker->tracer.holder = object;
     if (plan->traits & PLAN_ELEMENTS) {
-        const size_t words = (size_t)header_len(header) * (plan->stride_bytes / 8);
-        if (words <= SLICE_WORDS) {
-            marker->tracer.holder = object;
-            trace_elements(&marker->tracer, object, 0, header_len(header));
-        } else {
-            scan_pieces(marker, space_object_offset(&marker->space, (uintptr_t)object), 0,
-                        (size_t)1 << (64 - __builtin_clzll((words - 1) / SLICE_WORDS)));
-        }
+        scan_elements(marker, object, plan, (struct pieces){0});
     }
     if (plan->traits & (PLAN_FIXED | PLAN_BOX | PLAN_TRACE)) {
-        marker->tracer.holder = object;
         trace_beyond_bits(&marker->tracer, object, plan);
     }
     keep_room(marker);
@@ -274,7 +314,8 @@ ALWAYS_INLINE uint64_t *scan(struct marker *marker, const struct space *space, u
         EACH_SLOT(slot, plan->coded_bits, object,
                   top = push(space, top, slot_decode(decoding, slot, repr), object, shared));
     }
-    if (NEAP_UNLIKELY(plan->traits & PLAN_MORE_REFS || header & HEADER_KEY ||
+    if (NEAP_UNLIKELY(plan->traits & PLAN_MORE_REFS ||
+                      (header ^ marker->given_flags) & (HEADER_KEY | HEADER_RESURRECTED) ||
                       top >= marker->limit)) {
         marker->top = top;
         scan_rest(marker, object, header, plan);
@@ -297,7 +338,7 @@ ALWAYS_INLINE bool step(struct marker *marker, ptrdiff_t steps, bool shared) {
                 marker->top = top;
                 scan_slice(marker, entry);
                 top = marker->top;
-                steps -= SLICE_WORDS / 16;
+                steps -= SLICE_WORDS / 8;
                 continue;
             }
             __builtin_prefetch(space.base + entry);
@@ -436,6 +477,7 @@ static void start(struct marker *marker, struct mutator *m, uint32_t seat) {
     static const struct tracer_class marking = {.slots = push_slots,
                                                 .weak = weak_visit,
                                                 .ephemeron = weak_visit_ephemeron,
+                                                .range = split_table,
                                                 .stack = push_stack};
     struct span *const stack = &m->heap->mark_stacks[seat];
     *marker = (struct marker){
@@ -487,8 +529,10 @@ void marker_abandon(struct marker *marker) {
     while (marker->first_grey != 0) {
         walk_grey_unit(marker, clear_grey);
     }
-    MAP_EACH(key, &marker->keys) {
-        *header_of((neap_object *)key->key) &= ~(uint64_t)HEADER_KEY;
+    for (size_t i = 0; marker->keys != NULL && i < KEY_TABLES; i++) {
+        MAP_EACH(key, &marker->keys[i]) {
+            *header_of((neap_object *)key->key) &= ~(uint64_t)HEADER_KEY;
+        }
     }
 }
 
@@ -501,7 +545,10 @@ void marker_end(struct marker *marker) {
         span_trim(heap, &heap->mark_stacks[seat],
                   size_max(LEAST_STACK_BYTES, marker->tally.words / 8));
     }
-    map_free(heap, &marker->keys);
+    for (size_t i = 0; marker->keys != NULL && i < KEY_TABLES; i++) {
+        map_free(heap, &marker->keys[i]);
+    }
+    table_free(heap, marker->keys, KEY_TABLES * sizeof *marker->keys);
     VECTOR_FREE(heap, marker->waiters);
     VECTOR_FREE(heap, marker->deep_stacks);
     stats->objects_marked += marker->tally.objects;

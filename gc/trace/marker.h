@@ -26,6 +26,17 @@ struct deep_stack {
     uint32_t end;
 };
 
+/* Part of an array or a table, in units of about SLICE_WORDS. */
+struct pieces {
+    size_t first;
+    size_t count;
+};
+
+/* So that no table of keys is large enough for its growth to be a long pause. */
+enum {
+    KEY_TABLES = 256
+};
+
 struct marker {
     neap_tracer tracer;
     struct space space; /* in a sliced cycle, it ends where the young regions begin */
@@ -35,15 +46,19 @@ struct marker {
     uint64_t *limit;
     bool cannot_grow;
     size_t slices;
+    struct pieces pieces; /* of the holder's table that are to be scanned, or none for all */
+    uint64_t given_flags; /* HEADER_RESURRECTED, while that is what it marks */
     struct mark_tally tally;
     struct crew *crew;     /* while others are marking too */
     struct marker *leader; /* itself, unless it is a helper. The rest is the leader's alone. */
     struct mark_tally helped;
     uint32_t first_grey; /* a unit's index, plus one */
     VECTOR(struct deep_stack) deep_stacks;
-    struct map keys; /* from each unmarked key to its last waiter, plus one */
+    struct map *
+        keys; /* KEY_TABLES of them, or none: from each unmarked key to its last waiter, plus one */
     VECTOR(struct waiter) waiters;
-    bool defers_waiters;  /* helpers cannot share those two, so holders will be traced again */
+    bool met_waiters;     /* a helper did, and left the holder grey for the leader */
+    bool defers_waiters;  /* helpers cannot share those two, so the roots will be traced again */
     bool missed_waiters;  /* for that reason, or for want of memory */
     bool young_hold_weak; /* as UNIT_HOLDS_WEAK says of a stable unit */
     bool roots_hold_weak;
@@ -64,7 +79,7 @@ void marker_end_helper(struct marker *marker);
 void marker_push(struct marker *marker, uintptr_t reference);
 /* Takes over entries of another stack. */
 void marker_adopt(struct marker *marker, const uint64_t *entries, size_t count);
-/* Has a stable object scanned, even if it has been already. */
+/* Has an object scanned, even if it has been already. */
 void marker_rescan(struct marker *marker, const neap_object *object);
 /* Notes that the holder being traced refers to `reference`, which will move if it is young. */
 void marker_note(struct marker *marker, uintptr_t reference);

@@ -165,6 +165,7 @@ void roots_trace_all(struct mutator *m, neap_slots handed, neap_tracer *tracer) 
     MAP_EACH(pin, &roots->pins) {
         trace_fixed(tracer, pin->key);
     }
+    finalizers_trace(roots->condemned, tracer);
     finalizers_trace(roots->queued, tracer);
     MAP_EACH(object, &roots->statics) {
         trace_object(tracer, (neap_object *)object->key);

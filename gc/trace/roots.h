@@ -30,6 +30,8 @@ struct roots {
     VECTOR(neap_object *) droppable; /* those with a drop or owned_bytes */
     struct pool finalizers;
     struct finalizer *attached; /* newest first */
+    struct finalizer
+        *condemned; /* found dead, in order, and waiting for weak slots to be cleared */
     struct finalizer *queued;
     struct finalizer *last_queued;
     size_t queued_count;
@@ -52,8 +54,9 @@ void roots_trace_frame(struct mutator *m, neap_tracer *tracer);
 void roots_free(neap_heap *heap);
 
 void finalizers_trace(struct finalizer *first, neap_tracer *tracer);
-/* Queues the finalizers of the objects that marking did not reach, and returns the first. */
-struct finalizer *finalizers_queue_dead(neap_heap *heap);
+/* Sets aside the finalizers of the objects that marking did not reach. */
+void finalizers_condemn(neap_heap *heap);
+void finalizers_queue_condemned(struct roots *roots);
 /* Drops the objects that marking did not reach, and counts what the others own. */
 void drop_dead(neap_heap *heap);
 /* Forgets the young pins that were released, before a full collection. */

@@ -25,6 +25,11 @@ void neap_trace_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakne
     }
 }
 
+neap_range neap_trace_range(neap_tracer *tracer, size_t count) {
+    return tracer->class->range != NULL ? tracer->class->range(tracer, count)
+                                        : (neap_range){0, count};
+}
+
 bool neap_tracer_is_moving(const neap_tracer *tracer) {
     return tracer->class->moves;
 }

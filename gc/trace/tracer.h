@@ -5,6 +5,11 @@
 
 #include "gc/heap/heap.h"
 
+/* How much of an array or a table is taken at once, in words or in entries. */
+enum {
+    SLICE_WORDS = 512
+};
+
 struct tracer_class {
     void (*slots)(neap_tracer *tracer, neap_slots slots);
     /* If either is null, its slots are reported as strong. */
@@ -12,6 +17,8 @@ struct tracer_class {
     void (*ephemeron)(neap_tracer *tracer, neap_word *key, const neap_weakness *weakness,
                       neap_slots value);
     bool moves;
+    /* If this is null, a table is reported whole. */
+    neap_range (*range)(neap_tracer *tracer, size_t count);
     /* If this is null, every frame is traced at once. */
     void (*stack)(neap_tracer *tracer, struct fiber *fiber);
 };

@@ -97,7 +97,8 @@ TestMoving(buffer, appends_are_seen_while_the_heap_marks_in_slices, .pause_micro
     }
 }
 
-TestAtStep(buffer, a_growth_that_collects_keeps_the_buffer_and_the_new_values, 1) {
+TestAtStep(buffer, a_growth_that_collects_keeps_the_buffer_and_the_new_values, 1,
+           .growth_percent = 100) {
     neap_buffer *const buffer = new_buffer(mutator, builtin(mutator, NEAP_BUILTIN_REFS));
     const neap_layout *const layout = cell_layout(mutator);
     expect_ok(neap_buffer_append(mutator, buffer, NULL, 3 * MIB / 8));

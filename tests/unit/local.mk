@@ -6,6 +6,7 @@ tests_unit_unit_LDADD = $(TEST_LIBS)
 tests_unit_unit_SOURCES = \
 	tests/unit/address.c \
 	tests/unit/barrier.c \
+	tests/unit/clearing.c \
 	tests/unit/cost.c \
 	tests/unit/failure.c \
 	tests/unit/feedback.c \
