@@ -207,7 +207,9 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
     }
     young_settle_floor(m);
     const bool was_deep = frame->state & FRAME_DEEP;
-    if (has_boundaries(m) && frame_lane(frame) == frame) {
+    /* A fiber that has just been resumed has often allocated nothing. */
+    const bool owns_nothing = !(frame->state & FRAME_HAS_PART) && frame->arena_mark == mutator->top;
+    if (!owns_nothing && has_boundaries(m) && frame_lane(frame) == frame) {
         return_from_owner(m, results);
     } else {
         frame_pop(m);

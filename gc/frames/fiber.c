@@ -224,7 +224,6 @@ neap_status fiber_reserve(struct mutator *m, size_t depth, size_t words) {
     if (fiber_bytes(fiber) > DEEP_STACK_BYTES && fiber->frame_capacity > fiber->shrunk_from) {
         fiber->public.frames[neap_frame_depth(&m->public) / 64 + 1].state |= FRAME_DEEP;
     }
-    young_steer(m);
     if (fiber != &m->first_fiber) {
         neap_external_owned(&m->public, fiber_bytes(fiber) - before);
     }

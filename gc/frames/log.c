@@ -126,6 +126,7 @@ void log_clear(struct mutator *m) {
     young->log.count = 0;
     young->log.squeeze_at = 0;
     young->log.searched = 0;
+    young->log.stores = 0;
     young->weak.count = 0;
     if (young->weak.capacity * sizeof(struct weak_entry) > m->heap->pacer.nursery) {
         VECTOR_FREE(m->heap, young->weak);
@@ -159,6 +160,9 @@ void log_add(struct mutator *m, uint64_t entry) {
             young_freeze(m);
             return;
         }
+    }
+    if (NEAP_UNLIKELY(++log->stores % STORES_BETWEEN_LOOKS == 0) && log_is_busy(young)) {
+        poll_request(m);
     }
     /* A repeat may be left out only if the first is in the part that the next boundary reads. */
     uint32_t *const recent = &log->recent[(entry >> 3 ^ entry >> 32) % RECENT_ENTRIES];

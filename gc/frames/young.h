@@ -73,6 +73,7 @@ enum {
     MAX_FIBERS = 1 << 26,
     RECENT_ENTRIES = 256,
     MOST_SEARCHED = 1 << 18,
+    STORES_BETWEEN_LOOKS = 1 << 16,
 };
 
 struct log {
@@ -81,6 +82,7 @@ struct log {
     uint32_t count;
     uint32_t limit;                  /* at which log_make_room must be called */
     uint32_t squeeze_at;             /* at which duplicates are dropped, if past the budget too */
+    size_t stores;                   /* that have asked for an entry since the last collection */
     size_t searched;                 /* entries that neap_store_forget has read */
     uint32_t recent[RECENT_ENTRIES]; /* where an entry with each hash was last put */
 };
@@ -232,6 +234,13 @@ static inline size_t young_bytes_above(const struct young *young, const struct m
 /* What the budget counts: all that was added since the last collection. */
 static inline size_t young_used(const struct young *young) {
     return young_bytes_above(young, &young->emptied);
+}
+
+/* Whether keeping the log has cost more than promoting everything would. A program that allocates
+ * little would otherwise pay for its few young objects for ever. */
+static inline bool log_is_busy(const struct young *young) {
+    return young->log.searched > MOST_SEARCHED ||
+           (young->log.stores >= STORES_BETWEEN_LOOKS && young->log.stores >= young_used(young));
 }
 
 /* The bytes in objects. */

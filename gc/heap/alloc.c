@@ -88,8 +88,7 @@ static neap_run *refill(struct mutator *m, size_t class, size_t bytes) {
 
 static neap_word *place_large(struct mutator *m, size_t bytes) {
     neap_word *const header = may_grow_stable(m, bytes) ? pages_take_large(m->heap, bytes) : NULL;
-    young_steer(m);
-    pacer_watch(m);
+    pacer_watch(m, size_max(bytes, NEAP_MAX_INLINE_BYTES));
     return header;
 }
 
@@ -118,7 +117,10 @@ static neap_word *place_small(struct mutator *m, size_t bytes, uint32_t flags) {
     }
     const size_t class = neap_run_class(most);
     neap_run *run = &m->runs.cursors[class];
-    if (run_left(run) < most || m->heap->pacer.trigger == 0) {
+    if (run_left(run) < most && class != 0) {
+        run = runs_next(m, class);
+    }
+    if (run == NULL || run_left(run) < most || m->heap->pacer.trigger == 0) {
         run = refill(m, class, most);
     }
     return run != NULL ? take_aligned(&run->top, bytes, padding != 0) : NULL;

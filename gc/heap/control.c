@@ -6,13 +6,13 @@ void neap_external_charge(neap_mutator *mutator, ptrdiff_t bytes) {
     struct pacer *const pacer = &inner(mutator)->heap->pacer;
     pacer->external =
         bytes >= 0 ? pacer->external + (size_t)bytes : size_less(pacer->external, -(size_t)bytes);
-    pacer_watch(inner(mutator));
+    pacer_watch(inner(mutator), bytes > 0 ? (size_t)bytes : 0);
 }
 
 void neap_external_owned(neap_mutator *mutator, size_t bytes) {
     LOCKED(inner(mutator));
     inner(mutator)->heap->pacer.external_owned += bytes;
-    pacer_watch(inner(mutator));
+    pacer_watch(inner(mutator), bytes);
 }
 
 static void replan(struct mutator *m) {
@@ -53,7 +53,7 @@ void neap_heap_pause(neap_mutator *mutator, bool paused) {
     LOCKED(m);
     m->heap->pacer.paused = paused;
     pacer_steer(m);
-    pacer_watch(m);
+    pacer_watch(m, SIZE_MAX / 2);
 }
 
 uint32_t neap_heap_set_pause(neap_mutator *mutator, uint32_t microseconds) {

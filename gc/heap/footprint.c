@@ -90,7 +90,7 @@ void *table_resize(neap_heap *heap, void *block, size_t old_bytes, size_t new_by
     heap->footprint.tables += new_bytes - old_bytes;
 
     if (heap->world.acting != NULL && charge != 0) {
-        pacer_watch(heap->world.acting);
+        pacer_watch(heap->world.acting, new_bytes - old_bytes);
     }
     return resized;
 }

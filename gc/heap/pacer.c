@@ -17,6 +17,7 @@ enum {
     LEAST_NURSERY = 64 * KIB,
     PROMOTED_PER_MICROSECOND = 512, /* bytes, by a slow minor collection in which all survive */
     LEAST_SLICE_SPACING = 16 * KIB,
+    WATCH_BYTES = 16 * KIB,
     MOST_DOUBLINGS = 24,
     MOST_FAILED_MINORS = 3,
 };
@@ -145,8 +146,8 @@ bool pacer_minor_is_due(const struct mutator *m, size_t bytes) {
     const size_t budget = pacer_young_budget(m);
     const size_t logs =
         young->log.count * sizeof(uint64_t) + young->weak.count * sizeof(struct weak_entry);
-    return young->active && (young_used(young) + bytes >= budget || logs >= budget / 2 ||
-                             young->log.searched > MOST_SEARCHED);
+    return young->active &&
+           (young_used(young) + bytes >= budget || logs >= budget / 2 || log_is_busy(young));
 }
 
 void pacer_steer(struct mutator *m) {
@@ -336,7 +337,14 @@ void pacer_after_resets(struct mutator *m, size_t bytes) {
     }
 }
 
-void pacer_watch(struct mutator *m) {
+void pacer_watch(struct mutator *m, size_t bytes) {
+    struct pacer *const pacer = &m->heap->pacer;
+    pacer->unwatched += bytes;
+    if (pacer->unwatched < WATCH_BYTES) {
+        return;
+    }
+    pacer->unwatched = 0;
+    young_steer(m);
     if (!pacer_full_is_due(m, 0)) {
         return;
     }

@@ -29,6 +29,7 @@ struct pacer {
     /* While most young objects survive, allocation goes to the stable space for ever longer. */
     uint64_t stint_end; /* in bytes ever allocated, or zero */
     uint32_t failed_minors;
+    size_t unwatched;      /* growth that pacer_watch has not looked into yet */
     size_t external;       /* charged by hand */
     size_t external_owned; /* by objects that say what they own */
     size_t external_trigger;
@@ -69,7 +70,7 @@ bool pacer_stint_is_over(const struct mutator *m);
 /* Works out `trigger` again. */
 void pacer_steer(struct mutator *m);
 /* Called when units, tables or outside memory have grown, which `trigger` does not watch. */
-void pacer_watch(struct mutator *m);
+void pacer_watch(struct mutator *m, size_t bytes);
 void pacer_want_full(struct mutator *m);
 /* Called as boundaries give bytes back. */
 void pacer_after_resets(struct mutator *m, size_t bytes);

@@ -116,7 +116,7 @@ char *pages_take_block(neap_heap *heap, size_t class, enum urgency urgency) {
     }
     heap->space.units[unit].flags |= UNIT_BLOCK | UNIT_DIRTY;
     heap->space.units[unit].run_class = (uint8_t) class;
-    pacer_watch(heap->world.acting);
+    pacer_watch(heap->world.acting, UNIT_BYTES);
     return heap->space.base + unit * UNIT_BYTES;
 }
 

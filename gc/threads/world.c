@@ -118,6 +118,7 @@ static void await_others(struct mutator *m) {
     deadline.tv_sec += waited;
     while (find_running(m) != NULL) {
         if (!await_change(&m->heap->world, &deadline) && find_running(m) != NULL) {
+            OBSERVE(m, EVENT_HELD_UP, .held_up = {find_running(m), waited});
             heap_log(m->heap, NEAP_LOG_WARNING,
                      "a collection has waited %ld s for mutator '%s', which neither polls nor has "
                      "stepped out",
