@@ -35,6 +35,7 @@ static const mode modes[] = {
     {"quarantine", "quarantine,verify", false},
     {"zeal", "zeal,quarantine,verify", false},
     {"zeal at boundaries", "zeal_evacuate,quarantine,verify", false},
+    {"zeal in slices", "zeal_slice,quarantine,verify", false},
     {"zeal at random", "zeal=7,quarantine,verify", true},
 };
 

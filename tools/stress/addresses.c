@@ -3,6 +3,10 @@
 
 #include "places.h"
 
+enum {
+    HELD_LANDMARK = ROW_WORDS - 1 /* where an object was when the heap was last held still */
+};
+
 static outcome take_hash(void) {
     const uint32_t reg = any_register();
     node *const object = fetch(reg);
@@ -41,14 +45,38 @@ static node *fetch_stable(uint32_t reg) {
     return object != NULL && !object->is_static && !neap_object_is_young(m, r[reg]) ? object : NULL;
 }
 
+static void set_landmark(uint32_t index, uint32_t reg) {
+    PERFORM(landmarks[index] = r[reg], NUM(index), NUM(reg));
+    world.landmarks->cells[index] = (cell){.object = held(reg), .role = ROLE_LANDMARK};
+}
+
+void hold_forget(void) {
+    world.is_held = false;
+    world.landmarks->cells[HELD_LANDMARK].role = ROLE_DEAD;
+}
+
+static outcome hold_or_let_move(void) {
+    const uint32_t reg = any_register();
+    if (world.is_held) {
+        PERFORM(neap_heap_let_move(m));
+        hold_forget();
+    } else if (one_in(3) && fetch(reg) != NULL) {
+        PERFORM(neap_heap_hold_still(m));
+        world.is_held = true;
+        set_landmark(HELD_LANDMARK, reg);
+    } else {
+        return SKIPPED;
+    }
+    return DONE;
+}
+
 static outcome note_address(void) {
     const uint32_t reg = any_register();
-    const uint32_t index = below(ROW_WORDS);
+    const uint32_t index = below(HELD_LANDMARK);
     if (fetch_stable(reg) == NULL) {
         return SKIPPED;
     }
-    PERFORM(landmarks[index] = r[reg], NUM(index), NUM(reg));
-    world.landmarks->cells[index] = (cell){.object = held(reg), .role = ROLE_LANDMARK};
+    set_landmark(index, reg);
     return DONE;
 }
 
@@ -160,8 +188,13 @@ static outcome change_layout(void) {
 }
 
 const operation address_operations[] = {
-    {"identity hash", take_hash, 40, false},       {"pin or unpin", pin_or_unpin, 10, false},
-    {"note an address", note_address, 10, false},  {"find a base", find_base, 10, false},
-    {"make immortal", make_immortal, 2, false},    {"make a static", make_static, 4, false},
-    {"change a layout", change_layout, 40, false}, {0},
+    {"identity hash", take_hash, 40, false},
+    {"pin or unpin", pin_or_unpin, 10, false},
+    {"hold still", hold_or_let_move, 15, false},
+    {"note an address", note_address, 10, false},
+    {"find a base", find_base, 10, false},
+    {"make immortal", make_immortal, 2, false},
+    {"make a static", make_static, 4, false},
+    {"change a layout", change_layout, 40, false},
+    {0},
 };

@@ -205,8 +205,8 @@ static outcome set_handler(void) {
     const uint32_t index = below(CHECKPOINT_COUNT);
     const uint32_t count = world.scope_count;
     PERFORM(checkpoints[index] = neap_frame_checkpoint(m), NUM(index));
-    world.handlers[index] =
-        (handler){frame_current(), count, count == 0 ? 0 : world.scopes[count - 1].serial};
+    world.handlers[index] = (handler){
+        frame_current(), count, count == 0 ? 0 : world.scopes[count - 1].serial, world.is_held};
     return DONE;
 }
 
@@ -214,7 +214,7 @@ static bool is_reachable(const handler *target) {
     const uint32_t count = target->scope_count;
     return target->frame.stack == world.stack && target->frame.depth <= world.stack->depth &&
            world.stack->frames[target->frame.depth].serial == target->frame.serial &&
-           count <= world.scope_count &&
+           count <= world.scope_count && target->is_held <= world.is_held &&
            (count == 0 || world.scopes[count - 1].serial == target->scope_serial);
 }
 
@@ -229,6 +229,9 @@ static outcome unwind(void) {
     const handful error = any_handful(target->frame.depth + 1, NULL);
     PERFORM(neap_frame_unwind(m, checkpoints[index], slots_of(error)), NUM(index), HANDFUL(error));
     scopes_forget_to(target->scope_count);
+    if (!target->is_held) {
+        hold_forget();
+    }
     uint32_t reg = any_register();
     take_back(error, &reg);
     while (world.stack->depth > target->frame.depth) {

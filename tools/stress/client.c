@@ -75,6 +75,8 @@ neap_object *statics[ROW_WORDS];
 /* Where stable objects were seen. */
 neap_object *landmarks[ROW_WORDS];
 
+neap_handle *anchors[ANCHOR_COUNT];
+
 neap_handle *resurrected;
 
 uintptr_t finalized;
@@ -115,7 +117,7 @@ void *reallocate_hook(void *context, void *block, size_t old_bytes, size_t new_b
     if (starved && new_bytes > old_bytes) {
         return NULL;
     }
-    hook_bytes += new_bytes - old_bytes;
+    __atomic_fetch_add(&hook_bytes, new_bytes - old_bytes, __ATOMIC_RELAXED);
     char *const moved = new_bytes == 0 ? NULL : malloc(new_bytes);
     if (moved != NULL) {
         memset(moved, 0xa5, new_bytes);

@@ -13,6 +13,7 @@ enum {
     LAYOUT_COUNT = 64,
     FUNCTION_COUNT = 8,
     GLOBAL_COUNT = 4,
+    ANCHOR_COUNT = 2,
     HANDLE_COUNT = 4,
     SCOPE_COUNT = 16,
     CHECKPOINT_COUNT = 4,
@@ -73,6 +74,7 @@ extern neap_object *fibers[2];
 extern neap_object *pins[ROW_WORDS];
 extern neap_object *statics[ROW_WORDS];
 extern neap_object *landmarks[ROW_WORDS];
+extern neap_handle *anchors[ANCHOR_COUNT];
 extern neap_handle *resurrected;
 extern uintptr_t finalized;
 extern size_t tables_open;

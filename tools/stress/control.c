@@ -62,6 +62,9 @@ static void choose_checking(void) {
     if (failure != 0) {
         length += sprintf(text + length, "%s=%u,", failure % 2 ? "fail_map" : "fail", failure / 2);
     }
+    if (trait_of(TRAIT_SLICE) != 0) {
+        length += sprintf(text + length, "slice=%u,", trait_of(TRAIT_SLICE));
+    }
     if (length > 0) {
         text[length - 1] = '\0';
         PERFORM(options.text = text, STRING(text));
@@ -86,6 +89,7 @@ static void choose_options(void) {
     SET_OPTION(growth_percent, TRAIT_GROWTH)
     SET_OPTION(max_frames, TRAIT_MAX_FRAMES)
     SET_OPTION(max_stack_words, TRAIT_MAX_STACK_WORDS)
+    SET_OPTION(markers, TRAIT_MARKERS)
     choose_encodings();
     choose_checking();
     if (trait_of(TRAIT_HOOKS)) {
@@ -96,6 +100,7 @@ static void choose_options(void) {
         PERFORM(options.hooks.out_of_memory = out_of_memory_hook);
     }
     cover("programs", "with a limit", trait_of(TRAIT_LIMIT) != 0);
+    cover("programs", "with marking threads", trait_of(TRAIT_MARKERS) != 0);
     cover("programs", "with hooks", trait_of(TRAIT_HOOKS) != 0);
 }
 
@@ -156,6 +161,7 @@ static void cover_work(void) {
     cover("collector", "evacuations", work.evacuations);
     cover("collector", "minor collections", work.minor_collections);
     cover("collector", "full collections", work.full_collections);
+    cover("collector", "slices", work.slices);
     cover("collector", "log entries read", work.log_entries_read);
 }
 
@@ -164,6 +170,10 @@ void heap_end(void) {
     verify(AFTER_ANYTHING);
     check_footprint();
     cover_work();
+    if (world.is_held) {
+        PERFORM(neap_heap_let_move(m));
+        hold_forget();
+    }
     if (starved) {
         PERFORM(starved = false);
     }
@@ -252,6 +262,25 @@ static outcome collect_unwatched(void) {
     return DONE;
 }
 
+static outcome collect_slice(void) {
+    if (trait_of(TRAIT_SLICE) == 0 || (world.plan.step == NEAP_STEP_STABLE && !one_in(16))) {
+        return SKIPPED;
+    }
+    safepoint_begin();
+    PERFORM(neap_collect_step(m, 0));
+    safepoint_end();
+    return DONE;
+}
+
+static outcome set_pause(void) {
+    const uint32_t microseconds = one_in(3) ? 0 : 1000;
+    if (trait_of(TRAIT_SLICE) == 0) {
+        return SKIPPED;
+    }
+    PERFORM(neap_heap_set_pause(m, microseconds), NUM(microseconds));
+    return DONE;
+}
+
 static outcome verify_now(void) {
     if (world.position < world.next_verification) {
         return SKIPPED;
@@ -308,6 +337,8 @@ const operation heap_operations[] = {
     {"minor collection", collect_young, 10, false},
     {"full collection", collect_all, 3, false},
     {"unwatched collection", collect_unwatched, 2, false},
+    {"slice", collect_slice, 60, true},
+    {"set the pause", set_pause, 5, false},
     {"verify", verify_now, 40, true},
     {"change the limit", squeeze, 4, false},
     {"starve the hooks", starve, 20, false},

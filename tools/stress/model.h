@@ -96,6 +96,7 @@ struct node {
 
     const family *family;
     bool is_static;               /* it lies outside the heap */
+    bool changes_mode;            /* a table's buffer that is weak only some of the time */
     bool is_storage;              /* a buffer may use it */
     const family *element_family; /* of a neap_buffer, whose `len` is its length */
     uint32_t layout_id;
@@ -160,6 +161,7 @@ typedef struct handler {
     frame_id frame;
     uint32_t scope_count;
     uint32_t scope_serial;
+    bool is_held;
 } handler;
 
 enum {
@@ -181,6 +183,7 @@ typedef struct model {
     size_t limit;
     size_t external_bytes;
     bool spilled;
+    bool is_held; /* by neap_heap_hold_still */
 
     family families[LAYOUT_COUNT];
     routine routines[FUNCTION_COUNT];
@@ -194,6 +197,7 @@ typedef struct model {
     node *weak_roots;
     node *handed;
     node *ballast;
+    node *anchors[ANCHOR_COUNT];
     node *fibers;
     node *pins;
     node *statics;

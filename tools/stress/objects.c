@@ -182,8 +182,7 @@ static bool is_array(const node *object) {
            object->cells[0].repr == object->cells[2].repr;
 }
 
-static outcome make_array(uint32_t reg) {
-    const uint32_t len = 3 + magnitude(trait_of(TRAIT_LARGE_OBJECTS) != 0 && one_in(8) ? 14 : 9);
+static outcome make_array(uint32_t reg, uint32_t len) {
     const family *const kind = family_at(NEAP_BUILTIN_REFS);
     allocation_begin();
     PERFORM(r[reg] = neap_alloc(m, layouts[kind->slot], len), NUM(reg), NUM(kind->slot), NUM(len));
@@ -195,13 +194,22 @@ static outcome make_array(uint32_t reg) {
     return DONE;
 }
 
+static outcome make_anchor(void) {
+    const uint32_t reg = any_register();
+    if (!anchor_is_wanted(ANCHOR_ARRAY)) {
+        return SKIPPED;
+    }
+    return make_array(reg, 4 + below(28)) == REFUSED ? REFUSED : anchor_to(ANCHOR_ARRAY, reg);
+}
+
 /* Gives every word of an array an object of its own, which has one of its own. */
 static outcome fill_array(void) {
     const family *const pair = family_at(SLOT_PAIR);
     const family *const number = family_at(NEAP_BUILTIN_INT);
     uint32_t reg = any_register();
+    const uint32_t len = 3 + magnitude(trait_of(TRAIT_LARGE_OBJECTS) != 0 && one_in(8) ? 14 : 9);
     const bool is_found = one_in(2) && fetch_where(is_array, &reg) != NULL;
-    if (pair == NULL || (!is_found && make_array(reg) == REFUSED)) {
+    if (pair == NULL || (!is_found && make_array(reg, len) == REFUSED)) {
         return REFUSED;
     }
     node *const array = held(reg);
@@ -250,6 +258,29 @@ static outcome store_field(void) {
     return DONE;
 }
 
+static void erase(place where) {
+    const neap_repr repr = cell_at(where)->repr;
+    if (cell_at(where)->role == ROLE_STRONG && where.holder->kind != NODE_OPAQUE) {
+        store(where, scalar_datum(repr));
+    }
+}
+
+/* Leaves the new place as the only way to an object, which is what a marker may miss. */
+static outcome move_reference(void) {
+    const uint32_t from = any_register();
+    const uint32_t reg = (from + 1) % world.plan.register_count;
+    node *const holder = fetch(from);
+    const place source =
+        place_with_object(holder != NULL && holder->annex != NULL ? holder->annex : holder, from);
+    if (!load(reg, source)) {
+        return SKIPPED;
+    }
+    erase(source);
+    hold(from, NULL);
+    store_somewhere(reg);
+    return DONE;
+}
+
 static outcome store_run(void) {
     const uint32_t most = 1 + magnitude(12);
     uint32_t target = 0;
@@ -276,6 +307,9 @@ static outcome store_run(void) {
     PERFORM(neap_store_run(m, neap_slots_of(first, count, repr), origin), SLOT(first, to),
             NUM(count), REPR(repr), SLOT(origin, from));
     memmove(cell_at(to), cell_at(from), sizeof(cell) * count * stride);
+    if (extra(50) && from.holder != to.holder) {
+        erase(from);
+    }
     return DONE;
 }
 
@@ -345,11 +379,13 @@ const operation object_operations[] = {
     {"allocate a copy", allocate_copied, 400, true},
     {"allocate stable", allocate_stable, 60, false},
     {"prepend", prepend, 100, false},
+    {"make an anchor", make_anchor, 40, true},
     {"fill an array", fill_array, 4, false},
     {"litter", drop_litter, 60, false},
     {"load a root", load_root, 100, true},
     {"load a field", load_field, 200, true},
     {"store a field", store_field, 500, true},
+    {"move a reference", move_reference, 150, false},
     {"store a run", store_run, 60, false},
     {"flood the log", flood_log, 8, false},
     {"set client bits", set_client_bits, 20, false},

@@ -261,6 +261,9 @@ static void store_with_barrier(place to, datum value) {
     } else if (is_special && repr == NEAP_REPR_PAIRED) {
         PERFORM(neap_store_paired(m, slot, word, value.tag), SLOT(slot, to), DATUM(word, value),
                 HEX(value.tag));
+    } else if (is_special && one_in(4)) {
+        PERFORM(neap_atomic_store(m, slot, word, repr), SLOT(slot, to), DATUM(word, value),
+                REPR(repr));
     } else {
         write_tag(to, &value);
         PERFORM(neap_store_word(m, slot, word, repr), SLOT(slot, to), DATUM(word, value),
@@ -312,12 +315,15 @@ static void store_to_object(place to, datum value) {
     const role part = cell_at(to)->role;
     if (!neap_repr_may_be_ref(value.model.repr) || (is_open && form < 10)) {
         write_plain(to, value);
-    } else if (object->kind != NODE_FIBER && form >= (to.holder == object ? 15 : 12)) {
+    } else if (object->kind != NODE_FIBER && form >= (trait_of(TRAIT_WHOLE_STORES) ? 2
+                                                      : to.holder == object        ? 15
+                                                                                   : 12)) {
         PERFORM(neap_store_whole(m, r[to.via]), NUM(to.via));
         object->open_epoch = world.epoch;
         write_plain(to, value);
         cover("stores", "whole holder", 1);
-    } else if ((part == ROLE_WEAK || part == ROLE_LATE_WEAK) && form != 0) {
+    } else if ((part == ROLE_WEAK || part == ROLE_LATE_WEAK) && form != 0 &&
+               !to.holder->changes_mode) {
         store_weakly(to, value);
     } else {
         store_with_barrier(to, value);

@@ -143,11 +143,23 @@ bool frame_same(frame_id left, frame_id right);
 
 /* The global in a row, which is added on first use. Null if the library had no room. */
 node *global_at(uint32_t row);
+typedef enum anchor {
+    ANCHOR_ARRAY,
+    ANCHOR_TABLE,
+} anchor;
+
+/* Whether the program wants a root that is never overwritten, and does not have it yet. */
+bool anchor_is_wanted(anchor which);
+outcome anchor_to(anchor which, uint32_t reg);
+
 /* The innermost root scope, if that frame opened it, or null. */
 node *scope_of_frame(frame_id frame);
 /* Closes all but `count` scopes; and the same in the model alone. */
 void scopes_close_to(uint32_t count);
 void scopes_forget_to(uint32_t count);
+
+/* Follows the end of a hold on the heap. */
+void hold_forget(void);
 
 /* Makes garbage, in an amount that depends on the dice. */
 void make_litter(void);

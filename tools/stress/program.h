@@ -48,6 +48,10 @@ typedef enum trait {
     TRAIT_ZEAL,    /* chooses among the kinds and periods of zeal */
     TRAIT_CHECKS,  /* a bit for each of the library's other checks */
     TRAIT_FAILURE, /* twice the number of the request that is made to fail, plus its kind */
+    TRAIT_SLICE,   /* the steps in a slice of marking, which then needs no clock */
+    TRAIT_MARKERS,
+    TRAIT_ANCHOR,       /* some roots are never overwritten, and so keep a lasting graph */
+    TRAIT_WHOLE_STORES, /* most stores to objects announce the whole holder */
     TRAIT_COUNT,
 } trait;
 

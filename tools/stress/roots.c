@@ -59,6 +59,22 @@ static node *handle_at(uint32_t row) {
     return root->count > 0 ? root : NULL;
 }
 
+bool anchor_is_wanted(anchor which) {
+    return trait_of(TRAIT_ANCHOR) && world.anchors[which] == NULL;
+}
+
+outcome anchor_to(anchor which, uint32_t reg) {
+    PERFORM(anchors[which] = neap_handle_new(m, r[reg]), NUM(which), NUM(reg));
+    if (anchors[which] == NULL) {
+        return REFUSED;
+    }
+    node *const root = root_new(NODE_LOCALS, anchors[which], "words(anchors[%u])", which);
+    root_fill(root, 1, NEAP_REPR_REF, ROLE_FIXED);
+    root->cells[0].object = held(reg);
+    world.anchors[which] = root;
+    return DONE;
+}
+
 static node *own_stack(void) {
     if (world.own->count == 0) {
         const neap_repr repr = repr_for(GLOBAL_COUNT);
@@ -162,6 +178,10 @@ place place_in_roots(void) {
 
 /* The first root is the registers. */
 place any_root_object(void) {
+    node *const anchored = world.anchors[one_in(4) ? ANCHOR_TABLE : ANCHOR_ARRAY];
+    if (anchored != NULL && one_in(2)) {
+        return (place){anchored, 0, 0};
+    }
     for (uint32_t tried = 0; tried < 16; tried++) {
         node *const candidates[] = {
             world.stack,

@@ -234,12 +234,13 @@ void verify(certainty known) {
     if (known != AFTER_ANYTHING) {
         CHECK(tables_open <= live.tables, "a dead object was not dropped", NUM(live.tables));
         /* With no room to promote into, a collection leaves the young regions as they are. */
-        const bool has_room = world.limit == 0 && !memory_is_unreliable();
+        const bool has_room = world.limit == 0 && !world.is_held && !memory_is_unreliable();
         PERFORM(expect(census(has_room) <= live.objects, "a dead object was not reclaimed"),
                 NUM(has_room), NUM(live.objects));
     }
     if (trait_of(TRAIT_LIBRARY_VERIFIER)) {
         PERFORM(expect(neap_heap_verify(m) != NEAP_CORRUPT, neap_last_error(m)->message));
+        world.epoch++;
     }
     world.next_verification = world.position + live.words / WORDS_VERIFIED_PER_STEP;
     totals->verifications++;

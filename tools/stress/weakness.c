@@ -50,7 +50,11 @@ static outcome make_table(table_mode mode) {
     }
     object->annex = node_new(NODE_BUFFER, count);
     object->annex->owner = object;
+    object->annex->changes_mode = mode != TABLE_EPHEMERONS && one_in(3);
     buffer_fill(object->annex, 0, repr, part);
+    if (object->annex->changes_mode && anchor_is_wanted(ANCHOR_TABLE)) {
+        return anchor_to(ANCHOR_TABLE, reg);
+    }
     store_somewhere(reg);
     return DONE;
 }
@@ -85,6 +89,31 @@ static outcome grow_table(void) {
     cell *const cells = model_take(buffer->count * sizeof(cell));
     buffer->cells = memcpy(cells, buffer->cells, old_count * sizeof(cell));
     buffer_fill(buffer, old_count, cells[0].repr, cells[0].role);
+    return DONE;
+}
+
+static bool can_change_mode(const node *object) {
+    return object->annex != NULL && object->annex->changes_mode;
+}
+
+static outcome change_mode(void) {
+    uint32_t reg = any_register();
+    if (!(one_in(2) && load(reg, (place){world.anchors[ANCHOR_TABLE], 0, 0})) &&
+        fetch_where(can_change_mode, &reg) == NULL) {
+        return anchor_is_wanted(ANCHOR_TABLE) ? make_weak_table() : SKIPPED;
+    }
+    node *const buffer = held(reg)->annex;
+    const neap_repr repr = buffer->cells[0].repr;
+    const bool was_strong = buffer->cells[0].role == ROLE_STRONG;
+    const neap_weakness *const weakness = was_strong ? &weaknesses[0][repr] : NULL;
+    PERFORM(table_of(r[reg])->weakness = weakness, NUM(reg),
+            TEXT(weakness, was_strong ? textf("&weaknesses[0][%d]", repr) : "NULL"));
+    for (uint32_t i = 0; i < buffer->count; i += neap_repr_stride(repr)) {
+        if (!was_strong && table_of(r[reg])->slots[i] == 0) {
+            buffer->cells[i] = (cell){.repr = repr};
+        }
+        buffer->cells[i].role = was_strong ? ROLE_WEAK : ROLE_STRONG;
+    }
     return DONE;
 }
 
@@ -217,6 +246,7 @@ const operation weak_operations[] = {
     {"make a table", make_strong_table, 40, false},
     {"make a weak table", make_weak_table, 40, false},
     {"grow a table", grow_table, 30, false},
+    {"change weakness", change_mode, 40, false},
     {"set an ephemeron", set_ephemeron, 40, false},
     {"make a weak reference", make_weak_reference, 30, false},
     {"make an ephemeron", make_ephemeron, 30, false},
