@@ -7,6 +7,7 @@ tests_planted_planted_LDADD = libneap.la
 tests_planted_planted_LDFLAGS = -no-install
 tests_planted_planted_SOURCES = \
 	tests/planted/bugs/barrier_on_c_local.c \
+	tests/planted/bugs/blocks_without_stepping_out.c \
 	tests/planted/bugs/cursor_across_poll.c \
 	tests/planted/bugs/early_return.c \
 	tests/planted/bugs/ended_twice.c \
