@@ -61,6 +61,7 @@ Vm *vm_create(const char *options, neap_error *error) {
     const neap_options settings = {
         .step = NEAP_STEP_FRAMES,
         .max_frames = MAX_FRAMES,
+        .growth_percent = 100, /* the reference's default pause */
         .paired = {.mask = TAG_REFERENCE_BIT, .value = TAG_REFERENCE_BIT},
         .text = options,
     };
