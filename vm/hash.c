@@ -169,11 +169,17 @@ static void trace_entry(Entry *entry, uint32_t weakness, neap_tracer *tracer) {
 /* An entry reads as two values, since a key's tag is the low byte of the word after it. */
 void hash_trace(neap_object *object, neap_tracer *tracer) {
     Hash *hash = object;
-    if ((hash->weakness | hash->removed) == 0 || neap_tracer_is_moving(tracer)) {
-        neap_trace_slots(tracer, value_slots(&hash->entries[0].value, 2 * (size_t)hash->used));
+    neap_range range = neap_trace_range(tracer, hash->capacity);
+    size_t end = range.end < hash->used ? range.end : hash->used;
+    if (range.first >= end) {
         return;
     }
-    for (uint32_t i = 0; i < hash->used; i++) {
+    if ((hash->weakness | hash->removed) == 0 || neap_tracer_is_moving(tracer)) {
+        Value *first = &hash->entries[range.first].value;
+        neap_trace_slots(tracer, value_slots(first, 2 * (end - range.first)));
+        return;
+    }
+    for (size_t i = range.first; i < end; i++) {
         trace_entry(&hash->entries[i], hash->weakness, tracer);
     }
 }

@@ -8,10 +8,10 @@ neap_lua_SOURCES = \
 	vm/instructions.h vm/interpreter.c vm/metamethods.h vm/number.c vm/number.h vm/operations.c \
 	vm/operations.h vm/shape.c vm/shape.h vm/string.c vm/string.h vm/table.c vm/table.h \
 	vm/value.h vm/vm.c vm/vm.h \
-	vm/compiler/constructors.c vm/compiler/emitter.c vm/compiler/emitter.h \
-	vm/compiler/expressions.c vm/compiler/lexer.c vm/compiler/lexer.h vm/compiler/load.c \
-	vm/compiler/parser.c vm/compiler/scope.c vm/compiler/scope.h vm/compiler/statements.c \
-	vm/compiler/tree.h
+	vm/compiler/emit_expressions.c vm/compiler/emit_statements.c vm/compiler/emit_tables.c \
+	vm/compiler/emitter.c vm/compiler/emitter.h vm/compiler/lexer.c vm/compiler/lexer.h \
+	vm/compiler/load.c vm/compiler/parse_expressions.c vm/compiler/parse_statements.c \
+	vm/compiler/parser.h vm/compiler/scope.c vm/compiler/scope.h vm/compiler/tree.h
 
 # Values are copied a word at a time on purpose (see vm/value.h), so no pass may pair the words up.
 neap_lua_CFLAGS = $(AM_CFLAGS) -fno-strict-aliasing -fno-tree-vectorize -fno-tree-slp-vectorize -fno-math-errno \

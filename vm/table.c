@@ -214,7 +214,8 @@ void table_set_weakness(Vm *vm, Table *table, uint32_t weakness) {
         HEAP_STORE_POINTER(vm, table->fields, NULL);
     }
     table->flags = (uint8_t)((table->flags & ~TABLE_WEAK) | weakness);
-    if (table->hash) {
+    if (table->hash && table->hash->weakness != weakness) {
+        neap_store_whole(vm->mutator, table->hash);
         table->hash->weakness = weakness;
     }
 }
