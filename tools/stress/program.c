@@ -64,11 +64,6 @@ static plan any_plan(uint64_t seed) {
     made.traits[TRAIT_MARKERS] = sometimes(24, 2 + below(2));
     made.traits[TRAIT_ANCHOR] = one_in(made.traits[TRAIT_SLICE] != 0 ? 2 : 4);
     made.traits[TRAIT_WHOLE_STORES] = one_in(6);
-    /* The library's verifier does not know the marks that a cycle leaves between its slices. */
-    if (made.traits[TRAIT_SLICE] != 0) {
-        made.traits[TRAIT_LIBRARY_VERIFIER] = made.traits[TRAIT_CHECKS] = 0;
-        made.traits[TRAIT_HOOKS] &= 1;
-    }
     return made;
 }
 
