@@ -269,7 +269,8 @@ static int64_t bisect(const Table *table, uint64_t present, uint64_t absent) {
 int64_t table_find_border(const Table *table) {
     uint64_t present = table->count;
     if (present > 0 && value_is_nil(table_element(table, present - 1))) {
-        return bisect(table, 0, present);
+        bool ends_in_one_nil = present > 1 && !value_is_nil(table_element(table, present - 2));
+        return bisect(table, ends_in_one_nil ? present - 1 : 0, present);
     }
     if (present < table_capacity(table)) {
         return (int64_t)present;

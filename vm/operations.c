@@ -21,7 +21,7 @@ const char *vm_type_name(const Vm *vm, Value value) {
             return name.as.string->bytes;
         }
     }
-    return value.tag == TAG_POINTER ? "light userdata" : type_name(value_type(value));
+    return type_name(value_type(value));
 }
 
 uintptr_t vm_identity(Vm *vm, Value value) {

@@ -28,6 +28,9 @@ void emit_origin(Emitter *emitter, const Expression *expression, uint32_t index)
         }
         if (expression_has_tag(expression->right, TAG_STRING)) {
             name = expression->right->constant.as.string;
+        } else if (is_element_index(expression->right)) {
+            static const char text[] = "integer index";
+            name = lexer_intern(emitter->lexer, text, sizeof text - 1);
         }
     } else {
         return;
@@ -192,12 +195,12 @@ static void emit_concat(Emitter *emitter, const Expression *chain, uint32_t targ
     for (const Expression *link = chain; link->kind == EXPRESSION_CONCAT; link = link->right) {
         count++;
     }
-    const Expression **operands = lexer_allocate(emitter->lexer, count * sizeof *operands);
+    const Expression **links = lexer_allocate(emitter->lexer, count * sizeof *links);
     uint16_t *registers = lexer_allocate(emitter->lexer, count * sizeof *registers);
     const Expression *link = chain;
     for (uint32_t i = 0; i < count; i++) {
-        operands[i] = i + 1 < count ? link->left : link;
-        registers[i] = (uint16_t)emit_operand(emitter, operands[i]);
+        links[i] = link;
+        registers[i] = (uint16_t)emit_operand(emitter, i + 1 < count ? link->left : link);
         link = i + 1 < count ? link->right : link;
     }
     emitter->line = chain->line;
@@ -209,9 +212,10 @@ static void emit_concat(Emitter *emitter, const Expression *chain, uint32_t targ
     }
     uint32_t partial = emitter->free;
     uint32_t right = registers[count - 1];
-    emit_origin(emitter, operands[count - 1], right);
+    emit_origin(emitter, link, right);
     for (uint32_t i = count - 1; i-- > 0; right = partial) {
-        emit_origin(emitter, operands[i], registers[i]);
+        emitter->line = links[i]->line;
+        emit_origin(emitter, links[i]->left, registers[i]);
         emit(emitter, OP_CONCAT, operand_of(i == 0 ? target : partial), operand_of(registers[i]),
              operand_of(right));
         emitter_reserve(emitter, i > 0 && emitter->free == partial);

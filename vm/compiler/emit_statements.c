@@ -297,7 +297,7 @@ static uint32_t emit_for_body(Emitter *emitter, const Statement *loop, uint32_t 
         activate(emitter, variable, base + i);
     }
     const Variable *state = emitter->scope;
-    emitter->line = loop->line;
+    emitter->line = loop->body_line;
     if (loop->kind == STATEMENT_FOR_IN) {
         emitter_name_operand(emitter, state->index, ORIGIN_LOCAL, state->name);
     }

@@ -40,6 +40,7 @@ static void parse_body(Parser *parser, Statement *statement) {
 }
 
 static Statement *parse_do_block(Parser *parser, Statement *statement, int opening) {
+    statement->body_line = token_line(parser);
     expect(parser, TOKEN_DO);
     parse_body(parser, statement);
     expect_closing(parser, TOKEN_END, opening, statement->line);

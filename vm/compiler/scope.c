@@ -80,7 +80,8 @@ void scope_leave_function(Parser *parser) {
         first = first->previous;
     }
     if (first && !first->name) {
-        lexer_fail(parser->lexer, "break outside a loop at line %d", first->statement->line);
+        lexer_fail_at(parser->lexer, parser->lexer->line, "break outside loop at line %d",
+                      first->statement->line);
     }
     if (first) {
         lexer_fail_at(parser->lexer, parser->lexer->line,

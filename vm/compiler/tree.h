@@ -125,6 +125,7 @@ typedef enum StatementKind {
 struct Statement {
     StatementKind kind;
     int line;
+    int body_line; /* of `do` */
     int last_line;
     Statement *next;
     Variable *variables;
