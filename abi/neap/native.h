@@ -232,6 +232,8 @@ NEAP_API neap_status neap_frames_materialize(neap_mutator *mutator, uint32_t hea
     X(MUTATOR_STACK_WORDS, offsetof(neap_mutator, stack_words))                                    \
     X(MUTATOR_NANBOX_ADDRESS_MASK, offsetof(neap_mutator, nanbox_address_mask))                    \
     X(MUTATOR_RUNS, offsetof(neap_mutator, runs))                                                  \
+    X(MUTATOR_SCOPES, offsetof(neap_mutator, scopes))                                              \
+    X(SCOPE_FRAME, offsetof(neap_scope, frame))                                                    \
     X(RUN_TOP, offsetof(neap_run, top))                                                            \
     X(RUN_LIMIT, offsetof(neap_run, limit))                                                        \
     X(RUN_BYTES, sizeof(neap_run))                                                                 \

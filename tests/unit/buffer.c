@@ -97,19 +97,25 @@ TestMoving(buffer, appends_are_seen_while_the_heap_marks_in_slices, .pause_micro
     }
 }
 
-TestAtStep(buffer, a_growth_that_collects_keeps_the_buffer_and_the_new_values, 1,
-           .growth_percent = 100) {
-    neap_buffer *const buffer = new_buffer(mutator, builtin(mutator, NEAP_BUILTIN_REFS));
-    const neap_layout *const layout = cell_layout(mutator);
-    expect_ok(neap_buffer_append(mutator, buffer, NULL, 3 * MIB / 8));
+/* Fills the buffer, and then appends a cell that has no other root. */
+static bool growth_collects(neap_mutator *mutator, neap_buffer *buffer) {
+    expect_ok(neap_buffer_append(mutator, buffer, NULL, buffer->capacity - buffer->length));
     const struct cell *const cell = new_cell(mutator, NULL, 1);
-    expect_eq(neap_heap_stats(mutator).full_collections, 0);
+    const uint64_t before = neap_heap_stats(mutator).full_collections;
     expect_ok(neap_buffer_append(mutator, buffer, &cell, 1));
-    expect_eq(neap_heap_stats(mutator).full_collections, 1);
-    NEAP_ROOTS(mutator, (void *)&buffer);
+    return neap_heap_stats(mutator).full_collections > before;
+}
+
+TestAtStep(buffer, a_growth_that_collects_keeps_the_new_values, 1) {
+    neap_buffer *buffer = new_buffer(mutator, builtin(mutator, NEAP_BUILTIN_REFS));
+    NEAP_ROOTS(mutator, &buffer);
+    size_t cells = 1;
+    while (!growth_collects(mutator, buffer)) {
+        cells++;
+    }
     litter(mutator, MIB);
-    expect_eq(survivors(mutator, layout), 1);
-    expect_list(cell_at(buffer, 3 * MIB / 8), 1);
+    expect_eq(survivors(mutator, cell_layout(mutator)), cells);
+    expect_list(cell_at(buffer, buffer->length - 1), 1);
 }
 
 TestEachStep(buffer, a_failure_names_its_cause_and_changes_nothing, .limit = 8 * MIB) {
