@@ -150,6 +150,12 @@ ALWAYS_INLINE void copier_visit_slots(struct copier *copier, neap_slots slots, b
     }
 }
 
+ALWAYS_INLINE uint32_t copier_young_bit(struct copier *copier, const neap_word *object,
+                                        const neap_word *slot) {
+    copier->slots++;
+    return (uint32_t)copier_is_young(copier, *slot) << (slot - object);
+}
+
 /* Scans the next copy, and returns it. */
 ALWAYS_INLINE neap_word *copier_scan_next(struct copier *copier, bool at_boundary) {
     const neap_word *const original = copier->unscanned;
@@ -162,7 +168,7 @@ ALWAYS_INLINE neap_word *copier_scan_next(struct copier *copier, bool at_boundar
     }
     /* Which slots are young cannot be predicted, so they are all found before any branch. */
     uint32_t young = 0;
-    EACH_SLOT(slot, plan->ref_bits, object, young |= (uint32_t)copier_is_young(copier, *slot) << (slot - object); copier->slots++);
+    EACH_SLOT(slot, plan->ref_bits, object, young |= copier_young_bit(copier, object, slot));
     for (; young != 0; young &= young - 1) {
         neap_word *const slot = object + (size_t)__builtin_ctz(young);
         copier_forward(copier, slot, *slot, at_boundary);
