@@ -5,12 +5,13 @@
 #include <stdlib.h>
 
 enum {
-    BUDGET = 16 << 20,         /* bytes that names in the source may bring about, */
+    BUDGET = 6 << 20,          /* bytes that names in the source may bring about, */
     COMPUTED_BUDGET = 1 << 20, /* and computed ones */
     MAX_NAME_LENGTH = 128,
     MAX_COMPUTED_FIELDS = 64,
-    MAX_FORESIGHT = 16, /* fields that a table makes room for before it has them */
-    BRANCH_SLACK = 2,   /* the same, where tables of one shape go on in different ways */
+    MAX_FORESIGHT = 16,  /* fields that a table makes room for before it has them */
+    FIRST_DOUBT = 8,     /* growths after which a shape forgets what it expects, */
+    DOUBT_PERIOD = 4096, /* and again */
     FIRST_BUCKETS = 512,
     NAME_IS_IMMORTAL = 1, /* a client bit of the string's header */
 };
@@ -145,16 +146,20 @@ static Names *names_for_child(Shapes *shapes, const Shape *parent, size_t *spent
     return names_refill(names, parent->names, parent->count, spent) ? names : NULL;
 }
 
-static void update_expectations(Shape *child) {
-    Shape *shape = (Shape *)child->parent;
-    shape->children += shape->children < 2;
-    for (int step = 0; shape && step < MAX_FORESIGHT; step++) {
-        uint32_t most = shape->count + (shape->children > 1 ? BRANCH_SLACK : MAX_FORESIGHT);
-        bool follows = shape->children == 1 && child->expected < most;
-        shape->expected = (uint16_t)(follows ? child->expected : most);
-        child = shape;
-        shape = (Shape *)shape->parent;
+/* A table that has outgrown its fields teaches the shapes that it came through. Now and then a
+ * shape forgets, so that a few large tables do not inflate all that begin as they did. */
+uint32_t shape_forecast(const Shape *grown) {
+    Shape *shape = (Shape *)grown;
+    uint32_t growths = ++shape->growths;
+    if (growths == FIRST_DOUBT || growths % DOUBT_PERIOD == 0) {
+        shape->expected = shape->count;
     }
+    Shape *earlier = (Shape *)shape->parent;
+    for (int step = 0; earlier->count > 0 && step < MAX_FORESIGHT; step++) {
+        earlier->expected = earlier->expected < shape->count ? shape->count : earlier->expected;
+        earlier = (Shape *)earlier->parent;
+    }
+    return shape->expected;
 }
 
 static bool keep_name(Vm *vm, String *name) {
@@ -189,7 +194,7 @@ static const Shape *shape_create(Vm *vm, const Shape *parent, String *name, size
     for (int event = 0; name->bytes[0] == '_' && event < EVENT_COUNT; event++) {
         shape->events |= (uint32_t)(name == vm->events[event]) << event;
     }
-    update_expectations(shape);
+
     if (++shapes->count > shapes->bucket_count) {
         grow_buckets(shapes);
     }

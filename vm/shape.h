@@ -1,8 +1,8 @@
 /* Shapes: the ordered set of field names that a table has, shared by all tables built alike.
  *
- * Shapes form a tree in which each adds one name to its parent. They are immutable and live as long
- * as the state, so code caches their addresses freely. Their total size is bounded: once that is
- * spent, or a table has MAX_FIELDS, further names go to its hash part.
+ * Shapes form a tree in which each adds one name to its parent. Their names never change and they
+ * live as long as the state, so code caches their addresses freely. Their total size is bounded:
+ * once that is spent, or a table has MAX_FIELDS, further names go to its hash part.
  */
 #ifndef VM_SHAPE_H
 #define VM_SHAPE_H
@@ -37,8 +37,8 @@ struct Shape {
     uint16_t count;       /* of fields */
     uint16_t index_field; /* that of __index, or NO_FIELD */
     uint16_t expected;    /* the count that tables of this shape go on to reach */
-    uint16_t children;
-    String *name; /* the last */
+    uint16_t growths;     /* of fields, by tables as they took this shape; wraps */
+    String *name;         /* the last */
     Shape *next_in_bucket;
 };
 
@@ -90,6 +90,9 @@ typedef enum NameOrigin {
 
 /* `shape` and then an interned name that it lacks, or null if the name must go to the hash part. */
 const Shape *shape_extend(Vm *vm, const Shape *shape, String *name, NameOrigin origin);
+
+/* How many fields to make room for, in a table that is full as it takes this shape. */
+uint32_t shape_forecast(const Shape *grown);
 
 /* The shape of tables that keep everything in their hash part. It cannot be extended. */
 const Shape *shape_sealed(const Vm *vm);

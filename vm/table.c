@@ -54,7 +54,7 @@ void table_add_field(Vm *vm, Table *table, const Shape *shape, Value value) {
         table->shape = shape;
         return;
     }
-    uint32_t capacity = shape->expected;
+    uint32_t capacity = shape_forecast(shape);
     if (last >= EXACT_FIELDS && capacity < last + last / 2) {
         capacity = last + last / 2;
     }

@@ -47,11 +47,9 @@ static uint32_t emit_leading(Emitter *emitter, Constructor *constructor, uint32_
     Vm *vm = emitter->lexer->vm;
     uint32_t free = emitter->free;
     const Shape *shape = vm->empty_shape;
-    uint16_t *registers = NULL;
+    uint16_t registers[2 * BATCH]; /* the fields, then the elements */
     const Expression *field = constructor->field;
-    if (field) {
-        registers = lexer_allocate(emitter->lexer, 2 * BATCH * sizeof *registers);
-    }
+
     for (; field && emitter->free < CROWDED_FRAME; field = field->next) {
         const Shape *longer = field->left ? extend(vm, shape, field->left) : shape;
         if (!longer || (!field->left && !constructor->elements_lead)) {

@@ -7,19 +7,17 @@
 #include <stdlib.h>
 
 enum {
-    FIRST_CAPACITY = 16,
+    FIRST_CAPACITY = 64,
     MAX_CODE_WORDS = INT32_MAX / sizeof(Code)
 };
 
 /* A vector is full whenever its count is zero or a power of two from FIRST_CAPACITY on. */
 static void *make_room(Lexer *lexer, void *items, uint32_t count, size_t size) {
     if (count == 0) {
-        return lexer_allocate(lexer, FIRST_CAPACITY * size);
+        return lexer_resize(lexer, NULL, FIRST_CAPACITY * size);
     }
-    if (count < FIRST_CAPACITY || (count & (count - 1)) != 0) {
-        return items;
-    }
-    return memcpy(lexer_allocate(lexer, 2 * size * count), items, size * count);
+    bool is_full = count >= FIRST_CAPACITY && (count & (count - 1)) == 0;
+    return is_full ? lexer_resize(lexer, items, 2 * size * count) : items;
 }
 
 #define APPEND(emitter, vector)                                                                    \
@@ -132,7 +130,7 @@ void emitter_add_local(Emitter *emitter, Variable *variable) {
 /* A jump to a jump goes straight to where that leads. Jumps point forwards, so working from the end
  * finds each target already short. One to a bare return becomes that return. */
 static void shorten_jumps(Emitter *emitter) {
-    uint32_t *jumps = lexer_allocate(emitter->lexer, emitter->code.count * sizeof *jumps / 2 + 4);
+    uint32_t *jumps = lexer_resize(emitter->lexer, NULL, emitter->code.count * sizeof *jumps);
     uint32_t count = 0;
     Code *code = emitter->code.items;
     for (uint32_t at = 0; at < emitter->code.count; at += instruction_length(&code[at])) {
@@ -151,6 +149,7 @@ static void shorten_jumps(Emitter *emitter) {
             jump[1] = *target;
         }
     }
+    lexer_resize(emitter->lexer, jumps, 0);
 }
 
 static void describe_upvalues(const Function *function, UpvalueInfo *info) {
@@ -176,13 +175,19 @@ static neap_frame_hint classify(const Emitter *emitter) {
                                                              : NEAP_HINT_NONE;
 }
 
-static void *carve(char **memory, const void *items, size_t bytes) {
+/* Moves a vector's items into the prototype's memory. */
+static void *carve(Lexer *lexer, char **memory, void *items, size_t bytes) {
     void *start = *memory;
     *memory += bytes;
-    return items ? memcpy(start, items, bytes) : start;
+    if (items) {
+        memcpy(start, items, bytes);
+        lexer_resize(lexer, items, 0);
+    }
+    return start;
 }
 
-#define CARVE(memory, vector) carve(memory, (vector).items, (vector).count * sizeof *(vector).items)
+#define CARVE(memory, vector)                                                                      \
+    carve(emitter->lexer, memory, (vector).items, (vector).count * sizeof *(vector).items)
 
 Proto *emitter_finish(Emitter *emitter) {
     shorten_jumps(emitter);
@@ -214,7 +219,7 @@ Proto *emitter_finish(Emitter *emitter) {
     proto->positions = CARVE(&memory, emitter->positions);
     proto->locals = CARVE(&memory, emitter->locals);
     proto->origins = CARVE(&memory, emitter->origins);
-    proto->upvalues = carve(&memory, NULL, 0);
+    proto->upvalues = (UpvalueInfo *)memory;
     describe_upvalues(function, proto->upvalues);
 
     neap_function_spec spec = {

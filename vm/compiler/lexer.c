@@ -41,12 +41,39 @@ void *lexer_allocate(Lexer *lexer, size_t size) {
     return lexer->arena->memory + lexer->arena_left;
 }
 
-void lexer_release(Lexer *lexer) {
-    while (lexer->arena) {
-        ArenaBlock *block = lexer->arena;
-        lexer->arena = block->previous;
-        free(block);
+/* Only the functions being generated have such memory, and the innermost's was made last. */
+void *lexer_resize(Lexer *lexer, void *memory, size_t size) {
+    ArenaBlock **link = &lexer->resizable;
+    while (memory && (*link)->memory != memory) {
+        link = &(*link)->previous;
     }
+    ArenaBlock *old = memory ? *link : NULL;
+    ArenaBlock *previous = old ? old->previous : *link;
+    if (size == 0) {
+        *link = previous;
+        free(old);
+        return NULL;
+    }
+    ArenaBlock *block = realloc(old, sizeof *block + size);
+    if (!block) {
+        vm_out_of_memory(lexer->vm);
+    }
+    block->previous = previous;
+    *link = block;
+    return block->memory;
+}
+
+static void free_blocks(ArenaBlock *block) {
+    while (block) {
+        ArenaBlock *previous = block->previous;
+        free(block);
+        block = previous;
+    }
+}
+
+void lexer_release(Lexer *lexer) {
+    free_blocks(lexer->arena);
+    free_blocks(lexer->resizable);
 }
 
 String *lexer_intern(Lexer *lexer, const char *text, size_t length) {
@@ -151,11 +178,7 @@ static void skip_space(Lexer *lexer) {
 static void keep(Lexer *lexer, int character) {
     if (lexer->text_length == lexer->text_capacity) {
         lexer->text_capacity = lexer->text_capacity * 2 + 256;
-        char *text = lexer_allocate(lexer, lexer->text_capacity);
-        if (lexer->text_length > 0) {
-            memcpy(text, lexer->text, lexer->text_length);
-        }
-        lexer->text = text;
+        lexer->text = lexer_resize(lexer, lexer->text, lexer->text_capacity);
     }
     lexer->text[lexer->text_length++] = (char)character;
 }

@@ -78,10 +78,13 @@ typedef struct Lexer {
     size_t text_capacity;
     ArenaBlock *arena;
     size_t arena_left;
+    ArenaBlock *resizable; /* newest first */
 } Lexer;
 
 /* Zeroed memory that lasts until lexer_release. */
 void *lexer_allocate(Lexer *lexer, size_t size);
+/* The same for memory that grows as with realloc, and is not zeroed. A size of zero frees it. */
+void *lexer_resize(Lexer *lexer, void *memory, size_t size);
 void lexer_release(Lexer *lexer);
 
 String *lexer_intern(Lexer *lexer, const char *text, size_t length);

@@ -74,10 +74,10 @@ typedef enum ExpressionKind {
 } ExpressionKind;
 
 struct Expression {
-    ExpressionKind kind;
-    Operator operation;
+    ExpressionKind kind : 8;
+    Operator operation : 8;
+    uint16_t height; /* of the tree below; bounds the code generator's recursion */
     int line;
-    uint32_t height;  /* of the tree below; bounds the code generator's recursion */
     Expression *next; /* in a list */
     union {
         Value constant;
