@@ -80,11 +80,13 @@ include abi/library.mk
 include abi/local.mk
 include gc/local.mk
 include gc/check/local.mk
+include gc/profile/local.mk
 include vm/local.mk
 include tools/local.mk
 include examples/local.mk
 include tests/local.mk
 include tests/check/local.mk
+include tests/profile/local.mk
 include tests/threads/local.mk
 include tests/planted/local.mk
 include tests/stress/local.mk

@@ -15,6 +15,7 @@ pkginclude_HEADERS += \
 	abi/neap/neap.h \
 	abi/neap/object.h \
 	abi/neap/payload.h \
+	abi/neap/profile.h \
 	abi/neap/roots.h \
 	abi/neap/thread.h \
 	abi/neap/trace.h \

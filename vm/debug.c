@@ -254,3 +254,36 @@ String *debug_where(Vm *vm, int level) {
     debug_short_source(frame_proto(frame)->source, source);
     return string_format(vm, "%s:%d: ", source, frame_position(frame)->line);
 }
+
+/* A frame's instruction is saved only when it is needed, so it may still be a tail caller's. */
+static bool has_position(const neap_frame *frame) {
+    return frame->function->context &&
+           (frame->client - (uintptr_t)frame_proto(frame)->code) / sizeof(Code) <
+               frame_proto(frame)->code_length;
+}
+
+void debug_describe_frame(const neap_frame *frame, const neap_word *locals,
+                          neap_frame_place *place) {
+    const Proto *proto = frame_proto(frame);
+    if (!proto) {
+        const Value *function = (const Value *)locals;
+        place->name =
+            is_level(frame) && function->tag == TAG_NATIVE ? function->as.native->spec->name : NULL;
+        return;
+    }
+    const neap_frame *caller = frame - 1;
+    const char *name = NULL;
+    if (!(frame->ip & (FRAME_TAIL_CALLED | FRAME_TO_OTHER)) && has_position(caller) &&
+        frame_pc(caller)->op >= OP_CALL && frame_pc(caller)->op <= OP_TAIL_CALL) {
+        name = operand_name(caller, frame_pc(caller)->a).text;
+    }
+    const char *source = proto->source->bytes;
+    *place = (neap_frame_place){
+        .name = proto->first_line == 0 ? "main chunk"
+                : name                 ? name
+                                       : "function",
+        .source = source[0] == '@' || source[0] == '=' ? source + 1 : "[string]",
+        .first_line = (uint32_t)proto->first_line,
+        .line = (uint32_t)(has_position(frame) ? frame_position(frame)->line : proto->first_line),
+    };
+}

@@ -36,4 +36,7 @@ void debug_short_source(const String *source, char text[SHORT_SOURCE_SIZE]);
 /* "source:line: " for a level of the running coroutine, or "" if that is not Lua code. */
 String *debug_where(Vm *vm, int level);
 
+/* Names a frame for profiles. */
+neap_frame_describer debug_describe_frame;
+
 #endif

@@ -1,5 +1,6 @@
 /* Making and destroying a state. */
 #include "vm/control.h"
+#include "vm/debug.h"
 #include "vm/error.h"
 #include "vm/table.h"
 
@@ -19,8 +20,10 @@ static void add_roots(Vm *vm, void *first, uint32_t count, neap_repr repr) {
 
 static void populate(Vm *vm, void *context) {
     (void)context;
-    neap_function_spec native = {
-        .name = "lua.native", .hint = NEAP_HINT_PARENT_THIN, .trace = frame_trace};
+    neap_function_spec native = {.name = "lua.native",
+                                 .hint = NEAP_HINT_PARENT_THIN,
+                                 .trace = frame_trace,
+                                 .describe = debug_describe_frame};
     vm->native_function = neap_function_register(vm->mutator, &native);
     vm->scratch.bytes = malloc(FIRST_SCRATCH);
     vm->scratch.capacity = FIRST_SCRATCH;

@@ -30,6 +30,19 @@ typedef void neap_frame_tracer(const neap_frame *frame, neap_word *locals, uint3
 /* Sets bit i of `live`, which starts clear, if local word i is live at the frame's `ip`. */
 typedef void neap_frame_liveness(const neap_frame *frame, uint64_t *live);
 
+/* How a frame is shown in profiles. Zero or null is unknown. */
+typedef struct neap_frame_place {
+    const char *name;    /* starts as the function's; null leaves the frame out of stacks */
+    const char *source;  /* such as a file's name */
+    uint32_t first_line; /* of the function */
+    uint32_t line;       /* at which the frame stands */
+} neap_frame_place;
+
+/* Called during an allocation or a boundary, for frames of the running fiber. It may read objects,
+ * but not allocate, store or collect. The text that it points to is copied at once. */
+typedef void neap_frame_describer(const neap_frame *frame, const neap_word *locals,
+                                  neap_frame_place *place);
+
 /* With neither `locals` nor `trace`, the function's frames hold only marks. */
 typedef struct neap_function_spec {
     const char *name; /* copied */
@@ -39,6 +52,7 @@ typedef struct neap_function_spec {
     neap_frame_liveness *liveness; /* optional, for up to NEAP_MAX_LIVENESS_WORDS locals */
     neap_frame_tracer *trace;      /* in place of `locals` */
     void *context;
+    neap_frame_describer *describe; /* optional */
 } neap_function_spec;
 
 enum {

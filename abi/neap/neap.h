@@ -15,6 +15,7 @@
 #include <neap/native.h>
 #include <neap/object.h>
 #include <neap/payload.h>
+#include <neap/profile.h>
 #include <neap/roots.h>
 #include <neap/thread.h>
 #include <neap/trace.h>

@@ -17,11 +17,7 @@ enum {
 static enum answer notify(struct observer *observer, struct mutator *m, const struct event *event);
 
 static struct checker *checker_of(const struct mutator *m) {
-    struct observer *observer = m->observers;
-    while (observer != NULL && observer->notify != notify) {
-        observer = observer->next;
-    }
-    return (struct checker *)observer;
+    return (struct checker *)observer_find(m, notify);
 }
 
 /* The mutator that allocated an object is the one that knows its history. */
@@ -242,6 +238,10 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
         break;
     case EVENT_HELD_UP:
         held_up(checker, event);
+        break;
+    case EVENT_DECIDING:
+    case EVENT_DECIDED:
+    case EVENT_CREDIT_SPENT:
         break;
     case EVENT_DESTROYING:
         destroying(checker, m);

@@ -33,8 +33,7 @@ struct phrase name_object(const neap_heap *heap, const neap_object *object) {
     return say("'%.80s' at %p", object_layout(&heap->layouts, object)->public.spec.name, object);
 }
 
-/* The dotted path to word `index` among some fields. It is empty if none covers that word. */
-static struct phrase field_path(const neap_layout_spec *spec, size_t index) {
+struct phrase name_field(const neap_layout_spec *spec, size_t index) {
     struct phrase path = {""};
     for (uint32_t i = 0; i < spec->field_count;) {
         const neap_field *const field = &spec->fields[i++];
@@ -57,7 +56,7 @@ static struct phrase field_path(const neap_layout_spec *spec, size_t index) {
 struct phrase name_word(const neap_layout *layout, size_t index) {
     const neap_layout *const element = layout->spec.element;
     if (index < layout->fixed_words || element == NULL || layout->stride_bytes == 0) {
-        const struct phrase path = field_path(&layout->spec, index);
+        const struct phrase path = name_field(&layout->spec, index);
         return path.text[0] != '\0' ? say("field '%s'", path.text)
                                     : say("word %zu (byte offset %zu)", index, 8 * index);
     }
@@ -68,7 +67,7 @@ struct phrase name_word(const neap_layout *layout, size_t index) {
         return say("the value of entry %zu", number);
     }
     const struct phrase path =
-        neap_layout_is_one_address(element) ? say("%s", "") : field_path(&element->spec, within);
+        neap_layout_is_one_address(element) ? say("%s", "") : name_field(&element->spec, within);
     return path.text[0] != '\0' ? say("field '%s' of element %zu", path.text, number)
                                 : say("element %zu", number);
 }

@@ -60,6 +60,8 @@ struct edge {
 
 /* "'Pair' at 0x..." */
 struct phrase name_object(const neap_heap *heap, const neap_object *object);
+/* The dotted path to word `index` among some fields. It is empty if none covers that word. */
+struct phrase name_field(const neap_layout_spec *spec, size_t index);
 /* "field 'left'", "element 3" or "word 2", for a word of a payload. */
 struct phrase name_word(const neap_layout *layout, size_t index);
 /* A field and its object, a local and its function, or the kind of root. */

@@ -25,7 +25,7 @@ ALWAYS_INLINE bool notice(struct mutator *m, const neap_word *slot, neap_repr re
 void neap_store_slow(neap_mutator *mutator, neap_word *slot, neap_word word, neap_repr repr) {
     struct mutator *const m = inner(mutator);
     *slot = word;
-    if (NEAP_UNLIKELY(m->observers != NULL)) {
+    if (IS_OBSERVED(m, EVENT_STORED)) {
         neap_store_run(mutator, neap_slots_of(slot, 1, repr), slot);
     } else if (notice(m, slot, repr)) {
         log_add(m, slot_entry(slot, repr));

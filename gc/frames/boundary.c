@@ -99,10 +99,15 @@ static void adopt(struct mutator *m) {
 
 void neap_frame_count_resets(neap_mutator *mutator) {
     struct mutator *const m = inner(mutator);
-    LOCKED(m);
-    m->stats.bytes_reset = bytes_reset(m);
-    mutator->reset_credit = RESET_CREDIT;
-    pacer_after_resets(m, RESET_CREDIT);
+    mutator->reset_credit += m->credit_withheld;
+    m->credit_withheld = 0;
+    if (mutator->reset_credit < 0) {
+        LOCKED(m);
+        m->stats.bytes_reset = bytes_reset(m);
+        mutator->reset_credit = RESET_CREDIT;
+        pacer_after_resets(m, RESET_CREDIT);
+    }
+    OBSERVE(m, EVENT_CREDIT_SPENT);
 }
 
 static void count_reset(struct mutator *m, size_t bytes) {
@@ -174,6 +179,7 @@ static void return_from_owner(struct mutator *m, neap_slots results) {
     const size_t entries = entries_above(m, &plan.from, &summary, plan.reads_log);
     const bool owns_result = owns_any(m, results, &plan.from);
     const bool may_survive = owns_result || plan.reads_log;
+    OBSERVE(m, EVENT_DECIDING, .plan = &plan);
     if (!may_survive && entries == 0) {
         OBSERVE(m, EVENT_VACATING, .vacated = {VACATED_BY_RESET, plan.from, young_tops(young), 0});
         young_lower(young, &plan.from);
@@ -211,6 +217,7 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
     const bool owns_nothing = !(frame->state & FRAME_HAS_PART) && frame->arena_mark == mutator->top;
     if (!owns_nothing && has_boundaries(m) && frame_lane(frame) == frame) {
         return_from_owner(m, results);
+        OBSERVE(m, EVENT_DECIDED);
     } else {
         frame_pop(m);
     }
@@ -251,6 +258,7 @@ static void loop_in_owner(struct mutator *m, struct part *part, neap_slots carri
     const size_t vacated = young_bytes_above(young, &plan.from);
     const size_t entries = entries_above(m, &plan.from, &summary, plan.reads_log);
     const uint64_t scanned = m->stats.slots_scanned;
+    OBSERVE(m, EVENT_DECIDING, .plan = &plan);
     size_t copied = 0;
     if (vacated < entries * BYTES_PER_ENTRY_READ || !try_evacuate(m, &plan, &copied)) {
         m->stats.adoptions++;
@@ -286,6 +294,7 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
             struct part *const part = part_make(m);
             if (part != NULL) {
                 loop_in_owner(m, part, carried);
+                OBSERVE(m, EVENT_DECIDED);
             }
         }
     }

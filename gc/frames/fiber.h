@@ -33,6 +33,7 @@ struct function {
     uint32_t failures; /* of backing off, in a row */
     uint64_t wakes_at; /* the count of collections at which it tries again, or zero */
     uint64_t reset_at_first_strike;
+    uint32_t profile_row; /* plus one */
 };
 
 /* Ids that are handed out again once they are given back. A free id's item links to the next. */

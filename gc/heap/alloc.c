@@ -230,7 +230,8 @@ ALWAYS_INLINE neap_object *allocate_in_next_run(struct mutator *m, uint64_t head
         value_bytes % 8 != 0) {
         return NULL;
     }
-    neap_run *const run = runs_next(m, words);
+    neap_run *const run =
+        NEAP_UNLIKELY(m->runs.is_aimed) ? runs_next_aimed(m, words) : runs_next(m, words);
     if (run == NULL) {
         return NULL;
     }

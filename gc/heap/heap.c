@@ -3,6 +3,7 @@
 
 #include "gc/check/checker.h"
 #include "gc/heap/heap.h"
+#include "gc/profile/profile.h"
 #include "gc/trace/marker.h"
 
 #include <stdio.h>
@@ -63,6 +64,7 @@ static neap_status start_heap(struct mutator *m) {
     heap->world.acting = m;
     strcpy(m->name, "first");
     status = checker_start(m);
+    status = status == NEAP_OK ? profile_start(m) : status;
     pacer_start(m, &heap->options);
     world_start(&heap->world, heap->options.max_mutators > 1);
     return status;
@@ -77,6 +79,7 @@ static void release_heap(neap_heap *heap, struct mutator *m) {
         OBSERVE(each, EVENT_DESTROYING);
         each->public.scopes = NULL;
     }
+    profile_end(heap);
     cycle_free(heap);
     roots_free(heap);
     while (m->next != NULL) {

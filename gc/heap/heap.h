@@ -35,6 +35,8 @@ struct mutator {
     neap_mutator public;
     neap_heap *heap;
     struct observer *observers;
+    uint32_t observed;        /* a bit for each kind of event that any of them wants */
+    intptr_t credit_withheld; /* from `reset_credit`, by an observer that wants to be told sooner */
     struct runs runs;
     struct young young;
     struct fiber *fiber;
@@ -84,6 +86,7 @@ struct neap_heap {
     neap_options options; /* with its defaults filled in */
     struct settings settings;
     struct crew crew;
+    struct profile *profile; /* null until one is asked for */
 };
 
 static inline struct mutator *inner(const neap_mutator *mutator) {

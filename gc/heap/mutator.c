@@ -1,6 +1,7 @@
 /* A heap's mutators: attaching and detaching them, and steering their inline paths. */
 #include "gc/check/checker.h"
 #include "gc/heap/heap.h"
+#include "gc/profile/profile.h"
 
 #include <stdio.h>
 
@@ -78,6 +79,7 @@ static struct mutator *find_place(neap_heap *heap, neap_error *error) {
         return NULL;
     }
     checker_attach(m);
+    profile_attach(m);
     young_set_active(m, heap->pacer.uses_regions);
     return m;
 }

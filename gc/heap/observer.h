@@ -9,6 +9,7 @@
 
 #include <neap/heap.h>
 
+struct evacuation;
 struct pending_value;
 
 enum event_kind {
@@ -23,6 +24,9 @@ enum event_kind {
     EVENT_STORED_WHOLE, /* holder */
     EVENT_RETURNING,    /* slots that are handed; the frame may be the base, which cannot return */
     EVENT_LOOPING,      /* slots that are handed */
+    EVENT_DECIDING,     /* plan, of a boundary that will now reset, adopt or evacuate */
+    EVENT_DECIDED,      /* the statistics tell which it did */
+    EVENT_CREDIT_SPENT, /* resets have used up `reset_credit` */
     EVENT_EVACUATING,   /* destination; answers APART */
     EVENT_VACATING,     /* vacated */
     EVENT_POLLED,       /* slots that are handed; it may collect */
@@ -71,6 +75,7 @@ struct event {
         size_t bytes;
         neap_slots slots;
         const neap_object *holder;
+        const struct evacuation *plan;
         enum region_kind destination;
         struct vacated vacated;
         struct {
@@ -80,20 +85,31 @@ struct event {
     };
 };
 
+struct observer;
+
+typedef enum answer notifier(struct observer *observer, struct mutator *m,
+                             const struct event *event);
+
 struct observer {
-    enum answer (*notify)(struct observer *observer, struct mutator *m, const struct event *event);
+    notifier *notify;
     struct observer *next;
+    uint32_t ignored; /* a bit for each kind of event that it is not told of */
 };
 
 void observer_add(struct mutator *m, struct observer *observer);
+/* The observer that has this function, or null. */
+struct observer *observer_find(const struct mutator *m, notifier *notify);
+void observer_ignore(struct mutator *m, struct observer *observer, uint32_t kinds);
 /* Returns all the answers together. */
 __attribute__((cold)) enum answer observers_notify(struct mutator *m, struct event event);
 
+#define IS_OBSERVED(m, kind) NEAP_UNLIKELY((m)->observed & 1U << (kind))
+
 /* OBSERVE(m, EVENT_X, .member = ...) */
-#define OBSERVE(m, ...)                                                                            \
+#define OBSERVE(m, what, ...)                                                                      \
     __extension__({                                                                                \
-        NEAP_UNLIKELY((m)->observers != NULL)                                                      \
-        ? observers_notify(m, (struct event){.kind = __VA_ARGS__}) : ANSWER_NONE;                  \
+        IS_OBSERVED(m, what) ? observers_notify(m, (struct event){.kind = (what), __VA_ARGS__})    \
+                             : ANSWER_NONE;                                                        \
     })
 
 #endif

@@ -83,6 +83,13 @@ static const struct option table[] = {
     {"backtrace", VALUE_NUMBER, MEMBER(settings.backtrace), .most = BACKTRACE_MOST_FRAMES,
      .on = DEFAULT_BACKTRACE_FRAMES},
     {"report", VALUE_PATH, MEMBER(settings.report)},
+
+    {"allocations", VALUE_PATH, MEMBER(settings.profiles[NEAP_REPORT_ALLOCATIONS])},
+    {"sample", VALUE_SIZE, MEMBER(settings.sample), .most = NEAP_MAX_SAMPLE_BYTES},
+    {"frames", VALUE_PATH, MEMBER(settings.profiles[NEAP_REPORT_FRAMES])},
+    {"timeline", VALUE_PATH, MEMBER(settings.profiles[NEAP_REPORT_TIMELINE])},
+    {"live", VALUE_PATH, MEMBER(settings.profiles[NEAP_REPORT_LIVE])},
+    {"snapshot", VALUE_PATH, MEMBER(settings.profiles[NEAP_REPORT_SNAPSHOT])},
 };
 
 struct parser {
@@ -300,11 +307,10 @@ neap_status options_resolve(neap_options *options, struct settings *settings, ne
     return error->status;
 }
 
-int option_open(struct option_text path) {
-    char name[PATH_MAX];
-    if (path.length >= sizeof name) {
+bool option_path(struct option_text path, char name[PATH_MAX]) {
+    if (path.length >= PATH_MAX) {
         errno = ENAMETOOLONG;
-        return -1;
+        return false;
     }
     const size_t quoted = path.length != 0 && *path.start == '"';
     size_t length = 0;
@@ -313,5 +319,11 @@ int option_open(struct option_text path) {
         at += quoted && path.start[at] == '"';
     }
     name[length] = '\0';
-    return open(name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    return true;
+}
+
+int option_open(struct option_text path) {
+    char name[PATH_MAX];
+    return option_path(path, name) ? open(name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)
+                                   : -1;
 }

@@ -3,6 +3,9 @@
 #define GC_HEAP_OPTIONS_H
 
 #include <neap/heap.h>
+#include <neap/profile.h>
+
+#include <limits.h>
 
 /* Part of an option's text, which lasts only while the heap is being made. */
 struct option_text {
@@ -29,12 +32,16 @@ struct settings {
     uint64_t log;
     uint64_t slice; /* steps of marking in each slice, in place of the clock */
     struct option_text report;
+    uint64_t sample; /* bytes */
+    struct option_text profiles[NEAP_REPORT_COUNT];
 };
 
 /* Applies `options->text`, then NEAP_OPTIONS. Returns NEAP_BAD_OPTION, with the cause in `error`.
  */
 neap_status options_resolve(neap_options *options, struct settings *settings, neap_error *error);
 
+/* Takes the quotes off a path. Returns false, with errno set, if it is too long. */
+bool option_path(struct option_text path, char name[PATH_MAX]);
 /* Opens the file that a path option names, to append to it. Returns -1 with errno set. */
 int option_open(struct option_text path);
 

@@ -2,7 +2,8 @@
 #include "gc/heap/heap.h"
 
 uint64_t bytes_reset(const struct mutator *m) {
-    return m->stats.bytes_reset + (uint64_t)(RESET_CREDIT - m->public.reset_credit);
+    return m->stats.bytes_reset +
+           (uint64_t)(RESET_CREDIT - m->public.reset_credit - m->credit_withheld);
 }
 
 /* What the mutator adds to `stable.used`, modulo 2^64. */

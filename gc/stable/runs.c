@@ -190,6 +190,47 @@ neap_run *runs_next(struct mutator *m, size_t class) {
     return next_run(m, class);
 }
 
+void runs_aim(struct mutator *m, size_t class, size_t bytes) {
+    neap_run *const run = &m->runs.cursors[class];
+    struct aim *const aim = &m->runs.aims[class];
+    *aim = (struct aim){.beyond = size_less(bytes, run_left(run))};
+    if (bytes < run_left(run)) {
+        aim->withheld = (neap_run){run->top + bytes, run->limit};
+        run->limit = aim->withheld.top;
+        m->runs.taken -= run_left(&aim->withheld);
+        write_free_run(aim->withheld.top, run_left(&aim->withheld));
+    }
+}
+
+size_t runs_take_aim(struct mutator *m, size_t class) {
+    neap_run *const run = &m->runs.cursors[class];
+    const struct aim aim = m->runs.aims[class];
+    const size_t bytes = run_left(run) + aim.beyond;
+    m->runs.aims[class] = (struct aim){0};
+    if (aim.withheld.top != NULL && aim.withheld.top == run->limit) {
+        run->limit = aim.withheld.limit;
+        m->runs.taken += run_left(&aim.withheld);
+    } else {
+        bin_run(&m->runs, aim.withheld.top, run_left(&aim.withheld));
+    }
+    return bytes;
+}
+
+neap_run *runs_next_aimed(struct mutator *m, size_t class) {
+    struct aim *const aim = &m->runs.aims[class];
+    if (aim->withheld.top != NULL) {
+        return NULL;
+    }
+    aim->beyond += run_left(&m->runs.cursors[class]);
+    neap_run *const run = next_run(m, class);
+    if (NEAP_LIKELY(run != NULL && run_left(run) <= aim->beyond)) {
+        aim->beyond -= run_left(run);
+        return run;
+    }
+    runs_aim(m, class, aim->beyond);
+    return NULL;
+}
+
 neap_run *runs_refill(struct mutator *m, size_t class, size_t bytes, enum urgency urgency) {
     neap_run *const run = class != 0 ? next_run(m, class) : NULL;
     return NEAP_LIKELY(run != NULL) ? run : refill_further(m, class, bytes, urgency);

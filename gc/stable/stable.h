@@ -36,6 +36,12 @@ struct stream {
     size_t borrowed; /* bytes taken from class 0 since the last marking */
 };
 
+/* The word of a class's runs, present or to come, whose allocation a sampler wants to see. */
+struct aim {
+    size_t beyond;     /* bytes between the cursor's limit and that word */
+    neap_run withheld; /* a Free run from that word on, if it was cut from the cursor's */
+};
+
 /* A mutator's supply of free words. */
 struct runs {
     neap_run
@@ -45,6 +51,8 @@ struct runs {
     size_t taken; /* what `stable.used` has yet to be told, modulo 2^64 */
     uint64_t filled_bins;
     neap_word *bins[SIZE_CLASSES]; /* runs that no cursor has, linked by word 1 */
+    bool is_aimed;
+    struct aim aims[NEAP_RUN_CLASSES];
 };
 
 /* Exact below 32, and then four classes to each doubling. */
@@ -96,6 +104,12 @@ static inline neap_word *large_header(const struct space *space, size_t unit, in
 neap_run *runs_refill(struct mutator *m, size_t class, size_t bytes, enum urgency urgency);
 /* The same if the block in hand has such a run, which needs no lock and no pacing. */
 neap_run *runs_next(struct mutator *m, size_t class);
+/* The same while the runs are aimed. It also fails if the run in hand, or the next, is cut. */
+neap_run *runs_next_aimed(struct mutator *m, size_t class);
+/* Lets a class serve no more than `bytes` inline. runs_forget drops every aim. */
+void runs_aim(struct mutator *m, size_t class, size_t bytes);
+/* Undoes that, and returns how many of the bytes were left. */
+size_t runs_take_aim(struct mutator *m, size_t class);
 /* Brings `stable.used` up to date. */
 void runs_account(struct mutator *m);
 /* Hands the current runs to the inline paths, or takes them back. This moves the cursors. */

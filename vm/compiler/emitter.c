@@ -1,6 +1,7 @@
 /* Collects a function's instructions and debug information, and makes its prototype of them. */
 #include "vm/compiler/emitter.h"
 
+#include "vm/debug.h"
 #include "vm/frame.h"
 #include "vm/table.h"
 
@@ -222,8 +223,11 @@ Proto *emitter_finish(Emitter *emitter) {
     proto->upvalues = (UpvalueInfo *)memory;
     describe_upvalues(function, proto->upvalues);
 
-    neap_function_spec spec = {
-        .name = "lua.function", .hint = classify(emitter), .trace = frame_trace, .context = proto};
+    neap_function_spec spec = {.name = "lua.function",
+                               .hint = classify(emitter),
+                               .trace = frame_trace,
+                               .context = proto,
+                               .describe = debug_describe_frame};
     proto->function = neap_function_register(vm->mutator, &spec);
     if (!proto->function) {
         vm_out_of_memory(vm);
