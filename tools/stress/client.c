@@ -220,13 +220,15 @@ void trace_hidden(neap_object *object, neap_tracer *tracer) {
 void trace_table(neap_object *object, neap_tracer *tracer) {
     const struct table *const table = object;
     const size_t stride = neap_repr_stride(table->repr);
+    const size_t entry_words = stride << table->holds_ephemerons;
+    const neap_range range = neap_trace_range(tracer, table->word_count / entry_words);
     if (table->weakness == NULL && table->slots != NULL) {
-        neap_trace_slots(tracer,
-                         neap_slots_of(table->slots, table->word_count / stride, table->repr));
+        neap_trace_slots(tracer, neap_slots_of(&table->slots[range.first * stride],
+                                               range.end - range.first, table->repr));
         return;
     }
-    for (size_t i = 0; i < table->word_count; i += stride << table->holds_ephemerons) {
-        neap_word *const slot = &table->slots[i];
+    for (size_t i = range.first; i < range.end; i++) {
+        neap_word *const slot = &table->slots[i * entry_words];
         if (table->holds_ephemerons) {
             neap_trace_ephemeron(tracer, slot, table->weakness, slot + stride, table->repr);
         } else {

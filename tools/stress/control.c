@@ -89,6 +89,7 @@ static void choose_options(void) {
     SET_OPTION(growth_percent, TRAIT_GROWTH)
     SET_OPTION(max_frames, TRAIT_MAX_FRAMES)
     SET_OPTION(max_stack_words, TRAIT_MAX_STACK_WORDS)
+    SET_OPTION(loads_weak_slots, TRAIT_WEAK_LOADS)
     SET_OPTION(markers, TRAIT_MARKERS)
     choose_encodings();
     choose_checking();

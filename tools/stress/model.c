@@ -90,6 +90,15 @@ const char *node_text(const node *holder, const char *object) {
     }
 }
 
+bool is_about_to_clear(const cell *word, const neap_word *slot) {
+    if (word->role < ROLE_WEAK || word->role > ROLE_VALUE || !trait_of(TRAIT_WEAK_LOADS)) {
+        return false;
+    }
+    const neap_word *const weak = slot - (word->role == ROLE_VALUE) * neap_repr_stride(word->repr);
+    return *weak != 0 &&
+           neap_weak_load(m, weak, &weaknesses[word->role != ROLE_WEAK][word->repr]) == 0;
+}
+
 typedef struct search {
     reach level;
     node *pending;

@@ -257,6 +257,9 @@ static inline uint32_t trait_of(trait which) {
 /* Whether the library may be refused memory for a reason other than the limit. */
 bool memory_is_unreliable(void);
 
+/* Whether a weak cell, or the key of an ephemeron's value, reads as zero before it is cleared. */
+bool is_about_to_clear(const cell *word, const neap_word *slot);
+
 /* Finds how every node is reached. */
 survey model_survey(void);
 

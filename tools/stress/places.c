@@ -71,7 +71,7 @@ bool load(uint32_t reg, place from) {
     }
     const cell *const source = cell_at(from);
     const neap_word *const slot = slot_at(from);
-    if (source->role >= ROLE_WEAK && *slot == 0) {
+    if (source->role >= ROLE_WEAK && (is_about_to_clear(source, slot) || *slot == 0)) {
         return false;
     }
     const uint64_t tag = source->bits;

@@ -64,6 +64,7 @@ static plan any_plan(uint64_t seed) {
     made.traits[TRAIT_MARKERS] = sometimes(24, 2 + below(2));
     made.traits[TRAIT_ANCHOR] = one_in(made.traits[TRAIT_SLICE] != 0 ? 2 : 4);
     made.traits[TRAIT_WHOLE_STORES] = one_in(6);
+    made.traits[TRAIT_WEAK_LOADS] = made.traits[TRAIT_SLICE] != 0 && one_in(3);
     return made;
 }
 

@@ -52,6 +52,7 @@ typedef enum trait {
     TRAIT_MARKERS,
     TRAIT_ANCHOR,       /* some roots are never overwritten, and so keep a lasting graph */
     TRAIT_WHOLE_STORES, /* most stores to objects announce the whole holder */
+    TRAIT_WEAK_LOADS,   /* it promises to read weak slots with neap_weak_load */
     TRAIT_COUNT,
 } trait;
 

@@ -153,6 +153,12 @@ static void compare_cell(walk *state, node *holder, const neap_word *slots, uint
          (expected->object == NULL || reach_of(expected->object) == REACH_NONE))) {
         return;
     }
+    if (is_about_to_clear(expected, &slots[index])) {
+        if (part != ROLE_VALUE && expected->object != NULL && !may_be_clear(expected)) {
+            CHECK(m->weak_guard == 0, "a weak slot reads as zero while its target lives");
+        }
+        return;
+    }
     if (expected->object != NULL && part >= ROLE_WEAK && part <= ROLE_KEY) {
         settle(state, holder, slots, index);
     }

@@ -22,7 +22,7 @@ static outcome make_table(table_mode mode) {
     const uint32_t reg = any_register();
     const bool pooled = !one_in(3) && pool_used < POOL_WORDS / 2;
     const neap_repr repr = any_reference_repr();
-    const uint32_t count = 4 * (1 + (one_in(16) ? magnitude(7) : below(2)));
+    const uint32_t count = 4 * (1 + (one_in(16) ? magnitude(9) : below(2)));
     /* Beside finalizers, the model could not tell when an early key's value lost its keeper. */
     const bool late = one_in(2) || (mode == TABLE_EPHEMERONS && trait_of(TRAIT_FINALIZERS));
     const family *const kind = family_at(pooled ? SLOT_POOLED_TABLE : SLOT_TABLE);
@@ -69,7 +69,8 @@ static outcome make_weak_table(void) {
 
 static bool is_growable(const node *object) {
     return object->family != NULL && object->family->kind == FAMILY_TABLE &&
-           object->annex->count < 1024;
+           object->annex->count < 1024 &&
+           (object->annex->cells[0].role == ROLE_STRONG || !trait_of(TRAIT_WEAK_LOADS));
 }
 
 static bool holds_ephemerons(const node *object) {
@@ -106,6 +107,9 @@ static outcome change_mode(void) {
     const neap_repr repr = buffer->cells[0].repr;
     const bool was_strong = buffer->cells[0].role == ROLE_STRONG;
     const neap_weakness *const weakness = was_strong ? &weaknesses[0][repr] : NULL;
+    if (trait_of(TRAIT_WEAK_LOADS)) {
+        PERFORM(neap_store_whole(m, r[reg]), NUM(reg));
+    }
     PERFORM(table_of(r[reg])->weakness = weakness, NUM(reg),
             TEXT(weakness, was_strong ? textf("&weaknesses[0][%d]", repr) : "NULL"));
     for (uint32_t i = 0; i < buffer->count; i += neap_repr_stride(repr)) {
