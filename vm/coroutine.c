@@ -35,7 +35,8 @@ static void switch_to(Vm *vm, Coroutine *coroutine) {
     coroutine->state = COROUTINE_RUNNING;
     const neap_frame *frame = mutator->frame;
     bool is_empty = frame == coroutine->fiber->frames;
-    vm->top = frame_start(mutator, frame) + (is_empty ? 0 : frame_live_slots(frame));
+    vm->top =
+        is_empty ? (Value *)mutator->stack : frame_start(mutator, frame) + frame_live_slots(frame);
 }
 
 void coroutine_enter(Vm *vm, Coroutine *coroutine) {

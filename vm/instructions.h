@@ -11,8 +11,9 @@ VM_INLINE Cell *upvalue_at(const Value *base, uint32_t index) {
     return base[-1].as.closure->cells[index];
 }
 
+/* In integers, because `fields` may be null until the shape has been checked. */
 VM_INLINE Value *cached_field(const Table *table, const Code *pc) {
-    return register_at(table->fields, pc->c);
+    return (Value *)((uintptr_t)table->fields + pc->c);
 }
 
 VM_INLINE void cache_field(Code *pc, const Shape *shape, uint32_t field) {

@@ -77,9 +77,14 @@ void lexer_release(Lexer *lexer) {
 }
 
 String *lexer_intern(Lexer *lexer, const char *text, size_t length) {
-    String *string = string_intern(lexer->vm, text, length);
-    table_set_hashed(lexer->vm, lexer->strings, value_string(string), value_boolean(true));
-    return string;
+    size_t digest = length == 0 ? 0 : length + 7 * (size_t)(text[0] + 3 * text[length - 1]);
+    String **recent = &lexer->recent[digest % RECENT_STRINGS];
+    if (*recent && (*recent)->length == length && memcmp((*recent)->bytes, text, length) == 0) {
+        return *recent;
+    }
+    *recent = string_intern(lexer->vm, text, length);
+    table_set_hashed(lexer->vm, lexer->strings, value_string(*recent), value_boolean(true));
+    return *recent;
 }
 
 const char *lexer_describe(Lexer *lexer, int kind) {
@@ -328,8 +333,10 @@ static int read_word(Lexer *lexer, Value *name) {
     }
     const char *start = lexer->token_start;
     size_t length = (size_t)(lexer->at - start);
-    for (int kind = TOKEN_AND; kind <= TOKEN_WHILE && length < sizeof token_texts[0]; kind++) {
+    bool may_be_reserved = length > 1 && length < sizeof token_texts[0];
+    for (int kind = TOKEN_AND; kind <= TOKEN_WHILE && may_be_reserved; kind++) {
         const char *word = token_texts[kind - TOKEN_AND];
+        may_be_reserved = word[0] <= start[0]; /* they are in alphabetical order */
         if (word[0] == start[0] && word[length] == '\0' && memcmp(word, start, length) == 0) {
             return kind;
         }
@@ -339,6 +346,10 @@ static int read_word(Lexer *lexer, Value *name) {
 }
 
 static int read_symbol(Lexer *lexer, int first) {
+    int second = current(lexer);
+    if (second != first && second != '=') {
+        return first; /* each longer symbol doubles its first character, or ends in '=' */
+    }
     for (int kind = TOKEN_CONCAT; kind <= TOKEN_LABEL; kind++) {
         const char *symbol = token_texts[kind - TOKEN_AND];
         if (symbol[0] == first && accept(lexer, symbol[1])) {

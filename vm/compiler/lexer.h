@@ -62,10 +62,15 @@ typedef struct Token {
 typedef struct ArenaBlock ArenaBlock;
 
 /* Nothing collects during a compilation, so its structures hold plain references. */
+enum {
+    RECENT_STRINGS = 64
+};
+
 typedef struct Lexer {
     Vm *vm;
     const String *source_name;
     Table *strings; /* has each string of the chunk as a key; the prototypes keep it */
+    String *recent[RECENT_STRINGS]; /* some of those keys, which need not be looked up again */
     const char *at;
     const char *end;
     const char *token_start;

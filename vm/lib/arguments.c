@@ -17,7 +17,7 @@ void arg_error(Vm *vm, int index, const char *format, ...) {
     }
     const bool is_method = strcmp(call.name_kind, "method") == 0;
     if (is_method && index == 0) {
-        vm_error(vm, "calling '%s' on bad self", call.name);
+        vm_error(vm, "calling '%s' on bad self (%s)", call.name, complaint);
     }
     if (!call.name) {
         const String *const known = library_function_name(vm, call.function);

@@ -5,7 +5,7 @@
 
 static Coroutine *arg_coroutine(Vm *vm, const Value *args, int count) {
     if (UNLIKELY(!arg_is(args, count, 0, TAG_COROUTINE))) {
-        arg_type_error(vm, args, count, 0, "coroutine");
+        arg_type_error(vm, args, count, 0, "thread");
     }
     return args[0].as.coroutine;
 }

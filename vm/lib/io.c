@@ -259,7 +259,11 @@ static int write_values(Vm *vm, Value *args, int count, int first, Value handle)
         const char *bytes = digits;
         size_t length = 0;
         if (value_is_number(args[i])) {
+            /* The reference implementation writes a whole float without tostring's ".0". */
             length = number_format(args[i], digits);
+            if (length > 2 && digits[length - 1] == '0' && digits[length - 2] == '.') {
+                length -= 2;
+            }
         } else {
             const String *const text = arg_string(vm, args, count, i);
             bytes = text->bytes;

@@ -8,7 +8,7 @@
 
 static const char default_path[] = MODULES_IN("/usr/local/share/lua/5.4") ";" MODULES_IN(
     "/usr/local/lib/lua/5.4") ";" MODULES_IN("/usr/share/lua/5.4") ";" MODULES_IN(".");
-static const char default_c_path[] = "/usr/local/lib/lua/5.4/?.so;./?.so";
+static const char default_c_path[] = "/usr/local/lib/lua/5.4/?.so;/usr/lib/lua/5.4/?.so;./?.so";
 static const char no_c_modules[] = "C modules are not supported";
 
 /* Adds the text up to `end`, with `replacement` for each `wanted`, which is not empty. */

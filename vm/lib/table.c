@@ -72,6 +72,10 @@ static __attribute__((noinline)) int insert_anywhere(Vm *vm, Value *args, int co
         vm_error(vm, "wrong number of arguments to 'insert'");
     }
     if (position < end) {
+        /* The array grows and widens before anything moves, so a restart finds it unchanged. */
+        if (plain_list(vm_arguments(vm), count, 0, LIST_WRITE)) {
+            list_set(vm, 0, end, vm_arguments(vm)[count - 1]);
+        }
         /* The last element goes first, so that the rest move within the array. */
         list_set(vm, 0, end, list_get(vm, 0, end - 1));
         move_run(vm, 0, position, 0, position + 1, (uint64_t)(end - 1) - (uint64_t)position);

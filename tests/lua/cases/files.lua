@@ -28,12 +28,12 @@ equal(io.type(opened), "closed file")
 fails("No such file", io.lines, name .. ".absent")
 
 io.output(name)
-io.write("by ", "default")
+io.write("by default: ", 2.0, " ", 20, " ", 0.5)
 io.close()
 fails("default output file is closed", io.write, "x")
 io.output(io.stdout)
 io.input(name)
-equal(io.read("a"), "by default")
+equal(io.read("a"), "by default: 2 20 0.5")
 io.input():close()
 
 -- A file that nobody closes is flushed when it is collected.
