@@ -9,6 +9,7 @@ libneap_la_SOURCES += \
 	gc/frames/frame.c \
 	gc/frames/function.c \
 	gc/frames/log.c \
+	gc/frames/split.c \
 	gc/frames/young.c \
 	gc/frames/young.h \
 	gc/heap/alloc.c \

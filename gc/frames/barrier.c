@@ -39,7 +39,7 @@ void neap_store_whole_slow(neap_mutator *mutator, neap_object *holder) {
         cycle_rescan(m, holder);
     }
     if (m->young.active && !is_local(m, header_of(holder))) {
-        log_add(m, whole_entry(holder));
+        log_add_whole(m, holder);
     }
 }
 

@@ -231,7 +231,10 @@ neap_status fiber_reserve(struct mutator *m, size_t depth, size_t words) {
 }
 
 void fiber_shrink(struct mutator *m, struct fiber *fiber, neap_slots kept, bool kept_may_move) {
-    if (fiber_bytes(fiber) <= KEPT_STACK_BYTES) {
+    const neap_frame *const top = fiber->public.frame;
+    if (fiber_bytes(fiber) <= KEPT_STACK_BYTES ||
+        (fiber->frame_capacity / 4 <= fiber_depth(fiber) &&
+         fiber->stack_words / 4 <= top->bp + top->local_count)) {
         return;
     }
     const size_t frames = fiber_depth(fiber) + (size_t)1;

@@ -127,6 +127,8 @@ void log_clear(struct mutator *m) {
     young->log.squeeze_at = 0;
     young->log.searched = 0;
     young->log.stores = 0;
+    young->log.has_long_arrays = false;
+    young->log.splitting = NULL;
     young->weak.count = 0;
     if (young->weak.capacity * sizeof(struct weak_entry) > m->heap->pacer.nursery) {
         VECTOR_FREE(m->heap, young->weak);

@@ -80,8 +80,12 @@ struct log {
     struct span span;
     uint64_t *entries;
     uint32_t count;
-    uint32_t limit;                  /* at which log_make_room must be called */
-    uint32_t squeeze_at;             /* at which duplicates are dropped, if past the budget too */
+    uint32_t limit;      /* at which log_make_room must be called */
+    uint32_t squeeze_at; /* at which duplicates are dropped, if past the budget too */
+    /* Under a pause target, the entry for a long array is replaced by those of its slots. */
+    bool has_long_arrays;
+    const neap_object *splitting;
+    size_t split_elements;
     size_t stores;                   /* that have asked for an entry since the last collection */
     size_t searched;                 /* entries that neap_store_forget has read */
     uint32_t recent[RECENT_ENTRIES]; /* where an entry with each hash was last put */
@@ -108,6 +112,7 @@ struct young {
     struct marks floor;
     struct marks emptied;      /* where the last collection left the tops */
     uint64_t reset_at_overrun; /* the bytes reset when the arena last passed its budget */
+    bool holds_large;          /* or may: an object that no block could take */
     size_t growth;             /* the most by which alignment and hashes can make copies larger */
     struct map hashes;         /* of objects with HEADER_HASH_ASKED */
     struct map pins;
@@ -150,6 +155,9 @@ struct part *part_make(struct mutator *m);
 
 /* The barrier's work, for a young value. Without room for the entry, it freezes the regions. */
 void log_add(struct mutator *m, uint64_t entry);
+void log_add_whole(struct mutator *m, const neap_object *holder);
+/* Does a pause's share of replacing the entries for long arrays. Returns whether more is left. */
+bool log_split_arrays(struct mutator *m, size_t words);
 /* Adds an entry's holder to a summary. */
 void log_note(const struct mutator *m, struct summary *summary, uint64_t entry);
 /* Whether an entry's holder lies above `marks`, or in the running stack from `bp` on. */

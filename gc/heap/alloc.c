@@ -4,7 +4,9 @@
 #include <string.h>
 
 enum {
-    PLACE_APART = 1 << 30 /* beside a layout's flags: in pages of its own, however small */
+    /* These go beside a layout's flags. */
+    PLACE_APART = 1 << 30, /* in pages of its own, however small */
+    PLACE_LEAF = 1 << 29,  /* not zeroed, and young even if it is large */
 };
 
 typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_word;
@@ -86,8 +88,9 @@ static neap_run *refill(struct mutator *m, size_t class, size_t bytes) {
     return refilled ? &m->runs.cursors[class] : NULL;
 }
 
-static neap_word *place_large(struct mutator *m, size_t bytes) {
-    neap_word *const header = may_grow_stable(m, bytes) ? pages_take_large(m->heap, bytes) : NULL;
+static neap_word *place_large(struct mutator *m, size_t bytes, bool zeroed) {
+    neap_word *const header =
+        may_grow_stable(m, bytes) ? pages_take_large(m->heap, bytes, URGENCY_NEEDED, zeroed) : NULL;
     pacer_watch(m, size_max(bytes, NEAP_MAX_INLINE_BYTES));
     return header;
 }
@@ -96,7 +99,7 @@ bool stable_can_place(struct mutator *m, size_t bytes) {
     if (bytes <= NEAP_MAX_INLINE_BYTES) {
         return run_left(&m->runs.cursors[0]) >= bytes + 8 || refill(m, 0, bytes + 8) != NULL;
     }
-    const neap_word *const header = place_large(m, bytes);
+    const neap_word *const header = place_large(m, bytes, false);
     if (header != NULL) {
         pages_give_large(m->heap, header, bytes);
     }
@@ -127,8 +130,17 @@ static neap_word *place_small(struct mutator *m, size_t bytes, uint32_t flags) {
 }
 
 static neap_word *place(struct mutator *m, size_t bytes, uint32_t flags) {
-    return bytes <= NEAP_MAX_INLINE_BYTES && !(flags & PLACE_APART) ? place_small(m, bytes, flags)
-                                                                    : place_large(m, bytes);
+    struct young *const young = &m->young;
+    if (bytes <= NEAP_MAX_INLINE_BYTES && !(flags & PLACE_APART)) {
+        return place_small(m, bytes, flags);
+    }
+    if ((flags & ~(uint32_t)(NEAP_LAYOUT_OPAQUE | NEAP_LAYOUT_UNAUDITED)) == PLACE_LEAF &&
+        young->active && bytes <= young->budget / 2 &&
+        (m->public.top + bytes <= young->arena_limit || young_extend(m, bytes))) {
+        young->holds_large = true;
+        return take_aligned(&m->public.top, bytes, false);
+    }
+    return place_large(m, bytes, !(flags & PLACE_LEAF));
 }
 
 static neap_word *try_place(struct mutator *m, const neap_layout *layout, size_t bytes,
@@ -208,13 +220,16 @@ static neap_object *allocate(struct mutator *m, struct pending_value value, uint
     }
     char *const object = (char *)(header + 1);
     const size_t written = write_value(header, &value);
-    if (written != bytes - NEAP_HEADER_BYTES && bytes <= NEAP_MAX_INLINE_BYTES) {
+    if (flags & PLACE_LEAF) {
+        /* The caller writes no padding, and walks over values compare whole words. */
+        header[bytes / 8 - 1] = bytes > NEAP_HEADER_BYTES ? 0 : *header;
+    } else if (written != bytes - NEAP_HEADER_BYTES && bytes <= NEAP_MAX_INLINE_BYTES) {
         memset(object + written, 0, bytes - NEAP_HEADER_BYTES - written);
     }
     /* The client cannot know that its initialising stores are to a stable object. */
     if (m->young.active && space_is_stable(&heap->space, (uintptr_t)object) &&
         neap_layout_may_hold_refs(layout)) {
-        log_add(m, whole_entry(object));
+        log_add_whole(m, object);
     }
     OBSERVE(m, EVENT_ALLOCATED, .allocation = {layout, bytes, flags, &value, object});
     return object;
@@ -260,6 +275,16 @@ neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, s
 neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout, size_t len) {
     return allocate(inner(mutator), (struct pending_value){.layout = layout, .len = len},
                     layout->spec.flags | NEAP_LAYOUT_BORN_STABLE);
+}
+
+neap_object *neap_alloc_leaf(neap_mutator *mutator, const neap_layout *layout, size_t len) {
+    if (neap_layout_may_hold_refs(layout)) {
+        fail(inner(mutator), NEAP_BAD_ARGUMENT,
+             "layout '%.120s' may hold references, so is no leaf", layout->spec.name);
+        return NULL;
+    }
+    return allocate(inner(mutator), (struct pending_value){.layout = layout, .len = len},
+                    layout->spec.flags | PLACE_LEAF);
 }
 
 neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len,

@@ -60,7 +60,7 @@ uint32_t neap_heap_set_pause(neap_mutator *mutator, uint32_t microseconds) {
     struct mutator *const m = inner(mutator);
     LOCKED(m);
     const uint32_t old = m->heap->options.pause_microseconds;
-    m->heap->options.pause_microseconds = microseconds;
+    STORE(m->heap->options.pause_microseconds, microseconds);
     replan(m);
     return old;
 }

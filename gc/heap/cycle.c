@@ -65,6 +65,7 @@ bool cycle_start(struct mutator *m, neap_slots handed) {
     }
     cycle->marker = marker;
     cycle->charged = bitmap_bytes;
+    cycle->next_unit = 0;
     cycle->end_unit = heap->stable.frontier;
     pages_clear_notes(heap);
     heap->space.marks = other_bitmap(&heap->space);
@@ -114,6 +115,23 @@ static bool mark_until(struct marker *marker, struct allowance *allowance) {
         }
         if (!may_go_on(allowance, steps)) {
             return false;
+        }
+    }
+    return true;
+}
+
+/* Most weak targets that were unmarked when their holders were scanned are marked by now. Looking
+ * again leaves flagged only the holders that the end of marking has work for. */
+static bool review_weak_until(struct marker *marker, struct allowance *allowance) {
+    neap_heap *const heap = marker->tracer.mutator->heap;
+    while (heap->cycle.next_unit < heap->stable.frontier) {
+        const size_t index = heap->cycle.next_unit++;
+        if (heap->space.units[index].flags & UNIT_HOLDS_WEAK) {
+            heap->space.units[index].flags &= ~UNIT_HOLDS_WEAK;
+            trace_marked_unit(&marker->tracer, index, UNIT_HOLDS_WEAK);
+            if (!mark_until(marker, allowance) || !may_go_on(allowance, STEPS_BETWEEN_LOOKS)) {
+                return false;
+            }
         }
     }
     return true;
@@ -233,7 +251,8 @@ bool cycle_advance(struct mutator *m, neap_slots handed, struct allowance allowa
         EACH_MUTATOR(each, heap) {
             flush_shades(each);
         }
-        if (!mark_until(marker, &allowance) || !has_time_to_finish(&allowance)) {
+        if (!mark_until(marker, &allowance) || !review_weak_until(marker, &allowance) ||
+            !has_time_to_finish(&allowance)) {
             return false;
         }
         trace_unwatched(marker, handed);

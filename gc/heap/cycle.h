@@ -31,7 +31,7 @@ struct sliced_cycle {
     struct marker *marker; /* while it marks */
     size_t charged;        /* for the second set of marks */
     struct clearing clearing;
-    size_t next_unit; /* of the sweep */
+    size_t next_unit; /* of the second look at weak slots, and then of the sweep */
     size_t end_unit;
     uint64_t paused_until; /* when the last slice ended */
 };

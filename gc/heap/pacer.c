@@ -179,13 +179,17 @@ void pacer_plan(struct mutator *m) {
     const size_t outside = pacer->external + pacer->external_owned;
     const size_t fixed = heap->options.young_budget;
     /* Deep stacks and big tables take as long to scan as objects do. */
-    const size_t room =
-        allowance(pacer, pacer->live + heap->footprint.tables, pacer->limit_was_given) + 2 * fixed;
+    const size_t lasting = size_less(pacer->live + heap->footprint.tables,
+                                     pacer->resurrected + heap->roots.finalizers.bytes);
+    const size_t room = allowance(pacer, lasting, pacer->limit_was_given) + 2 * fixed;
     const size_t left = size_less(capacity(m), pacer->live);
     /* A frame may build something large that dies with it, and an arena that resets stays small. */
-    const bool has_frames = heap->options.step == NEAP_STEP_FRAMES && pacer->limit_was_given &&
-                            pacer->growth_percent == 0 && fixed == 0;
-    const size_t extra = has_frames ? size_less(FRAMES_LEAST_NURSERY, room / 3) : 0;
+    const bool has_frames = heap->options.step == NEAP_STEP_FRAMES && fixed == 0;
+    const bool spends_limit = pacer->limit_was_given && pacer->growth_percent == 0;
+    const size_t least = spends_limit           ? FRAMES_LEAST_NURSERY
+                         : pacer->mostly_resets ? room + room / 4
+                                                : 0;
+    const size_t extra = has_frames ? size_less(least, room / 3) : 0;
     pacer->goal = pacer->live + size_min(room + extra + extra / 4, left - headroom(left));
     pacer->tables = heap->footprint.tables;
     pacer->occupied = pages_occupied(&heap->stable);
@@ -225,13 +229,19 @@ void pacer_trim_regions(struct mutator *m) {
     }
 }
 
-void pacer_after_full(struct mutator *m, bool found_dead) {
+void pacer_after_full(struct mutator *m, size_t resurrected, bool found_dead) {
     neap_heap *const heap = m->heap;
     struct pacer *const pacer = &heap->pacer;
     const bool was_for_resets = pacer->resets >= pacer->reset_trigger;
     pacer->idle_fulls =
         found_dead ? 0 : (uint32_t)size_min(pacer->idle_fulls + was_for_resets, MOST_DOUBLINGS);
     pacer->live = bytes_in_use(m);
+    pacer->resurrected = resurrected;
+    const uint64_t allocated = bytes_allocated(m);
+    pacer->mostly_resets =
+        pacer->resets - pacer->resets_at_full > (allocated - pacer->allocated_at_full) / 2;
+    pacer->resets_at_full = pacer->resets;
+    pacer->allocated_at_full = allocated;
     pacer->full_wanted = false;
     pacer_plan(m);
 }
@@ -271,10 +281,13 @@ void pacer_after_slice(struct mutator *m, size_t marked_bytes) {
 
 void pacer_after_minor(struct mutator *m, struct survival survival) {
     struct pacer *const pacer = &m->heap->pacer;
+    /* What boundaries gave back meanwhile would have gone to the stable space too. */
+    const size_t reset = pacer->resets - pacer->resets_at_minor;
+    pacer->resets_at_minor = pacer->resets;
     if (survival.young < pacer->nursery / 2 || survival.young < LEAST_NURSERY) {
         return;
     }
-    if (survival.promoted <= survival.young / 2) {
+    if (survival.promoted <= (survival.young + reset) / 2) {
         pacer->failed_minors = 0;
         return;
     }

@@ -19,9 +19,10 @@ struct pacer {
     bool full_wanted;
     bool uses_regions; /* allocation is in the arenas, but for a mutator that has frozen its own */
     uint32_t growth_percent;
-    size_t live;   /* bytes in objects after the last full collection */
-    size_t goal;   /* for bytes in objects, stable and young, until the next */
-    size_t tables; /* these two are as the last full collection left them */
+    size_t live;        /* bytes in objects after the last full collection */
+    size_t resurrected; /* the part of those that will die once their finalizers have run */
+    size_t goal;        /* for bytes in objects, stable and young, until the next */
+    size_t tables;      /* these two are as the last full collection left them */
     size_t occupied;
     size_t nursery;    /* the young regions' share of the room below the goal, or zero for none */
     size_t next_slice; /* the stable space's use, and the tables' growth, at which one is due */
@@ -35,6 +36,10 @@ struct pacer {
     size_t external_trigger;
     /* Resets find no dead weak targets or finalizable objects, so they too bring collections on. */
     uint64_t resets; /* in bytes, roughly */
+    uint64_t resets_at_minor;
+    uint64_t resets_at_full;
+    uint64_t allocated_at_full;
+    bool mostly_resets; /* between the last two full collections */
     uint64_t reset_trigger;
     uint32_t idle_fulls;
 };
@@ -47,7 +52,7 @@ struct survival {
 
 void pacer_start(struct mutator *m, const neap_options *options);
 /* Sets the goal from the live size. `found_dead` says that weak slots or finalizers were served. */
-void pacer_after_full(struct mutator *m, bool found_dead);
+void pacer_after_full(struct mutator *m, size_t resurrected, bool found_dead);
 /* Divides the room again, as when a sliced cycle has found its empty blocks. */
 void pacer_plan(struct mutator *m);
 /* Gives back up to `most` bytes that the goal has no use for. Returns whether there are more. */

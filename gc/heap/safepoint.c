@@ -5,7 +5,8 @@
 
 /* The share of the pause target that a slice plans to use. Its last steps may overrun that. */
 enum {
-    SLICE_NANOSECONDS_PER_MICROSECOND = 600
+    SLICE_NANOSECONDS_PER_MICROSECOND = 600,
+    SPLIT_WORDS_PER_MICROSECOND = 64, /* a word may be the first of a page that is not resident */
 };
 
 struct pause {
@@ -114,10 +115,26 @@ static enum due find_due(const struct mutator *m) {
     return stint_ends || pacer_minor_is_due(m, NEAP_MAX_INLINE_BYTES) ? DUE_MINOR : DUE_NOTHING;
 }
 
+/* Collections wait for this, while the regions can afford to. Another mutator may be storing to the
+ * arrays. */
+static bool split_arrays(struct mutator *m, neap_slots handed) {
+    if (!m->young.log.has_long_arrays || young_used(&m->young) > 2 * m->young.budget ||
+        pacer_is_out_of_room(m)) {
+        return false;
+    }
+    STOPPED(m, handed);
+    return log_split_arrays(m, m->heap->options.pause_microseconds *
+                                   (size_t)SPLIT_WORDS_PER_MICROSECOND);
+}
+
 static void do_what_is_due(struct mutator *m, neap_slots handed) {
     LOCKED(m);
     world_yield(m, handed);
     m->work_wanted = false;
+    if (split_arrays(m, handed)) {
+        poll_request(m);
+        return;
+    }
     const enum due due = find_due(m);
     const uint64_t pause = m->heap->options.pause_microseconds;
     if (due == DUE_FULL) {

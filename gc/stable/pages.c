@@ -143,7 +143,7 @@ static size_t large_pages(size_t bytes) {
     return round_up(sizeof(neap_word) + bytes, PAGE_BYTES) / PAGE_BYTES;
 }
 
-neap_word *pages_take_large(neap_heap *heap, size_t bytes) {
+neap_word *pages_take_large(neap_heap *heap, size_t bytes, enum urgency urgency, bool zeroed) {
     const struct space *const space = &heap->space;
     const size_t count = large_pages(bytes);
     size_t *const cursor = &heap->stable.next_pages[size_class(count)];
@@ -151,7 +151,7 @@ neap_word *pages_take_large(neap_heap *heap, size_t bytes) {
     if (!take_pages(heap, page, count, URGENCY_NEEDED)) {
         /* The cursor may have passed a run that was too short only for others of the class. */
         page = find_pages(heap, 0, count);
-        if (!take_pages(heap, page, count, URGENCY_NEEDED)) {
+        if (!take_pages(heap, page, count, urgency)) {
             return NULL;
         }
     }
@@ -160,7 +160,7 @@ neap_word *pages_take_large(neap_heap *heap, size_t bytes) {
     const size_t end = page * PAGE_BYTES + sizeof(neap_word) + bytes;
     for (size_t at = page * PAGE_BYTES; at < end; at = round_up(at + 1, UNIT_BYTES)) {
         struct unit *const unit = &space->units[at / UNIT_BYTES];
-        if (unit->flags & UNIT_DIRTY) {
+        if (zeroed && unit->flags & UNIT_DIRTY) {
             memset(space->base + at, 0, size_min(round_up(at + 1, UNIT_BYTES), end) - at);
         }
         unit->flags |= UNIT_DIRTY;
@@ -198,7 +198,12 @@ void pages_give_large(neap_heap *heap, const neap_word *header, size_t bytes) {
 /* A block is more than half full before it is left for the next, since no small object is larger
  * than that, give or take its hash and alignment. */
 bool pages_promise(neap_heap *heap, size_t bytes) {
-    const size_t worst = heap->stable.occupied_units * UNIT_BYTES + 2 * bytes + bytes / 64;
+    size_t units = heap->stable.occupied_units;
+    EACH_MUTATOR(each, heap) {
+        /* A large object may fit no gap below the frontier. */
+        units = each->young.holds_large ? size_max(units, heap->stable.frontier) : units;
+    }
+    const size_t worst = units * UNIT_BYTES + 2 * bytes + bytes / 64;
     return span_open(heap, &heap->stable.span, round_up(worst + 2 * UNIT_BYTES, HUGE_PAGE_BYTES));
 }
 

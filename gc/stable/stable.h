@@ -68,10 +68,10 @@ static inline size_t size_class(size_t count) {
 char *pages_take_block(neap_heap *heap, size_t class, enum urgency urgency);
 /* Whether an empty block is to be had without growing the footprint. */
 bool pages_have_idle_block(const neap_heap *heap);
-/* Zeroed room for one large object, whose payload is 16-byte aligned, or null. */
-neap_word *pages_take_large(neap_heap *heap, size_t bytes);
+/* Room for one large object, whose payload is 16-byte aligned, or null. */
+neap_word *pages_take_large(neap_heap *heap, size_t bytes, enum urgency urgency, bool zeroed);
 void pages_give_large(neap_heap *heap, const neap_word *header, size_t bytes);
-/* Sees to it that `bytes` of small objects can be placed by force. */
+/* Sees to it that `bytes` of young objects can be placed by force. */
 bool pages_promise(neap_heap *heap, size_t bytes);
 /* Before marking in one pause, which ends the sweep. */
 void pages_clear_marks(neap_heap *heap);

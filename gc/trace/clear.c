@@ -3,6 +3,8 @@
  * takes only empty blocks and pages, so a slot's target is dead if it is unmarked and not there. */
 #include "gc/trace/clear.h"
 
+#include "gc/trace/mark.h"
+
 static bool is_dead(const neap_heap *heap, const neap_word *slot, const neap_weakness *weakness) {
     const struct space *const space = &heap->space;
     const uintptr_t target = neap_repr_may_be_ref(weakness->repr)
@@ -71,25 +73,6 @@ struct clearer clearer_for(struct mutator *m) {
     return (struct clearer){.tracer = {.class = &clearing, .mutator = m}};
 }
 
-/* The first marked object that starts at word `at` or later in the same unit, or null. */
-static neap_word *next_marked(const struct space *space, size_t at) {
-    const size_t index = at / UNIT_WORDS;
-    const struct unit *const unit = &space->units[index];
-    if (unit->flags & UNIT_BLOCK) {
-        const size_t end = (index + 1) * UNIT_WORDS;
-        at = bits_find(space->marks, at, end, true);
-        return at < end ? (neap_word *)space->base + at : NULL;
-    }
-    for (unsigned starts = unit->starts; starts != 0; starts &= starts - 1) {
-        neap_word *const header = large_header(space, index, __builtin_ctz(starts));
-        if (header >= (neap_word *)space->base + at &&
-            space_is_live(space, (uintptr_t)(header + 1))) {
-            return header;
-        }
-    }
-    return NULL;
-}
-
 bool clear_slice(struct mutator *m, size_t steps) {
     neap_heap *const heap = m->heap;
     const struct space *const space = &heap->space;
@@ -98,7 +81,7 @@ bool clear_slice(struct mutator *m, size_t steps) {
     clearer.clearing = clearing;
     while (steps != 0 && clearing->word / UNIT_WORDS < heap->stable.frontier) {
         neap_word *const header = space->units[clearing->word / UNIT_WORDS].flags & UNIT_HOLDS_WEAK
-                                      ? next_marked(space, clearing->word)
+                                      ? next_marked(heap, clearing->word)
                                       : NULL;
         if (header == NULL) {
             clearing->word = round_up(clearing->word + 1, UNIT_WORDS);
@@ -111,11 +94,8 @@ bool clear_slice(struct mutator *m, size_t steps) {
         }
         /* A table that has shrunk since the last slice may no longer ask for a range. */
         clearing->entry = clearing->entry != entry ? clearing->entry : 0;
-        clearing->word = space_offset(space, header) / 8;
-        if (clearing->entry == 0) {
-            const bool in_block = space_unit(space, header)->flags & UNIT_BLOCK;
-            clearing->word += in_block ? object_words(&heap->layouts, *header) : 1;
-        }
+        clearing->word =
+            clearing->entry != 0 ? space_offset(space, header) / 8 : word_after(heap, header);
         m->stats.mark_steps++;
         steps = size_less(steps, clearing->entry != 0 ? SLICE_WORDS / 4 : 1);
     }

@@ -1,8 +1,6 @@
 /* A whole marking in one pause, and walks over what has been marked. */
 #include "gc/trace/mark.h"
 
-#include "gc/heap/survey.h"
-
 #include <string.h>
 
 /* Helpers take longer to wake than a small heap takes to mark. */
@@ -24,7 +22,7 @@ struct marking mark_finish(struct marker *marker, neap_slots handed, bool leaves
     marker_end(marker);
     const struct mark_tally *const tally = &marker->tally;
     return (struct marking){8 * tally->stable_words, 8 * (tally->words - tally->stable_words),
-                            found_dead};
+                            8 * marker->resurrected_words, found_dead};
 }
 
 struct marking mark_heap(struct mutator *m, neap_slots handed) {
@@ -44,40 +42,42 @@ struct marking mark_heap(struct mutator *m, neap_slots handed) {
     return mark_finish(&marker, handed, false);
 }
 
-static bool trace_if_marked(neap_object *object, void *context) {
-    neap_tracer *const tracer = context;
-    if (space_is_live(&tracer->mutator->heap->space, (uintptr_t)object)) {
-        trace_object(tracer, object);
+neap_word *next_marked(const neap_heap *heap, size_t word) {
+    const struct space *const space = &heap->space;
+    const size_t index = word / UNIT_WORDS;
+    const struct unit *const unit = &space->units[index];
+    if (unit->flags & UNIT_BLOCK) {
+        const size_t end = (index + 1) * UNIT_WORDS;
+        word = bits_find(space->marks, word, end, true);
+        return word < end ? (neap_word *)space->base + word : NULL;
     }
-    return true;
-}
-
-static void trace_marked_range(neap_tracer *tracer, const char *start, size_t bytes) {
-    const neap_heap *const heap = tracer->mutator->heap;
-    size_t at = space_offset(&heap->space, start) / 8;
-    const size_t end = at + bytes / 8;
-    while ((at = bits_find(heap->space.marks, at, end, true)) < end) {
-        neap_word *const header = (neap_word *)heap->space.base + at;
-        at += object_words(&heap->layouts, *header);
-        trace_object(tracer, header + 1);
-    }
-}
-
-void trace_marked_young(neap_tracer *tracer) {
-    EACH_MUTATOR(each, tracer->mutator->heap) {
-        for (int kind = 0; kind < OWNED_REGIONS; kind++) {
-            trace_marked_range(tracer, each->young.regions[kind].span.base,
-                               region_height(&each->young, kind));
+    for (unsigned starts = unit->starts; starts != 0; starts &= starts - 1) {
+        neap_word *const header = large_header(space, index, __builtin_ctz(starts));
+        if (header >= (neap_word *)space->base + word &&
+            space_is_live(space, (uintptr_t)(header + 1))) {
+            return header;
         }
     }
+    return NULL;
 }
 
-static void trace_marked_unit(neap_tracer *tracer, size_t index) {
+size_t word_after(const neap_heap *heap, const neap_word *header) {
+    return space_offset(&heap->space, header) / 8 + object_words(&heap->layouts, *header);
+}
+
+/* Only a trace function reports weak slots. */
+void trace_marked_unit(neap_tracer *tracer, size_t index, enum unit_flag flag) {
     const neap_heap *const heap = tracer->mutator->heap;
-    if (heap->space.units[index].flags & UNIT_BLOCK) {
-        trace_marked_range(tracer, heap->space.base + index * UNIT_BYTES, UNIT_BYTES);
-    } else {
-        walk_unit(heap, index, 0, trace_if_marked, tracer);
+    for (size_t word = index * UNIT_WORDS; word / UNIT_WORDS == index;) {
+        neap_word *const header = next_marked(heap, word);
+        if (header == NULL) {
+            return;
+        }
+        word = word_after(heap, header);
+        if (flag != UNIT_HOLDS_WEAK ||
+            heap->layouts.plans[header_layout_id(*header)].traits & PLAN_TRACE) {
+            trace_object(tracer, header + 1);
+        }
     }
 }
 
@@ -85,7 +85,22 @@ void trace_marked_units(neap_tracer *tracer, enum unit_flag flag) {
     const neap_heap *const heap = tracer->mutator->heap;
     for (size_t index = 0; index < heap->stable.frontier; index++) {
         if (heap->space.units[index].flags & flag) {
-            trace_marked_unit(tracer, index);
+            trace_marked_unit(tracer, index, flag);
+        }
+    }
+}
+
+void trace_marked_young(neap_tracer *tracer) {
+    const neap_heap *const heap = tracer->mutator->heap;
+    EACH_MUTATOR(each, heap) {
+        for (int kind = 0; kind < OWNED_REGIONS; kind++) {
+            size_t word = space_offset(&heap->space, each->young.regions[kind].span.base) / 8;
+            const size_t end = word + region_height(&each->young, kind) / 8;
+            while ((word = bits_find(heap->space.marks, word, end, true)) < end) {
+                neap_word *const header = (neap_word *)heap->space.base + word;
+                word = word_after(heap, header);
+                trace_object(tracer, header + 1);
+            }
         }
     }
 }

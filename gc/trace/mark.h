@@ -7,7 +7,8 @@
 struct marking {
     size_t stable_bytes; /* that are live */
     size_t young_bytes;
-    bool found_dead; /* a weak slot was cleared, or a finalizer queued */
+    size_t resurrected_bytes; /* the part of those that only finalizers keep */
+    bool found_dead;          /* a weak slot was cleared, or a finalizer queued */
 };
 
 /* Marks what the roots reach, clears weak slots, and queues finalizers. */
@@ -16,9 +17,15 @@ struct marking mark_heap(struct mutator *m, neap_slots handed);
 void mark_clear_young(neap_heap *heap);
 struct marking mark_finish(struct marker *marker, neap_slots handed, bool leaves_stable);
 
+/* The first marked object that starts at a word of the stable space, or later in its unit. */
+neap_word *next_marked(const neap_heap *heap, size_t word);
+size_t word_after(const neap_heap *heap, const neap_word *header);
+
 /* Traces each marked stable object in the units that have `flag`. */
 void trace_marked_units(neap_tracer *tracer, enum unit_flag flag);
 
+/* The same for one of them, whether or not it still has the flag. */
+void trace_marked_unit(neap_tracer *tracer, size_t index, enum unit_flag flag);
 /* The same for every young object. */
 void trace_marked_young(neap_tracer *tracer);
 

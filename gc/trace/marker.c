@@ -328,7 +328,7 @@ ALWAYS_INLINE bool step(struct marker *marker, ptrdiff_t steps, bool shared) {
     const struct space space = marker->space;
     const struct plan *const plans = marker->tracer.mutator->heap->layouts.plans;
     uint64_t *top = marker->top;
-    uint64_t queue[QUEUE_SIZE];
+    uint64_t queue[QUEUE_SIZE] = {0};
     size_t in = 0;
     size_t out = 0;
     while ((ptrdiff_t)out < steps && (top != marker->base || in != out)) {

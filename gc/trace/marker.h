@@ -52,6 +52,7 @@ struct marker {
     struct crew *crew;     /* while others are marking too */
     struct marker *leader; /* itself, unless it is a helper. The rest is the leader's alone. */
     struct mark_tally helped;
+    size_t resurrected_words;
     uint32_t first_grey; /* a unit's index, plus one */
     VECTOR(struct deep_stack) deep_stacks;
     struct map *

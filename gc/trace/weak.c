@@ -133,9 +133,11 @@ bool weak_finish(struct marker *marker, neap_slots handed, bool leaves_stable) {
         trace_weak_holders(marker, handed, &clearer.tracer, !leaves_stable);
         clearer.before_finalizers = false;
         marker->given_flags = leaves_stable ? HEADER_RESURRECTED : 0;
+        const size_t reachable = marker->tally.words;
         finalizers_trace(roots->condemned, &marker->tracer);
         marker_drain(marker);
         catch_up_missed_waiters(marker, handed);
+        marker->resurrected_words = marker->tally.words - reachable;
     }
     trace_weak_holders(marker, handed, &clearer.tracer, !leaves_stable);
     if (!leaves_stable) {

@@ -117,10 +117,12 @@ void *pool_take(neap_heap *heap, struct pool *pool, size_t cell_bytes) {
         }
         chunk->next = pool->chunks;
         pool->chunks = chunk;
+        pool->bytes += sizeof *chunk;
         const size_t cell_words = cell_bytes / sizeof(neap_word);
-        for (size_t cell = POOL_CHUNK_WORDS / cell_words; cell-- > 0;) {
+        for (size_t cell = POOL_CHUNK_WORDS / cell_words - 1; cell > 0; cell--) {
             pool_give(pool, &chunk->words[cell * cell_words]);
         }
+        return chunk->words;
     }
     neap_word *const cell = pool->free;
     pool->free = (neap_word *)*cell;
@@ -139,5 +141,5 @@ void pool_free(neap_heap *heap, struct pool *pool) {
         pool->chunks = chunk->next;
         table_free(heap, chunk, sizeof *chunk);
     }
-    pool->free = NULL;
+    *pool = (struct pool){0};
 }

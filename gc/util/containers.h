@@ -69,6 +69,7 @@ struct pool_chunk {
 struct pool {
     struct pool_chunk *chunks;
     neap_word *free;
+    size_t bytes;
 };
 
 void *pool_take(neap_heap *heap, struct pool *pool, size_t cell_bytes);

@@ -251,3 +251,18 @@ TestEachStep(external, a_charge_stands_until_it_is_released) {
     neap_external_charge(mutator, -(ptrdiff_t)(500 * MIB));
     expect_eq(neap_heap_stats(mutator).bytes_external, 0);
 }
+
+static void do_nothing(neap_mutator *mutator, neap_object *object, void *context) {
+    (void)mutator;
+    (void)object;
+    (void)context;
+}
+
+TestEachStep(finalizer, what_only_finalizers_keep_does_not_raise_the_goal, .growth_percent = 100) {
+    for (int i = 0; i < 1500000; i++) {
+        expect_ok(neap_finalizer_attach(mutator, new_cell(mutator, NULL, i), do_nothing, NULL));
+        neap_poll(mutator);
+        neap_finalizers_run(mutator, SIZE_MAX);
+    }
+    expect_le(neap_heap_stats(mutator).peak_footprint, 24 * MIB);
+}

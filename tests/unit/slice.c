@@ -118,3 +118,26 @@ TestMoving(slice, a_pause_target_turns_them_on_within_the_limit, .limit = 16 * M
     expect_le(neap_heap_stats(mutator).peak_footprint, 16 * MIB);
     expect_eq(neap_heap_set_pause(mutator, 0), 200);
 }
+
+TestMoving(slice, no_poll_reads_all_of_a_new_long_array, .pause_microseconds = 100,
+           .text = "slice=256") {
+    enum {
+        LENGTH = 1 << 20,
+        SPACING = 4099
+    };
+    struct cell **array = new_array(mutator, LENGTH);
+    NEAP_ROOTS(mutator, &array);
+    for (int64_t i = 0; i < LENGTH; i += SPACING) {
+        array[i] = new_cell(mutator, NULL, i);
+    }
+    while (neap_object_is_young(mutator, array[0])) {
+        const uint64_t scanned = neap_heap_stats(mutator).slots_scanned;
+        litter(mutator, 64);
+        neap_poll(mutator);
+        expect_le(neap_heap_stats(mutator).slots_scanned - scanned, LENGTH / 100);
+    }
+    shake(mutator);
+    for (int64_t i = 0; i < LENGTH; i += SPACING) {
+        expect_eq(array[i]->value, i);
+    }
+}
