@@ -194,7 +194,9 @@ static void finish_marking(struct marker *marker, neap_slots handed) {
     /* Without the client's promise, a slot that was weak when it was scanned may be strong by now.
      */
     marker->missed_waiters |= !heap->options.loads_weak_slots;
-    const bool clears_later = heap->options.loads_weak_slots && pacer_can_wait(m);
+    /* Quarantine marks the dead that it holds, which later slices would take for living. */
+    const bool clears_later =
+        heap->options.loads_weak_slots && heap->settings.quarantine == 0 && pacer_can_wait(m);
     const struct marking marking = mark_finish(marker, handed, clears_later);
     release_marker(heap);
     heap->space.swept_marks = heap->space.marks;
