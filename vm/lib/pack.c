@@ -161,7 +161,7 @@ static bool fits_unsigned(uint64_t bits, size_t size) {
 
 /* The value of the low `size` bytes in two's complement. */
 static int64_t sign_extend(uint64_t bits, size_t size) {
-    const size_t unused = size < WORD_BYTES ? 8 * (WORD_BYTES - size) : 0;
+    const size_t unused = size > 0 && size < WORD_BYTES ? 8 * (WORD_BYTES - size) : 0;
     return (int64_t)(bits << unused) >> unused;
 }
 
