@@ -378,20 +378,29 @@ static void pin(player *actor) {
     assign(where, object != NULL && neap_pin(actor->mutator, object) == NEAP_OK ? object : NULL);
 }
 
+/* Any player may have stored to a global that another removes. From then on it is a scalar. */
+static void remove_global(player *actor) {
+    player *const other = &scene.players[below(MOST_PLAYERS)];
+    player *const writer =
+        other->mutator != NULL && !other->is_out && other->running->depth != 0 ? other : actor;
+    scene.spare = NULL;
+    if (neap_global_add(actor->mutator, neap_slots_of(&scene.spare, 1, NEAP_REPR_REF)) == NEAP_OK) {
+        NEAP_STORE(writer->mutator, scene.spare, pick(writer));
+        neap_global_remove(actor->mutator, &scene.spare);
+    }
+    scene.spare_bits = (uintptr_t)scene.spare;
+}
+
 /* Each of these takes the heap out of its usual ways until its next full collection. */
 static void upset(player *actor) {
-    static cell *spare;
     if (actor->holds_still) {
         neap_heap_let_move(actor->mutator);
         actor->holds_still = false;
     } else if (one_in(4)) {
         neap_heap_hold_still(actor->mutator);
         actor->holds_still = true;
-    } else if (one_in(3) && neap_global_add(actor->mutator,
-                                            neap_slots_of(&spare, 1, NEAP_REPR_REF)) == NEAP_OK) {
-        NEAP_STORE(actor->mutator, spare, pick(actor));
-        neap_global_remove(actor->mutator, &spare);
-        spare = NULL;
+    } else if (one_in(2)) {
+        remove_global(actor);
     }
 }
 

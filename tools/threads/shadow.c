@@ -144,6 +144,9 @@ static void compare_weak(cell *holder, bool is_exact) {
 
 size_t scene_compare(bool is_exact) {
     const double start = seconds_now();
+    if ((uintptr_t)scene.spare != scene.spare_bits) {
+        team_fault("a global was written after it had been removed");
+    }
     begin_visit();
     for (uint32_t i = 0; i < GLOBALS; i++) {
         reach((site){&scene.globals[i], &scene.global_ids[i]});

@@ -85,6 +85,8 @@ typedef struct stage {
     cell_id handle_id;
     cell *pins[PINS];
     cell_id pin_ids[PINS];
+    cell *spare;
+    uintptr_t spare_bits;
     cell_id last_id;
     uint64_t visit;
     shadow shadows[MOST_SHADOWS];
