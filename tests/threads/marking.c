@@ -248,11 +248,15 @@ static uint64_t count_slices(neap_mutator *mutator) {
 
 TEST(no_slice_grows_with_an_array, NEAP_STEP_YOUNG) {
     for (size_t len = MIB; len <= 4 * MIB; len *= 2) {
-        neap_mutator *const mutator = heap_open((neap_options){.step = step});
+        neap_mutator *const mutator =
+            heap_open((neap_options){.step = step, .pause_microseconds = 1000});
+        CHECK_OK(mutator, neap_poll_room(mutator, 8 * len + 8));
         const neap_handle *const array = neap_handle_new(mutator, refs_new(mutator, len));
         for (size_t i = 0; i < len; i += 1000) {
             NEAP_STORE(mutator, ((struct node **)array->object)[i], tree_new(mutator, 1));
         }
+        neap_collect(mutator, NEAP_COLLECT_MINOR);
+        CHECK(neap_heap_stats(mutator).slots_scanned < len / 100);
         CHECK(count_slices(mutator) >= len / (32 * KIB));
         CHECK(neap_heap_stats(mutator).longest_slice_words <= 512);
         CHECK(neap_heap_stats(mutator).bytes_live >= 8 * len + len / 1000 * 32);

@@ -136,8 +136,9 @@ NEAP_PAYLOAD(owner_type, struct owner, owner_descriptor);
 
 static void check_parcel(neap_mutator *mutator, const struct parcel *parcel) {
     CHECK(tree_is_whole(parcel->tree, parcel->depth));
-    CHECK(parcel->weak->target == parcel->tree && parcel->ephemeron->key == parcel->tree);
-    CHECK(tree_is_whole(parcel->ephemeron->value, 1));
+    const neap_ephemeron ephemeron = neap_ephemeron_load(mutator, parcel->ephemeron);
+    CHECK(neap_weak_target(mutator, parcel->weak) == parcel->tree);
+    CHECK(ephemeron.key == parcel->tree && tree_is_whole(ephemeron.value, 1));
     CHECK(parcel->buffer->length == parcel->depth);
     CHECK(*(struct node **)neap_buffer_at(parcel->buffer, parcel->depth - 1) == parcel->tree);
     CHECK(neap_identity_hash(mutator, parcel->tree) == parcel->hash);
@@ -323,4 +324,11 @@ TEST(every_feature_with_helpers, NEAP_STEP_STABLE) {
 
 TEST(every_feature_in_slices, NEAP_STEP_YOUNG) {
     trade((neap_options){.step = step, .pause_microseconds = 100}, 14, false);
+}
+
+TEST(every_feature_with_helpers_and_clearing_in_slices, NEAP_STEP_YOUNG) {
+    trade(
+        (neap_options){
+            .step = step, .markers = 2, .pause_microseconds = 100, .loads_weak_slots = true},
+        14, false);
 }

@@ -109,8 +109,8 @@ static site any_root(player *actor) {
 static cell *pick(player *actor) {
     cell *object = site_read(one_in(scene.roaming) ? any_root(actor) : own_local(actor));
     for (uint32_t steps = magnitude(3); object != NULL && steps != 0; steps--) {
-        cell *const next =
-            one_in(6) ? weak_read(object) : site_read(field_site(object, below(FIELDS)));
+        cell *const next = one_in(6) ? weak_read(actor->mutator, object)
+                                     : site_read(field_site(object, below(FIELDS)));
         object = next != NULL ? next : object;
     }
     return object;

@@ -80,8 +80,10 @@ cell *site_read(site where) {
     return checked(*where.slot, *where.id);
 }
 
-cell *weak_read(cell *holder) {
-    return holder->weak != NULL ? checked(holder->weak, scene.shadows[holder->id].weak) : NULL;
+cell *weak_read(neap_mutator *mutator, cell *holder) {
+    cell *const target =
+        (cell *)neap_weak_load(mutator, (neap_word *)&holder->weak, &cell_weakness);
+    return target != NULL ? checked(target, scene.shadows[holder->id].weak) : NULL;
 }
 
 site strand_site(strand *owner, uint32_t depth, uint32_t local) {
@@ -133,7 +135,7 @@ static void compare_weak(cell *holder, bool is_exact) {
     const cell_id id = scene.shadows[holder->id].weak;
     const shadow *const target = &scene.shadows[id];
     const bool is_reached = id != 0 && target->visit == scene.visit;
-    const cell *const object = weak_read(holder);
+    const cell *const object = weak_read(neap_heap_mutator(scene.heap), holder);
     if (is_reached && object != target->address) {
         team_fault("a weak slot has lost object %u, which is reachable", id);
     }

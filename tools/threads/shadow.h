@@ -103,7 +103,7 @@ void cell_christen(cell *object, cell_kind kind, uint32_t len);
 /* What a slot holds, once that is known to be what it should. */
 cell *site_read(site where);
 /* The same for an object's weak slot, which may have been cleared. */
-cell *weak_read(cell *holder);
+cell *weak_read(neap_mutator *mutator, cell *holder);
 
 site strand_site(strand *owner, uint32_t depth, uint32_t local);
 

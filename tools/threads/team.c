@@ -31,6 +31,7 @@ static void choose_options(char *text, size_t capacity) {
     options->limit = (one_in(3) ? 1024 + magnitude(12) : 256 * KIB) * (size_t)KIB;
     options->young_budget = one_in(2) ? (size_t)(64 + magnitude(9)) * KIB : 0;
     options->pause_microseconds = one_in(2) ? 100 : 0;
+    options->loads_weak_slots = one_in(2);
     /* Slices are counted, since a clock would not replay. */
     snprintf(text, capacity, "slice=%u", 1 + magnitude(options->markers > 1 ? 14 : 8));
     scene.roaming = 1 + magnitude(4);
