@@ -11,3 +11,4 @@ dist_doc_DATA += docs/lua.md docs/lua-internals.md
 dist_man_MANS += docs/neap-lua.1
 dist_doc_DATA += docs/architecture.md docs/runtime.md
 dist_man_MANS += docs/neap.3
+dist_doc_DATA += docs/threads.md
