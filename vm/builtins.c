@@ -18,9 +18,9 @@ static _Noreturn void bad_argument(Vm *vm, const Value *args, int count, int ind
 
 void closing_prepare_call(Vm *vm, Coroutine *coroutine, Value *call, Value error) {
     const Closing *closing = coroutine->closing;
-    call[0] = vm_metamethod(vm, closing->value, EVENT_CLOSE);
-    call[1] = closing->value;
-    call[2] = error;
+    value_store(&call[0], vm_metamethod(vm, value_load(&closing->value), EVENT_CLOSE));
+    value_copy(&call[1], &closing->value);
+    value_store(&call[2], error);
     HEAP_STORE_POINTER(vm, coroutine->closing, closing->outer);
 }
 

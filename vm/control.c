@@ -32,9 +32,9 @@ VM_INLINE Transfer transfer(Step step, const Value *values, int count) {
 }
 
 /* Puts each __call in its object's place, with the object as a first argument. */
-static Value *resolve_callee(Vm *vm, Value *callee, int *count) {
-    for (int links = 0; !value_is_function(*callee); links++) {
-        Value handler = vm_metamethod(vm, *callee, EVENT_CALL);
+VM_INLINE Value *resolve_callee(Vm *vm, Value *callee, int *count) {
+    for (int links = 0; UNLIKELY(!value_is_function(*callee)); links++) {
+        Value handler = vm_metamethod(vm, value_load(callee), EVENT_CALL);
         if (value_is_nil(handler)) {
             error_runtime(vm, "attempt to call a %s value%s", vm_type_name(vm, *callee),
                           debug_describe_callee(vm));
@@ -43,7 +43,9 @@ static Value *resolve_callee(Vm *vm, Value *callee, int *count) {
             error_runtime(vm, "'__call' chain too long; possible loop");
         }
         callee = stack_make_room(vm, callee, (size_t)++ * count + 1);
-        memmove(callee + 1, callee, (size_t)*count * sizeof(Value));
+        for (int i = *count; i > 0; i--) {
+            value_copy(&callee[i], &callee[i - 1]);
+        }
         value_store(callee, handler);
     }
     return callee;
@@ -76,11 +78,7 @@ VM_INLINE Transfer call(Vm *vm, Value *callee, int count, uint32_t flags) {
     if (LIKELY(frame_try_enter(vm->mutator, callee, count, flags))) {
         return transfer(STEP_RUN, NULL, 0);
     }
-    if (UNLIKELY(!value_is_function(*callee))) {
-        int resolved = count;
-        callee = resolve_callee(vm, callee, &resolved);
-        count = resolved;
-    }
+    callee = resolve_callee(vm, callee, &count);
     if (callee->tag == TAG_NATIVE) {
         callee = frame_push_native(vm, callee, (uint32_t)count + 1, flags);
         return transfer(STEP_NATIVE_RESULT, NULL,
@@ -143,8 +141,11 @@ VM_INLINE Transfer native_result(Vm *vm, int result) {
 /* The innermost frame is native, and gets back its room above vm->top. */
 VM_INLINE void restore_room(Vm *vm) {
     neap_frame *frame = vm->mutator->frame;
-    if (stack_word(vm->mutator, vm->top + NATIVE_ROOM) > frame->bp + frame->local_count) {
+    uint32_t end = stack_word(vm->mutator, vm->top + NATIVE_ROOM);
+    if (UNLIKELY(end > vm->mutator->stack_words)) {
         vm_reserve(vm, 0);
+    } else if (end - frame->bp > frame->local_count) {
+        frame->local_count = end - frame->bp;
     }
 }
 
@@ -227,9 +228,7 @@ void control_back_edge(Vm *vm) {
 }
 
 bool control_tail_call(Vm *vm, Value *callee, int count) {
-    if (!value_is_function(*callee)) {
-        callee = resolve_callee(vm, callee, &count);
-    }
+    callee = resolve_callee(vm, callee, &count);
     if (callee->tag == TAG_NATIVE) {
         return control_call(vm, callee, count, CODE_OPEN);
     }

@@ -197,7 +197,7 @@ static bool prepare_loop(Vm *vm, Value *state) {
 
 static void mark_to_close(Vm *vm, Value *base, uint32_t operand) {
     Value *slot = register_at(base, operand);
-    Value value = slot->tag == TAG_CELL ? slot->as.cell->value : *slot;
+    Value value = value_load(slot->tag == TAG_CELL ? &slot->as.cell->value : slot);
     if (!value_is_truthy(value)) {
         return;
     }
@@ -206,13 +206,14 @@ static void mark_to_close(Vm *vm, Value *base, uint32_t operand) {
                       debug_operand_name(vm, (int)operand));
     }
     Closing *closing = heap_allocate(vm, LAYOUT_CLOSING, 0, sizeof(Closing));
-    *closing = (Closing){value, vm->coroutine->closing, stack_word(vm->mutator, slot)};
+    value_store(&closing->value, value);
+    closing->outer = vm->coroutine->closing;
+    closing->slot = stack_word(vm->mutator, slot);
     HEAP_STORE_POINTER(vm, vm->coroutine->closing, closing);
 }
 
 static bool close_variable(Vm *vm, const Value *slot, const Code *pc) {
-    const Closing *closing = vm->coroutine->closing;
-    if (!closing || closing->slot != stack_word(vm->mutator, slot)) {
+    if (!must_close(vm, slot)) {
         return advance(vm, pc);
     }
     Value *call = frame_free_slots(vm);
@@ -221,9 +222,8 @@ static bool close_variable(Vm *vm, const Value *slot, const Code *pc) {
 }
 
 static bool pack(Vm *vm, Value *first, const Code *pc) {
-    const Closing *closing = vm->coroutine->closing;
     uint32_t count = (uint32_t)(vm->top - first);
-    if (!closing || closing->slot < vm->mutator->frame->bp) {
+    if (!must_close(vm, frame_start(vm->mutator, vm->mutator->frame))) {
         return control_return(vm, first, (int)count);
     }
     Value *values = heap_allocate_values(vm, count);
@@ -261,12 +261,9 @@ static bool execute_rare(Vm *vm, Value *base, Code *pc) {
     case OP_CLOSURE:
         *a = new_closure(vm, base, pc[1].proto);
         break;
-    case OP_SET_LIST: {
-        const Value *first = register_at(base, pc->b);
-        size_t count = pc->c == CODE_OPEN ? (size_t)(vm->top - first) : pc->c;
-        table_set_list(vm, a->as.table, (size_t)pc[1].immediate, first, count, (size_t)pc[1].jump);
+    case OP_SET_LIST:
+        set_list(vm, base, pc);
         break;
-    }
     case OP_FOR_PREPARE:
         return prepare_loop(vm, a) ? advance(vm, pc) : go_to(vm, instruction_target(pc));
     case OP_ITERATE_PREPARE:

@@ -72,6 +72,10 @@ void *heap_allocate_zeroed(Vm *vm, Layout layout, size_t len) {
     return checked(vm, neap_alloc(vm->mutator, vm->layouts[layout], len), layout, len);
 }
 
+void *heap_allocate_leaf(Vm *vm, Layout layout, size_t len) {
+    return checked(vm, neap_alloc_leaf(vm->mutator, vm->layouts[layout], len), layout, len);
+}
+
 void *heap_allocate_stable(Vm *vm, Layout layout, size_t len) {
     return checked(vm, neap_alloc_stable(vm->mutator, vm->layouts[layout], len), layout, len);
 }

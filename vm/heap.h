@@ -11,12 +11,20 @@ bool heap_register_layouts(Vm *vm);
 __attribute__((returns_nonnull)) void *heap_allocate_zeroed(Vm *vm, Layout layout, size_t len);
 __attribute__((returns_nonnull)) void *heap_allocate_stable(Vm *vm, Layout layout, size_t len);
 
+/* A dirty one, of a layout that has no references. It may be young even if it is large. */
+__attribute__((returns_nonnull)) void *heap_allocate_leaf(Vm *vm, Layout layout, size_t len);
+
 /* An object of a movable layout whose payload, of `bytes` in whole words, is dirty. The caller
  * writes every word that may be a reference, with plain stores, before it allocates again. */
 VM_INLINE void *heap_allocate(Vm *vm, Layout layout, uint32_t len, size_t bytes) {
     uint64_t header = vm->headers[layout] | (uint64_t)len << NEAP_HEADER_LEN_SHIFT;
     void *object = neap_alloc_bump(vm->mutator, header, NEAP_HEADER_BYTES + bytes);
-    return LIKELY(object) ? object : heap_allocate_zeroed(vm, layout, len);
+    if (LIKELY(object)) {
+        return object;
+    }
+    bool is_leaf =
+        layout == LAYOUT_STRING || (layout >= LAYOUT_SCALARS8 && layout <= LAYOUT_SCALARS64);
+    return is_leaf ? heap_allocate_leaf(vm, layout, len) : heap_allocate_zeroed(vm, layout, len);
 }
 
 VM_INLINE Value *heap_allocate_values(Vm *vm, uint32_t count) {

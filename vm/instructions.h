@@ -3,6 +3,7 @@
 #ifndef VM_INSTRUCTIONS_H
 #define VM_INSTRUCTIONS_H
 
+#include "vm/coroutine.h"
 #include "vm/frame.h"
 #include "vm/hash.h"
 #include "vm/metamethods.h"
@@ -153,6 +154,19 @@ VM_INLINE Value new_table(Vm *vm, Value *base, const Code *pc) {
         fill_array(vm, table, base, pc, field_count, pc->c);
     }
     return value_table(table);
+}
+
+VM_INLINE void set_list(Vm *vm, Value *base, const Code *pc) {
+    const Value *first = register_at(base, pc->b);
+    size_t count = pc->c == CODE_OPEN ? (size_t)(vm->top - first) : pc->c;
+    table_set_list(vm, register_at(base, pc->a)->as.table, (size_t)pc[1].immediate, first, count,
+                   (size_t)pc[1].jump);
+}
+
+/* Whether a variable at or above `slot` is to be closed. */
+VM_INLINE bool must_close(const Vm *vm, const Value *slot) {
+    const Closing *closing = vm->coroutine->closing;
+    return closing && closing->slot >= stack_word(vm->mutator, slot);
 }
 
 VM_INLINE Value new_closure(Vm *vm, const Value *base, Proto *proto) {
