@@ -3,6 +3,10 @@
 #ifndef BENCH_THREADS_COLLECTOR_H
 #define BENCH_THREADS_COLLECTOR_H
 
+#if !defined(BENCH_LIBGC)
+#define BENCH_STEP 3
+#endif
+
 #include "tests/bench/bench.h"
 
 enum {

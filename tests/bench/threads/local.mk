@@ -5,7 +5,6 @@ bench_threads_sources = tests/bench/threads/collector.h tests/bench/threads/runn
 bench_threads_programs = tests/bench/threads/run-neap
 
 tests_bench_threads_run_neap_SOURCES = $(bench_threads_sources)
-tests_bench_threads_run_neap_CPPFLAGS = $(tests_bench_run_step3_CPPFLAGS)
 tests_bench_threads_run_neap_LDADD = libneap.la
 tests_bench_threads_run_neap_LDFLAGS = -no-install
 
