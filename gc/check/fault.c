@@ -72,21 +72,25 @@ struct phrase name_word(const neap_layout *layout, size_t index) {
                                 : say("element %zu", number);
 }
 
-static struct phrase name_local(const struct mutator *m, const struct fiber *fiber,
+const neap_frame *frame_holding(const struct mutator *m, const struct fiber *fiber,
                                 const neap_word *slot) {
     const size_t index = ((uintptr_t)slot - (uintptr_t)fiber->public.stack) / sizeof *slot;
     const neap_frame *frame = fiber == m->fiber ? m->public.frame : fiber->public.frame;
     for (; frame > fiber->public.frames; frame--) {
-        const char *const name = function_of(frame)->spec.name;
-        const size_t depth = (size_t)(frame - fiber->public.frames);
-        if (index < fiber->stack_words && frame_has_locals(frame) && index >= frame->bp) {
-            return say("local %zu of '%.80s' (frame %zu)", index - frame->bp, name, depth);
-        }
-        if (slot == &frame->client) {
-            return say("the client word of '%.80s' (frame %zu)", name, depth);
+        if (slot == &frame->client ||
+            (index < fiber->stack_words && frame_has_locals(frame) && index >= frame->bp)) {
+            return frame;
         }
     }
-    return say("a slot that a frame's tracer reports");
+    return NULL;
+}
+
+struct phrase name_local(const struct fiber *fiber, const neap_frame *frame, const neap_word *slot,
+                         const char *function) {
+    const ptrdiff_t depth = frame - fiber->public.frames;
+    return slot == &frame->client ? say("the client word of '%.140s' (frame %td)", function, depth)
+                                  : say("local %td of '%.140s' (frame %td)",
+                                        slot - fiber->public.stack - frame->bp, function, depth);
 }
 
 static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_slots handed) {
@@ -139,7 +143,11 @@ struct phrase name_slot(struct mutator *m, const struct edge *edge, neap_slots h
                    name_object(heap, edge->holder).text);
     }
     const struct fiber *const fiber = as_fiber(m, edge->holder);
-    return fiber != NULL ? name_local(m, fiber, edge->slot)
-                         : say("a slot that the trace function of %s reports",
-                               name_object(heap, edge->holder).text);
+    if (fiber == NULL) {
+        return say("a slot that the trace function of %s reports",
+                   name_object(heap, edge->holder).text);
+    }
+    const neap_frame *const frame = frame_holding(m, fiber, edge->slot);
+    return frame != NULL ? name_local(fiber, frame, edge->slot, function_of(frame)->spec.name)
+                         : say("a slot that a frame's tracer reports");
 }

@@ -64,6 +64,11 @@ struct phrase name_object(const neap_heap *heap, const neap_object *object);
 struct phrase name_field(const neap_layout_spec *spec, size_t index);
 /* "field 'left'", "element 3" or "word 2", for a word of a payload. */
 struct phrase name_word(const neap_layout *layout, size_t index);
+/* The frame whose local or client word `slot` is, or null. */
+const neap_frame *frame_holding(const struct mutator *m, const struct fiber *fiber,
+                                const neap_word *slot);
+struct phrase name_local(const struct fiber *fiber, const neap_frame *frame, const neap_word *slot,
+                         const char *function);
 /* A field and its object, a local and its function, or the kind of root. */
 struct phrase name_slot(struct mutator *m, const struct edge *edge, neap_slots handed);
 

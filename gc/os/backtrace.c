@@ -76,7 +76,12 @@ static void name_function(uintptr_t address, char *name, size_t capacity) {
         unw_get_accessors(unw_local_addr_space)
             ->get_proc_name(unw_local_addr_space, address, name, capacity, &offset, NULL);
     /* A name that is too long is cut short, and that is reported as a lack of memory. */
-    if (result != 0 && result != -UNW_ENOMEM) {
+    const bool is_found = result == 0 || result == -UNW_ENOMEM;
+    /* In a stripped module, the nearest symbol is often an earlier function's. */
+    unw_proc_info_t function;
+    if (!is_found ||
+        (unw_get_proc_info_by_ip(unw_local_addr_space, address, &function, NULL) == 0 &&
+         address - offset < function.start_ip)) {
         name[0] = '\0';
     }
 }

@@ -61,11 +61,11 @@ static void advise_on_hint(const struct row *row, FILE *file) {
     if (row->hint != NEAP_HINT_PARENT_THIN && row->adoptions >= boundaries - boundaries / 10 &&
         row->held_by_result >= row->adoptions / 2) {
         fputs(ADVICE "it returns what it builds: give it NEAP_HINT_PARENT_THIN\n", file);
-    } else if (row->hint != NEAP_HINT_THIN && row->passed > boundaries && row->freed != 0 &&
+    } else if (row->hint != NEAP_HINT_THIN && row->as_parent_thin > boundaries && row->freed != 0 &&
                row->resets >= boundaries / 2) {
         fputs(ADVICE "it mostly resets, but ran mostly as parent_thin: give it NEAP_HINT_THIN\n",
               file);
-    } else if (row->held_by_store >= boundaries / 2 && row->adoptions >= boundaries / 2) {
+    } else if (row->stored_out >= boundaries / 2 && row->adoptions >= boundaries / 2) {
         fputs(ADVICE "stores keep it from resetting: return the value for its caller to store, or "
                      "allocate it with neap_alloc_stable\n",
               file);
@@ -84,8 +84,7 @@ static void write_row(const struct ledger *ledger, struct row *row, FILE *file) 
     putc('\n', file);
     qsort(row->escapes, MOST_ESCAPES, sizeof *row->escapes, compare_escapes);
     for (size_t i = 0; i < SHOWN_ESCAPES && row->escapes[i].boundaries != 0; i++) {
-        fprintf(file, "    escapes at %" PRIu64 " of %" PRIu64 ": ", row->escapes[i].boundaries,
-                boundaries_of(row));
+        fprintf(file, "    escapes x%" PRIu64 ": ", row->escapes[i].boundaries);
         text_write(file, names_text(&ledger->names, row->escapes[i].text), DIALECT_PLAIN);
         putc('\n', file);
     }
@@ -110,6 +109,12 @@ bool ledger_write(const struct ledger *ledger, FILE *file) {
     fprintf(file, "Boundaries freed %s and left %s to collections, of which %s survived.\n",
             label_bytes(freed).text, label_bytes(ledger->young_collected).text,
             label_bytes(ledger->young_survived).text);
+    if (ledger->under_floor != 0) {
+        fprintf(file,
+                "Pins, fiber switches and sharing between threads put %s beyond any boundary's "
+                "reach.\n",
+                label_bytes(ledger->under_floor).text);
+    }
     fputs(ledger->has_boundaries ? "" : "The heap is not at step 3, so it has no boundaries.\n",
           file);
     fputs("\n   returns     passed     resets  adoptions evacuations     freed evacuated  promoted"

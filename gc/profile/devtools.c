@@ -88,7 +88,7 @@ static void write_edge(void *context, const struct edge *edge, uint32_t target) 
         type = EDGE_ELEMENT;
         name = (index - layout->fixed_words) / size_max(layout->stride_bytes / 8, 1);
     } else if ((layout == NULL || as_fiber(m, edge->holder)) && writer->outside < NAMED_ROOTS) {
-        name = string(writer, name_slot(m, edge, writer->graph->handed).text);
+        name = string(writer, graph_name_slot(writer->graph, edge).text);
     } else {
         type = EDGE_ELEMENT;
         name = writer->outside;

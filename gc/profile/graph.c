@@ -2,6 +2,7 @@
  */
 #include "gc/profile/graph.h"
 
+#include "gc/profile/text.h"
 #include "gc/trace/tracer.h"
 
 struct waiter {
@@ -163,4 +164,15 @@ const neap_layout *graph_layout(const struct graph *graph, uint32_t vertex) {
 size_t graph_bytes(const struct graph *graph, uint32_t vertex) {
     const neap_object *const object = graph->vertices.items[vertex].object;
     return vertex != 0 ? 8 * object_words(&graph->m->heap->layouts, neap_object_header(object)) : 0;
+}
+
+struct phrase graph_name_slot(const struct graph *graph, const struct edge *edge) {
+    const struct fiber *const fiber = edge_stack(graph->m, edge);
+    const neap_frame *const frame =
+        fiber != NULL ? frame_holding(graph->m, fiber, edge->slot) : NULL;
+    const neap_frame_place place =
+        frame != NULL ? frame_place(fiber, frame) : (neap_frame_place){0};
+    return place.name != NULL ? name_local(fiber, frame, edge->slot,
+                                           label_place(place.name, place.source, place.line).text)
+                              : name_slot(graph->m, edge, graph->handed);
 }

@@ -42,6 +42,9 @@ void graph_each_edge(const struct graph *graph, uint32_t vertex, edge_visitor *v
 const neap_layout *graph_layout(const struct graph *graph, uint32_t vertex);
 size_t graph_bytes(const struct graph *graph, uint32_t vertex);
 
+/* As name_slot does, but a local goes by what the client says of its frame. */
+struct phrase graph_name_slot(const struct graph *graph, const struct edge *edge);
+
 void graph_write_path(const struct graph *graph, uint32_t vertex, FILE *file);
 /* These two return false without the memory. */
 bool graph_write_live(const struct graph *graph, FILE *file);

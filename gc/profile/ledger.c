@@ -15,7 +15,7 @@ static struct row *row_of(struct ledger *ledger, const struct mutator *m, const 
     if (function->profile_row != 0) {
         return &ledger->rows.items[function->profile_row - 1];
     }
-    const neap_frame_place place = frame_place(m, frame);
+    const neap_frame_place place = frame_place(m->fiber, frame);
     /* One function may stand for many, such as all of an interpreter's built-in ones. */
     const struct label label = place.name != NULL && (place.source != NULL || place.first_line != 0)
                                    ? label_place(place.name, place.source, place.first_line)
@@ -64,6 +64,7 @@ static void note_escapes(struct ledger *ledger, struct row *row, struct mutator 
     const uint64_t dice = bits_mix(++ledger->dice) >> 32;
     const struct label store = escape_by_store(m, plan, dice, &work);
     if (store.text[0] != '\0') {
+        row->stored_out += row->held_by_store - row->last_look;
         add_escape(ledger, row, store.text, row->held_by_store - row->last_look);
     }
     /* A wait in proportion to the count so far keeps the estimate within a sixteenth. */
@@ -78,6 +79,21 @@ static struct open_entry totals(const struct mutator *m) {
                                .freed = bytes_reset(m) + m->stats.bytes_evacuated,
                                .copied = m->stats.bytes_copied,
                                .promoted = m->stats.bytes_promoted};
+}
+
+static void note_return(struct ledger *ledger, const struct mutator *m) {
+    struct row *const row = row_of(ledger, m, m->public.frame);
+    if (row == NULL) {
+        return;
+    }
+    row->returns++;
+    row->passed++;
+    row->as_parent_thin += (m->public.frame->state & NEAP_FRAME_LANE_BITS) != 0;
+    if (m->young.floor_requested && ledger->has_boundaries) {
+        add_escape(ledger, row,
+                   "everything, as a pin or a store that other threads can see raised the floor",
+                   1);
+    }
 }
 
 static void open_boundary(struct ledger *ledger, struct open_entry *open, struct mutator *m,
@@ -107,12 +123,14 @@ static void close_boundary(struct ledger *ledger, const struct open_entry *open,
     row->promoted += now.promoted - open->promoted;
 }
 
-/* Shares the arena between the frames that own it, or would if they had boundaries. What lies
- * under the floor is put down to the lowest frame that has run since it was raised. */
+/* Shares the arena between the frames that own it. The other regions go to the lowest of them. */
 static void note_left(struct ledger *ledger, const struct mutator *m) {
     const char *top = m->public.top;
     size_t rest = young_used(&m->young);
+    const size_t above_floor = size_min(young_bytes_above(&m->young, &m->young.floor), rest);
     ledger->young_collected += rest;
+    ledger->under_floor += rest - above_floor;
+    rest = above_floor;
     for (const neap_frame *frame = m->public.frame; rest != 0; frame--) {
         const bool is_last = frame->state & FRAME_ON_FLOOR || frame == m->fiber->public.frames;
         const size_t owned =
@@ -132,11 +150,7 @@ static void note_left(struct ledger *ledger, const struct mutator *m) {
 void ledger_note(struct ledger *ledger, struct open_entry *open, struct mutator *m,
                  const struct event *event) {
     if (event->kind == EVENT_RETURNING) {
-        struct row *const row = row_of(ledger, m, m->public.frame);
-        if (row != NULL) {
-            row->returns++;
-            row->passed++;
-        }
+        note_return(ledger, m);
     } else if (event->kind == EVENT_DECIDING) {
         open_boundary(ledger, open, m, event->plan);
     } else if (event->kind == EVENT_DECIDED) {

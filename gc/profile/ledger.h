@@ -20,13 +20,15 @@ struct row {
     neap_frame_hint hint;
     bool is_base;
     uint64_t returns;
-    uint64_t passed;     /* the returns that were no boundary */
-    uint64_t back_edges; /* that were boundaries, and so are in one of the next three */
+    uint64_t passed;         /* the returns that were no boundary */
+    uint64_t as_parent_thin; /* some of those */
+    uint64_t back_edges;     /* that were boundaries, and so are in one of the next three */
     uint64_t resets;
     uint64_t adoptions;
     uint64_t evacuations;
     uint64_t held_by_result;
     uint64_t held_by_store;
+    uint64_t stored_out; /* an estimate of those at which what was stored was the frame's own */
     /* Bytes. */
     uint64_t freed;
     uint64_t evacuated;
@@ -44,6 +46,7 @@ struct ledger {
     bool has_boundaries;
     uint64_t young_collected; /* the bytes that collections found in the regions */
     uint64_t young_survived;
+    uint64_t under_floor; /* the part of the first that no frame owned any more */
 };
 
 /* A mutator's boundary or collection that is under way. */

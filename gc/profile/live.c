@@ -34,7 +34,7 @@ static void write_step(const struct graph *graph, uint32_t number, FILE *file) {
         search.edge.slot = vertex->slot;
     }
     fputs("  ", file);
-    text_write(file, name_slot(graph->m, &search.edge, graph->handed).text, DIALECT_PLAIN);
+    text_write(file, graph_name_slot(graph, &search.edge).text, DIALECT_PLAIN);
     fputs(" holds ", file);
     text_write(file, name_object(graph->m->heap, vertex->object).text, DIALECT_PLAIN);
     putc('\n', file);

@@ -9,6 +9,7 @@
 
 enum {
     MOST_CLIENT_FRAMES = 64,
+    MOST_UNMARKED_FRAMES = 8,
     MOST_STACKS = 200000, /* further samples are told apart by their layouts alone */
 };
 
@@ -34,7 +35,7 @@ struct stack {
 static void add_client_frames(struct names *texts, const struct mutator *m, struct stack *stack) {
     const neap_frame *frame = m->public.frame;
     for (size_t i = 0; i < MOST_CLIENT_FRAMES && frame > m->fiber->public.frames; i++, frame--) {
-        const neap_frame_place place = frame_place(m, frame);
+        const neap_frame_place place = frame_place(m->fiber, frame);
         if (place.name != NULL) {
             stack->clients[stack->head.clients++] = (struct client_frame){
                 names_add(texts, place.name),
@@ -93,6 +94,20 @@ static void write_frame(FILE *file, const char *text) {
     putc(';', file);
 }
 
+/* A library that is linked statically is told from the program by its symbols alone. */
+static size_t own_frames(struct names *texts, struct map *symbols, const struct stack *stack) {
+    size_t own = 0;
+    for (size_t i = 0; i < size_min(stack->head.natives, own + MOST_UNMARKED_FRAMES); i++) {
+        const char *const symbol = symbol_of(texts, symbols, stack->natives[i]);
+        if (strncmp(symbol, "observers_notify", 16) == 0) {
+            own = i + 2; /* with its caller, which allocates */
+        } else if (own != 0 && i == own) {
+            own += strncmp(symbol, "neap_", 5) == 0;
+        }
+    }
+    return own;
+}
+
 /* The layout's brackets keep a name that ends in a number from being read as a count. */
 static void write_stack(struct names *texts, struct map *symbols, const struct stack *stack,
                         FILE *file) {
@@ -108,7 +123,7 @@ static void write_stack(struct names *texts, struct map *symbols, const struct s
         has_main = strcmp(symbol_of(texts, symbols, stack->natives[count++]), "main") == 0;
     }
     fputs(stack->head.has_more_natives && !has_main ? "...;" : "", file);
-    while (count-- > 0) {
+    for (const size_t own = own_frames(texts, symbols, stack); count-- > own;) {
         write_frame(file, symbol_of(texts, symbols, stack->natives[count]));
     }
     putc('[', file);

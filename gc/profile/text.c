@@ -98,11 +98,12 @@ void text_write(FILE *file, const char *text, enum dialect dialect) {
     fputs(is_json ? "\"" : "", file);
 }
 
-neap_frame_place frame_place(const struct mutator *m, const neap_frame *frame) {
+neap_frame_place frame_place(const struct fiber *fiber, const neap_frame *frame) {
     const neap_function_spec *const spec = &function_of(frame)->spec;
     neap_frame_place place = {.name = spec->name};
     if (spec->describe != NULL) {
-        spec->describe(frame, m->public.stack != NULL ? m->public.stack + frame->bp : NULL, &place);
+        const neap_word *const stack = fiber->public.stack;
+        spec->describe(frame, stack != NULL ? stack + frame->bp : NULL, &place);
     }
     return place;
 }

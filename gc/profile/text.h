@@ -41,10 +41,10 @@ enum dialect {
 /* Whatever is not valid UTF-8, or would be read as something other than text, becomes \xNN. */
 void text_write(FILE *file, const char *text, enum dialect dialect);
 
-struct mutator;
+struct fiber;
 
-/* What the client says of one of the running fiber's frames. */
-neap_frame_place frame_place(const struct mutator *m, const neap_frame *frame);
+/* What the client says of one of a fiber's frames. */
+neap_frame_place frame_place(const struct fiber *fiber, const neap_frame *frame);
 
 struct label {
     char text[2 * MOST_NAME_BYTES + 16];

@@ -68,10 +68,10 @@ TestFrames(frames, name_the_slot_of_each_escape) {
     const char *const text = report_text(mutator, NEAP_REPORT_FRAMES);
     expect_eq(count_in(text, "  leaky\n", EVACUATIONS), 10);
     expect_holds(text, "       320       256         0  leaky\n");
-    expect_holds(text, "at 4 of 10: 'test.Cell' in field 'other' of 'test.Cell'");
-    expect_holds(text, "at 3 of 10: 'test.Cell' in an element of 'Refs'");
-    expect_holds(text, "at 2 of 10: 'test.Cell' in field 'next' of 'test.Cell'");
-    expect_holds(text, "at 1 of 10: 'test.Cell' in a global");
+    expect_holds(text, "x4: 'test.Cell' in field 'other' of 'test.Cell'");
+    expect_holds(text, "x3: 'test.Cell' in an element of 'Refs'");
+    expect_holds(text, "x2: 'test.Cell' in field 'next' of 'test.Cell'");
+    expect_holds(text, "x1: 'test.Cell' in a global");
 }
 
 static const char *after_constructing(neap_mutator *mutator, neap_frame_hint hint) {
@@ -139,4 +139,18 @@ TestFrames(frames, are_content_with_that_back_edge, .young_budget = MIB) {
     expect_eq(count_in(text, "  serve\n", RESETS), 200);
     expect_lacks(text, "advice");
     expect_eq(neap_heap_stats(mutator).minor_collections, 0);
+}
+
+TestFrames(frames, blame_the_floor_and_not_the_loop, .young_budget = MIB) {
+    neap_function *const function = start(mutator, "publish", NEAP_HINT_NONE);
+    for (int i = 0; i < 100; i++) {
+        expect_ok(neap_frame_enter(mutator, function));
+        new_list(mutator, 1024);
+        neap_frame_raise_floor(mutator);
+        neap_frame_leave(mutator);
+    }
+    const char *const text = report_text(mutator, NEAP_REPORT_FRAMES);
+    expect_holds(text, "escapes x100: everything, as a pin or a store");
+    expect_holds(text, "beyond any boundary's reach");
+    expect_lacks(text, "advice");
 }

@@ -42,6 +42,20 @@ TestFrames(live, a_path_names_a_local) {
     expect_holds(path_text(mutator, local(mutator, 2)), "  local 2 of '");
 }
 
+static void describe(const neap_frame *frame, const neap_word *locals, neap_frame_place *place) {
+    (void)frame;
+    place->line = (uint32_t)((const struct cell *)locals[0])->value;
+}
+
+TestFrames(live, a_path_says_where_a_frame_stands) {
+    const neap_function_spec spec = {
+        .name = "f", .locals = builtin(mutator, NEAP_BUILTIN_REFS), .describe = describe};
+    const neap_word cell = (neap_word)new_cell(mutator, NULL, 42);
+    expect_ok(neap_frame_call(mutator, neap_function_register(mutator, &spec), 1, &cell, 1));
+    expect_holds(path_text(mutator, local(mutator, 0)),
+                 "  local 0 of 'f (line 42)' (frame 1) holds");
+}
+
 static neap_object *weak_slot;
 static neap_object *entries[2][2];
 
