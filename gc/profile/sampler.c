@@ -82,7 +82,8 @@ static void aim_runs(struct sampler *sampler, struct mutator *m, bool aims) {
 void sampler_set(struct sampler *sampler, struct mutator *m, size_t interval) {
     aim_runs(sampler, m, false);
     *sampler = (struct sampler){.interval = round_up(interval, 8),
-                                .dice = sampler->dice + bits_mix(m->next_hash + 1)};
+                                .dice = sampler->dice +
+                                        bits_mix(m->next_hash + m->heap->settings.seed + 1)};
     sampler->other_distance = draw(sampler);
 }
 
