@@ -94,7 +94,8 @@ static neap_status open_file(struct outputs *outputs, struct mutator *m, neap_re
     char path[PATH_MAX + 32];
     if (option_path(text, given)) {
         /* /dev/stderr may be the user's log, which must not be emptied. */
-        const bool is_device = strncmp(given, "/dev/", 5) == 0 && strncmp(given, "/dev/shm/", 9);
+        const bool is_device =
+            strncmp(given, "/dev/", 5) == 0 && strncmp(given, "/dev/shm/", 9) != 0;
         const uint64_t number = choose_path(given, is_device, path, sizeof path);
         if (number > MOST_HEAPS_PER_PATH) {
             heap_log(m->heap, NEAP_LOG_WARNING, "option '%s': only the first %d heaps are reported",

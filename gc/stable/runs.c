@@ -207,7 +207,10 @@ size_t runs_take_aim(struct mutator *m, size_t class) {
     const struct aim aim = m->runs.aims[class];
     const size_t bytes = run_left(run) + aim.beyond;
     m->runs.aims[class] = (struct aim){0};
-    if (aim.withheld.top != NULL && aim.withheld.top == run->limit) {
+    if (aim.withheld.top == NULL) {
+        return bytes;
+    }
+    if (aim.withheld.top == run->limit) {
         run->limit = aim.withheld.limit;
         m->runs.taken += run_left(&aim.withheld);
     } else {
