@@ -91,6 +91,7 @@ include tests/threads/local.mk
 include tests/planted/local.mk
 include tests/stress/local.mk
 include tests/lua/local.mk
+include tests/jit/local.mk
 include tests/install/local.mk
 include tests/bench/local.mk
 include tests/bench/threads/local.mk

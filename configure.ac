@@ -28,6 +28,12 @@ NEAP_SANITIZERS
 NEAP_LIBRARY_DEPENDENCIES
 NEAP_ARCHIVE_TOOLS
 
+AC_ARG_ENABLE([jit], [AS_HELP_STRING([--disable-jit], [build neap-lua as an interpreter alone])],
+  [], [enable_jit=yes])
+AS_CASE([$host], [x86_64-*-linux*], [], [enable_jit=no])
+AS_IF([test "$enable_jit" = yes], [AC_DEFINE([NEAP_LUA_JIT], [1], [Define to 1 to build the JIT.])])
+AM_CONDITIONAL([ENABLE_JIT], [test "$enable_jit" = yes])
+
 dnl Tests and benchmarks. None of these is needed to build and install.
 PKG_CHECK_MODULES([CRITERION], [criterion >= 2.4], [have_criterion=yes], [have_criterion=no])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
@@ -45,6 +51,7 @@ AC_MSG_NOTICE([Neap $PACKAGE_VERSION
   compiler:    $CC $CFLAGS
   mimalloc:    $with_mimalloc
   libunwind:   $with_libunwind
+  jit:         $enable_jit
   sanitizers:  $enable_sanitizers
   make check:  $have_criterion (needs Criterion)
   make bench:  $have_libgc (needs libgc)])

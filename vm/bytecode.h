@@ -8,7 +8,7 @@
  * Invariants that the code generator keeps:
  * - Before each instruction, registers 0 to Position.live - 1 hold valid values and no other is
  *   read. That count is the frame's reference map, and a metamethod's frame is pushed just above.
- * - Only FOR_LOOP, ITERATE, ITERATE_LOOP and LOOP jump backwards.
+ * - Only FOR_LOOP, ITERATE, ITERATE_LOOP and LOOP jump backwards. Their c is a counter for jit_hot.
  * - A local that a closure captures lives in a Cell from its declaration on, and its register holds
  *   the cell. Nothing points into a stack, so there are no open upvalues.
  * - An instruction marked "open" takes all values up to Vm.top, which the one before it has set.

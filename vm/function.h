@@ -4,6 +4,7 @@
 
 #include "vm/bytecode.h"
 #include "vm/heap.h"
+#include "vm/jit/jit.h"
 
 /* One for each word of code. */
 typedef struct Position {
@@ -52,6 +53,7 @@ struct Proto {
     neap_function *function; /* whose context is this prototype */
     uint32_t frame_words;    /* for its closure, its registers, and NATIVE_ROOM for what it calls */
     uint32_t exact_count;    /* fewer arguments need adjusting: `parameter_count`, or UINT32_MAX */
+    Profile profile;
     uint32_t parameter_count;
     uint32_t upvalue_count;
     uint32_t code_length;

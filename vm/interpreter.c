@@ -70,6 +70,19 @@
         }                                                                                          \
     } while (0)
 
+/* Goes to a loop's head or a function's entry, and to the JIT once `counter` has run out. */
+#define ARRIVE(target, counter)                                                                    \
+    do {                                                                                           \
+        heat = (int16_t *)&(counter);                                                              \
+        pc = (target);                                                                             \
+        if (JIT_BUILT && UNLIKELY(--*heat <= 0)) {                                                 \
+            goto hot;                                                                              \
+        }                                                                                          \
+        DISPATCH();                                                                                \
+    } while (0)
+#define JUMP_BACK() ARRIVE(instruction_target(pc), pc->c)
+#define ENTER(proto) ARRIVE((proto)->code, (proto)->profile.heat)
+
 #define ARITHMETIC(name, operation, right, words)                                                  \
     op_##name : {                                                                                  \
         const Value *left_ = B;                                                                    \
@@ -257,6 +270,7 @@ void interpret(Vm *vm) {
         OPCODES(X)
 #undef X
     };
+    __extension__ static const void *const recording[] = {[0 ... OPCODE_COUNT - 1] = &&record};
     const void *const *handlers = labels;
     __asm__(""
             : "+r"(handlers)); /* so that it gets a register, and is not made anew at each jump */
@@ -268,10 +282,26 @@ void interpret(Vm *vm) {
     int count = 0;
     Value operands[3];
     Event event = EVENT_COUNT;
+    int16_t *heat = NULL;
 
 resume:
     base = frame_base(mutator, mutator->frame);
     GO(frame_pc(mutator->frame));
+
+hot : {
+    if (handlers != labels) {
+        ++*heat;
+        DISPATCH();
+    }
+    SAVE();
+    JitVerdict verdict = jit_hot(vm, heat);
+    handlers = verdict == JIT_RECORD ? recording : labels;
+    TRANSFER(verdict != JIT_FINISHED);
+}
+record:
+    SAVE();
+    handlers = jit_record(vm) ? recording : labels;
+    goto *labels[pc->op];
 
 op_SET_LIST:
 op_MARK_CLOSE:
@@ -495,7 +525,7 @@ op_IF_EQ_S:
 
 op_LOOP:
     POLL();
-    JUMP();
+    JUMP_BACK();
 op_FOR_PREPARE : {
     Value *state = A;
     if (UNLIKELY(state[0].tag != TAG_INTEGER || state[1].tag != TAG_INTEGER ||
@@ -513,11 +543,14 @@ op_FOR_LOOP : {
         }
         state[0].as.bits += state[2].as.bits;
         value_store(&state[3], value_integer(state[0].as.integer));
-        JUMP();
+        JUMP_BACK();
     }
     double index = state[0].as.number += state[2].as.number;
     value_store(&state[3], value_float(index));
-    JUMP_IF(state[2].as.number > 0 ? index <= state[1].as.number : state[1].as.number <= index, 2);
+    if (state[2].as.number > 0 ? index <= state[1].as.number : state[1].as.number <= index) {
+        JUMP_BACK();
+    }
+    NEXT(2);
 }
 op_ITERATE_PREPARE:
     if (prepare_cursor(vm, A) || A[3].tag == TAG_NIL) {
@@ -536,7 +569,7 @@ op_ITERATE : {
             value_store(&state[4], index);
             value_store(&state[5], element);
             fill_nil(state + 4, 2, pc->b);
-            JUMP();
+            JUMP_BACK();
         }
         if (LIKELY(!may_have_event(table, EVENT_INDEX))) {
             NEXT(5);
@@ -546,7 +579,7 @@ op_ITERATE : {
             NEXT(5);
         }
         fill_nil(state + 4, 2, pc->b);
-        JUMP();
+        JUMP_BACK();
     }
     value_copy(&state[4], &state[0]);
     value_copy(&state[5], &state[1]);
@@ -559,7 +592,7 @@ op_ITERATE_LOOP : {
         NEXT(2);
     }
     value_copy(&state[2], &state[4]);
-    JUMP();
+    JUMP_BACK();
 }
 op_CLOSE:
     ATTEMPT(!vm->coroutine->closing, 1);
@@ -578,7 +611,7 @@ op_CALL:
     count = pc->b;
 call:
     if (LIKELY(callee->tag == TAG_CLOSURE)) {
-        const Proto *proto = callee->as.closure->proto;
+        Proto *proto = callee->as.closure->proto;
         neap_frame *frame = mutator->frame + 1;
         if (UNLIKELY(frame >= mutator->frame_limit || !frame_fits(mutator, callee, proto))) {
             goto call_in_general;
@@ -594,7 +627,7 @@ call:
         neap_frame_link(mutator, frame, proto->function, stack_word(mutator, callee),
                         proto->frame_words);
         base = callee + 1;
-        GO(proto->code);
+        ENTER(proto);
     }
     if (LIKELY(callee->tag == TAG_NATIVE)) {
         SAVE();
@@ -625,7 +658,7 @@ op_TAIL_CALL : {
     }
     neap_frame *frame = mutator->frame;
     Value *start = frame_start(mutator, frame);
-    const Proto *proto = callee->tag == TAG_CLOSURE ? callee->as.closure->proto : NULL;
+    Proto *proto = callee->tag == TAG_CLOSURE ? callee->as.closure->proto : NULL;
     if (UNLIKELY(!proto || (uint32_t)count < proto->exact_count ||
                  !frame_fits(mutator, start, proto))) {
         SAVE();
@@ -638,7 +671,7 @@ op_TAIL_CALL : {
     base = start + 1;
     pc = proto->code;
     POLL();
-    DISPATCH();
+    ENTER(proto);
 }
 
 op_RETURN_NONE:

@@ -24,4 +24,5 @@ else
 neap_lua_LDADD = libneap.la -lm
 endif
 
+include vm/jit/local.mk
 include vm/lib/local.mk

@@ -133,6 +133,7 @@ static void publish_arguments(Vm *vm, const Options *options) {
 static int protected_main(Vm *vm, UNUSED Value *args, UNUSED int count) {
     Session *const session = vm->host;
     library_open(vm, &session->library);
+    jit_create(vm, &session->options.jit);
     publish_arguments(vm, &session->options);
     const bool succeeded = run_all(vm, &session->options);
     return vm_return(vm_arguments(vm), value_boolean(succeeded));
@@ -142,6 +143,9 @@ static _Noreturn void finish(Vm *vm, int status, bool close) {
     Session *const session = vm->host;
     if (session->options.gc_stats) {
         stats_report(vm, stderr);
+    }
+    if (session->options.jit_stats) {
+        jit_report(vm, stderr);
     }
     if (close && !vm->closing) {
         vm_destroy(vm);

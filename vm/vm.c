@@ -55,6 +55,7 @@ static void populate(Vm *vm, void *context) {
 
 static void release(Vm *vm) {
     neap_heap_destroy(vm->heap);
+    jit_destroy(vm->jit);
     shapes_destroy(vm);
     free(vm->scratch.bytes);
     free(vm);

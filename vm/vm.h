@@ -114,6 +114,7 @@ enum {
 
 typedef struct Catch Catch;
 typedef struct Interned Interned;
+typedef struct Jit Jit;
 typedef struct Shapes Shapes;
 
 struct Vm {
@@ -130,6 +131,7 @@ struct Vm {
     String *empty_string;
     Interned *interned;
     Shapes *shapes;
+    Jit *jit; /* or null */
     neap_heap *heap;
     neap_function *native_function;
     Coroutine *resumed; /* that a native has asked to resume */

@@ -2,7 +2,7 @@
 #ifndef VM_COMMAND_COMMAND_H
 #define VM_COMMAND_COMMAND_H
 
-#include "vm/vm.h"
+#include "vm/jit/jit.h"
 
 #include <stdio.h>
 
@@ -24,6 +24,8 @@ typedef struct Options {
     bool version;
     bool ignore_environment;
     bool gc_stats;
+    bool jit_stats;
+    JitOptions jit;
 } Options;
 
 /* Ends the process after --help or a mistake. The caller frees `actions`. */

@@ -244,6 +244,7 @@ size_t proto_owned_bytes(const neap_object *object) {
 
 void proto_drop(neap_object *object) {
     Proto *proto = object;
+    jit_forget(&proto->profile);
     free(proto->code);
     if (proto->function) {
         neap_function_release(proto->function);

@@ -132,6 +132,7 @@ static int db_getlocal(Vm *vm, Value *args, int count) {
         const bool exists = proto && number >= 1 && (uint32_t)number <= proto->parameter_count;
         return vm_return(args, exists ? value_string(proto->locals[number - 1].name) : value_nil());
     }
+    jit_before_inspecting(vm);
     Value value;
     const char *const name =
         debug_get_local(vm, target.coroutine, arg_level(vm, args, count, target), number, &value);
@@ -200,6 +201,7 @@ static Cell **arg_cell(Vm *vm, const Value *args, int count, int index) {
 
 static int db_upvaluejoin(Vm *vm, Value *args, int count) {
     Cell **const joining = arg_cell(vm, args, count, 0);
+    jit_before_joining(vm);
     HEAP_STORE_POINTER(vm, *joining, *arg_cell(vm, args, count, 2));
     return 0;
 }

@@ -1,0 +1,273 @@
+/* The C functions that traces call. helpers.h has their contract. */
+#include "vm/jit/helpers.h"
+
+#include "vm/error.h"
+#include "vm/instructions.h"
+#include "vm/jit/trace.h"
+
+enum {
+    LEAST_ACCUMULATOR = 64 /* bytes; a shorter text is simply copied */
+};
+
+static const Value absent = {.tag = TAG_NIL};
+
+void *allocate_slowly(Vm *vm, uint64_t header, size_t bytes) {
+    void *object = neap_alloc_bump(vm->mutator, header, NEAP_HEADER_BYTES + bytes);
+    if (object) {
+        return object;
+    }
+    uint32_t id = (uint32_t)header >> NEAP_HEADER_LAYOUT_SHIFT;
+    return neap_alloc(vm->mutator, neap_layout_at(vm->mutator, id),
+                      header >> NEAP_HEADER_LEN_SHIFT);
+}
+
+static double power(double base, double exponent) {
+    return float_power(base, exponent);
+}
+
+static int64_t text_equal(const String *left, const String *right) {
+    return string_equal(left, right);
+}
+
+static int64_t text_order(const Jit *jit, const String *left, const String *right) {
+    return string_compare(jit->vm, left, right);
+}
+
+int64_t text_is_ascii(const String *text) {
+    uint64_t seen = 0;
+    for (size_t i = 0; i < string_words(text->length); i++) {
+        seen |= string_as_words(text)[i];
+    }
+    return (seen & 0x8080808080808080U) == 0;
+}
+
+/* As string_allocate, but null if the heap refuses. */
+VM_INLINE String *try_string(Vm *vm, size_t length) {
+    if (UNLIKELY(length > STRING_MAX_LENGTH)) {
+        return NULL;
+    }
+    size_t words = string_words(length);
+    uint64_t header = vm->headers[LAYOUT_STRING] | (length + 1) << NEAP_HEADER_LEN_SHIFT;
+    String *string = allocate_slowly(vm, header, sizeof(String) + 8 * words);
+    if (LIKELY(string)) {
+        *string = (String){.length = (uint32_t)length};
+        ((neap_word *)(void *)string->bytes)[words - 1] = 0;
+    }
+    return string;
+}
+
+/* The bytes from offset `start` up to `end`, which is at most the length. */
+static const String *substring(Jit *jit, const String *text, int64_t start, int64_t end) {
+    if (end - start <= 1) {
+        return end > start ? jit->vm->characters[(uint8_t)text->bytes[start]]
+                           : jit->vm->empty_string;
+    }
+    String *part = try_string(jit->vm, (size_t)(end - start));
+    if (part) {
+        copy_bytes(part->bytes, text->bytes + start, part->length);
+    }
+    return part;
+}
+
+typedef struct Pieces {
+    const char *bytes[MAX_STAGED];
+    size_t lengths[MAX_STAGED];
+    char numerals[MAX_STAGED][NUMBER_TEXT_SIZE];
+} Pieces;
+
+/* Returns the whole length of some strings and numbers. */
+VM_INLINE size_t measure_pieces(Pieces *pieces, const Value *values, size_t count) {
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_text = values[i].tag == TAG_STRING;
+        pieces->bytes[i] = is_text ? values[i].as.string->bytes : pieces->numerals[i];
+        pieces->lengths[i] = is_text ? values[i].as.string->length
+                                     : number_format(value_load(&values[i]), pieces->numerals[i]);
+        length += pieces->lengths[i];
+    }
+    return length;
+}
+
+VM_INLINE void copy_pieces(char *to, const Pieces *pieces, size_t first, size_t count) {
+    for (size_t i = first; i < count; i++) {
+        copy_bytes(to, pieces->bytes[i], pieces->lengths[i]);
+        to += pieces->lengths[i];
+    }
+}
+
+/* The join of the staged values. */
+static String *join(Jit *jit, size_t count) {
+    Pieces pieces;
+    String *whole = try_string(jit->vm, measure_pieces(&pieces, jit->machine->staged, count));
+    if (whole) {
+        copy_pieces(whole->bytes, &pieces, 0, count);
+    }
+    return whole;
+}
+
+/* The same, in place if the first is the accumulator's own text and has the room. Otherwise it
+ * copies, and leaves room only if nothing has looked at the text since the last time. */
+static String *append(Jit *jit, size_t count, Accumulator *accumulator) {
+    Vm *vm = jit->vm;
+    String *text = jit->machine->staged[0].as.string;
+    if (accumulator->streak == 0 || text->length < LEAST_ACCUMULATOR) {
+        accumulator->text = NULL;
+        accumulator->streak = 1;
+        return join(jit, count);
+    }
+    Pieces pieces;
+    size_t length = measure_pieces(&pieces, jit->machine->staged, count);
+    if (text == accumulator->text && length < neap_object_len(text)) {
+        copy_pieces(text->bytes + text->length, &pieces, 1, count);
+    } else {
+        text = length > STRING_MAX_LENGTH / 2
+                   ? NULL
+                   : neap_alloc_stable(vm->mutator, vm->layouts[LAYOUT_STRING], 2 * length);
+        if (!text) {
+            return join(jit, count);
+        }
+        copy_pieces(text->bytes, &pieces, 0, count);
+        HEAP_STORE_POINTER(vm, accumulator->text, text);
+    }
+    *text = (String){.length = (uint32_t)length};
+    return text;
+}
+
+void text_truncate(String *text, uint32_t length) {
+    if (text->length != length) {
+        memset(text->bytes + length, 0, text->length - length);
+        *text = (String){.length = length};
+    }
+}
+
+static int64_t length_of(const Table *table) {
+    return table_length(table);
+}
+
+/* The find functions give the value's address, which is good until the next call of a helper. */
+static const Value *find_string(const Table *table, String *key) {
+    uint32_t field = table->shape->count == 0 ? NO_FIELD : shape_find_text(table->shape, key);
+    if (field != NO_FIELD) {
+        return &table->fields[field];
+    }
+    const Entry *entry = table->hash ? hash_find_string(table->hash, key) : NULL;
+    return entry ? &entry->value : &absent;
+}
+
+VM_INLINE const Value *stage(Jit *jit, Value value) {
+    value_store(jit->machine->staged, value);
+    return jit->machine->staged;
+}
+
+static const Value *find_integer(Jit *jit, const Table *table, int64_t key) {
+    return stage(jit, table_get_integer(table, key));
+}
+
+static const Value *find(Jit *jit, const Table *table, Value key) {
+    return stage(jit, table_get(jit->vm, table, key));
+}
+
+/* The instruction's field, through any chain of __index tables. */
+static const Value *find_field(Jit *jit, Value object, Code *pc) {
+    return get_field(jit->vm, &object, pc, jit->machine->staged) ? jit->machine->staged : NULL;
+}
+
+/* Stages the next key and value and returns the cursor after them, or zero at the end. */
+static Cursor advance(Jit *jit, const Table *table, Cursor cursor) {
+    return table_advance(table, &cursor, jit->machine->staged) ? cursor : 0;
+}
+
+typedef struct Request {
+    Table *table;
+    Value key;
+    Value value;
+    Code *pc;
+    NativeFunction *function;
+    size_t count;
+} Request;
+
+/* The only errors that `body` raises are failures to allocate. */
+static int64_t attempt(Jit *jit, void (*body)(Vm *vm, void *request), Request *request) {
+    size_t scratch_length = jit->vm->scratch.length;
+    bool done = error_try(jit->vm, body, request) == STATUS_OK;
+    jit->vm->scratch.length = scratch_length;
+    return done;
+}
+
+static void do_store(Vm *vm, void *context) {
+    const Request *request = context;
+    table_set(vm, request->table, request->key, request->value);
+}
+
+static int64_t store(Jit *jit, Table *table, Value key, Value value) {
+    if (key.tag == TAG_FLOAT && isnan(key.as.number)) {
+        return false;
+    }
+    Request request;
+    request.table = table;
+    value_store(&request.key, key);
+    value_store(&request.value, value);
+    return attempt(jit, do_store, &request);
+}
+
+static int64_t store_integer(Jit *jit, Table *table, int64_t key, Value value) {
+    return table_try_set_integer(jit->vm, table, key, value) ||
+           store(jit, table, value_integer(key), value);
+}
+
+static int64_t store_string(Jit *jit, Table *table, String *key, Value value) {
+    Value *slot = (Value *)find_string(table, key);
+    if (value_is_nil(*slot) || value_is_nil(value) || (table->flags & TABLE_METATABLE)) {
+        return store(jit, table, value_string(key), value);
+    }
+    heap_store(jit->vm, slot, value);
+    return true;
+}
+
+static void do_store_field(Vm *vm, void *context) {
+    Request *request = context;
+    request->count = set_field(vm, &request->key, request->pc, request->value);
+}
+
+/* Fails if the store needs a metamethod. */
+static int64_t store_field(Jit *jit, Table *table, Code *pc, Value value) {
+    Request request;
+    value_store(&request.key, value_table(table));
+    if (set_cached_field(jit->vm, &request.key, pc, value)) {
+        return true;
+    }
+    value_store(&request.value, value);
+    request.pc = pc;
+    return attempt(jit, do_store_field, &request) && request.count != 0;
+}
+
+static void do_store_list(Vm *vm, void *context) {
+    const Request *request = context;
+    table_set_list(vm, request->table, (size_t)request->pc[1].immediate, vm->jit->machine->staged,
+                   request->count, (size_t)request->pc[1].jump);
+}
+
+/* SET_LIST, of the staged values. */
+static int64_t store_list(Jit *jit, Table *table, Code *pc, size_t count) {
+    return attempt(jit, do_store_list, &(Request){.table = table, .pc = pc, .count = count});
+}
+
+static void do_call_native(Vm *vm, void *context) {
+    const Request *request = context;
+    request->function(vm, vm->jit->machine->staged, (int)request->count);
+}
+
+/* Calls a native that, with the staged arguments, uses no stack and leaves one result. */
+static int64_t call_native(Jit *jit, NativeFunction *function, size_t count, int64_t allocates) {
+    if (!allocates) {
+        return function(jit->vm, jit->machine->staged, (int)count);
+    }
+    return attempt(jit, do_call_native, &(Request){.function = function, .count = count});
+}
+
+const HelperInfo helpers[HELPER_COUNT] = {
+#define X(name, function, type, traits, writes)                                                    \
+    {#function, (void (*)(void))(function), type, traits, writes},
+    HELPERS(X)
+#undef X
+};

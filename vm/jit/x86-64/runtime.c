@@ -1,0 +1,316 @@
+/* Machine code for libneap's recipes (docs/compiled-code.md), and for the ends of traces.
+ *
+ * By a trace's end everything has been written back, so its last instructions use any register. */
+#include "vm/jit/x86-64/generator.h"
+
+#define OF_FRAME(reg, name) at_offset(reg, NEAP_ABI_FRAME_##name)
+
+static void leave(Generator *generator, int64_t departure) {
+    put_constant(&generator->assembler, RAX, departure);
+    put_jump(&generator->assembler, CC_ALWAYS, generator->jit->stubs.leave);
+}
+
+void generate_allocation(Generator *generator) {
+    Assembler *assembler = &generator->assembler;
+    const Instruction *allocation = current(generator);
+    int64_t bytes = generator->ir->code[allocation->in[0]].k;
+    put(assembler, X_LOAD, RAX, OF_MUTATOR(TOP));
+    put(assembler, X_LEA, RCX, at_offset(RAX, NEAP_ABI_HEADER_BYTES + bytes));
+    put(assembler, X_CMP, RCX, OF_MUTATOR(LIMIT));
+    slow_path_if(generator, CC_ABOVE, generator->ref + 1);
+    put(assembler, X_STORE, RCX, OF_MUTATOR(TOP));
+    put_constant(assembler, RCX, allocation->k);
+    put(assembler, X_STORE, RCX, at_offset(RAX, 0));
+    Register object = result_register(generator, RAX);
+    put(assembler, X_LEA, object, at_offset(RAX, NEAP_ABI_HEADER_BYTES));
+    set_result(generator, object);
+    generator->slow_paths[generator->slow_count - 1].back = assembler->size;
+}
+
+static void allocate_out_of_line(Generator *generator, const Detour *detour) {
+    Assembler *assembler = &generator->assembler;
+    const Instruction *allocation = current(generator);
+    save_registers(generator, detour->live);
+    put_constant(assembler, RDI, (int64_t)(uintptr_t)generator->jit->vm);
+    put_constant(assembler, RSI, allocation->k);
+    copy_to(generator, RDX, allocation->in[0]);
+    put_call(assembler, (uintptr_t)allocate_slowly);
+    restore_registers(generator, detour->live);
+    put(assembler, X_TEST, RAX, in_register(RAX));
+    if (allocation->snapshot != 0) {
+        exit_if(generator, CC_EQUAL);
+    } else {
+        uint32_t allocated = put_jump(assembler, CC_NOT_EQUAL, NULL);
+        leave(generator, DEPART_FAILED);
+        put_target(assembler, allocated);
+    }
+    set_result(generator, RAX);
+}
+
+/* It comes before the store, which a slow path that has stored merely repeats. */
+void generate_barrier(Generator *generator) {
+    Assembler *assembler = &generator->assembler;
+    copy_to(generator, RCX, current(generator)->in[2]);
+    put(assembler, X_SUB, RCX, OF_MUTATOR(YOUNG_BASE));
+    put(assembler, X_CMP, RCX, OF_MUTATOR(YOUNG_SPAN));
+    slow_path_if(generator, CC_NOT_ABOVE, generator->ref);
+}
+
+static void barrier_out_of_line(Generator *generator, const Detour *detour) {
+    Assembler *assembler = &generator->assembler;
+    const Instruction *store = current(generator);
+    put(assembler, X_LEA, RAX, address_of(generator, store, true));
+    put(assembler, X_LOAD, RCX, OF_MUTATOR(FRAME));
+    put(assembler, X_LOAD, RCX, OF_FRAME(RCX, ARENA_MARK));
+    put(assembler, X_SUB, RAX, in_register(RCX));
+    put(assembler, X_UNARY, EXTEND_NEG, in_register(RCX));
+    put(assembler, X_ADD, RCX, OF_MUTATOR(TOP));
+    put(assembler, X_AND, RCX, OF_MUTATOR(LANE_MASK));
+    put(assembler, X_CMP, RAX, in_register(RCX));
+    put_jump(assembler, CC_BELOW, assembler->origin + detour->back);
+    save_registers(generator, detour->live);
+    put(assembler, X_LEA, RAX, address_of(generator, store, true));
+    copy_to(generator, RDX, store->in[2]);
+    put_move(assembler, in_register(RSI), in_register(RAX));
+    put_move(assembler, in_register(RDI), in_register(MUTATOR_REGISTER));
+    put_constant(assembler, RCX, store->flags & STORES_PAYLOAD ? NEAP_REPR_PAIRED : NEAP_REPR_REF);
+    put_call(assembler, (uintptr_t)neap_store_slow);
+    restore_registers(generator, detour->live);
+}
+
+void generate_slow_path(Generator *generator, const Detour *detour) {
+    if (current(generator)->op == IR_ALLOCATE) {
+        allocate_out_of_line(generator, detour);
+    } else {
+        barrier_out_of_line(generator, detour);
+    }
+    put_jump(&generator->assembler, CC_ALWAYS, generator->assembler.origin + detour->back);
+}
+
+/* Sunk objects count as allocated and reset, so that they too bring collections about. */
+static bool charge_sunk_objects(Generator *generator) {
+    uint32_t bytes = generator->trace->sunk_bytes;
+    if (bytes != 0) {
+        put_arithmetic(&generator->assembler, X_SUB, WIDTH_WORD, OF_MUTATOR(RESET_CREDIT),
+                       (int32_t)bytes);
+    }
+    return bytes != 0;
+}
+
+/* Whether the poll ends a way round its tree's loop that allocates nothing. */
+static bool is_idle_poll(const Generator *generator) {
+    const Ir *ir = generator->ir;
+    Ref next = generator->ref + 1;
+    while (next < ir->count &&
+           (!(ir->code[next].flags & IS_LIVE) ||
+            (ir->code[next].op == IR_STORE && ir->code[ir->code[next].in[0]].op == IR_BASE))) {
+        next++;
+    }
+    return !generator->trace->allocates &&
+           (next == ir->count || ir->code[next].op == IR_LOOP ||
+            (ir->code[next].op == IR_LINK &&
+             ir->code[next].pointer == generator->trace->root->start));
+}
+
+static void generate_poll(Generator *generator) {
+    Assembler *assembler = &generator->assembler;
+    if (charge_sunk_objects(generator)) {
+        exit_if(generator, CC_SIGN);
+    }
+    if (is_idle_poll(generator)) {
+        return;
+    }
+    put(assembler, X_LOAD, RCX, OF_MUTATOR(FRAME));
+    put(assembler, X_LOAD, RAX, OF_MUTATOR(TOP));
+    put(assembler, X_SUB, RAX, OF_FRAME(RCX, ARENA_MARK));
+    put(assembler, X_OR, RAX, OF_MUTATOR(INTERRUPT));
+    put(assembler, X_LOAD_I32, RCX, OF_FRAME(RCX, STATE));
+    put(assembler, X_OR, RAX, in_register(RCX));
+    put(assembler, X_LOAD, RCX, OF_MUTATOR(FRAME));
+    put(assembler, X_LOAD, RCX, OF_FRAME(RCX, FUNCTION));
+    put(assembler, X_CMP, RAX, at_offset(RCX, NEAP_ABI_FUNCTION_PATIENCE));
+    exit_if(generator, CC_NOT_BELOW);
+}
+
+static void generate_stack_room(Generator *generator) {
+    Assembler *assembler = &generator->assembler;
+    put(assembler, X_LOAD, RAX, OF_MUTATOR(STACK));
+    put(assembler, X_LOAD, RCX, OF_MUTATOR(STACK_WORDS));
+    put(assembler, X_LEA, RAX,
+        at_index(RAX, RCX, 3, -(int32_t)(generator->ir->room * sizeof(Value))));
+    put(assembler, X_CMP, WINDOW_REGISTER, in_register(RAX));
+    exit_if(generator, CC_ABOVE);
+}
+
+static void generate_frame_room(Generator *generator) {
+    Assembler *assembler = &generator->assembler;
+    put(assembler, X_LOAD, RAX, OF_MUTATOR(FRAME));
+    put_arithmetic(assembler, X_ADD, WIDTH_WORD, in_register(RAX),
+                   (int32_t)current(generator)->k * NEAP_ABI_FRAME_BYTES);
+    put(assembler, X_CMP, RAX, OF_MUTATOR(FRAME_LIMIT));
+    exit_if(generator, CC_NOT_BELOW);
+}
+
+static void store_client(Assembler *assembler, uint64_t client) {
+    put_constant(assembler, RAX, (int64_t)client);
+    put(assembler, X_STORE, RAX, OF_FRAME(RDX, CLIENT));
+}
+
+/* RDX is the caller's frame and becomes the new one. RCX is the window's index in the stack. */
+static void push_frame(Assembler *assembler, const neap_inlined_frame *frame) {
+    put_constant(assembler, RAX, (int64_t)(uintptr_t)frame->function);
+    put(assembler, X_LOAD, RSI, OF_MUTATOR(TOP));
+    put(assembler, X_XOR32, RDI, in_register(RDI));
+    put_arithmetic(assembler, X_CMP, WIDTH_U8, at_offset(RAX, NEAP_ABI_FUNCTION_PARENT_THIN), 0);
+    uint32_t owns_lane = put_jump(assembler, CC_EQUAL, NULL);
+    put(assembler, X_LOAD, RSI, OF_FRAME(RDX, ARENA_MARK));
+    put(assembler, X_LOAD_U32, RDI, OF_FRAME(RDX, STATE));
+    put_arithmetic(assembler, X_AND, WIDTH_U32, in_register(RDI), NEAP_ABI_FRAME_LANE_BITS);
+    put_arithmetic(assembler, X_ADD, WIDTH_U32, in_register(RDI), NEAP_ABI_FRAME_LANE_ONE);
+    put_target(assembler, owns_lane);
+    put_arithmetic(assembler, X_ADD, WIDTH_WORD, in_register(RDX), NEAP_ABI_FRAME_BYTES);
+    put(assembler, X_STORE, RSI, OF_FRAME(RDX, ARENA_MARK));
+    put(assembler, X_STORE, RAX, OF_FRAME(RDX, FUNCTION));
+    put(assembler, X_STORE32, RDI, OF_FRAME(RDX, STATE));
+    put_store_immediate(assembler, WIDTH_U32, OF_FRAME(RDX, IP), (int32_t)frame->ip);
+    put(assembler, X_LEA, RAX, at_offset(RCX, frame->base));
+    put(assembler, X_STORE32, RAX, OF_FRAME(RDX, BP));
+    put_store_immediate(assembler, WIDTH_U32, OF_FRAME(RDX, LOCAL_COUNT),
+                        (int32_t)frame->local_count);
+    store_client(assembler, frame->client);
+}
+
+static void generate_push(Generator *generator) {
+    Assembler *assembler = &generator->assembler;
+    const Ir *ir = generator->ir;
+    uint16_t innermost = (uint16_t)current(generator)->k;
+    neap_inlined_frame chain[MAX_CHAIN];
+    Code *head_resume_pc = NULL;
+    uint32_t depth = exit_chain(ir, innermost, ir->code[ir->count - 1].pointer, generator->jit->vm,
+                                chain, &head_resume_pc);
+    put(assembler, X_LOAD, RDX, OF_MUTATOR(FRAME));
+    store_client(assembler, (uintptr_t)head_resume_pc);
+    put_move(assembler, in_register(RCX), in_register(WINDOW_REGISTER));
+    put(assembler, X_SUB, RCX, OF_MUTATOR(STACK));
+    put_with_immediate(assembler, X_SHIFT, EXTEND_SHR, in_register(RCX), 3, 1);
+    for (uint32_t i = 0; i < depth; i++) {
+        push_frame(assembler, &chain[i]);
+    }
+    put(assembler, X_STORE, RDX, OF_MUTATOR(FRAME));
+    put_arithmetic(assembler, X_ADD, WIDTH_WORD, in_register(WINDOW_REGISTER),
+                   (ir->frames[innermost].base - 1) * (int32_t)sizeof(Value));
+}
+
+/* RAX is the instruction. */
+static void leave_at(Generator *generator, int64_t departure) {
+    put(&generator->assembler, X_LOAD, RDX, OF_MUTATOR(FRAME));
+    put(&generator->assembler, X_STORE, RAX, OF_FRAME(RDX, CLIENT));
+    leave(generator, departure);
+}
+
+/* RAX is the instruction, and the other two are its entry's members. */
+static void dispatch(Generator *generator, Rm pc, Rm code) {
+    Assembler *assembler = &generator->assembler;
+    put(assembler, X_CMP, RAX, pc);
+    uint32_t missing = put_jump(assembler, CC_NOT_EQUAL, NULL);
+    put(assembler, X_BRANCH, EXTEND_JUMP, code);
+    put_target(assembler, missing);
+    leave_at(generator, DEPART_UNLINKED);
+}
+
+static void generate_link(Generator *generator) {
+    const Instruction *link = current(generator);
+    const Anchor *anchor = anchor_find(generator->jit, link->pointer);
+    const Trace *root = generator->trace->root;
+    const Trace *target = link->pointer == root->start ? root : anchor ? anchor->trace : NULL;
+    if (target) {
+        put_jump(&generator->assembler, CC_ALWAYS, target->code);
+        return;
+    }
+    const Dispatch *entry = dispatch_of(generator->jit->machine, link->pointer);
+    put_constant(&generator->assembler, RAX, link->k);
+    dispatch(generator, in_machine(&entry->pc), in_machine(&entry->code));
+}
+
+/* Goes on after the call instruction of the frame below RDX. */
+static void resume_caller(Generator *generator) {
+    Assembler *assembler = &generator->assembler;
+    put_arithmetic(assembler, X_SUB, WIDTH_WORD, in_register(RDX), NEAP_ABI_FRAME_BYTES);
+    put(assembler, X_STORE, RDX, OF_MUTATOR(FRAME));
+    put(assembler, X_LOAD, RAX, OF_FRAME(RDX, CLIENT));
+    put(assembler, X_LOAD_U16, RCX, at_offset(RAX, offsetof(Code, a)));
+    put_arithmetic(assembler, X_SUB, WIDTH_WORD, in_register(WINDOW_REGISTER), sizeof(Value));
+    put(assembler, X_SUB, WINDOW_REGISTER, in_register(RCX));
+    put_arithmetic(assembler, X_ADD, WIDTH_WORD, in_register(RAX), sizeof(Code));
+    put(assembler, X_LOAD_U32, RCX, in_register(RAX));
+    put_arithmetic(assembler, X_AND, WIDTH_U32, in_register(RCX),
+                   (DISPATCH_SIZE - 1) * sizeof(Code));
+    put(assembler, X_LEA, RSI, in_machine(generator->jit->machine->dispatch));
+    dispatch(generator, at_index(RSI, RCX, 1, offsetof(Dispatch, pc)),
+             at_index(RSI, RCX, 1, offsetof(Dispatch, code)));
+}
+
+static void generate_return(Generator *generator) {
+    Assembler *assembler = &generator->assembler;
+    const Instruction *instruction = current(generator);
+    uint32_t slow[MAX_STAGED + 1];
+    uint32_t slow_count = 0;
+    put(assembler, X_LOAD, RDX, OF_MUTATOR(FRAME));
+    put(assembler, X_LOAD_U32, RAX, OF_FRAME(RDX, STATE));
+    put(assembler, X_OR32, RAX, OF_MUTATOR(INTERRUPT));
+    uint32_t has_state = put_jump(assembler, CC_NOT_EQUAL, NULL);
+    put(assembler, X_LOAD, RSI, OF_FRAME(RDX, ARENA_MARK));
+    put(assembler, X_LOAD, RDI, OF_MUTATOR(TOP));
+    put(assembler, X_SUB, RDI, in_register(RSI));
+    for (uint64_t rest = (uint64_t)instruction->k; rest != 0; rest &= rest - 1) {
+        put(assembler, X_LOAD, RAX,
+            at_offset(WINDOW_REGISTER, __builtin_ctzll(rest) * (int64_t)sizeof(Value)));
+        put(assembler, X_SUB, RAX, in_register(RSI));
+        put(assembler, X_CMP, RAX, in_register(RDI));
+        slow[slow_count++] = put_jump(assembler, CC_NOT_ABOVE, NULL);
+    }
+    put(assembler, X_LOAD, RAX, OF_MUTATOR(RESET_CREDIT));
+    put(assembler, X_SUB, RAX, in_register(RDI));
+    slow[slow_count++] = put_jump(assembler, CC_SIGN, NULL);
+    put(assembler, X_STORE, RAX, OF_MUTATOR(RESET_CREDIT));
+    put(assembler, X_STORE, RSI, OF_MUTATOR(TOP));
+    const uint8_t *pop = here(assembler);
+    resume_caller(generator);
+    put_target(assembler, has_state);
+    put_with_immediate(assembler, X_TEST32, 0, in_register(RAX), ~NEAP_ABI_FRAME_LANE_BITS, 4);
+    put_jump(assembler, CC_EQUAL, pop);
+    while (slow_count > 0) {
+        put_target(assembler, slow[--slow_count]);
+    }
+    leave(generator, DEPART_RETURN + generator->ir->code[instruction->in[0]].k);
+}
+
+void generate_control(Generator *generator) {
+    const Instruction *instruction = current(generator);
+    if (instruction->op >= IR_LINK && generator->ir->last[IR_POLL] == 0) {
+        charge_sunk_objects(generator);
+    }
+    switch (instruction->op) {
+    case IR_STACK_ROOM:
+        generate_stack_room(generator);
+        break;
+    case IR_FRAME_ROOM:
+        generate_frame_room(generator);
+        break;
+    case IR_POLL:
+        generate_poll(generator);
+        break;
+    case IR_PUSH:
+        generate_push(generator);
+        break;
+    case IR_LINK:
+        generate_link(generator);
+        break;
+    case IR_LEAVE:
+        put_constant(&generator->assembler, RAX, instruction->k);
+        leave_at(generator, generator->ir->code[instruction->in[0]].k);
+        break;
+    default:
+        generate_return(generator);
+    }
+}
