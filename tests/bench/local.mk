@@ -22,11 +22,11 @@ bench_runner_sources = \
 	tests/bench/workloads/trie.c
 
 bench_programs = tests/bench/bench tests/bench/instructions tests/bench/run-census \
-	tests/bench/run-step1 tests/bench/run-step2 tests/bench/run-step3
+	tests/bench/run-step1 tests/bench/run-step2 tests/bench/run-step3 tests/bench/run-twins
 bench_backends = neap
 
-tests_bench_bench_SOURCES = tests/bench/driver/driver.h tests/bench/driver/main.c \
-	tests/bench/driver/process.c tests/bench/driver/report.c
+tests_bench_bench_SOURCES = tests/bench/driver/chart.c tests/bench/driver/driver.h \
+	tests/bench/driver/main.c tests/bench/driver/process.c tests/bench/driver/report.c
 tests_bench_bench_LDADD = -lm
 
 # -no-install makes real programs, which a profiler can run, in place of Libtool's scripts.
@@ -49,6 +49,12 @@ tests_bench_run_step3_SOURCES = $(bench_runner_sources)
 tests_bench_run_step3_CPPFLAGS = $(AM_CPPFLAGS) -DBENCH_STEP=3
 tests_bench_run_step3_LDADD = libneap.la
 tests_bench_run_step3_LDFLAGS = -no-install
+
+tests_bench_run_twins_SOURCES = $(bench_runner_sources)
+tests_bench_run_twins_CPPFLAGS = $(tests_bench_run_step3_CPPFLAGS) -DBENCH_TWINS
+tests_bench_run_twins_CFLAGS = $(AM_CFLAGS) -fno-inline
+tests_bench_run_twins_LDADD = libneap.la
+tests_bench_run_twins_LDFLAGS = -no-install
 
 tests_bench_run_libgc_SOURCES = $(bench_runner_sources)
 tests_bench_run_libgc_CPPFLAGS = $(AM_CPPFLAGS) $(LIBGC_CFLAGS) -DBENCH_LIBGC
@@ -76,7 +82,10 @@ TESTS += tests/bench/checksums.sh
 AM_TESTS_ENVIRONMENT += export BENCH_BACKENDS='$(strip $(bench_backends))';
 EXTRA_DIST += tests/bench/checksums.sh tests/bench/instructions.sh
 
-.PHONY: bench bench-programs bench-collector
+bench_chart = tests/bench/speed.svg
+CLEANFILES += $(bench_chart)
+
+.PHONY: bench bench-programs bench-collector update-chart
 bench:
 	@$(MAKE) $(AM_MAKEFLAGS) --no-print-directory bench-collector
 
@@ -85,13 +94,17 @@ bench-programs: $(bench_programs)
 bench-collector: bench-programs
 	@test '$(strip $(bench_backends))' = 'neap libgc mimalloc' || { echo "make bench needs" \
 		"libgc-dev and libmimalloc-dev, and a build with no sanitizers" >&2; exit 1; }
-	tests/bench/bench $(BENCH_FLAGS)
+	tests/bench/bench --chart=$(bench_chart) $(BENCH_FLAGS)
 	$(SHELL) $(srcdir)/tests/bench/instructions.sh tests/bench/instructions
+
+# Puts the chart of the last `make bench` in the manual.
+update-chart:
+	cp $(bench_chart) $(srcdir)/docs/speed.svg
 
 .PHONY: lint-bench
 lint-variants: lint-bench
 lint-bench:
-	@for backend in LIBGC MIMALLOC; do \
+	@for backend in LIBGC MIMALLOC "TWINS -DBENCH_STEP=3"; do \
 		$(CLANG_TIDY) --quiet $(srcdir)/tests/bench/workloads/features.c -- -std=gnu11 \
 			$(tidy_flags) $(LIBGC_CFLAGS) -DBENCH_$$backend || exit; \
 	done

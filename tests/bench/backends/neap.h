@@ -4,6 +4,12 @@
 #ifndef BENCH_BACKENDS_NEAP_H
 #define BENCH_BACKENDS_NEAP_H
 
+// With BENCH_TWINS and -fno-inline, every inline path is a call to its exported twin, as it is for
+// a language that cannot read the headers.
+#ifdef BENCH_TWINS
+#define NEAP_INLINE NEAP_API extern inline __attribute__((gnu_inline))
+#endif
+
 #include <neap/neap.h>
 
 typedef neap_mutator Heap;
@@ -36,11 +42,33 @@ INLINE void *required(Heap *heap, void *object) {
 #define LEAF_TYPE NEAP_TYPE
 #define VECTOR_TYPE(handle, type, tail) NEAP_TYPE_WITH_TAIL(handle, type, tail, NEAP_REPR_REF)
 #define BYTES_TYPE(handle, type, tail) NEAP_TYPE_WITH_TAIL(handle, type, tail, NEAP_REPR_BITS)
+#define ROOTS NEAP_ROOTS
+
+#ifdef BENCH_TWINS
+// Such a language looks a layout up once, and allocates by it. A runner makes only one heap.
+#define LAYOUT(heap, handle)                                                                       \
+    ({                                                                                             \
+        static const neap_layout *layout_;                                                         \
+        if (UNLIKELY(layout_ == NULL)) {                                                           \
+            layout_ = neap_descriptor_layout(heap, (handle).descriptor);                           \
+            require(heap, layout_ != NULL);                                                        \
+        }                                                                                          \
+        layout_;                                                                                   \
+    })
+#define NEW(heap, handle, ...)                                                                     \
+    ({                                                                                             \
+        const NEAP_C_TYPE(handle) value_ = (__VA_ARGS__);                                          \
+        (NEAP_C_TYPE(handle) *)required(heap,                                                      \
+                                        neap_alloc_copy(heap, LAYOUT(heap, handle), 0, &value_));  \
+    })
+#define ALLOC(heap, handle, length)                                                                \
+    ((NEAP_C_TYPE(handle) *)required(heap, neap_alloc(heap, LAYOUT(heap, handle), length)))
+#else
 #define NEW(heap, handle, ...)                                                                     \
     ((NEAP_C_TYPE(handle) *)required(heap, NEAP_NEW(heap, handle, __VA_ARGS__)))
 #define ALLOC(heap, handle, length)                                                                \
     ((NEAP_C_TYPE(handle) *)required(heap, NEAP_ALLOC(heap, handle, length)))
-#define ROOTS NEAP_ROOTS
+#endif
 
 #if BENCH_STEP == 1
 #define HOLD NEAP_ROOTS

@@ -15,6 +15,7 @@ typedef enum Backend {
     STEP1,
     STEP2,
     STEP3,
+    TWINS, // step 3, with no inline path
     LIBGC,
     MIMALLOC,
     BACKEND_COUNT
@@ -58,6 +59,8 @@ typedef struct Row {
 typedef struct Table {
     Row rows[MAX_ROWS];
     size_t row_count;
+    unsigned backends; // a bit for each that is run
+    bool markdown;
     size_t empty_resident; // of a process that links Neap and makes no heap
 } Table;
 
@@ -74,8 +77,15 @@ extern const char *const backend_names[BACKEND_COUNT];
 // Runs `job` in a new process, on the runner of that name beside this program.
 Sample run_job(const char *runner, Job job, bool verbose);
 
-void report_heading(void);
-void report_row(const Row *row);
+// The geometric mean of the other's time over Neap's, in the limited rows of one workload or, if
+// that is null, of all nine. NAN if there are none.
+double mean_speed(const Table *table, const Workload *workload, Backend neap, Backend other);
+
+void report_heading(const Table *table);
+void report_row(const Table *table, const Row *row);
 void report_summary(const Table *table);
+
+// Draws each step's speed over libgc, as SVG.
+void chart_write(const Table *table, const char *path);
 
 #endif

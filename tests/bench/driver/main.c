@@ -17,7 +17,8 @@
 static const Workload workloads[] = {ALLOCATION_WORKLOADS(WORKLOAD_ENTRY)
                                          FEATURE_WORKLOADS(WORKLOAD_ENTRY)};
 static const char *const group_names[] = {"typical", "unkind", "features"};
-const char *const backend_names[BACKEND_COUNT] = {"step1", "step2", "step3", "libgc", "mimalloc"};
+const char *const backend_names[BACKEND_COUNT] = {"step1", "step2", "step3",
+                                                  "twins", "libgc", "mimalloc"};
 static const unsigned backend_tunings[BACKEND_COUNT] = {
     [LIBGC] = TUNING_PREGROW | TUNING_PARALLEL,
     [MIMALLOC] = TUNING_HUGE_PAGES,
@@ -37,6 +38,8 @@ typedef struct Options {
     double size;
     int repetitions;
     bool verbose;
+    bool markdown;
+    const char *chart;
 } Options;
 
 static unsigned workloads_named(const char *name) {
@@ -111,6 +114,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state) {
     case 'r':
         options->repetitions = (int)parse_number(state, argument, 1);
         return 0;
+    case 'm':
+        options->markdown = true;
+        return 0;
+    case 'c':
+        options->chart = argument;
+        return 0;
     case 'v':
         options->verbose = true;
         return 0;
@@ -122,12 +131,16 @@ static error_t parse_option(int key, char *argument, struct argp_state *state) {
 static Options parse_options(int argc, char **argv) {
 #define WORKLOAD_WORD(name, group) " " #name
     static const struct argp_option known[] = {
-        {"backends", 'b', "LIST", 0, "Of step1, step2, step3, neap (all three), libgc, mimalloc",
+        {"backends", 'b', "LIST", 0,
+         "Of step1, step2, step3, neap (all three), libgc, mimalloc, and twins, which runs only if "
+         "it is named",
          0},
         {"limits", 'l', "LIST", 0, "Multiples of the live data (default 2,4,none)", 0},
         {"scale", 's', "X", 0, "Do X times the work", 0},
         {"size", 'z', "X", 0, "Keep X times the data", 0},
         {"repetitions", 'r', "N", 0, "Take the best time of N (default 2)", 0},
+        {"markdown", 'm', NULL, 0, "Print the tables as Markdown", 0},
+        {"chart", 'c', "FILE", 0, "Draw the speeds over libgc, as SVG", 0},
         {"verbose", 'v', NULL, 0, "Print each run's command line, to profile it by", 0},
         {0},
     };
@@ -142,7 +155,7 @@ static Options parse_options(int argc, char **argv) {
         .factors = {2, 4, 0}, .factor_count = 3, .scale = 1, .size = 1, .repetitions = 2};
     argp_parse(&parser, argc, argv, 0, NULL, &options);
     options.workloads = options.workloads != 0 ? options.workloads : ~0U;
-    options.backends = options.backends != 0 ? options.backends : ~0U;
+    options.backends = options.backends != 0 ? options.backends : ~(1U << TWINS);
     return options;
 }
 
@@ -210,7 +223,6 @@ static void measure_row(const Options *options, Row *row, unsigned backends, Sam
             }
         }
     }
-    report_row(row);
 }
 
 static void measure_feature(const Options *options, const Workload *workload, Table *table) {
@@ -218,6 +230,7 @@ static void measure_feature(const Options *options, const Workload *workload, Ta
     Row *row = &table->rows[table->row_count++];
     *row = (Row){.workload = workload, .limit = (size_t)(feature_limit * fmax(options->size, 1))};
     measure_row(options, row, options->backends & ~(1U << MIMALLOC), &reference);
+    report_row(table, row);
 }
 
 static void measure_workload(const Options *options, const Workload *workload, Table *table) {
@@ -240,6 +253,7 @@ static void measure_workload(const Options *options, const Workload *workload, T
             backends &= ~(1U << MIMALLOC);
         }
         measure_row(options, row, backends, &census);
+        report_row(table, row);
         by_hand = row->factor != 0 ? row->samples[MIMALLOC] : by_hand;
     }
 }
@@ -262,7 +276,9 @@ int main(int argc, char **argv) {
     Job empty = {.workload = EMPTY_WORKLOAD, .scale = 1, .size = 1};
     table.empty_resident = run_job(backend_names[STEP3], empty, options.verbose).resident;
 
-    report_heading();
+    table.backends = options.backends;
+    table.markdown = options.markdown;
+    report_heading(&table);
     for (size_t i = 0; i < LENGTH(workloads); i++) {
         if ((options.workloads >> i & 1) == 0) {
             continue;
@@ -274,5 +290,8 @@ int main(int argc, char **argv) {
         }
     }
     report_summary(&table);
+    if (options.chart != NULL) {
+        chart_write(&table, options.chart);
+    }
     return any_failed(&table) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

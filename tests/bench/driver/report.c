@@ -1,4 +1,5 @@
-// Prints the rows, their geometric means, and how they stand against the targets.
+// Prints the rows, their geometric means, and how they stand against the targets, as
+// aligned text or as Markdown.
 //
 // A speed is always the other's time over Neap's, so more than 1 means that Neap is ahead.
 
@@ -26,54 +27,124 @@ static double speed(const Row *row, Backend neap, Backend other) {
     return usable(ours) && usable(theirs) ? theirs->seconds / ours->seconds : NAN;
 }
 
-static void print_speed(double ratio) {
-    if (isnan(ratio)) {
-        printf(" %5s", "-");
-    } else {
-        printf(" %5.2f", ratio);
+enum {
+    NAME_WIDTH = 14,
+    TITLE_WIDTH = 52,
+    CELL_WIDTH = 8
+};
+
+// Each speed that a row shows, if both backends are run.
+typedef struct Comparison {
+    const char *title;
+    Backend neap;
+    Backend other;
+} Comparison;
+
+static const Comparison comparisons[] = {
+    {"1/libgc", STEP1, LIBGC}, {"2/libgc", STEP2, LIBGC}, {"3/libgc", STEP3, LIBGC},
+    {"3/mi", STEP3, MIMALLOC}, {"3/twins", STEP3, TWINS},
+};
+static const Comparison *const comparisons_end =
+    comparisons + sizeof comparisons / sizeof comparisons[0];
+
+static bool shown(const Table *table, Backend backend) {
+    return (table->backends >> backend & 1) != 0;
+}
+
+static bool compared(const Table *table, const Comparison *pair) {
+    return shown(table, pair->neap) && shown(table, pair->other);
+}
+
+// A negative width aligns to the left.
+static void print_cell(const Table *table, int width, const char *text) {
+    printf("%s%*s ", table->markdown ? "| " : "", width, text);
+}
+
+static void print_number(const Table *table, int decimals, double value) {
+    char text[32];
+    snprintf(text, sizeof text, "%.*f", decimals, value);
+    print_cell(table, CELL_WIDTH, isnan(value) ? "-" : text);
+}
+
+static void print_amount(const Table *table, bool present, double value) {
+    print_number(table, value < 1 ? 3 : value < 1000 ? 1 : 0, present ? value : NAN);
+}
+
+static void end_line(const Table *table) {
+    puts(table->markdown ? "|" : "");
+}
+
+// Ends a heading that has one column of names and then `columns` of numbers.
+static void end_heading(const Table *table, int columns) {
+    end_line(table);
+    if (table->markdown) {
+        printf("|---|");
+        for (int i = 0; i < columns; i++) {
+            printf("--:|");
+        }
+        printf("\n");
     }
 }
 
-void report_heading(void) {
-    printf("%-10s %-12s | %-34s | %-17s %-5s | %s\n", "", "heap, MiB", "milliseconds",
-           "speed / libgc", " / mi", "peak resident, MiB");
-    printf("%-10s %5s %6s | %6s %6s %6s %6s %6s | %5s %5s %5s %5s | %5s %5s %5s %5s %5s\n",
-           "workload", "live", "limit", "step1", "step2", "step3", "libgc", "mi", "step1", "step2",
-           "step3", "step3", "step1", "step2", "step3", "libgc", "mi");
-}
-
-static void print_cell(int width, bool present, double value) {
-    if (present) {
-        printf(" %*.*f", width, value < 1 ? 3 : value < 1000 ? 1 : 0, value);
-    } else {
-        printf(" %*s", width, "-");
+static int print_comparison_titles(const Table *table) {
+    int columns = 0;
+    for (const Comparison *pair = comparisons; pair < comparisons_end; pair++) {
+        if (compared(table, pair)) {
+            print_cell(table, CELL_WIDTH, pair->title);
+            columns++;
+        }
     }
+    return columns;
 }
 
-void report_row(const Row *row) {
-    printf("%-10s", row->workload->name);
-    print_cell(5, row->live != 0, (double)row->live / MIB);
-    print_cell(6, row->limit != 0, (double)row->limit / MIB);
-    printf(" |");
+static int print_backend_titles(const Table *table) {
+    int columns = 0;
+    for (Backend backend = 0; backend < BACKEND_COUNT; backend++) {
+        if (shown(table, backend)) {
+            print_cell(table, CELL_WIDTH, backend_names[backend]);
+            columns++;
+        }
+    }
+    return columns;
+}
+
+void report_heading(const Table *table) {
+    printf("The heap in MiB; milliseconds; each step's speed over another; peak resident MiB.\n\n");
+    print_cell(table, -NAME_WIDTH, "workload");
+    print_cell(table, CELL_WIDTH, "live");
+    print_cell(table, CELL_WIDTH, "limit");
+    int columns = 2 + print_backend_titles(table);
+    columns += print_comparison_titles(table);
+    end_heading(table, columns + print_backend_titles(table));
+}
+
+void report_row(const Table *table, const Row *row) {
+    char name[64];
+    snprintf(name, sizeof name, "%s%s", row->workload->name,
+             row->samples[LIBGC].over_limit ? " (libgc overran)" : "");
+    print_cell(table, -NAME_WIDTH, name);
+    print_amount(table, row->live != 0, (double)row->live / MIB);
+    print_amount(table, row->limit != 0, (double)row->limit / MIB);
     for (Backend backend = 0; backend < BACKEND_COUNT; backend++) {
         const Sample *sample = &row->samples[backend];
         if (sample->outcome == FAILED) {
-            printf(" FAILED");
-        } else {
-            print_cell(6, usable(sample), sample->seconds * 1000);
+            print_cell(table, CELL_WIDTH, "FAILED");
+        } else if (shown(table, backend)) {
+            print_amount(table, usable(sample), sample->seconds * 1000);
         }
     }
-    printf(" |");
-    for (Backend step = STEP1; step <= STEP3; step++) {
-        print_speed(speed(row, step, LIBGC));
+    for (const Comparison *pair = comparisons; pair < comparisons_end; pair++) {
+        if (compared(table, pair)) {
+            print_number(table, 2, speed(row, pair->neap, pair->other));
+        }
     }
-    print_speed(speed(row, STEP3, MIMALLOC));
-    printf(" |");
     for (Backend backend = 0; backend < BACKEND_COUNT; backend++) {
         const Sample *sample = &row->samples[backend];
-        print_cell(5, usable(sample), (double)sample->resident / MIB);
+        if (shown(table, backend)) {
+            print_amount(table, usable(sample), (double)sample->resident / MIB);
+        }
     }
-    printf("%s\n", row->samples[LIBGC].over_limit ? "  libgc overran" : "");
+    end_line(table);
     fflush(stdout);
 }
 
@@ -116,6 +187,17 @@ static Ratios speeds(const Table *table, unsigned groups, Backend neap, Backend 
     return ratios;
 }
 
+double mean_speed(const Table *table, const Workload *workload, Backend neap, Backend other) {
+    Ratios ratios = {0};
+    for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
+        if (row->limit != 0 &&
+            (workload != NULL ? row->workload == workload : row_is_in(row, ALL_NINE))) {
+            ratios_add(&ratios, speed(row, neap, other), row, neap);
+        }
+    }
+    return ratios_mean(ratios);
+}
+
 // What each step may hold over what it held: the limit plus an empty process, or else libgc's.
 static Ratios memory_margins(const Table *table, bool limited) {
     Ratios ratios = {0};
@@ -134,57 +216,67 @@ static Ratios memory_margins(const Table *table, bool limited) {
 }
 
 static void print_means(const Table *table, const char *title, unsigned groups) {
-    if (speeds(table, groups, STEP3, LIBGC).count < 2) {
+    print_cell(table, -TITLE_WIDTH, title);
+    for (const Comparison *pair = comparisons; pair < comparisons_end; pair++) {
+        if (compared(table, pair)) {
+            print_number(table, 2, ratios_mean(speeds(table, groups, pair->neap, pair->other)));
+        }
+    }
+    end_line(table);
+}
+
+// Holds the mean of the ratios to the target, or else the worst of them.
+static void print_target(const Table *table, const char *title, double target, Ratios ratios,
+                         bool worst) {
+    if (ratios.count == 0) {
         return;
     }
-    printf("%-60s |", title);
-    for (Backend step = STEP1; step <= STEP3; step++) {
-        print_speed(ratios_mean(speeds(table, groups, step, LIBGC)));
-    }
-    print_speed(ratios_mean(speeds(table, groups, STEP3, MIMALLOC)));
-    printf(" |\n");
-}
-
-static void print_target(const char *title, double target, double measured, size_t count) {
-    printf("%-54s %6.2f %8.2f %5zu  %s", title, target, measured, count,
-           measured >= target ? "met" : "MISSED");
-}
-
-static void print_mean_target(const char *title, double target, Ratios ratios) {
-    if (ratios.count != 0) {
-        print_target(title, target, ratios_mean(ratios), ratios.count);
-        printf("\n");
-    }
-}
-
-static void print_worst_target(const char *title, double target, Ratios ratios) {
-    if (ratios.count != 0) {
-        print_target(title, target, ratios.worst, ratios.count);
-        printf(" (%s, %s", ratios.worst_row->workload->name, backend_names[ratios.worst_step]);
-        if (ratios.worst_row->factor != 0) {
-            printf(", %gx", ratios.worst_row->factor);
-        }
-        printf(")\n");
-    }
+    double measured = worst ? ratios.worst : ratios_mean(ratios);
+    print_cell(table, -TITLE_WIDTH, title);
+    print_number(table, 2, target);
+    print_number(table, 2, measured);
+    print_number(table, 0, (double)ratios.count);
+    print_cell(table, CELL_WIDTH, measured >= target ? "met" : "MISSED");
+    char factor[32];
+    char where[96];
+    snprintf(factor, sizeof factor, ", %gx", ratios.worst_row->factor);
+    snprintf(where, sizeof where, "%s, %s%s", ratios.worst_row->workload->name,
+             backend_names[ratios.worst_step], ratios.worst_row->factor != 0 ? factor : "");
+    print_cell(table, 0, where);
+    end_line(table);
 }
 
 void report_summary(const Table *table) {
-    print_means(table, "geometric mean of the limited rows: typical", TYPICAL);
-    print_means(table, "geometric mean of the limited rows: unkind", UNKIND);
-    print_means(table, "geometric mean of the limited rows: both", ALL_NINE);
+    printf("\n");
+    print_cell(table, -TITLE_WIDTH, "geometric mean of the limited rows");
+    end_heading(table, print_comparison_titles(table));
+    print_means(table, "typical", TYPICAL);
+    print_means(table, "unkind", UNKIND);
+    print_means(table, "both", ALL_NINE);
 
-    printf("\n%-54s %6s %8s %5s\n", "target", "least", "measured", "cases");
-    print_mean_target("step 3 / libgc, typical, mean", 3.5, speeds(table, TYPICAL, STEP3, LIBGC));
-    print_mean_target("step 3 / mimalloc, typical, mean", 2,
-                      speeds(table, TYPICAL, STEP3, MIMALLOC));
-    print_worst_target("step 3 / libgc, worst row", 1.25, speeds(table, ALL_NINE, STEP3, LIBGC));
-    print_worst_target("step 3 / step 2, worst row", 0.95, speeds(table, ALL_NINE, STEP3, STEP2));
-    print_mean_target("step 1 / libgc, mean", 1.3, speeds(table, ALL_NINE, STEP1, LIBGC));
-    print_mean_target("step 2 / libgc, mean", 2, speeds(table, ALL_NINE, STEP2, LIBGC));
-    print_worst_target("step 3 / libgc, worst feature", 2, speeds(table, FEATURES, STEP3, LIBGC));
-    print_worst_target("(limit + empty process) / peak resident, worst", 1,
-                       memory_margins(table, true));
-    print_worst_target("libgc's peak resident / Neap's with no limit, worst", 1,
-                       memory_margins(table, false));
-    printf("An empty process holds %.1f MiB.\n", (double)table->empty_resident / MIB);
+    printf("\n");
+    print_cell(table, -TITLE_WIDTH, "target");
+    print_cell(table, CELL_WIDTH, "least");
+    print_cell(table, CELL_WIDTH, "measured");
+    print_cell(table, CELL_WIDTH, "cases");
+    print_cell(table, CELL_WIDTH, "result");
+    print_cell(table, 0, "worst case");
+    end_heading(table, 5);
+    print_target(table, "step 3 / libgc, typical, mean", 3.5, speeds(table, TYPICAL, STEP3, LIBGC),
+                 false);
+    print_target(table, "step 3 / mimalloc, typical, mean", 2,
+                 speeds(table, TYPICAL, STEP3, MIMALLOC), false);
+    print_target(table, "step 3 / libgc, worst row", 1.25, speeds(table, ALL_NINE, STEP3, LIBGC),
+                 true);
+    print_target(table, "step 3 / step 2, worst row", 0.95, speeds(table, ALL_NINE, STEP3, STEP2),
+                 true);
+    print_target(table, "step 1 / libgc, mean", 1.3, speeds(table, ALL_NINE, STEP1, LIBGC), false);
+    print_target(table, "step 2 / libgc, mean", 2, speeds(table, ALL_NINE, STEP2, LIBGC), false);
+    print_target(table, "step 3 / libgc, worst feature", 2, speeds(table, FEATURES, STEP3, LIBGC),
+                 true);
+    print_target(table, "(limit + empty process) / peak resident, worst", 1,
+                 memory_margins(table, true), true);
+    print_target(table, "libgc's peak resident / Neap's with no limit, worst", 1,
+                 memory_margins(table, false), true);
+    printf("\nAn empty process holds %.1f MiB.\n", (double)table->empty_resident / MIB);
 }
