@@ -165,6 +165,13 @@ void vm_collect(Vm *vm, neap_collection collection) {
     vm->top = finalizers_run(vm, slot_of_native(vm, live), 0);
 }
 
+bool vm_collect_step(Vm *vm, uint64_t nanoseconds) {
+    uint32_t live = prepare_to_collect(vm);
+    bool ended = neap_collect_step(vm->mutator, nanoseconds);
+    vm->top = finalizers_run(vm, slot_of_native(vm, live), 0);
+    return ended;
+}
+
 void vm_make_room(Vm *vm, size_t bytes) {
     uint32_t live = prepare_to_collect(vm);
     neap_status status = neap_poll_room(vm->mutator, bytes);

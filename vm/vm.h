@@ -253,6 +253,8 @@ _Noreturn void vm_out_of_memory(Vm *vm);
 
 /* Collects now, and then runs the finalizers that are due. May collect. */
 void vm_collect(Vm *vm, neap_collection collection);
+/* The same for a slice of a full collection. Returns whether that ended. May collect. */
+bool vm_collect_step(Vm *vm, uint64_t nanoseconds);
 
 /* Makes sure that `bytes` can be allocated, for a native that is not restartable and is about to
  * make something large. May collect. */

@@ -53,7 +53,7 @@ end
 
 -- Makes young objects move, so that a library function which holds one across a call is caught.
 function check.stir()
-  collectgarbage("step")
+  collectgarbage()
 end
 
 return check

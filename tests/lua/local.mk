@@ -20,5 +20,6 @@ tests/lua/fuzzer: $(fuzz_lua_sources) neap-lua$(EXEEXT)
 fuzz-lua: tests/lua/fuzzer
 	$(MKDIR_P) fuzz-lua/corpus
 	NEAP_LUA_FUZZ_TARGETS=$(srcdir)/tests/lua/fuzz/targets.lua tests/lua/fuzzer -max_len=1024 \
-		-timeout=10 -detect_leaks=0 -dict=$(srcdir)/tests/lua/fuzz/words.dict -artifact_prefix=fuzz-lua/ \
+		-timeout=10 -detect_leaks=0 -entropic=0 \
+		-dict=$(srcdir)/tests/lua/fuzz/words.dict -artifact_prefix=fuzz-lua/ \
 		$(FUZZ_FLAGS) fuzz-lua/corpus $(srcdir)/tests/lua/cases

@@ -1,4 +1,5 @@
-/* collectgarbage, in terms of Neap's collector, which has one mode and no steps. */
+/* collectgarbage, in terms of Neap's collector. The two modes differ in whether a full
+ * collection is one pause or is marked in slices. */
 #include "vm/lib/arguments.h"
 
 enum {
@@ -6,10 +7,13 @@ enum {
     DEFAULT_STEP_MULTIPLIER = 100,
     LEAST_GROWTH_PERCENT = 20,
     MOST_GROWTH_PERCENT = 900,
-    /* What a step of no stated size pays. In generational mode Lua's step is a whole collection of
-     * the young objects, weak entries and finalizers included, so it pays for a small heap. */
-    INCREMENTAL_STEP_KIB = 16,
-    GENERATIONAL_STEP_KIB = 2048,
+    PAUSE_TARGET_MICROSECONDS = 1000,
+    STEP_NANOSECONDS_PER_KIB = 4000,
+    /* The least that a step works for. In generational mode Lua's step is a whole collection of the
+     * young objects, weak entries and finalizers included, so it is long enough for a small heap.
+     */
+    SHORT_STEP_KIB = 16,
+    LONG_STEP_KIB = 2048,
 };
 
 typedef enum Request {
@@ -26,23 +30,15 @@ typedef enum Request {
     REQUEST_STATS,
 } Request;
 
-static void collect_fully(Vm *vm) {
-    library_of(vm)->collector.step_credit = 0;
-    vm_collect(vm, NEAP_COLLECT_FULL);
-}
-
-/* A minor collection, until steps have paid for as many bytes as are live: then a full one. */
+/* A step as large as the live data is a whole collection, which leaves no floating garbage. */
 static bool step(Vm *vm, int64_t kib) {
-    Library *const library = library_of(vm);
-    const int64_t least =
-        library->collector.generational ? GENERATIONAL_STEP_KIB : INCREMENTAL_STEP_KIB;
+    const int64_t least = library_of(vm)->collector.long_steps ? LONG_STEP_KIB : SHORT_STEP_KIB;
     kib = kib > INT32_MAX ? INT32_MAX : kib;
-    library->collector.step_credit += (uint64_t)(kib > least ? kib : least) << 10;
-    if (library->collector.step_credit < neap_heap_stats(vm->mutator).bytes_live) {
-        vm_collect(vm, NEAP_COLLECT_MINOR);
-        return false;
+    const uint64_t work = (uint64_t)(kib > least ? kib : least);
+    if (work << 10 < neap_heap_stats(vm->mutator).bytes_live) {
+        return vm_collect_step(vm, work * STEP_NANOSECONDS_PER_KIB);
     }
-    collect_fully(vm);
+    vm_collect(vm, NEAP_COLLECT_FULL);
     return true;
 }
 
@@ -55,10 +51,17 @@ static int64_t set_pause(Vm *vm, int64_t pause) {
     return previous;
 }
 
+/* A pause target from NEAP_OPTIONS comes back with the generational mode. */
 static Value set_mode(Vm *vm, bool generational) {
-    const bool previous = library_of(vm)->collector.generational;
-    library_of(vm)->collector.generational = generational;
-    return value_text(vm, previous ? "generational" : "incremental");
+    Library *const library = library_of(vm);
+    const bool was_incremental = library->collector.incremental;
+    if (was_incremental == generational) {
+        library->collector.other_pause_target =
+            neap_heap_set_pause(vm->mutator, library->collector.other_pause_target);
+    }
+    library->collector.incremental = !generational;
+    library->collector.long_steps = generational;
+    return value_text(vm, was_incremental ? "incremental" : "generational");
 }
 
 static Table *statistics(Vm *vm) {
@@ -88,7 +91,7 @@ static Value perform(Vm *vm, Request request, int64_t amount) {
     Library *const library = library_of(vm);
     switch (request) {
     case REQUEST_COLLECT:
-        collect_fully(vm);
+        vm_collect(vm, NEAP_COLLECT_FULL);
         break;
     case REQUEST_COUNT: {
         const neap_stats stats = neap_heap_stats(vm->mutator);
@@ -140,6 +143,7 @@ void collector_open(Vm *vm, Table *globals) {
         {.name = "collectgarbage", .function = base_collectgarbage},
         {0},
     };
+    library_of(vm)->collector.other_pause_target = PAUSE_TARGET_MICROSECONDS;
     library_of(vm)->collector.pause = DEFAULT_PAUSE;
     library_of(vm)->collector.step_multiplier = DEFAULT_STEP_MULTIPLIER;
     module_add(vm, globals, functions);

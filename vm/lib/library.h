@@ -35,10 +35,11 @@ typedef struct Library {
     } line; /* for getline */
     struct {
         bool stopped;
-        bool generational;
+        bool incremental;
+        bool long_steps;             /* the program itself chose the generational mode */
+        uint32_t other_pause_target; /* that of the mode which is not in force */
         int64_t pause;
         int64_t step_multiplier;
-        uint64_t step_credit; /* bytes that steps have paid towards the next full collection */
     } collector;
 } Library;
 

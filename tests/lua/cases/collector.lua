@@ -61,6 +61,22 @@ assert(collectgarbage("count") < before + 100)
 
 values(collectgarbage("stop"), collectgarbage("isrunning"))(0, false)
 values(collectgarbage("restart"), collectgarbage("isrunning"))(0, true)
-collectgarbage("incremental")
+equal(collectgarbage("incremental"), "generational")
+
+-- Steps mark a large heap in slices, while the program moves objects about in it.
+local count = check.size(200000, 50)
+local boxes, watched = {}, setmetatable({{}}, {__mode = "v"})
+for i = 1, count do boxes[i] = {{i}} end
+local steps, cycles = 0, 0
+while cycles < 2 do
+  steps = steps + 1
+  cycles = cycles + (collectgarbage("step") and 1 or 0)
+  local a, b = steps * 7919 % count + 1, steps % count + 1
+  boxes[a][1], boxes[b][1] = boxes[b][1], boxes[a][1]
+end
+local total = 0
+for i = 1, count do total = total + boxes[i][1][1] end
+values(total, watched[1], check.slow or steps > 4)(count * (count + 1) // 2, nil, true)
+
 values(collectgarbage("generational"), collectgarbage("incremental"))("incremental", "generational")
 check.fails("invalid option 'sweep'", collectgarbage, "sweep")
