@@ -144,7 +144,8 @@ static bool is_behind_marker(const struct mutator *m, const struct edge *edge) {
     const uint32_t traits = m->heap->layouts.plans[header_layout_id(header)].traits;
     return !(traits & PLAN_TRACE &&
              space_unit(space, header_of(edge->holder))->flags & UNIT_HOLDS_WEAK) &&
-           (marker->slices == 0 || object_words(&m->heap->layouts, header) <= SURELY_WHOLE_WORDS);
+           (marker->slices == 0 || (!(traits & PLAN_TRACE) &&
+                                    object_words(&m->heap->layouts, header) <= SURELY_WHOLE_WORDS));
 }
 
 /* The barrier shades what is stored, so nothing that has been scanned leads to an object that the

@@ -211,7 +211,8 @@ static neap_object *allocate(struct mutator *m, struct pending_value value, uint
     }
     neap_word *header = NULL;
     if (!(answer & ANSWER_REFUSE)) {
-        header = try_place(m, layout, bytes, answer & ANSWER_APART ? flags | PLACE_APART : flags);
+        header = answer & ANSWER_APART ? try_place(m, layout, bytes, flags | PLACE_APART) : NULL;
+        header = header != NULL ? header : try_place(m, layout, bytes, flags);
         header = header != NULL ? header : place_after_collecting(m, &value, bytes, flags);
     }
     if (header == NULL) {

@@ -7,6 +7,10 @@ enum {
     SLACK_BYTES = 3 * UNIT_BYTES
 };
 
+enum {
+    SMALL_OBJECT_BYTES = 256
+};
+
 struct wants {
     size_t bytes;
     size_t object; /* these two were refused with NEAP_RETRY */
@@ -55,13 +59,17 @@ static bool collect_and_grant(struct mutator *m, neap_collection collection, str
     if (collection != NEAP_COLLECT_MINOR || all_young_used(m->heap) != 0) {
         collect(m, collection, NEAP_NO_SLOTS);
     }
-    if (wants.table != 0 && !footprint_charge(m->heap, wants.table, URGENCY_NEEDED)) {
+    /* A call that is repeated may make a small object first, and that may take a block. */
+    const size_t held =
+        wants.table + (wants.object > SMALL_OBJECT_BYTES ? with_marks(UNIT_BYTES) : 0);
+    if (held != 0 && !footprint_charge(m->heap, held, URGENCY_NEEDED)) {
         return false;
     }
     /* A request for a table is repeated with the small object that it belongs to. */
-    const size_t bytes = size_max(size_max(wants.bytes, wants.object), wants.table != 0 ? 256 : 0);
+    const size_t bytes =
+        size_max(size_max(wants.bytes, wants.object), wants.table != 0 ? SMALL_OBJECT_BYTES : 0);
     const bool granted = has_room(m, bytes) || take_room(m, round_up(bytes, 8));
-    footprint_refund(m->heap, wants.table);
+    footprint_refund(m->heap, held);
     return granted;
 }
 
