@@ -21,7 +21,7 @@ dist_doc_DATA = README.md NEWS
 dist_man_MANS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = bootstrap.sh .clang-format .clang-tidy tests/.clang-tidy
+EXTRA_DIST = tests/leaks.supp bootstrap.sh .clang-format .clang-tidy tests/.clang-tidy
 TESTS =
 
 # A test's name says how it reports:
@@ -40,6 +40,7 @@ TEST_LIBS = libneap.la $(CRITERION_LIBS)
 AM_TESTS_ENVIRONMENT = \
 	export CRITERION_OUTPUTS=tap:- \
 	ASAN_OPTIONS=abort_on_error=1:handle_segv=0:allocator_may_return_null=1 \
+	LSAN_OPTIONS=suppressions='$(abs_srcdir)/tests/leaks.supp':print_suppressions=0 \
 	UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1 \
 	TSAN_OPTIONS=halt_on_error=1:handle_segv=0 \
 	srcdir='$(srcdir)' abs_srcdir='$(abs_srcdir)' abs_builddir='$(abs_builddir)' \

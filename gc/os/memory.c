@@ -18,6 +18,12 @@
 
 #define LEAST_MAPPED_BYTES (512 * KIB)
 
+/* If the host has a leak checker, it must look in the heap for the pointers to what objects own. */
+__attribute__((weak, visibility("default"))) void __lsan_register_root_region(const void *start,
+                                                                              size_t bytes);
+__attribute__((weak, visibility("default"))) void __lsan_unregister_root_region(const void *start,
+                                                                                size_t bytes);
+
 static uintptr_t page_mask(void) {
     return (uintptr_t)getpagesize() - 1;
 }
@@ -35,10 +41,16 @@ char *os_reserve(size_t bytes) {
     }
     munmap(mapped + before + bytes, HUGE_PAGE_BYTES - before);
     madvise(mapped + before, bytes, MADV_NOHUGEPAGE);
+    if (__lsan_register_root_region != NULL) {
+        __lsan_register_root_region(mapped + before, bytes);
+    }
     return mapped + before;
 }
 
 void os_unreserve(char *start, size_t bytes) {
+    if (__lsan_unregister_root_region != NULL) {
+        __lsan_unregister_root_region(start, bytes);
+    }
     munmap(start, bytes);
 }
 

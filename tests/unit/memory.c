@@ -1,5 +1,5 @@
 /* What a heap takes from the system and gives back: address space, resident memory and mappings.
- * A sanitizer's shadow memory would drown these figures, so they are skipped under one. */
+ * A sanitizer's shadow memory would drown these figures, so they are left out under one. */
 #include "support.h"
 
 #include <sched.h>
@@ -12,13 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void skip_if_sanitized(void) {
-    if (SANITIZED) {
-        cr_skip_test("a sanitizer is mapping memory too");
-    }
-}
+#if !SANITIZED
 
-TestSuite(memory, .init = skip_if_sanitized, .timeout = TEST_SECONDS);
+TestSuite(memory, .timeout = TEST_SECONDS);
 
 /* A figure of /proc/self/status, in bytes. */
 static size_t process_bytes(const char *name) {
@@ -224,3 +220,5 @@ Test(memory, the_default_limit_respects_the_container) {
     expect_eq(limits[1], is_in_group("::/") ? 48 * MIB : limits[0]);
     expect_eq(limits[2], is_in_group(":memory:") ? 24 * MIB : limits[0]);
 }
+
+#endif
