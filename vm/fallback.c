@@ -212,10 +212,8 @@ static void mark_to_close(Vm *vm, Value *base, uint32_t operand) {
     HEAP_STORE_POINTER(vm, vm->coroutine->closing, closing);
 }
 
-static bool close_variable(Vm *vm, const Value *slot, const Code *pc) {
-    if (!must_close(vm, slot)) {
-        return advance(vm, pc);
-    }
+static bool close_variable(Vm *vm) {
+
     Value *call = frame_free_slots(vm);
     closing_prepare_call(vm, vm->coroutine, call, value_nil());
     return control_call(vm, call, 2, FRAME_TO_INSTRUCTION | 1);
@@ -273,7 +271,7 @@ static bool execute_rare(Vm *vm, Value *base, Code *pc) {
         mark_to_close(vm, base, pc->a);
         break;
     case OP_CLOSE:
-        return close_variable(vm, a, pc);
+        return must_close(vm, a) ? close_variable(vm) : advance(vm, pc);
     case OP_PACK:
         return pack(vm, a, pc);
     case OP_UNPACK:

@@ -5,6 +5,7 @@ neap_lua_SOURCES = \
 	vm/array.c vm/buffer.c vm/buffer.h vm/builtins.c vm/bytecode.h vm/control.c vm/control.h \
 	vm/coroutine.c vm/coroutine.h vm/debug.c vm/debug.h vm/error.c vm/error.h vm/fallback.c \
 	vm/finalizers.c vm/frame.c vm/frame.h vm/function.h vm/hash.c vm/hash.h vm/heap.c vm/heap.h \
+	vm/handlers.h \
 	vm/instructions.h vm/interpreter.c vm/metamethods.h vm/number.c vm/number.h vm/operations.c \
 	vm/operations.h vm/shape.c vm/shape.h vm/string.c vm/string.h vm/table.c vm/table.h \
 	vm/value.h vm/vm.c vm/vm.h \
