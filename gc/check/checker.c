@@ -58,7 +58,7 @@ static bool refuses(struct checker *checker, struct mutator *m,
         return false;
     }
     const bool may_retry = m->heap->options.step != NEAP_STEP_STABLE;
-    m->wanted_object = may_retry ? allocation->bytes : 0;
+    m->refusal.object = may_retry ? allocation->bytes : 0;
     fail(m, may_retry ? NEAP_RETRY : NEAP_OUT_OF_MEMORY,
          "allocation %" PRIu64 ", of a '%.120s', was made to fail by the option 'fail'",
          checker->allocations, allocation->layout->spec.name);

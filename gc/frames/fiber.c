@@ -87,8 +87,8 @@ void fiber_release(struct fiber *fiber) {
 
 static neap_status fail_no_stack(struct mutator *m) {
     LOCKED(m);
-    m->wanted_table = m->heap->footprint.refused;
-    return m->wanted_table != 0 ? fail_no_room(m, m->wanted_table) : fail_no_table(m, "a stack");
+    m->refusal.table = m->heap->footprint.refused;
+    return m->refusal.table != 0 ? fail_no_room(m, m->refusal.table) : fail_no_table(m, "a stack");
 }
 
 neap_fiber *neap_fiber_new(neap_mutator *mutator) {

@@ -129,6 +129,7 @@ void log_clear(struct mutator *m) {
     young->log.stores = 0;
     young->log.has_long_arrays = false;
     young->log.splitting = NULL;
+    young->log.waits_until = 0;
     young->weak.count = 0;
     if (young->weak.capacity * sizeof(struct weak_entry) > m->heap->pacer.nursery) {
         VECTOR_FREE(m->heap, young->weak);

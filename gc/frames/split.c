@@ -44,6 +44,7 @@ static bool find_long_array(struct mutator *m) {
         }
     }
     log->has_long_arrays = log->splitting != NULL;
+    log->waits_until = log->has_long_arrays ? log->waits_until : 0;
     return log->has_long_arrays;
 }
 

@@ -42,12 +42,17 @@ bool pending_hold(struct mutator *m, const struct pending_value *value) {
     if (value->bytes == 0 || !neap_layout_may_hold_refs(value->layout)) {
         return true;
     }
-    m->pending = table_new(UNCHARGED, 8 * object_checked_words(m, value->layout, value->len));
+    /* The elements past the value are null, and only a trace function could miss them. */
+    struct pending_value stand_in = *value;
+    if (value->layout->spec.operations.trace == NULL && value->boxed == NULL) {
+        stand_in.len = size_min(value->len, value->bytes);
+    }
+    m->pending = table_new(UNCHARGED, 8 * object_checked_words(m, value->layout, stand_in.len));
     if (m->pending == NULL) {
         fail_no_table(m, "an object's first value");
         return false;
     }
-    write_value(m->pending, value);
+    write_value(m->pending, &stand_in);
     return true;
 }
 
@@ -150,7 +155,7 @@ static neap_word *try_place(struct mutator *m, const neap_layout *layout, size_t
     const neap_operations *const operations = &layout->spec.operations;
     const bool is_droppable = operations->drop != NULL || operations->owned_bytes != NULL;
     if (is_droppable && !VECTOR_RESERVE(m->heap, roots->droppable)) {
-        m->wanted_table = m->heap->footprint.refused;
+        m->refusal.table = m->heap->footprint.refused;
         return NULL;
     }
     neap_word *const header = place(m, bytes, flags);
@@ -169,7 +174,7 @@ static neap_word *collect_and_place(struct mutator *m, const neap_layout *layout
         collect(m, NEAP_COLLECT_FULL, NEAP_NO_SLOTS);
         header = try_place(m, layout, bytes, flags);
     }
-    m->wanted_table = 0;
+    m->refusal.table = 0;
     return header;
 }
 
@@ -177,7 +182,7 @@ static OUT_OF_LINE neap_word *place_after_collecting(struct mutator *m,
                                                      const struct pending_value *value,
                                                      size_t bytes, uint32_t flags) {
     if (m->heap->options.step != NEAP_STEP_STABLE) {
-        m->wanted_object = bytes;
+        m->refusal.object = bytes;
         fail_no_room(m, bytes);
         return NULL;
     }

@@ -4,19 +4,20 @@
 void neap_external_charge(neap_mutator *mutator, ptrdiff_t bytes) {
     LOCKED(inner(mutator));
     struct pacer *const pacer = &inner(mutator)->heap->pacer;
-    pacer->external =
-        bytes >= 0 ? pacer->external + (size_t)bytes : size_less(pacer->external, -(size_t)bytes);
+    pacer->external = bytes >= 0 ? outside_sum(pacer->external, (size_t)bytes)
+                                 : size_less(pacer->external, -(size_t)bytes);
     pacer_watch(inner(mutator), bytes > 0 ? (size_t)bytes : 0);
 }
 
 void neap_external_owned(neap_mutator *mutator, size_t bytes) {
     LOCKED(inner(mutator));
-    inner(mutator)->heap->pacer.external_owned += bytes;
+    struct pacer *const pacer = &inner(mutator)->heap->pacer;
+    pacer->external_owned = outside_sum(pacer->external_owned, bytes);
     pacer_watch(inner(mutator), bytes);
 }
 
 static void replan(struct mutator *m) {
-    pacer_plan(m);
+    pacer_divide_room(m);
     pacer_steer(m);
     young_steer(m);
 }

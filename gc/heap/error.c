@@ -26,17 +26,23 @@ neap_status fail_no_table(struct mutator *m, const char *what) {
 
 neap_status fail_out_of_memory(struct mutator *m, size_t bytes) {
     LOCKED(m);
-    m->allocated_at_full = bytes_allocated(m);
+    m->refusal = (struct refusal){0};
     return fail(m, NEAP_OUT_OF_MEMORY,
                 "out of memory: no room for %zu bytes, with %zu live under the heap's limit of %zu",
                 bytes, m->heap->pacer.live, m->heap->footprint.limit);
 }
 
+/* A collection that came before the first attempt proves nothing: roots may have gone since. */
 neap_status fail_no_room(struct mutator *m, size_t bytes) {
     LOCKED(m);
-    if (bytes_allocated(m) == m->allocated_at_full) {
+    const uint64_t allocated = bytes_allocated(m);
+    if (m->refusal.is_open && m->refusal.allocated == allocated &&
+        m->allocated_at_full == allocated) {
         return fail_out_of_memory(m, bytes);
     }
+    m->refusal.is_open = true;
+    m->refusal.allocated = allocated;
+    m->allocated_at_full = UINT64_MAX;
     return fail(m, NEAP_RETRY,
                 "no room for %zu bytes under the heap's limit of %zu: call neap_poll_room, "
                 "and try again",

@@ -31,6 +31,14 @@ struct pending_value {
     const neap_layout *boxed; /* of the value, if the object is a box */
 };
 
+/* The last NEAP_RETRY. */
+struct refusal {
+    size_t object; /* what it was for, until a poll has made room */
+    size_t table;
+    bool is_open;       /* it has not become NEAP_OUT_OF_MEMORY */
+    uint64_t allocated; /* bytes by then */
+};
+
 struct mutator {
     neap_mutator public;
     neap_heap *heap;
@@ -45,11 +53,8 @@ struct mutator {
     struct shades shades;
     bool work_wanted; /* a poll was requested for more than the floor or another's collection */
     uint64_t allocated_at_full;
-    neap_word
-        *pending; /* a stand-in for the object whose allocation is collecting, from its header */
-    /* What the last NEAP_RETRY was for. */
-    size_t wanted_object;
-    size_t wanted_table;
+    neap_word *pending; /* the header of a stand-in for an object whose allocation collects */
+    struct refusal refusal;
     uint64_t next_hash;
     uint32_t holds; /* calls of neap_heap_hold_still that are in force */
     bool finalizing;
@@ -99,7 +104,7 @@ __attribute__((format(printf, 3, 4), cold)) neap_status fail(struct mutator *m, 
 /* NEAP_OUT_OF_MEMORY, for a table that `what` needed. */
 neap_status fail_no_table(struct mutator *m, const char *what);
 neap_status fail_out_of_memory(struct mutator *m, size_t bytes);
-/* NEAP_RETRY or, if a full collection has just been, NEAP_OUT_OF_MEMORY. */
+/* NEAP_RETRY or, if that has just been tried with a full collection, NEAP_OUT_OF_MEMORY. */
 neap_status fail_no_room(struct mutator *m, size_t bytes);
 /* Tells the log hook, if there is one. */
 __attribute__((format(printf, 3, 4))) void heap_log(const neap_heap *heap, neap_log_level level,

@@ -24,6 +24,7 @@ enum {
     MOST_QUOTED = 60, /* characters of the user's text in a message */
 };
 
+#define MOST_YOUNG_BUDGET (1024 * GIB)
 #define BLANKS " \t\r\n"
 #define SEPARATORS BLANKS ",;:"
 
@@ -55,7 +56,7 @@ struct option {
 
 static const struct option table[] = {
     {"limit", VALUE_SIZE, MEMBER(options.limit), .most = SIZE_MAX},
-    {"young_budget", VALUE_SIZE, MEMBER(options.young_budget), .most = SIZE_MAX / 4},
+    {"young_budget", VALUE_SIZE, MEMBER(options.young_budget), .most = MOST_YOUNG_BUDGET},
     {"growth", VALUE_NUMBER, MEMBER(options.growth_percent), .most = UINT32_MAX},
     {"address_space", VALUE_SIZE, MEMBER(options.address_space), .most = SIZE_MAX},
     {"max_frames", VALUE_NUMBER, MEMBER(options.max_frames), .most = MOST_FRAMES},
@@ -299,6 +300,8 @@ neap_status options_resolve(neap_options *options, struct settings *settings, ne
         *error = (neap_error){NEAP_BAD_OPTION, "option 'step' must be 1, 2 or 3"};
     } else if (options->max_frames > MOST_FRAMES) {
         *error = (neap_error){NEAP_BAD_OPTION, "option 'max_frames' must be at most 8000000"};
+    } else if (options->young_budget > MOST_YOUNG_BUDGET) {
+        *error = (neap_error){NEAP_BAD_OPTION, "option 'young_budget' must be at most 1024G"};
     } else if (options->max_mutators > MOST_MUTATORS) {
         *error = (neap_error){NEAP_BAD_OPTION, "option 'max_mutators' must be at most 4096"};
     } else if (options->markers > MOST_MARKERS) {

@@ -36,8 +36,10 @@ static size_t headroom(size_t room) {
     return size_min(size_max(room / 8, 512 * KIB), room / 2);
 }
 
+/* The dead keep their memory while weak slots are being cleared. */
 size_t pacer_room(const struct mutator *m) {
-    return size_less(capacity(m), stable_used(m));
+    const size_t room = size_less(capacity(m), stable_used(m));
+    return m->heap->cycle.phase == PHASE_CLEARING ? size_min(room, pacer_spare(m)) : room;
 }
 
 size_t pacer_young_cap(const struct mutator *m) {
@@ -136,8 +138,8 @@ bool pacer_full_is_due(const struct mutator *m, size_t bytes) {
     const struct pacer *const pacer = &heap->pacer;
     const size_t tables = size_less(heap->footprint.tables, pacer->tables);
     return is_crowded(m) ||
-           (!pacer->paused && (pacer->full_wanted || pacer->external + pacer->external_owned >
-                                                         pacer->external_trigger)) ||
+           (!pacer->paused &&
+            (pacer->full_wanted || pacer_outside(pacer) > pacer->external_trigger)) ||
            stable_used(m) + tables + bytes > full_trigger(m);
 }
 
@@ -167,16 +169,16 @@ void pacer_steer(struct mutator *m) {
 
 static size_t allowance(const struct pacer *pacer, size_t live, bool generous) {
     if (pacer->growth_percent != 0) {
-        return size_max(live / 100 * pacer->growth_percent, CHOSEN_LEAST_GROWTH);
+        const size_t hundredth = size_min(live / 100, MOST_COUNTED_BYTES / pacer->growth_percent);
+        return size_max(hundredth * pacer->growth_percent, CHOSEN_LEAST_GROWTH);
     }
     return generous ? size_max(live / 100 * LIMITED_GROWTH_PERCENT, LIMITED_LEAST_GROWTH)
                     : size_max(live / 100 * DEFAULT_GROWTH_PERCENT, DEFAULT_LEAST_GROWTH);
 }
 
-void pacer_plan(struct mutator *m) {
+void pacer_divide_room(struct mutator *m) {
     neap_heap *const heap = m->heap;
     struct pacer *const pacer = &heap->pacer;
-    const size_t outside = pacer->external + pacer->external_owned;
     const size_t fixed = heap->options.young_budget;
     /* Deep stacks and big tables take as long to scan as objects do. */
     const size_t lasting = size_less(pacer->live + heap->footprint.tables,
@@ -191,10 +193,6 @@ void pacer_plan(struct mutator *m) {
                                                 : 0;
     const size_t extra = has_frames ? size_less(least, room / 3) : 0;
     pacer->goal = pacer->live + size_min(room + extra + extra / 4, left - headroom(left));
-    pacer->tables = heap->footprint.tables;
-    pacer->occupied = pages_occupied(&heap->stable);
-    pacer->external_trigger =
-        outside + size_max(allowance(pacer, pacer->live + outside, false), CHOSEN_LEAST_GROWTH);
     const size_t quick =
         is_sliced(heap)
             ? size_max(heap->options.pause_microseconds * (size_t)PROMOTED_PER_MICROSECOND,
@@ -206,6 +204,17 @@ void pacer_plan(struct mutator *m) {
     const size_t affordable = pacer_young_cap(m) / 4 * 3 * heap->world.made;
     const bool wanted = heap->options.step != NEAP_STEP_STABLE && affordable >= LEAST_NURSERY;
     pacer->nursery = wanted ? size_min(share, affordable) : 0;
+}
+
+void pacer_plan(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    struct pacer *const pacer = &heap->pacer;
+    const size_t outside = pacer_outside(pacer);
+    pacer_divide_room(m);
+    pacer->tables = heap->footprint.tables;
+    pacer->occupied = pages_occupied(&heap->stable);
+    pacer->external_trigger =
+        outside + size_max(allowance(pacer, pacer->live + outside, false), CHOSEN_LEAST_GROWTH);
     pacer->reset_trigger =
         pacer->resets + (size_max(4 * pacer->live, 8 * MIB) << pacer->idle_fulls);
 }
@@ -273,7 +282,7 @@ void pacer_after_slice(struct mutator *m, size_t marked_bytes) {
     pacer->next_slice = used + size_max(spacing, LEAST_SLICE_SPACING);
     pacer->full_wanted = false;
     if (heap->cycle.phase != PHASE_IDLE) {
-        pacer->external_trigger = pacer->external + pacer->external_owned + size_max(spacing, MIB);
+        pacer->external_trigger = pacer_outside(pacer) + size_max(spacing, MIB);
     }
     pacer_steer(m);
     young_steer(m);
@@ -352,7 +361,7 @@ void pacer_after_resets(struct mutator *m, size_t bytes) {
 
 void pacer_watch(struct mutator *m, size_t bytes) {
     struct pacer *const pacer = &m->heap->pacer;
-    pacer->unwatched += bytes;
+    pacer->unwatched += size_min(bytes, WATCH_BYTES);
     if (pacer->unwatched < WATCH_BYTES) {
         return;
     }

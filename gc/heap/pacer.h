@@ -4,6 +4,8 @@
 #ifndef GC_HEAP_PACER_H
 #define GC_HEAP_PACER_H
 
+#include "gc/util/bits.h"
+
 #include <neap/heap.h>
 
 struct mutator;
@@ -12,6 +14,9 @@ struct mutator;
 enum {
     PROMOTION_SLACK_BYTES = 128 * 1024
 };
+
+/* Where a figure that the client supplies stops counting, so that sums of a few cannot wrap. */
+#define MOST_COUNTED_BYTES (SIZE_MAX / 16)
 
 struct pacer {
     bool limit_was_given;
@@ -53,8 +58,10 @@ struct survival {
 void pacer_start(struct mutator *m, const neap_options *options);
 /* Sets the goal from the live size. `found_dead` says that weak slots or finalizers were served. */
 void pacer_after_full(struct mutator *m, size_t resurrected, bool found_dead);
-/* Divides the room again, as when a sliced cycle has found its empty blocks. */
+/* Starts counting growth from here, as when a sliced cycle has found its empty blocks. */
 void pacer_plan(struct mutator *m);
+/* Sets the goal and the nursery again after a change of settings, which forgives no growth. */
+void pacer_divide_room(struct mutator *m);
 /* Gives back up to `most` bytes that the goal has no use for. Returns whether there are more. */
 bool pacer_trim(struct mutator *m, size_t most);
 /* Gives back what a burst left in the regions, above their budget. */
@@ -92,5 +99,13 @@ size_t pacer_young_cap(const struct mutator *m);
 /* Whether these are due, or would be after `bytes` more. */
 bool pacer_full_is_due(const struct mutator *m, size_t bytes);
 bool pacer_minor_is_due(const struct mutator *m, size_t bytes);
+
+static inline size_t outside_sum(size_t counted, size_t bytes) {
+    return counted + size_min(bytes, MOST_COUNTED_BYTES - counted);
+}
+
+static inline size_t pacer_outside(const struct pacer *pacer) {
+    return pacer->external + pacer->external_owned;
+}
 
 #endif

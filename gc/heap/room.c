@@ -21,7 +21,7 @@ static bool has_units(const struct mutator *m, size_t bytes) {
     const size_t spare =
         size_less(pacer_spare(m), (young_used(&m->young) + SLACK_BYTES) * m->heap->world.made);
     const neap_hooks *const hooks = &m->heap->options.hooks;
-    return bytes <= spare - spare / 8 &&
+    return bytes <= spare - spare / 8 && pages_have_addresses(m->heap, bytes) &&
            (hooks->may_grow == NULL ||
             hooks->may_grow(hooks->context, m->heap->footprint.bytes + bytes + SLACK_BYTES));
 }
@@ -75,9 +75,9 @@ static bool collect_and_grant(struct mutator *m, neap_collection collection, str
 
 neap_status neap_poll_room(neap_mutator *mutator, size_t bytes) {
     struct mutator *const m = inner(mutator);
-    const struct wants wants = {size_min(bytes, SIZE_MAX / 2), m->wanted_object, m->wanted_table};
-    m->wanted_object = 0;
-    m->wanted_table = 0;
+    const struct wants wants = {size_min(bytes, SIZE_MAX / 2), m->refusal.object, m->refusal.table};
+    m->refusal.object = 0;
+    m->refusal.table = 0;
     OBSERVE(m, EVENT_ROOM_ASKED, .bytes = wants.bytes);
     if (wants.object == 0 && wants.table == 0) {
         if (!neap_poll_wanted(mutator) && bytes <= NEAP_MAX_INLINE_BYTES &&

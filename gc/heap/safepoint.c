@@ -115,16 +115,27 @@ static enum due find_due(const struct mutator *m) {
     return stint_ends || pacer_minor_is_due(m, NEAP_MAX_INLINE_BYTES) ? DUE_MINOR : DUE_NOTHING;
 }
 
-/* Collections wait for this, while the regions can afford to. Another mutator may be storing to the
- * arrays. */
+/* Long arrays may be logged faster than they are split, so collections wait only until the regions,
+ * or the rest, have grown by as much as would have brought one on. */
+static bool can_wait_for_split(struct mutator *m) {
+    const struct pacer *const pacer = &m->heap->pacer;
+    struct log *const log = &m->young.log;
+    const size_t held = stable_used(m) + m->heap->footprint.tables + pacer_outside(pacer);
+    if (log->waits_until == 0) {
+        log->waits_until = held + (pacer->goal - pacer->live);
+    }
+    return held <= log->waits_until && young_used(&m->young) <= 2 * m->young.budget &&
+           !pacer_is_out_of_room(m);
+}
+
+/* Returns whether collections are to wait. Another mutator may be storing to the arrays. */
 static bool split_arrays(struct mutator *m, neap_slots handed) {
-    if (!m->young.log.has_long_arrays || young_used(&m->young) > 2 * m->young.budget ||
-        pacer_is_out_of_room(m)) {
+    const size_t pause = m->heap->options.pause_microseconds;
+    if (!m->young.log.has_long_arrays || pause == 0 || !can_wait_for_split(m)) {
         return false;
     }
     STOPPED(m, handed);
-    return log_split_arrays(m, m->heap->options.pause_microseconds *
-                                   (size_t)SPLIT_WORDS_PER_MICROSECOND);
+    return log_split_arrays(m, pause * SPLIT_WORDS_PER_MICROSECOND);
 }
 
 static void do_what_is_due(struct mutator *m, neap_slots handed) {

@@ -70,7 +70,7 @@ neap_stats neap_heap_stats(neap_mutator *mutator) {
         .bytes_allocated = heap->stable.used,
         .bytes_in_use = heap->stable.used,
         .bytes_live = heap->pacer.live,
-        .bytes_external = heap->pacer.external + heap->pacer.external_owned,
+        .bytes_external = pacer_outside(&heap->pacer),
         .footprint = heap->footprint.bytes,
         .peak_footprint = heap->footprint.peak,
         .limit = heap->footprint.limit,

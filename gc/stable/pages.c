@@ -143,6 +143,13 @@ static size_t large_pages(size_t bytes) {
     return round_up(sizeof(neap_word) + bytes, PAGE_BYTES) / PAGE_BYTES;
 }
 
+bool pages_have_addresses(const neap_heap *heap, size_t bytes) {
+    const size_t count = large_pages(bytes);
+    const size_t end = heap->space.stable_bytes / PAGE_BYTES;
+    return bytes <= NEAP_MAX_INLINE_BYTES || heap->stable.frontier * UNIT_PAGES + count <= end ||
+           find_pages(heap, 0, count) + count <= end;
+}
+
 neap_word *pages_take_large(neap_heap *heap, size_t bytes, enum urgency urgency, bool zeroed) {
     const struct space *const space = &heap->space;
     const size_t count = large_pages(bytes);

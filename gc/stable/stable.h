@@ -70,6 +70,8 @@ char *pages_take_block(neap_heap *heap, size_t class, enum urgency urgency);
 bool pages_have_idle_block(const neap_heap *heap);
 /* Room for one large object, whose payload is 16-byte aligned, or null. */
 neap_word *pages_take_large(neap_heap *heap, size_t bytes, enum urgency urgency, bool zeroed);
+/* Whether the reservation has a range for one object of `bytes`, should that be large. */
+bool pages_have_addresses(const neap_heap *heap, size_t bytes);
 void pages_give_large(neap_heap *heap, const neap_word *header, size_t bytes);
 /* Sees to it that `bytes` of young objects can be placed by force. */
 bool pages_promise(neap_heap *heap, size_t bytes);

@@ -108,7 +108,9 @@ void drop_dead(neap_heap *heap) {
             &object_layout(&heap->layouts, object)->public.spec.operations;
         if (space_is_live(&heap->space, (uintptr_t)object)) {
             roots->droppable.items[kept++] = object;
-            owned += operations->owned_bytes != NULL ? operations->owned_bytes(object) : 0;
+            if (operations->owned_bytes != NULL) {
+                owned = outside_sum(owned, operations->owned_bytes(object));
+            }
         } else if (operations->drop != NULL) {
             operations->drop(object);
         }

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include <setjmp.h>
+#include <sys/resource.h>
 
 #define LIMIT (8 * MIB)
 
@@ -238,4 +239,87 @@ TestEachStep(limit, the_hook_may_jump_away, .limit = LIMIT, .hooks = {.out_of_me
         expect_eq(survivors(mutator, cell_layout(mutator)), 0);
     }
     expect_within(mutator, LIMIT);
+}
+
+TestEachStep(limit, dropping_a_root_after_running_out_is_enough, .limit = LIMIT) {
+    const neap_layout *const bytes = builtin(mutator, NEAP_BUILTIN_BYTES);
+    neap_object *large = NULL;
+    NEAP_ROOTS(mutator, &large);
+    for (int round = 0; round < 3; round++) {
+        large = NULL;
+        while ((large = neap_alloc(mutator, bytes, LIMIT / 8 * 5)) == NULL) {
+            expect(neap_poll_retry(mutator));
+        }
+        expect_eq(neap_alloc(mutator, bytes, LIMIT / 8 * 5), NULL);
+        expect(!neap_poll_retry(mutator));
+    }
+}
+
+TestEachStep(limit, a_request_that_failed_for_good_is_forgotten, .limit = LIMIT) {
+    expect_eq(neap_alloc(mutator, builtin(mutator, NEAP_BUILTIN_BYTES), LIMIT - KIB), NULL);
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    expect_eq(neap_alloc(mutator, builtin(mutator, NEAP_BUILTIN_BYTES), LIMIT - KIB), NULL);
+    expect_error(mutator, NEAP_OUT_OF_MEMORY, "limit");
+    expect_ok(neap_poll_room(mutator, KIB));
+}
+
+TestEachStep(limit, room_is_not_promised_in_scattered_addresses, .address_space = 64 * MIB) {
+    const neap_layout *const bytes = builtin(mutator, NEAP_BUILTIN_BYTES);
+    struct cell **kept = new_array(mutator, 64);
+    NEAP_ROOTS(mutator, &kept);
+    size_t count = 0;
+    for (; neap_poll_room(mutator, MIB) == NEAP_OK; count++) {
+        NEAP_STORE(mutator, kept[count], new_object(mutator, bytes, MIB - KIB));
+    }
+    for (size_t i = 0; i < count; i++) {
+        kept[i] = i % 4 == 3 ? kept[i] : NULL;
+    }
+    expect_eq(neap_poll_room(mutator, count / 2 * MIB), NEAP_OUT_OF_MEMORY);
+    expect_ok(neap_poll_room(mutator, 2 * MIB));
+    new_object(mutator, bytes, 2 * MIB - KIB);
+}
+
+TestMoving(limit, promotion_does_not_count_on_the_dead_that_await_clearing, .limit = 4 * LIMIT,
+           .loads_weak_slots = true) {
+    struct cell **weak = new_array(mutator, 20000);
+    struct cell *list = NULL;
+    struct cell *scattered = NULL;
+    NEAP_ROOTS(mutator, &weak, &list, &scattered);
+    for (size_t i = 0; i < 20000; i++) {
+        NEAP_STORE(mutator, weak[i],
+                   (struct cell *)neap_weak_new(mutator, new_stable_cell(mutator, 1)));
+    }
+    neap_collect(mutator, NEAP_COLLECT_MINOR);
+    for (size_t bytes = 0; bytes < LIMIT / 2 * 3; bytes += CELL_BYTES) {
+        struct cell *const cell = new_stable_cell(mutator, 1);
+        cell->next = scattered;
+        scattered = bytes % (2 * KIB) == 0 ? cell : scattered;
+    }
+    while (mutator->weak_guard == 0) {
+        expect(!neap_collect_step(mutator, 0));
+    }
+    int64_t length = 0;
+    while (length < (int64_t)(LIMIT / 4 * 5 / CELL_BYTES)) {
+        struct cell *const cell =
+            NEAP_NEW(mutator, cell_type, (struct cell){list, NULL, length + 1});
+        expect(cell != NULL || neap_poll_retry(mutator));
+        list = cell != NULL ? cell : list;
+        length += cell != NULL;
+    }
+    neap_collect(mutator, NEAP_COLLECT_MINOR);
+    expect_list(list, length);
+    expect_within(mutator, 4 * LIMIT);
+}
+
+TestAtStep(limit, refusing_a_huge_object_with_a_first_value_takes_no_memory, 1, .limit = LIMIT) {
+    const neap_layout *const refs = neap_object_layout(mutator, new_array(mutator, 1));
+    const struct cell *const first = new_cell(mutator, NULL, 1);
+    struct rusage before;
+    struct rusage after;
+    getrusage(RUSAGE_SELF, &before);
+    expect_eq(neap_alloc_slow(mutator, refs, 32 * MIB, &first, sizeof(neap_word)), NULL);
+    getrusage(RUSAGE_SELF, &after);
+    expect_error(mutator, NEAP_OUT_OF_MEMORY, "limit");
+    expect_le((size_t)(after.ru_maxrss - before.ru_maxrss) * KIB, LIMIT);
+    expect_list(first, 1);
 }

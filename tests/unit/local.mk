@@ -20,6 +20,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/mark.c \
 	tests/unit/memory.c \
 	tests/unit/object.c \
+	tests/unit/pacing.c \
 	tests/unit/payload.c \
 	tests/unit/return.c \
 	tests/unit/roots.c \
