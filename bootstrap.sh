@@ -44,7 +44,7 @@ need() {
             missing="$missing $package"
     done
     [ -n "$missing" ] || return 0
-    advice="as root, run: apt-get install$missing"
+    advice="as root, run: apt-get update; apt-get install$missing"
     as_root=
     if [ "$(id -u)" != 0 ]; then
         sudo -n true 2>/dev/null || die "packages are missing; $advice"
@@ -80,6 +80,7 @@ demo() {
     flags=$(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs neap)
     # shellcheck disable=SC2086
     ${CC:-cc} -O2 -o "$build_dir/wordcount" "$source_dir/examples/wordcount.c" $flags
+    printf '\n$ wordcount %s\n' "${text##*/}"
     LD_LIBRARY_PATH=$prefix/lib "$build_dir/wordcount" "$text"
     printf '\n$ neap-lua --gc-stats examples/requests.lua\n'
     "$prefix/bin/neap-lua" --gc-stats "$source_dir/examples/requests.lua" 2>&1

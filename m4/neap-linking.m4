@@ -2,13 +2,16 @@ dnl What libneap links, and how it does so without changing its host.
 
 dnl NEAP_OPTIONAL_LIBRARY(NAME, HEADER, LIBRARY, FUNCTION, DEBIAN-PACKAGE, HELP)
 dnl Required unless --without-NAME is given, so that a build never degrades in silence.
+dnl One that is absent is noted, for the caller to name all of them in one error.
 AC_DEFUN([NEAP_OPTIONAL_LIBRARY], [
 AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [$6])], [], [with_$1=yes])
 AS_IF([test "$with_$1" != no], [
   neap_found=no
   AC_CHECK_HEADER([$2], [AC_CHECK_LIB([$3], [$4], [neap_found=yes])])
-  AS_IF([test "$neap_found" = no],
-    [AC_MSG_ERROR([$1 was not found: install $5, or configure --without-$1])])
+  AS_IF([test "$neap_found" = no], [
+    neap_missing_packages="$neap_missing_packages $5"
+    neap_missing_options="$neap_missing_options --without-$1"
+  ])
   AC_DEFINE([HAVE_]m4_toupper([$1]), [1], [Define to 1 to use $1.])
   NEAP_LIBS="$NEAP_LIBS -l$3"
 ])
@@ -19,11 +22,16 @@ dnl NEAP_LIBRARY_DEPENDENCIES: sets NEAP_LIBS, whose order matters (see gc/os/li
 dnl and NEAP_ARCHIVE_LIBS, which leaves mimalloc out (see gc/os/archive_allocator.c).
 AC_DEFUN([NEAP_LIBRARY_DEPENDENCIES], [
 NEAP_LIBS="-lgcc_s -lc"
+neap_missing_packages=
+neap_missing_options=
 NEAP_OPTIONAL_LIBRARY([libunwind], [libunwind.h], [unwind], [unw_backtrace], [libunwind-dev],
   [build without libunwind])
 AC_SUBST([NEAP_ARCHIVE_LIBS], ["$NEAP_LIBS -lm -pthread"])
 NEAP_OPTIONAL_LIBRARY([mimalloc], [mimalloc.h], [mimalloc], [mi_malloc], [libmimalloc-dev],
   [keep metadata in the C library's allocator, where memory checkers see it])
+AS_IF([test -n "$neap_missing_packages"], [AC_MSG_ERROR([libraries are missing.
+  Install them (on Debian:$neap_missing_packages),
+  or configure with$neap_missing_options])])
 NEAP_LIBS="$NEAP_LIBS -lm -pthread"
 AC_SUBST([NEAP_LIBS])
 ])
