@@ -35,6 +35,8 @@ libneap_la_SOURCES += \
 	gc/heap/space.c \
 	gc/heap/space.h \
 	gc/heap/stats.c \
+	gc/heap/stint.c \
+	gc/heap/stint.h \
 	gc/heap/survey.c \
 	gc/heap/survey.h \
 	gc/heap/twins.c \

@@ -194,7 +194,7 @@ void neap_store_forget(neap_mutator *mutator, const void *start, size_t bytes) {
     struct young *const young = &m->young;
     LOCKED(m);
     /* The other mutators' logs cannot be reached, but no boundary reads such entries there. */
-    m->heap->logs_are_stale |= m->heap->world.made > 1 && m->heap->pacer.uses_regions;
+    m->heap->logs_are_stale |= m->heap->world.made > 1 && m->heap->stint.uses_regions;
     for (size_t i = 0; i < young->log.count; i++) {
         const uint64_t entry = young->log.entries[i];
         if (entry_kind(entry) < ENTRY_WHOLE &&

@@ -67,8 +67,7 @@ void young_freeze(struct mutator *m) {
     LOCKED(m);
     m->heap->logs_are_stale |= m->heap->world.shared;
     /* If the regions were only a small part of the room, the rest of it is used up first. */
-    if (young_used(&m->young) * m->heap->world.made >=
-        (m->heap->pacer.goal - m->heap->pacer.live) / 4) {
+    if (young_used(&m->young) * m->heap->world.made >= pacer_growth(&m->heap->pacer) / 4) {
         pacer_want_full(m);
     }
     young_set_active(m, false);

@@ -70,11 +70,11 @@ static OUT_OF_LINE bool past_trigger(struct mutator *m, size_t bytes) {
     if (m->heap->options.step == NEAP_STEP_STABLE) {
         return !due || bytes_allocated(m) == m->allocated_at_full;
     }
-    if (due || pacer_stint_is_over(m)) {
+    if (due || stint_is_over(m)) {
         poll_request(m);
     }
     const size_t young = young_used(&m->young) * m->heap->world.made;
-    const size_t left = size_less(pacer_room(m), 2 * young + PROMOTION_SLACK_BYTES);
+    const size_t left = size_less(pacer_room(m), young_reserve(m, young_used(&m->young)));
     if (young_is_frozen(&m->young) && left < bytes + young / 4 && m->holds == 0) {
         pacer_want_full(m);
     }

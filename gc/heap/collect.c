@@ -60,14 +60,14 @@ static void empty_regions(neap_heap *heap) {
 void collect_minor(struct mutator *m, neap_slots handed) {
     const uint64_t allocated = bytes_allocated(m);
     struct survival survival = {all_young_used(m->heap), 0};
-    if (m->heap->pacer.uses_regions) {
+    if (m->heap->stint.uses_regions) {
         survival.promoted = promote_logged(m, handed);
         m->stats.minor_collections++;
     }
     empty_regions(m->heap);
     count_collected(m, allocated);
-    pacer_after_minor(m, survival);
-    pacer_choose_space(m);
+    stint_judge(m, survival);
+    stint_choose_space(m);
 }
 
 void collect_sweep(struct mutator *m, struct marking marking) {
@@ -116,10 +116,10 @@ void collect_full(struct mutator *m, neap_slots handed) {
     collect_end_full(m, handed, marking, allocated);
     m->allocated_at_full = bytes_allocated(m);
     pacer_trim(m, SIZE_MAX);
-    pacer_after_minor(m, survival);
+    stint_judge(m, survival);
     if (promotes) {
-        pacer_choose_space(m);
+        stint_choose_space(m);
     } else {
-        pacer_set_space(m, false);
+        stint_set_space(m, false);
     }
 }

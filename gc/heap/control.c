@@ -54,7 +54,7 @@ void neap_heap_pause(neap_mutator *mutator, bool paused) {
     LOCKED(m);
     m->heap->pacer.paused = paused;
     pacer_steer(m);
-    pacer_watch(m, SIZE_MAX / 2);
+    pacer_look(m);
 }
 
 uint32_t neap_heap_set_pause(neap_mutator *mutator, uint32_t microseconds) {

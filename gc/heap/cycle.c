@@ -268,8 +268,8 @@ bool cycle_advance(struct mutator *m, neap_slots handed, struct allowance allowa
     }
     end_cycle(heap);
     pacer_plan(m);
-    if (!heap->pacer.uses_regions) {
-        pacer_choose_space(m);
+    if (!heap->stint.uses_regions) {
+        stint_choose_space(m);
     }
     return true;
 }

@@ -26,7 +26,6 @@ struct clearing {
 };
 
 struct sliced_cycle {
-
     enum phase phase;
     struct marker *marker; /* while it marks */
     size_t charged;        /* for the second set of marks */

@@ -10,9 +10,9 @@ enum {
 /* The hook is also asked for what the regions' survivors may need, since that cannot be refused. */
 static bool fits(const neap_heap *heap, size_t bytes) {
     const neap_hooks *const hooks = &heap->options.hooks;
-    if (bytes > size_less(heap->footprint.limit, heap->footprint.bytes) ||
-        hooks->may_grow == NULL) {
-        return bytes <= size_less(heap->footprint.limit, heap->footprint.bytes);
+    const bool is_within_limit = bytes <= size_less(heap->footprint.limit, heap->footprint.bytes);
+    if (!is_within_limit || hooks->may_grow == NULL) {
+        return is_within_limit;
     }
     size_t reserve = 0;
     EACH_MUTATOR(each, heap) {

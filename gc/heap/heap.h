@@ -10,6 +10,7 @@
 #include "gc/heap/options.h"
 #include "gc/heap/pacer.h"
 #include "gc/heap/space.h"
+#include "gc/heap/stint.h"
 #include "gc/layout/table.h"
 #include "gc/stable/stable.h"
 #include "gc/threads/crew.h"
@@ -76,6 +77,7 @@ struct neap_heap {
     struct stable stable;
     struct footprint footprint;
     struct pacer pacer;
+    struct stint stint;
     struct roots roots;
     struct sliced_cycle cycle;
     struct world world;
@@ -151,6 +153,11 @@ static inline bool may_use_huge_pages(const neap_heap *heap) {
 
 static inline size_t stable_used(const struct mutator *m) {
     return m->heap->stable.used + m->runs.taken - runs_left(&m->runs);
+}
+
+/* What the stable space must leave for `young` bytes in each mutator, and for their copies. */
+static inline size_t young_reserve(const struct mutator *m, size_t young) {
+    return 2 * young * m->heap->world.made + PROMOTION_SLACK_BYTES;
 }
 
 static inline size_t mark_stacks_charged(const neap_heap *heap) {

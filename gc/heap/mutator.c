@@ -80,7 +80,7 @@ static struct mutator *find_place(neap_heap *heap, neap_error *error) {
     }
     checker_attach(m);
     profile_attach(m);
-    young_set_active(m, heap->pacer.uses_regions);
+    young_set_active(m, heap->stint.uses_regions);
     return m;
 }
 

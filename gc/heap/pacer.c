@@ -1,9 +1,15 @@
-/* Each full collection sets a goal from the live size, and divides the room below it.
+/* Each full collection sets a goal from the live size, and divides the room below it:
+ *
+ *     | live | growth of the stable space | nursery |  ...  | headroom | tables, log, stacks |
+ *                                                   ^ goal             ^ capacity      limit ^
  *
  * The regions hold less than half of what the limit leaves, so their survivors always have
  * somewhere to go. As the heap fills, their share shrinks to nothing and the whole limit is left to
  * the stable space. The split is kept from one minor collection to the next, because moving memory
- * between the two sides costs page faults. */
+ * between the two sides costs page faults.
+ *
+ * Each part of this file uses only those above it: the room that there is, the plan for it, what
+ * is due under the plan, and the events that ask. */
 #include "gc/heap/heap.h"
 
 enum {
@@ -14,13 +20,17 @@ enum {
     LIMITED_GROWTH_PERCENT = 700,
     LIMITED_LEAST_GROWTH = 32 * MIB,
     FRAMES_LEAST_NURSERY = 32 * MIB,
-    LEAST_NURSERY = 64 * KIB,
+    LEAST_HEADROOM = 512 * KIB,
     PROMOTED_PER_MICROSECOND = 512, /* bytes, by a slow minor collection in which all survive */
+    LEAST_SLICE_MARKING = 64 * KIB, /* a slice that marked less says nothing of the rest */
+    SPARE_SLICES = 8,
     LEAST_SLICE_SPACING = 16 * KIB,
-    WATCH_BYTES = 16 * KIB,
+    LEAST_RESETS_BETWEEN_FULLS = 8 * MIB,
     MOST_DOUBLINGS = 24,
-    MOST_FAILED_MINORS = 3,
+    WATCH_BYTES = 16 * KIB,
 };
+
+/* The room that there is. */
 
 /* What the limit leaves for objects. */
 static size_t capacity(const struct mutator *m) {
@@ -31,9 +41,18 @@ static size_t capacity(const struct mutator *m) {
     return size_less(heap->footprint.limit, others) / 65 * 64;
 }
 
+static size_t above_live(const struct mutator *m) {
+    return size_less(capacity(m), m->heap->pacer.live);
+}
+
 /* Kept in whole units, for large objects and for what is allocated until a poll is reached. */
-static size_t headroom(size_t room) {
-    return size_min(size_max(room / 8, 512 * KIB), room / 2);
+static size_t headroom(const struct mutator *m) {
+    const size_t room = above_live(m);
+    return size_min(size_max(room / 8, LEAST_HEADROOM), room / 2);
+}
+
+size_t pacer_spare(const struct mutator *m) {
+    return size_less(capacity(m), pages_occupied(&m->heap->stable));
 }
 
 /* The dead keep their memory while weak slots are being cleared. */
@@ -42,23 +61,102 @@ size_t pacer_room(const struct mutator *m) {
     return m->heap->cycle.phase == PHASE_CLEARING ? size_min(room, pacer_spare(m)) : room;
 }
 
+/* Free runs can take survivors, but only whole units can become part of a region. */
 size_t pacer_young_cap(const struct mutator *m) {
     const neap_heap *const heap = m->heap;
-    /* Free runs can take survivors, but only whole units can become part of a region. */
-    const size_t unoccupied = pacer_spare(m);
-    const size_t reserved = size_less(pacer_room(m), PROMOTION_SLACK_BYTES) / 5 * 2;
-    return size_min(size_min(reserved, unoccupied) / heap->world.made,
+    const size_t promotable = size_less(pacer_room(m), PROMOTION_SLACK_BYTES) / 5 * 2;
+    return size_min(size_min(promotable, pacer_spare(m)) / heap->world.made,
                     heap->space.region_bytes / 2);
 }
 
+/* The rest of the cap is for what is allocated until a poll is reached. */
+static size_t highest_young_budget(const struct mutator *m) {
+    return pacer_young_cap(m) / 4 * 3;
+}
+
+/* The plan. */
+
+static bool is_sliced(const neap_heap *heap) {
+    return heap->options.pause_microseconds != 0 && heap->options.step != NEAP_STEP_STABLE;
+}
+
+static size_t grown_by(size_t bytes, size_t percent, size_t least) {
+    return size_max(size_min(bytes / 100, MOST_COUNTED_BYTES / percent) * percent, least);
+}
+
+static size_t allowed_growth(const struct pacer *pacer, size_t bytes, bool is_limited) {
+    if (pacer->growth_percent != 0) {
+        return grown_by(bytes, pacer->growth_percent, CHOSEN_LEAST_GROWTH);
+    }
+    return is_limited ? grown_by(bytes, LIMITED_GROWTH_PERCENT, LIMITED_LEAST_GROWTH)
+                      : grown_by(bytes, DEFAULT_GROWTH_PERCENT, DEFAULT_LEAST_GROWTH);
+}
+
+/* What frames add to the nursery's third of the growth. One may build something large that dies
+ * with it, and an arena that resets stays small. */
+static size_t frames_bonus(const neap_heap *heap, size_t growth) {
+    const struct pacer *const pacer = &heap->pacer;
+    if (heap->options.step != NEAP_STEP_FRAMES || heap->options.young_budget != 0) {
+        return 0;
+    }
+    if (pacer->limit_was_given && pacer->growth_percent == 0) {
+        return size_less(FRAMES_LEAST_NURSERY, growth / 3);
+    }
+    return pacer->mostly_resets ? growth + growth / 4 - growth / 3 : 0;
+}
+
+/* The nursery nearest to `share` that the options and the room allow. */
+static size_t fit_nursery(const struct mutator *m, size_t share) {
+    const neap_options *const options = &m->heap->options;
+    const size_t affordable = highest_young_budget(m) * m->heap->world.made;
+    if (options->step == NEAP_STEP_STABLE || affordable < LEAST_NURSERY) {
+        return 0;
+    }
+    if (options->young_budget != 0) {
+        share = options->young_budget;
+    } else if (is_sliced(m->heap)) {
+        const size_t quick = options->pause_microseconds * (size_t)PROMOTED_PER_MICROSECOND;
+        share = size_min(share, size_max(quick, LEAST_NURSERY));
+    }
+    return size_min(share, affordable);
+}
+
+void pacer_divide_room(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    struct pacer *const pacer = &heap->pacer;
+    /* Deep stacks and big tables take as long to scan as objects do. */
+    const size_t lasting = size_less(pacer->live + heap->footprint.tables,
+                                     pacer->resurrected + heap->roots.finalizers.bytes);
+    const size_t growth =
+        allowed_growth(pacer, lasting, pacer->limit_was_given) + 2 * heap->options.young_budget;
+    const size_t bonus = frames_bonus(heap, growth);
+    const size_t most = above_live(m) - headroom(m);
+    pacer->goal = pacer->live + size_min(growth + bonus + bonus / 4, most);
+    pacer->nursery = fit_nursery(m, size_min(growth / 3 + bonus, most / 3));
+}
+
+void pacer_plan(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    struct pacer *const pacer = &heap->pacer;
+    const size_t outside = pacer_outside(pacer);
+    const size_t outside_growth = allowed_growth(pacer, pacer->live + outside, false);
+    const size_t resets = size_max(4 * pacer->live, LEAST_RESETS_BETWEEN_FULLS);
+    pacer_divide_room(m);
+    pacer->tables = heap->footprint.tables;
+    pacer->occupied = pages_occupied(&heap->stable);
+    pacer->external_trigger = outside + size_max(outside_growth, CHOSEN_LEAST_GROWTH);
+    pacer->reset_trigger = pacer->resets + (resets << pacer->idle_fulls);
+}
+
+/* As the stable space nears the goal the budget shrinks, unless an option fixes it. */
 size_t pacer_young_budget(const struct mutator *m) {
     const neap_heap *const heap = m->heap;
-    const size_t nursery = heap->pacer.nursery;
-    const size_t reserve = heap->options.young_budget != 0
-                               ? nursery
-                               : size_less(heap->pacer.goal, nursery + heap->stable.used);
-    const size_t share = size_max(size_min(nursery, reserve), nursery / 4) / heap->world.made;
-    return size_min(share, pacer_young_cap(m) / 4 * 3);
+    size_t share = heap->pacer.nursery;
+    if (heap->options.young_budget == 0) {
+        const size_t left = size_less(heap->pacer.goal, share + heap->stable.used);
+        share = size_max(size_min(share, left), share / 4);
+    }
+    return size_min(share / heap->world.made, highest_young_budget(m));
 }
 
 /* The stable space's use by which a full collection should be over. */
@@ -66,165 +164,7 @@ static size_t stable_goal(const struct mutator *m) {
     const struct pacer *const pacer = &m->heap->pacer;
     const size_t young =
         m->young.active ? pacer->nursery + pacer->nursery / 4 : young_used(&m->young);
-    return size_max(size_less(pacer->goal, young), pacer->live + (pacer->goal - pacer->live) / 4);
-}
-
-static bool is_sliced(const neap_heap *heap) {
-    return heap->options.pause_microseconds != 0 && heap->options.step != NEAP_STEP_STABLE;
-}
-
-static size_t full_trigger(const struct mutator *m) {
-    const neap_heap *const heap = m->heap;
-    const struct pacer *const pacer = &heap->pacer;
-    if (pacer->paused) {
-        return SIZE_MAX;
-    }
-    if (!is_sliced(heap) || young_is_frozen(&m->young)) {
-        return stable_goal(m);
-    }
-    return heap->cycle.phase != PHASE_IDLE ? pacer->next_slice
-                                           : pacer->live + (stable_goal(m) - pacer->live) / 8 * 5;
-}
-
-size_t pacer_spare(const struct mutator *m) {
-    return size_less(capacity(m), pages_occupied(&m->heap->stable));
-}
-
-static bool lacks_headroom(const struct mutator *m) {
-    const struct pacer *const pacer = &m->heap->pacer;
-    return pacer_spare(m) <
-           headroom(size_less(capacity(m), pacer->live)) + (m->young.active ? pacer->nursery : 0);
-}
-
-/* Whether enough has been allocated since the last full collection to be worth another. */
-static bool has_garbage(const struct mutator *m) {
-    const struct pacer *const pacer = &m->heap->pacer;
-    return stable_used(m) > pacer->live + (pacer->goal - pacer->live) / 2;
-}
-
-bool pacer_units_are_scarce(const struct mutator *m) {
-    const neap_heap *const heap = m->heap;
-    return lacks_headroom(m) ||
-           (!pages_have_idle_block(heap) && pages_occupied(&heap->stable) > heap->pacer.goal);
-}
-
-static size_t units_taken(const neap_heap *heap) {
-    return size_less(pages_occupied(&heap->stable) + heap->footprint.tables,
-                     heap->pacer.occupied + heap->pacer.tables);
-}
-
-bool pacer_can_wait(const struct mutator *m) {
-    return pacer_spare(m) >
-           headroom(size_less(capacity(m), m->heap->pacer.live)) / 2 + m->heap->pacer.nursery;
-}
-
-bool pacer_is_out_of_room(const struct mutator *m) {
-    const size_t spare = pacer_spare(m);
-    return units_taken(m->heap) != 0 &&
-           spare < headroom(size_less(capacity(m), m->heap->pacer.live)) / 4;
-}
-
-/* Free runs that suit no request do not count as used, so units can run out before the goal. */
-static bool is_crowded(const struct mutator *m) {
-    if (m->heap->cycle.phase != PHASE_IDLE && is_sliced(m->heap)) {
-        return pacer_is_out_of_room(m);
-    }
-    const size_t taken = units_taken(m->heap);
-    return taken != 0 && lacks_headroom(m) && (has_garbage(m) || pacer_spare(m) < taken);
-}
-
-bool pacer_full_is_due(const struct mutator *m, size_t bytes) {
-    const neap_heap *const heap = m->heap;
-    const struct pacer *const pacer = &heap->pacer;
-    const size_t tables = size_less(heap->footprint.tables, pacer->tables);
-    return is_crowded(m) ||
-           (!pacer->paused &&
-            (pacer->full_wanted || pacer_outside(pacer) > pacer->external_trigger)) ||
-           stable_used(m) + tables + bytes > full_trigger(m);
-}
-
-bool pacer_minor_is_due(const struct mutator *m, size_t bytes) {
-    const struct young *const young = &m->young;
-    const size_t budget = pacer_young_budget(m);
-    const size_t logs =
-        young->log.count * sizeof(uint64_t) + young->weak.count * sizeof(struct weak_entry);
-    return young->active &&
-           (young_used(young) + bytes >= budget || logs >= budget / 2 || log_is_busy(young));
-}
-
-void pacer_steer(struct mutator *m) {
-    struct pacer *const pacer = &m->heap->pacer;
-    size_t used = size_min(full_trigger(m), SIZE_MAX / 2);
-    if (pacer->stint_end != 0) {
-        used = size_min(used, stable_used(m) + size_less(pacer->stint_end, bytes_allocated(m)));
-    }
-    if (young_bytes(&m->young) != 0 || m->young.active) {
-        /* Past this, the allocator must see that the young objects keep their reserve. */
-        const size_t young = m->young.active ? pacer_young_cap(m) : young_bytes(&m->young);
-        used = size_min(used, size_less(capacity(m), 2 * young * m->heap->world.made +
-                                                         PROMOTION_SLACK_BYTES + UNIT_BYTES));
-    }
-    pacer->trigger = used + runs_left(&m->runs) + 1;
-}
-
-static size_t allowance(const struct pacer *pacer, size_t live, bool generous) {
-    if (pacer->growth_percent != 0) {
-        const size_t hundredth = size_min(live / 100, MOST_COUNTED_BYTES / pacer->growth_percent);
-        return size_max(hundredth * pacer->growth_percent, CHOSEN_LEAST_GROWTH);
-    }
-    return generous ? size_max(live / 100 * LIMITED_GROWTH_PERCENT, LIMITED_LEAST_GROWTH)
-                    : size_max(live / 100 * DEFAULT_GROWTH_PERCENT, DEFAULT_LEAST_GROWTH);
-}
-
-void pacer_divide_room(struct mutator *m) {
-    neap_heap *const heap = m->heap;
-    struct pacer *const pacer = &heap->pacer;
-    const size_t fixed = heap->options.young_budget;
-    /* Deep stacks and big tables take as long to scan as objects do. */
-    const size_t lasting = size_less(pacer->live + heap->footprint.tables,
-                                     pacer->resurrected + heap->roots.finalizers.bytes);
-    const size_t room = allowance(pacer, lasting, pacer->limit_was_given) + 2 * fixed;
-    const size_t left = size_less(capacity(m), pacer->live);
-    /* A frame may build something large that dies with it, and an arena that resets stays small. */
-    const bool has_frames = heap->options.step == NEAP_STEP_FRAMES && fixed == 0;
-    const bool spends_limit = pacer->limit_was_given && pacer->growth_percent == 0;
-    const size_t least = spends_limit           ? FRAMES_LEAST_NURSERY
-                         : pacer->mostly_resets ? room + room / 4
-                                                : 0;
-    const size_t extra = has_frames ? size_less(least, room / 3) : 0;
-    pacer->goal = pacer->live + size_min(room + extra + extra / 4, left - headroom(left));
-    const size_t quick =
-        is_sliced(heap)
-            ? size_max(heap->options.pause_microseconds * (size_t)PROMOTED_PER_MICROSECOND,
-                       LEAST_NURSERY)
-            : SIZE_MAX;
-    const size_t share =
-        fixed != 0 ? fixed
-                   : size_min(size_min(room / 3 + extra, (left - headroom(left)) / 3), quick);
-    const size_t affordable = pacer_young_cap(m) / 4 * 3 * heap->world.made;
-    const bool wanted = heap->options.step != NEAP_STEP_STABLE && affordable >= LEAST_NURSERY;
-    pacer->nursery = wanted ? size_min(share, affordable) : 0;
-}
-
-void pacer_plan(struct mutator *m) {
-    neap_heap *const heap = m->heap;
-    struct pacer *const pacer = &heap->pacer;
-    const size_t outside = pacer_outside(pacer);
-    pacer_divide_room(m);
-    pacer->tables = heap->footprint.tables;
-    pacer->occupied = pages_occupied(&heap->stable);
-    pacer->external_trigger =
-        outside + size_max(allowance(pacer, pacer->live + outside, false), CHOSEN_LEAST_GROWTH);
-    pacer->reset_trigger =
-        pacer->resets + (size_max(4 * pacer->live, 8 * MIB) << pacer->idle_fulls);
-}
-
-void pacer_start(struct mutator *m, const neap_options *options) {
-    struct pacer *const pacer = &m->heap->pacer;
-    pacer->limit_was_given = options->limit != 0 && options->limit != NEAP_NO_LIMIT;
-    pacer->growth_percent = options->growth_percent;
-    pacer_plan(m);
-    pacer_choose_space(m);
+    return size_max(size_less(pacer->goal, young), pacer->live + pacer_growth(pacer) / 4);
 }
 
 void pacer_trim_regions(struct mutator *m) {
@@ -236,23 +176,6 @@ void pacer_trim_regions(struct mutator *m) {
     if (charged > 2 * nursery + 2 * HUGE_PAGE_BYTES) {
         young_trim(m, charged - nursery);
     }
-}
-
-void pacer_after_full(struct mutator *m, size_t resurrected, bool found_dead) {
-    neap_heap *const heap = m->heap;
-    struct pacer *const pacer = &heap->pacer;
-    const bool was_for_resets = pacer->resets >= pacer->reset_trigger;
-    pacer->idle_fulls =
-        found_dead ? 0 : (uint32_t)size_min(pacer->idle_fulls + was_for_resets, MOST_DOUBLINGS);
-    pacer->live = bytes_in_use(m);
-    pacer->resurrected = resurrected;
-    const uint64_t allocated = bytes_allocated(m);
-    pacer->mostly_resets =
-        pacer->resets - pacer->resets_at_full > (allocated - pacer->allocated_at_full) / 2;
-    pacer->resets_at_full = pacer->resets;
-    pacer->allocated_at_full = allocated;
-    pacer->full_wanted = false;
-    pacer_plan(m);
 }
 
 bool pacer_trim(struct mutator *m, size_t most) {
@@ -267,19 +190,132 @@ bool pacer_trim(struct mutator *m, size_t most) {
     return excess > most && pages_have_idle_block(heap);
 }
 
+/* What is due. */
+
+static bool is_between_slices(const neap_heap *heap) {
+    return heap->cycle.phase != PHASE_IDLE && is_sliced(heap);
+}
+
+/* The stable space's use, and the tables' growth since the plan. */
+static size_t progress(const struct mutator *m) {
+    return stable_used(m) + size_less(m->heap->footprint.tables, m->heap->pacer.tables);
+}
+
+/* The progress at which a full collection, or the next slice of one, is due. */
+static size_t full_trigger(const struct mutator *m) {
+    const neap_heap *const heap = m->heap;
+    const struct pacer *const pacer = &heap->pacer;
+    if (pacer->paused) {
+        return SIZE_MAX;
+    }
+    if (!is_sliced(heap) || young_is_frozen(&m->young)) {
+        return stable_goal(m);
+    }
+    return heap->cycle.phase != PHASE_IDLE ? pacer->next_slice
+                                           : pacer->live + (stable_goal(m) - pacer->live) / 8 * 5;
+}
+
+/* The bytes of whole units and of tables that have been taken since the plan. */
+static size_t units_taken(const neap_heap *heap) {
+    return size_less(pages_occupied(&heap->stable) + heap->footprint.tables,
+                     heap->pacer.occupied + heap->pacer.tables);
+}
+
+static bool lacks_headroom(const struct mutator *m) {
+    return pacer_spare(m) < headroom(m) + (m->young.active ? m->heap->pacer.nursery : 0);
+}
+
+bool pacer_units_are_scarce(const struct mutator *m) {
+    const neap_heap *const heap = m->heap;
+    return lacks_headroom(m) ||
+           (!pages_have_idle_block(heap) && pages_occupied(&heap->stable) > heap->pacer.goal);
+}
+
+bool pacer_can_wait(const struct mutator *m) {
+    return pacer_spare(m) > headroom(m) / 2 + m->heap->pacer.nursery;
+}
+
+bool pacer_is_out_of_room(const struct mutator *m) {
+    return units_taken(m->heap) != 0 && pacer_spare(m) < headroom(m) / 4;
+}
+
+/* Free runs that suit no request do not count as used, so units can run out before the goal. A
+ * collection is worth it then once half of the planned growth, or of the units, has gone. */
+static bool is_crowded(const struct mutator *m) {
+    const struct pacer *const pacer = &m->heap->pacer;
+    if (is_between_slices(m->heap)) {
+        return pacer_is_out_of_room(m);
+    }
+    const size_t taken = units_taken(m->heap);
+    return taken != 0 && lacks_headroom(m) &&
+           (stable_used(m) > pacer->live + pacer_growth(pacer) / 2 || pacer_spare(m) < taken);
+}
+
+bool pacer_full_is_due(const struct mutator *m, size_t bytes) {
+    const struct pacer *const pacer = &m->heap->pacer;
+    const bool is_wanted = pacer->full_wanted || pacer_outside(pacer) > pacer->external_trigger;
+    return is_crowded(m) || (is_wanted && !pacer->paused) || progress(m) + bytes > full_trigger(m);
+}
+
+bool pacer_minor_is_due(const struct mutator *m, size_t bytes) {
+    const struct young *const young = &m->young;
+    const size_t budget = pacer_young_budget(m);
+    const size_t logs =
+        young->log.count * sizeof(uint64_t) + young->weak.count * sizeof(struct weak_entry);
+    return young->active &&
+           (young_used(young) + bytes >= budget || logs >= budget / 2 || log_is_busy(young));
+}
+
+void pacer_steer(struct mutator *m) {
+    struct pacer *const pacer = &m->heap->pacer;
+    size_t used = size_min(full_trigger(m), SIZE_MAX / 2);
+    if (m->heap->stint.end != 0) {
+        used = size_min(used, stable_used(m) + size_less(m->heap->stint.end, bytes_allocated(m)));
+    }
+    if (young_bytes(&m->young) != 0 || m->young.active) {
+        /* Past this, the allocator must see that the young objects keep their reserve. */
+        const size_t young = m->young.active ? pacer_young_cap(m) : young_bytes(&m->young);
+        used = size_min(used, size_less(capacity(m), young_reserve(m, young) + UNIT_BYTES));
+    }
+    pacer->trigger = used + runs_left(&m->runs) + 1;
+}
+
+/* The events. */
+
+void pacer_start(struct mutator *m, const neap_options *options) {
+    struct pacer *const pacer = &m->heap->pacer;
+    pacer->limit_was_given = options->limit != 0 && options->limit != NEAP_NO_LIMIT;
+    pacer->growth_percent = options->growth_percent;
+    pacer_plan(m);
+    stint_choose_space(m);
+}
+
+void pacer_after_full(struct mutator *m, size_t resurrected, bool found_dead) {
+    struct pacer *const pacer = &m->heap->pacer;
+    const uint64_t allocated = bytes_allocated(m);
+    const bool was_for_resets = pacer->resets >= pacer->reset_trigger;
+    pacer->idle_fulls =
+        found_dead ? 0 : (uint32_t)size_min(pacer->idle_fulls + was_for_resets, MOST_DOUBLINGS);
+    pacer->mostly_resets =
+        pacer->resets - pacer->resets_at_full > (allocated - pacer->allocated_at_full) / 2;
+    pacer->resets_at_full = pacer->resets;
+    pacer->allocated_at_full = allocated;
+    pacer->live = bytes_in_use(m);
+    pacer->resurrected = resurrected;
+    pacer->full_wanted = false;
+    pacer_plan(m);
+}
+
 void pacer_after_slice(struct mutator *m, size_t marked_bytes) {
     neap_heap *const heap = m->heap;
     struct pacer *const pacer = &heap->pacer;
-    const size_t used = stable_used(m) + size_less(heap->footprint.tables, pacer->tables);
-    /* Everything that is in use may be live. A slice that marked little says nothing of the rest.
-     */
-    const size_t unmarked = heap->cycle.phase == PHASE_MARKING
-                                ? size_less(stable_used(m), cycle_marked_bytes(heap))
-                                : 0;
-    const size_t slices = unmarked / size_max(marked_bytes, 64 * KIB) + 8;
-    const size_t spacing = size_min(size_less(stable_goal(m), used) / slices,
-                                    heap->cycle.phase == PHASE_MARKING ? SIZE_MAX : MIB);
-    pacer->next_slice = used + size_max(spacing, LEAST_SLICE_SPACING);
+    const bool is_marking = heap->cycle.phase == PHASE_MARKING;
+    /* Everything that is in use may be live. */
+    const size_t unmarked = is_marking ? size_less(stable_used(m), cycle_marked_bytes(heap)) : 0;
+    const size_t slices = unmarked / size_max(marked_bytes, LEAST_SLICE_MARKING) + SPARE_SLICES;
+    const size_t spacing =
+        size_min(size_less(stable_goal(m), progress(m)) / slices, is_marking ? SIZE_MAX : MIB);
+    pacer->next_slice = progress(m) + size_max(spacing, LEAST_SLICE_SPACING);
     pacer->full_wanted = false;
     if (heap->cycle.phase != PHASE_IDLE) {
         pacer->external_trigger = pacer_outside(pacer) + size_max(spacing, MIB);
@@ -288,84 +324,36 @@ void pacer_after_slice(struct mutator *m, size_t marked_bytes) {
     young_steer(m);
 }
 
-void pacer_after_minor(struct mutator *m, struct survival survival) {
-    struct pacer *const pacer = &m->heap->pacer;
-    /* What boundaries gave back meanwhile would have gone to the stable space too. */
-    const size_t reset = pacer->resets - pacer->resets_at_minor;
-    pacer->resets_at_minor = pacer->resets;
-    if (survival.young < pacer->nursery / 2 || survival.young < LEAST_NURSERY) {
-        return;
-    }
-    if (survival.promoted <= (survival.young + reset) / 2) {
-        pacer->failed_minors = 0;
-        return;
-    }
-    /* One such collection may be a program building what it will keep. */
-    if (pacer->failed_minors != 0) {
-        pacer->stint_end = bytes_allocated(m) + (survival.young << (2 * pacer->failed_minors));
-    }
-    pacer->failed_minors = (uint32_t)size_min(pacer->failed_minors + 1, MOST_FAILED_MINORS);
-}
-
-bool pacer_stint_is_over(const struct mutator *m) {
-    return m->heap->pacer.stint_end != 0 && bytes_allocated(m) >= m->heap->pacer.stint_end;
-}
-
-void pacer_set_space(struct mutator *m, bool uses_regions) {
-    m->heap->pacer.uses_regions = uses_regions;
-    EACH_MUTATOR(each, m->heap) {
-        young_set_active(each, uses_regions);
-    }
-}
-
-void pacer_choose_space(struct mutator *m) {
-    struct pacer *const pacer = &m->heap->pacer;
-    if (pacer_stint_is_over(m)) {
-        pacer->stint_end = 0;
-    }
-    pacer_set_space(m, pacer->stint_end == 0 && pacer->nursery != 0);
-}
-
-void pacer_start_stint(struct mutator *m, size_t bytes) {
-    struct pacer *const pacer = &m->heap->pacer;
-    pacer->stint_end = size_max(pacer->stint_end, bytes_allocated(m) + bytes);
-    pacer_choose_space(m);
-}
-
 void pacer_want_full(struct mutator *m) {
     m->heap->pacer.full_wanted = true;
     poll_request(m);
 }
 
+static bool could_find_dead(const neap_heap *heap) {
+    return heap->has_weak_slots || heap->roots.attached != NULL || heap->roots.droppable.count != 0;
+}
+
 void pacer_after_resets(struct mutator *m, size_t bytes) {
-    neap_heap *const heap = m->heap;
-    struct pacer *const pacer = &heap->pacer;
-    const uint64_t reset = bytes_reset(m);
-    const bool could_find_dead =
-        heap->has_weak_slots || heap->roots.attached != NULL || heap->roots.droppable.count != 0;
+    struct pacer *const pacer = &m->heap->pacer;
     const bool is_time_to_look = pacer->resets % RESET_CREDIT + bytes >= RESET_CREDIT;
     pacer->resets += bytes;
     if (!is_time_to_look) {
         return;
     }
-    if (heap->cycle.phase != PHASE_IDLE && is_sliced(heap)) {
+    if (is_between_slices(m->heap)) {
         poll_request(m);
-    } else if (could_find_dead && pacer->resets >= pacer->reset_trigger) {
+    } else if (could_find_dead(m->heap) && pacer->resets >= pacer->reset_trigger) {
         pacer_want_full(m);
     }
+    const uint64_t reset = bytes_reset(m);
     if (reset - m->young.reset_at_overrun > 4 * m->young.regions[REGION_ARENA].span.charged) {
         m->young.reset_at_overrun = reset;
         pacer_trim_regions(m);
     }
 }
 
-void pacer_watch(struct mutator *m, size_t bytes) {
-    struct pacer *const pacer = &m->heap->pacer;
-    pacer->unwatched += size_min(bytes, WATCH_BYTES);
-    if (pacer->unwatched < WATCH_BYTES) {
-        return;
-    }
-    pacer->unwatched = 0;
+void pacer_look(struct mutator *m) {
+    m->heap->pacer.unwatched = 0;
     young_steer(m);
     if (!pacer_full_is_due(m, 0)) {
         return;
@@ -374,5 +362,13 @@ void pacer_watch(struct mutator *m, size_t bytes) {
     if (m->heap->options.step == NEAP_STEP_STABLE) {
         m->heap->pacer.trigger = 0;
         mutator_steer(m);
+    }
+}
+
+void pacer_watch(struct mutator *m, size_t bytes) {
+    struct pacer *const pacer = &m->heap->pacer;
+    pacer->unwatched += size_min(bytes, WATCH_BYTES);
+    if (pacer->unwatched >= WATCH_BYTES) {
+        pacer_look(m);
     }
 }

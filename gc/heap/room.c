@@ -2,13 +2,10 @@
  * units of memory and not on free runs, unless it has found a run that is long enough. */
 #include "gc/heap/collect.h"
 
-/* For the rounding of the arena and of large objects, and for a block that is only begun. */
 enum {
-    SLACK_BYTES = 3 * UNIT_BYTES
-};
-
-enum {
-    SMALL_OBJECT_BYTES = 256
+    /* For the rounding of the arena and of large objects, and for a block that is only begun. */
+    SLACK_BYTES = 3 * UNIT_BYTES,
+    SMALL_OBJECT_BYTES = 256,
 };
 
 struct wants {
@@ -34,8 +31,7 @@ static bool has_room(struct mutator *m, size_t bytes) {
         return bytes == 0;
     }
     if (!m->young.active) {
-        return bytes <=
-               size_less(pacer_room(m), 2 * used * m->heap->world.made + PROMOTION_SLACK_BYTES);
+        return bytes <= size_less(pacer_room(m), young_reserve(m, used));
     }
     /* A minor collection may have to read all of it, which a pause target does not allow. */
     const bool is_brief = m->heap->options.pause_microseconds == 0 ||
@@ -48,8 +44,8 @@ static bool take_room(struct mutator *m, size_t bytes) {
     if (bytes > m->heap->footprint.limit) {
         return false;
     }
-    if (m->heap->pacer.uses_regions && all_young_used(m->heap) == 0) {
-        pacer_start_stint(m, bytes);
+    if (m->heap->stint.uses_regions && all_young_used(m->heap) == 0) {
+        stint_start(m, bytes);
     }
     return !m->young.active && (has_room(m, bytes) || stable_can_place(m, bytes));
 }

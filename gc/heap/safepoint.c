@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-/* The share of the pause target that a slice plans to use. Its last steps may overrun that. */
 enum {
+    /* The share of the pause target that a slice plans to use. Its last steps may overrun that. */
     SLICE_NANOSECONDS_PER_MICROSECOND = 600,
     SPLIT_WORDS_PER_MICROSECOND = 64, /* a word may be the first of a page that is not resident */
 };
@@ -40,7 +40,7 @@ static void end_pause(struct mutator *m, neap_slots handed, struct pause pause, 
 void collect(struct mutator *m, neap_collection collection, neap_slots handed) {
     STOPPED(m, handed);
     const bool is_minor = collection == NEAP_COLLECT_MINOR && collect_minor_is_possible(m);
-    if (is_minor && !m->heap->pacer.uses_regions && !pacer_stint_is_over(m)) {
+    if (is_minor && !m->heap->stint.uses_regions && !stint_is_over(m)) {
         return;
     }
     const struct pause pause = begin_pause(m, handed);
@@ -111,7 +111,7 @@ static enum due find_due(const struct mutator *m) {
     if (pacer_full_is_due(m, 0) || slice_is_welcome(m)) {
         return DUE_FULL;
     }
-    const bool stint_ends = pacer_stint_is_over(m) && !young_is_frozen(&m->young);
+    const bool stint_ends = stint_is_over(m) && !young_is_frozen(&m->young);
     return stint_ends || pacer_minor_is_due(m, NEAP_MAX_INLINE_BYTES) ? DUE_MINOR : DUE_NOTHING;
 }
 
@@ -122,7 +122,7 @@ static bool can_wait_for_split(struct mutator *m) {
     struct log *const log = &m->young.log;
     const size_t held = stable_used(m) + m->heap->footprint.tables + pacer_outside(pacer);
     if (log->waits_until == 0) {
-        log->waits_until = held + (pacer->goal - pacer->live);
+        log->waits_until = held + pacer_growth(pacer);
     }
     return held <= log->waits_until && young_used(&m->young) <= 2 * m->young.budget &&
            !pacer_is_out_of_room(m);
