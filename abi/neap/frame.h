@@ -39,8 +39,7 @@ typedef struct neap_frame_place {
 } neap_frame_place;
 
 /* Called during an allocation, a boundary or a poll, when the frame's references are valid. It may
- * read objects, but not allocate, store or collect. The text that it points to is copied at once.
- */
+ * read objects, but not allocate, store or collect. What it points to is copied at once. */
 typedef void neap_frame_describer(const neap_frame *frame, const neap_word *locals,
                                   neap_frame_place *place);
 

@@ -55,9 +55,8 @@ typedef struct neap_options {
     /* The most memory that the heap may hold, with its regions, stacks and tables. By default,
      * three quarters of the container's limit or of the machine's memory. */
     size_t limit;
-    /* How far the heap grows past its live data between full collections. It grows by at least 4
-     * MiB. The default is 60 and at least 1 MiB or, under a limit that was given, 700 and at least
-     * 32 MiB. */
+    /* How far the heap grows past its live data between full collections, 4 MiB at least.
+     * The default is 60 and at least 1 MiB or, if a limit was given, 700 and at least 32 MiB. */
     uint32_t growth_percent;
     size_t young_budget;      /* fixes what is otherwise a share of the heap */
     size_t address_space;     /* reserved at the start; bounds the heap for good */
@@ -97,7 +96,8 @@ NEAP_API neap_mutator *neap_heap_mutator(neap_heap *heap);
 /* The step that the heap runs at. */
 NEAP_API neap_step neap_heap_step(const neap_heap *heap);
 
-/* Changes the limit. Returns NEAP_BAD_ARGUMENT if the heap already holds more. Never collects. */
+/* Changes the limit, up to what the heap's address space allows, which neap_stats.limit then shows.
+ * Returns NEAP_BAD_ARGUMENT if the heap already holds more. Never collects. */
 NEAP_API neap_status neap_heap_set_limit(neap_mutator *mutator, size_t limit);
 
 /* Changes `neap_options.growth_percent` from the next collection on. Returns the old value. */
@@ -123,11 +123,11 @@ NEAP_API uint32_t neap_heap_set_pause(neap_mutator *mutator, uint32_t microsecon
  * does the whole of one. It may move objects, and cannot fail. */
 NEAP_API bool neap_collect_step(neap_mutator *mutator, uint64_t nanoseconds);
 
-/* Tells the pacer that memory owned by heap objects, but outside the heap, grew or shrank. Each
- * full collection recounts what objects with an `owned_bytes` operation hold, so charge their
- * growth alone; release anything else with a negative `bytes`. Never collects. */
+/* Tells the pacer that memory owned by heap objects, but outside the heap, grew or shrank. It
+ * counts until it is released with a negative `bytes`. Never collects. */
 NEAP_API void neap_external_charge(neap_mutator *mutator, ptrdiff_t bytes);
-/* The same, for growth of what an object's `owned_bytes` operation reports. */
+/* The same, for growth of what an object's `owned_bytes` operation reports. That needs no release,
+ * since each full collection counts it again. */
 NEAP_API void neap_external_owned(neap_mutator *mutator, size_t bytes);
 
 /* Totals since the heap was made, and then the present state. Sizes include headers. */
@@ -151,8 +151,7 @@ typedef struct neap_stats {
     uint64_t frames_scanned;
     uint64_t log_entries_read;
     uint64_t objects_marked;
-    uint64_t
-        objects_marked_by_helpers; /* the part of those that other threads marked, which varies */
+    uint64_t objects_marked_by_helpers; /* the part that other threads marked, which varies */
     uint64_t mark_steps; /* objects, slices and weak entries that full collections handled */
     uint64_t longest_slice_words;
 

@@ -1,5 +1,4 @@
-/* Roots: C locals, globals, handles and callbacks over a client's own stack. No call here collects.
- */
+/* Roots: C locals, globals, handles and callbacks over a client's stack. None of it collects. */
 #ifndef NEAP_ROOTS_H
 #define NEAP_ROOTS_H
 

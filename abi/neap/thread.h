@@ -43,8 +43,7 @@ NEAP_INLINE void neap_atomic_store(neap_mutator *mutator, neap_word *slot, neap_
     neap_atomic_exchange(mutator, slot, word, repr);
 }
 
-/* Stores `word` if the slot holds `*expected`. Otherwise returns false, with what it holds there.
- */
+/* Stores `word` if the slot holds `*expected`. Otherwise returns false, with its word there. */
 NEAP_API bool neap_atomic_compare_exchange(neap_mutator *mutator, neap_word *slot,
                                            neap_word *expected, neap_word word, neap_repr repr);
 

@@ -15,8 +15,7 @@ typedef struct neap_weakness {
     /* The slot keeps a target that is resurrected for its finalizer, until it dies again. */
     bool after_finalizers;
     /* Optional. Called once the slot is zero, with the object whose trace function reported it, or
-     * null for a root callback. It may write scalars and nulls to what that reports, and no more.
-     */
+     * null for a root callback. It may write only scalars and nulls, to what that reports. */
     void (*cleared)(neap_object *holder, neap_word *slot);
 } neap_weakness;
 

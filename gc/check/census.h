@@ -6,8 +6,7 @@
 
 #define CENSUS_NOWHERE SIZE_MAX
 
-/* Numbers the words that are in use, the stable space's first, so that bitmaps over them are dense.
- */
+/* Numbers the words in use, the stable space's first, so that bitmaps over them are dense. */
 struct census {
     struct mutator *m;
     size_t stable_words;

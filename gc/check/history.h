@@ -1,7 +1,6 @@
 /* Where objects were allocated, and where they were moved or freed.
  *
- * It follows the objects that it is told of and no others, and forgets what it has no memory for.
- */
+ * It follows only the objects that it is told of, and forgets what it has no memory for. */
 #ifndef GC_CHECK_HISTORY_H
 #define GC_CHECK_HISTORY_H
 

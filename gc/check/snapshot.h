@@ -17,8 +17,7 @@ struct snapshot {
     struct map next;
 };
 
-/* Has an inspection compare with the snapshot, if there is one, and take the next if it `renews`.
- */
+/* Has an inspection compare with the snapshot, if any, and take the next if it `renews`. */
 void snapshot_begin(struct snapshot *snapshot, const struct mutator *m,
                     struct inspection *inspection, bool renews);
 /* Returns the work that it added. */

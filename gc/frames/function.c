@@ -2,8 +2,7 @@
  *
  * A boundary that copies much of what it vacates makes its function wait for more bytes next time,
  * and returns that keep adopting make it parent_thin. Neither state sees anything more, so a
- * collection, which shows that garbage is piling up, has the function try again, ever more rarely.
- */
+ * collection, a sign that garbage is piling up, has the function try again, ever more rarely. */
 #include "gc/heap/heap.h"
 
 #include <string.h>

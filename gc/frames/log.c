@@ -64,8 +64,7 @@ bool log_holder_is_above(const struct mutator *m, uint64_t entry, const struct m
     return young_is_above(&m->young, entry_address(entry), marks);
 }
 
-/* Blanks all but the newest entry for each slot: an older one may lie in a part that is not read.
- */
+/* Blanks all but each slot's newest entry: an older one may lie in a part that is not read. */
 static bool blank_duplicates(struct mutator *m) {
     struct log *const log = &m->young.log;
     struct map seen = {0};

@@ -157,7 +157,7 @@ struct part *part_make(struct mutator *m);
 /* The barrier's work, for a young value. Without room for the entry, it freezes the regions. */
 void log_add(struct mutator *m, uint64_t entry);
 void log_add_whole(struct mutator *m, const neap_object *holder);
-/* Does a pause's share of replacing the entries for long arrays. Returns whether more is left. */
+/* Does a pause's share of replacing the entries for long arrays. Returns false if none was left. */
 bool log_split_arrays(struct mutator *m, size_t words);
 /* Adds an entry's holder to a summary. */
 void log_note(const struct mutator *m, struct summary *summary, uint64_t entry);

@@ -11,10 +11,17 @@ enum {
 
 typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_word;
 
-size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len) {
-    uint32_t payload = 0;
+static bool check_is_value(struct mutator *m, const neap_layout *layout) {
     if (layout->spec.shape == NEAP_SHAPE_FREE) {
         fail(m, NEAP_BAD_ARGUMENT, "layout '%.120s' is not a value", layout->spec.name);
+        return false;
+    }
+    return true;
+}
+
+size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len) {
+    uint32_t payload = 0;
+    if (!check_is_value(m, layout)) {
         return 0;
     }
     if (!neap_layout_try_payload_words(layout, len, &payload)) {
@@ -306,8 +313,7 @@ neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *desc
 neap_object *neap_alloc_box(neap_mutator *mutator, const neap_layout *layout,
                             const neap_word *words) {
     struct mutator *const m = inner(mutator);
-    if (layout->spec.shape == NEAP_SHAPE_FREE) {
-        fail(m, NEAP_BAD_ARGUMENT, "layout '%.120s' is not a value", layout->spec.name);
+    if (!check_is_value(m, layout)) {
         return NULL;
     }
     return allocate(m,

@@ -87,8 +87,7 @@ static bool may_go_on(struct allowance *allowance, size_t steps) {
                                     : allowance->steps != 0;
 }
 
-/* The steps that end marking cannot be divided, so they wait for a slice that has most of its time.
- */
+/* The end of marking cannot be divided, so it waits for a slice that has most of its time. */
 static bool has_time_to_finish(const struct allowance *allowance) {
     return allowance->deadline == 0 ||
            os_nanoseconds() - allowance->start <=
@@ -191,8 +190,7 @@ static void finish_marking(struct marker *marker, neap_slots handed) {
         }
     }
     marker_drain(marker);
-    /* Without the client's promise, a slot that was weak when it was scanned may be strong by now.
-     */
+    /* Without the client's promise, a slot that was weak when scanned may be strong by now. */
     marker->missed_waiters |= !heap->options.loads_weak_slots;
     /* Quarantine marks the dead that it holds, which later slices would take for living. */
     const bool clears_later =

@@ -3,8 +3,7 @@
  * The invariant: an unmarked stable object that is reachable can be reached from the mark stack, a
  * mutator's shades, a young object, or a root or frame that the end of the cycle reads again. The
  * barrier keeps it by shading each stable value that is stored, and promotion by pushing each copy.
- * So overwriting a reference and reading a weak one cost nothing, and new objects begin unmarked.
- */
+ * So overwriting a reference and reading a weak one are free, and new objects begin unmarked. */
 #ifndef GC_HEAP_CYCLE_H
 #define GC_HEAP_CYCLE_H
 

@@ -36,8 +36,7 @@ struct settings {
     struct option_text profiles[NEAP_REPORT_COUNT];
 };
 
-/* Applies `options->text`, then NEAP_OPTIONS. Returns NEAP_BAD_OPTION, with the cause in `error`.
- */
+/* Applies `options->text`, then NEAP_OPTIONS. Fails with NEAP_BAD_OPTION, in `error` too. */
 neap_status options_resolve(neap_options *options, struct settings *settings, neap_error *error);
 
 /* Takes the quotes off a path. Returns false, with errno set, if it is too long. */

@@ -70,8 +70,7 @@ struct decoding {
 #define LAYOUT_TABLE_ROW_BYTES (sizeof(struct plan) + sizeof(struct layout *))
 
 struct layout_table {
-    /* These two lie in reserved addresses and never move, so any mutator may read them at any time.
-     */
+    /* These two lie in reserved addresses and never move, so they can be read with no lock. */
     struct plan *plans;
     struct layout **layouts;
     uint32_t count;

@@ -1,5 +1,4 @@
-/* Every reason to refuse a layout. Each message names the layout and, if there is one, the field.
- */
+/* Every reason to refuse a layout. Each message names the layout and any field at fault. */
 #include "gc/layout/validate.h"
 
 #include "gc/heap/heap.h"

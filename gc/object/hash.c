@@ -2,8 +2,7 @@
  *
  * A fixed-size object keeps its hash in its header. A young object that needs `len` keeps it in a
  * table until it is copied, and then in a word after its payload. One that never moves can go by
- * its address. The table is never told of deaths: only the header says whether an entry is valid.
- */
+ * its address. The table is never told of deaths: only the header says if an entry is valid. */
 #include "gc/object/hash.h"
 
 static uint32_t spread(uint64_t value) {

@@ -21,7 +21,7 @@ struct stable {
     size_t occupied_units;
     size_t resident_units;
     size_t hollow_pages;
-    /* Where each search goes on from. They only advance between collections. */
+    /* Where each search goes on from. They only advance, until something is freed. */
     size_t next_unswept; /* for a block of any class */
     size_t next_resident;
     size_t next_absent;
@@ -44,8 +44,7 @@ struct aim {
 
 /* A mutator's supply of free words. */
 struct runs {
-    neap_run
-        *cursors; /* the mutator's public ones, or `parked` while inline paths may not use them */
+    neap_run *cursors; /* the public ones, or `parked` while inline paths may not use them */
     neap_run parked[NEAP_RUN_CLASSES];
     struct stream streams[NEAP_RUN_CLASSES];
     size_t taken; /* what `stable.used` has yet to be told, modulo 2^64 */
@@ -87,7 +86,6 @@ void pages_free_large(neap_heap *heap);
 void pages_sort_block(neap_heap *heap, size_t index);
 /* Gives back at least `bytes` of free units, if there are that many. */
 void pages_trim(neap_heap *heap, size_t bytes);
-
 /* The last resort: gives back `bytes` of the free pages inside blocks that await sweeping. */
 void pages_hollow(neap_heap *heap, size_t bytes);
 /* Takes such a block's pages back, before its runs are used. */

@@ -1,15 +1,13 @@
 /* Weak slots are cleared in the pause that ends marking or, if the client loads them as it should,
  * in slices after it. Until the last of those no dead object's memory is used again: allocation
- * takes only empty blocks and pages, so a slot's target is dead if it is unmarked and not there. */
+ * takes only empty blocks and pages, so a target is dead if it is unmarked and not in those. */
 #include "gc/trace/clear.h"
 
 #include "gc/trace/mark.h"
 
 static bool is_dead(const neap_heap *heap, const neap_word *slot, const neap_weakness *weakness) {
     const struct space *const space = &heap->space;
-    const uintptr_t target = neap_repr_may_be_ref(weakness->repr)
-                                 ? slot_target(&heap->layouts, slot, weakness->repr)
-                                 : 0;
+    const uintptr_t target = reported_target(heap, slot, weakness->repr);
     if (heap->cycle.phase != PHASE_CLEARING) {
         return !space_is_live(space, target);
     }

@@ -32,8 +32,7 @@ struct copier {
 void copier_start(struct copier *copier, struct mutator *m, const struct tracer_class *class);
 void copier_count_work(const struct copier *copier);
 
-/* Copies an object that is aligned, hashed, pinned, empty or large, and returns its new reference.
- */
+/* Copies an object that is aligned, hashed, pinned, empty or large, and returns the copy. */
 uintptr_t copier_copy_rare(struct copier *copier, neap_word *header, bool promotes);
 /* The tracer's operation on weak slots: they wait in the weak log until copying is done. */
 void copier_defer_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness);

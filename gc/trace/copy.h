@@ -15,8 +15,7 @@ struct evacuation {
 };
 
 /* Copies the survivors, lowers the regions, and leaves above `from` the entries whose slots still
- * hold young values. Returns false, with nothing changed, if there is no room for the worst case.
- */
+ * hold young values. Returns false, with nothing changed, without room for the worst case. */
 bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied);
 
 /* These promote every survivor but the pinned ones, for which pages_promise must have found room,

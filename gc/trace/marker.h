@@ -55,8 +55,7 @@ struct marker {
     size_t resurrected_words;
     uint32_t first_grey; /* a unit's index, plus one */
     VECTOR(struct deep_stack) deep_stacks;
-    struct map *
-        keys; /* KEY_TABLES of them, or none: from each unmarked key to its last waiter, plus one */
+    struct map *keys; /* KEY_TABLES or none: from each unmarked key to its last waiter, plus one */
     VECTOR(struct waiter) waiters;
     bool met_waiters;     /* a helper did, and left the holder grey for the leader */
     bool defers_waiters;  /* helpers cannot share those two, so the roots will be traced again */

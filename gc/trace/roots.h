@@ -29,9 +29,8 @@ struct roots {
     VECTOR(struct root_callback) callbacks;
     VECTOR(neap_object *) droppable; /* those with a drop or owned_bytes */
     struct pool finalizers;
-    struct finalizer *attached; /* newest first */
-    struct finalizer
-        *condemned; /* found dead, in order, and waiting for weak slots to be cleared */
+    struct finalizer *attached;  /* newest first */
+    struct finalizer *condemned; /* found dead, in order, until weak slots are cleared */
     struct finalizer *queued;
     struct finalizer *last_queued;
     size_t queued_count;

@@ -39,4 +39,10 @@ void trace_elements(neap_tracer *tracer, neap_object *object, size_t first, size
 /* Reports what the layout says of the first `count` words of a payload. */
 void trace_words(neap_tracer *tracer, const neap_layout *layout, neap_word *words, size_t count);
 
+/* The address in a slot that a client reported, which may be of any representation, or zero. */
+static inline uintptr_t reported_target(const neap_heap *heap, const neap_word *slot,
+                                        neap_repr repr) {
+    return neap_repr_may_be_ref(repr) ? slot_target(&heap->layouts, slot, repr) : 0;
+}
+
 #endif

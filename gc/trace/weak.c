@@ -12,11 +12,6 @@ enum {
     PASSES_WITHIN_LIMIT = 16
 };
 
-static uintptr_t target_of(const neap_tracer *tracer, const neap_word *slot, neap_repr repr) {
-    return neap_repr_may_be_ref(repr) ? slot_target(&tracer->mutator->heap->layouts, slot, repr)
-                                      : 0;
-}
-
 /* Returns whether the target is not known to be live, in which case the holder is flagged. */
 static bool note_weak(struct marker *marker, uintptr_t target) {
     const neap_object *const holder = marker->tracer.holder;
@@ -37,7 +32,7 @@ static bool note_weak(struct marker *marker, uintptr_t target) {
 void weak_visit(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness) {
     struct marker *const marker = (struct marker *)tracer;
     marker->tally.steps++;
-    note_weak(marker, target_of(tracer, slot, weakness->repr));
+    note_weak(marker, reported_target(tracer->mutator->heap, slot, weakness->repr));
 }
 
 static struct map *keys_like(const struct marker *marker, uintptr_t key) {
@@ -58,8 +53,8 @@ static struct map_entry *add_key(struct marker *marker, uintptr_t key) {
 void weak_visit_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakness *weakness,
                           neap_slots value) {
     struct marker *const marker = (struct marker *)tracer;
-    const uintptr_t key_target = target_of(tracer, key, weakness->repr);
-    const uintptr_t value_target = target_of(tracer, value.words, value.repr);
+    const uintptr_t key_target = reported_target(tracer->mutator->heap, key, weakness->repr);
+    const uintptr_t value_target = reported_target(tracer->mutator->heap, value.words, value.repr);
     marker->tally.steps++;
     marker_note(marker, value_target);
     const bool waits = note_weak(marker, key_target);

@@ -202,3 +202,13 @@ static uint64_t append_bytes(neap_mutator *mutator, size_t n) {
 Test(pins, accumulating_is_linear, .timeout = TEST_SECONDS) {
     expect_linear((neap_options){.step = NEAP_STEP_FRAMES}, append_bytes, 100000, 6);
 }
+
+TestEachStep(pins, the_default_viewer_can_be_called_by_a_client_s_own) {
+    neap_object *const ints =
+        new_object(mutator, run_of(mutator, NEAP_SHAPE_ELEMENTS, NEAP_BUILTIN_INT), 7);
+    neap_pin_view view = {0};
+    expect(!neap_pin_view_layout(mutator, ints, NEAP_PIN_FLOAT, &view));
+    expect(neap_pin_view_layout(mutator, ints, NEAP_PIN_INT, &view));
+    expect_eq(view.data, ints);
+    expect_eq(view.length, 7);
+}
