@@ -42,15 +42,30 @@ void code_close(Jit *jit) {
     }
 }
 
+static bool protect(const Jit *jit, size_t offset, size_t bytes, int access) {
+    size_t first = page_floor(offset);
+    return mprotect(jit->code + first, page_ceiling(offset + bytes) - first, PROT_READ | access) == 0;
+}
+
 bool code_commit(Jit *jit, size_t bytes) {
-    size_t first = page_floor(jit->code_used);
-    size_t span = page_ceiling(jit->code_used + bytes) - first;
-    if (mprotect(jit->code + first, span, PROT_READ | PROT_WRITE) != 0) {
+    size_t offset = jit->code_used;
+    if (!protect(jit, offset, bytes, PROT_WRITE)) {
         return false;
     }
-    memcpy(jit->code + jit->code_used, jit->draft, bytes);
+    memcpy(jit->code + offset, jit->draft, bytes);
     jit->code_used += (bytes + 15) & ~(size_t)15;
-    return mprotect(jit->code + first, span, PROT_READ | PROT_EXEC) == 0;
+    return protect(jit, offset, bytes, PROT_EXEC);
+}
+
+bool code_shortcut(Jit *jit, const Trace *trace, const Exit *exit) {
+    size_t offset = (size_t)(trace->code - jit->code);
+    if (!protect(jit, offset, trace->code_bytes, PROT_WRITE)) {
+        return false;
+    }
+    for (int i = 0; i < MAX_SHORTCUTS && exit->jumps[i] != 0; i++) {
+        target_aim_jump(jit->code + offset + exit->jumps[i], *exit->cell);
+    }
+    return protect(jit, offset, trace->code_bytes, PROT_EXEC);
 }
 
 void code_discard(Jit *jit) {

@@ -153,11 +153,9 @@ static bool execute(Jit *jit) {
     return instruction_execute(vm);
 }
 
-/* The frame's own registers were not written back, so its results become all that it holds. */
 static bool finish_return(Vm *vm, uint32_t count) {
     neap_frame *frame = vm->mutator->frame;
-    frame->ip |= FRAME_NATIVE | FRAME_HIDDEN;
-    frame->client = count;
+    frame_abandon(frame, count);
     return control_return(vm, frame_start(vm->mutator, frame), (int)count);
 }
 

@@ -97,8 +97,7 @@ static bool push_frames(Jit *jit, const Ir *ir, const Snapshot *snapshot, const 
 }
 
 void exit_fail(Vm *vm) {
-    vm->mutator->frame->ip |= FRAME_NATIVE | FRAME_HIDDEN;
-    vm->mutator->frame->client = 0;
+    frame_abandon(vm->mutator->frame, 0);
     vm_out_of_memory(vm);
 }
 

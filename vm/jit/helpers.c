@@ -21,6 +21,13 @@ void *allocate_slowly(Vm *vm, uint64_t header, size_t bytes) {
                       header >> NEAP_HEADER_LEN_SHIFT);
 }
 
+Value *return_slowly(neap_mutator *mutator, uint32_t count) {
+    uint32_t word = mutator->frame->bp;
+    frame_abandon(mutator->frame, count);
+    neap_frame_return_slow(mutator, value_slots((Value *)(mutator->stack + word), count));
+    return (Value *)(mutator->stack + word);
+}
+
 static double power(double base, double exponent) {
     return float_power(base, exponent);
 }
@@ -211,8 +218,18 @@ static int64_t store(Jit *jit, Table *table, Value key, Value value) {
 }
 
 static int64_t store_integer(Jit *jit, Table *table, int64_t key, Value value) {
-    return table_try_set_integer(jit->vm, table, key, value) ||
-           store(jit, table, value_integer(key), value);
+    Vm *vm = jit->vm;
+    if (table_try_set_integer(vm, table, key, value)) {
+        return true;
+    }
+    /* With this much of the arena left, the table cannot fail to grow. */
+    size_t bytes = 8 * sizeof(Entry) * (table_capacity(table) + 2);
+    if (table->hash || (uintptr_t)vm->mutator->top + bytes > (uintptr_t)vm->mutator->limit ||
+        bytes > NEAP_MAX_INLINE_BYTES) {
+        return store(jit, table, value_integer(key), value);
+    }
+    table_set_integer_slow(vm, table, key, value);
+    return true;
 }
 
 static int64_t store_string(Jit *jit, Table *table, String *key, Value value) {

@@ -75,6 +75,9 @@ int64_t text_is_ascii(const String *text);
 /* Takes an accumulator back to an earlier length. */
 void text_truncate(String *text, uint32_t length);
 
+/* RETURN's slow path, which alone here may collect. Returns where the results now are. */
+Value *return_slowly(neap_mutator *mutator, uint32_t count);
+
 /* ALLOCATE's slow path: a dirty payload, or null. */
 void *allocate_slowly(Vm *vm, uint64_t header, size_t bytes);
 

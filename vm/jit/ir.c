@@ -13,16 +13,24 @@ void ir_reset(Ir *ir) {
     ir->code[0] = (Instruction){.op = IR_OP_COUNT};
 }
 
+static uint32_t bucket_of(const Instruction *instruction) {
+    uint64_t key = (uint64_t)instruction->k + ((uint64_t)instruction->op << 8) +
+                   ((uint64_t)instruction->in[0] << 16) + ((uint64_t)instruction->in[1] << 32);
+    return (uint32_t)(key * 0x9E3779B97F4A7C15U >> 48) % LIKE_BUCKETS;
+}
+
 Ref ir_append(Ir *ir, Instruction instruction) {
     if (ir->count == MAX_INSTRUCTIONS) {
         ir->impossible = true;
         return MAX_INSTRUCTIONS - 1;
     }
     Ref ref = (Ref)ir->count++;
-    instruction.previous = ir->last[instruction.op];
+    bool is_pure = ir_traits[instruction.op] & TRAIT_PURE;
+    Ref *chain = is_pure ? &ir->likes[bucket_of(&instruction)] : &ir->last[instruction.op];
+    instruction.previous = *chain;
     instruction.known = 0;
     instruction.next = ref;
-    ir->last[instruction.op] = ref;
+    *chain = ref;
     ir->code[ref] = instruction;
     return ref;
 }
@@ -30,9 +38,10 @@ Ref ir_append(Ir *ir, Instruction instruction) {
 /* Nothing that uses an operand comes before it, which ends the search. */
 static Ref find_like(const Ir *ir, const Instruction *wanted) {
     Ref oldest = wanted->in[0] > wanted->in[1] ? wanted->in[0] : wanted->in[1];
-    for (Ref ref = ir->last[wanted->op]; ref > oldest; ref = ir->code[ref].previous) {
+    Ref newest = wanted->op == IR_CALL ? ir->last[IR_CALL] : ir->likes[bucket_of(wanted)];
+ for (Ref ref = newest; ref > oldest; ref = ir->code[ref].previous) {
         const Instruction *other = &ir->code[ref];
-        if (other->k == wanted->k && other->type == wanted->type &&
+        if (other->k == wanted->k && other->op == wanted->op && other->type == wanted->type &&
             memcmp(other->in, wanted->in, sizeof other->in) == 0) {
             return other->known ? other->known : ref;
         }
@@ -117,7 +126,8 @@ static Ref fold_with_constant(Ir *ir, IrOp op, Ref left, uint64_t right) {
     if (op == IR_SUB) {
         return ir_binary(ir, IR_ADD, left, ir_constant(ir, IR_INT, (int64_t)(0 - right)));
     }
-    if (op == IR_ADD && inner->op == IR_ADD && ir_is_constant(ir, inner->in[1])) {
+    /* Looking through LOOP would carry a counter twice. */
+ if (op == IR_ADD && inner->op == IR_ADD && left > ir->loop && ir_is_constant(ir, inner->in[1])) {
         right += (uint64_t)ir->code[inner->in[1]].k;
         return ir_binary(ir, IR_ADD, inner->in[0], ir_constant(ir, IR_INT, (int64_t)right));
     }

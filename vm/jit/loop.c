@@ -67,6 +67,24 @@ static Ref copy_instruction(Copy *copy, Ref ref) {
     return ir_emit(ir, instruction);
 }
 
+/* The first guard on a steady object becomes one that it is the same as before. What follows from
+ * the object is then invariant. */
+static void hold_steady(Copy *copy, Ref guard) {
+    Ir *ir = copy->ir;
+    Ref object = ir->code[guard].in[0];
+    if (ir->code[object].op == IR_LOAD && !(ir->code[object].flags & IS_STEADY)) {
+        object = ir->code[object].in[0];
+    }
+    Ref next = successor(copy, object);
+    if ((ir->code[object].flags & IS_STEADY) && next > ir->loop && ir->code[next].op == IR_LOAD) {
+        ir_emit(ir, (Instruction){.op = IR_GUARD,
+                                  .k = IF_EQUAL,
+                                  .in = {next, object},
+                                  .snapshot = copy_snapshot(copy, ir->code[guard].snapshot)});
+        ir->code[object].next = object;
+    }
+}
+
 bool ir_close_loop(Ir *ir, uint16_t end) {
     WORKSPACE(ir, Copy, copy);
     copy->ir = ir;
@@ -80,7 +98,9 @@ bool ir_close_loop(Ir *ir, uint16_t end) {
     ir->loop = ir_append(ir, (Instruction){.op = IR_LOOP});
     for (Ref ref = 1; ref < ir->loop && !ir->impossible; ref++) {
         copy->positions[ref] = (Ref)ir->count;
-        Ref next = copy_instruction(copy, ref);
+        if (ir->code[ref].op == IR_GUARD) {
+ hold_steady(copy, ref); }
+ Ref next = copy_instruction(copy, ref);
         ir->code[ref].next = next;
     }
     if (!ir->impossible) {

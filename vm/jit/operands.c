@@ -37,7 +37,7 @@ Operand typed(Recorder *recorder, Operand operand) {
         return operand;
     }
     Operand known = operand_of_tag(recorder, 0, operand.seen);
-    guard(recorder, IF_EQUAL, operand.tag, known.tag);
+    (ir->code[operand.tag].op == IR_WINDOW ? guard_pin : guard)(recorder, IF_EQUAL, operand.tag, known.tag);
     known.bits = ir_as(ir, type_of_tag(operand.seen.tag), operand.bits);
     const Instruction *tag = &ir->code[operand.tag];
     if (tag->op == IR_WINDOW) {
@@ -131,6 +131,26 @@ bool guard_nil(Recorder *recorder, Operand operand) {
     return recorder->ir->code[operand.tag].op != IR_ADD &&
            guard_as(recorder, value_is_nil(operand.seen), IF_EQUAL, operand.tag,
                     integer(recorder, TAG_NIL));
+}
+
+Ref guard_twin(Recorder *recorder, Ref object, const void *seen) {
+    Ir *ir = recorder->ir;
+    if (recorder->variant > 0 || recorder->polymorphic || ir->code[object].op == IR_ALLOCATE) {
+        return object;
+    }
+    for (uint32_t i = 0; i < recorder->twin_count; i++) {
+        Ref twin = recorder->twins[i].ref;
+        if (recorder->twins[i].seen == seen) {
+            guard(recorder, IF_EQUAL, object, twin);
+            ir->code[twin].flags |= twin != object && ir->code[twin].op == IR_LOAD ? IS_STEADY : 0;
+            return twin;
+        }
+    }
+    if (recorder->twin_count < MAX_TWINS) {
+        recorder->twins[recorder->twin_count].seen = seen;
+        recorder->twins[recorder->twin_count++].ref = object;
+    }
+    return object;
 }
 
 void note_pin(Recorder *recorder, neap_pin_elem elem) {

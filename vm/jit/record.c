@@ -20,6 +20,7 @@ enum {
     POLYMORPHIC_VARIANT = 4, /* failures at one instruction, after which it assumes little, */
     LAST_VARIANT = 9,        /* and after which it is left to the driver */
     PATIENT_ATTEMPTS = 4,
+ MAX_LOOP_VERSIONS = 4,
 };
 
 enum {
@@ -85,6 +86,7 @@ static void start_root(Recorder *recorder, Proto *proto) {
     recorder->ir->frames[recorder->ir->frame_count++] =
         (InlineFrame){.proto = proto, .words = proto->frame_words, .base = 1};
     recorder->frame = 0;
+ recorder->may_loop = true;
     recorder->loop_end = find_loop_end(proto, recorder->pc);
     recorder->insists = anchor->attempts > PATIENT_ATTEMPTS;
     anchor->heads_loop = recorder->loop_end != NULL;
@@ -102,6 +104,13 @@ static void start_side_trace(Recorder *recorder, Trace *parent, uint16_t exit) {
         draft->variant = snapshot->cont_pc == parent->start ? parent->variant + 1 : 1;
     }
     snapshot_inherit(recorder, &parent->ir, snapshot);
+    /* A loop that has declined on entry gets another version. */
+    recorder->may_loop = snapshot->kind == EXIT_REPLAY && snapshot->count == 0 &&
+                         snapshot->text == 0 && parent->root->loops < MAX_LOOP_VERSIONS;
+    recorder->insists = true;
+    if (recorder->may_loop && parent->ir.loop != 0) {
+        recorder->loop_end = find_loop_end(current_frame(recorder)->proto, recorder->pc);
+    }
     uint16_t *side_traces = &current_frame(recorder)->proto->profile.side_traces;
     *side_traces += *side_traces < UINT16_MAX;
 }
@@ -114,7 +123,7 @@ void record_start(Jit *jit, Trace *parent, uint16_t exit) {
     recorder->draft = (Trace){.ir = recorder->draft.ir, .start = recorder->pc};
     recorder->loop_end = NULL;
     recorder->coroutine = jit->vm->coroutine;
-    recorder->steps = recorder->tail_calls = 0;
+    recorder->steps = recorder->tail_calls = recorder->twin_count = 0;
     recorder->top = recorder->replay = 0;
     recorder->finished = false;
     recorder->arrival = BY_STEP;
@@ -236,7 +245,7 @@ static void consider_ending(Recorder *recorder, const Anchor *anchor) {
     }
     bool leaves_loop = pc < start || pc > recorder->loop_end ||
                        (pc->op >= OP_RETURN_NONE && pc->op <= OP_RETURN_OPEN);
-    if (polls && !recorder->draft.parent && pc == start) {
+    if (polls && recorder->may_loop && pc == start) {
         end_with_loop(recorder);
     } else if (in_head && recorder->loop_end && leaves_loop && !recorder->insists) {
         record_abort(recorder, ABORT_LEFT_LOOP);

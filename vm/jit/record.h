@@ -30,7 +30,8 @@ typedef enum Arrival {
 } Arrival;
 
 enum {
-    MAX_INTRINSICS = 64
+    MAX_INTRINSICS = 64,
+ MAX_TWINS = 32,
 };
 
 struct Recorder {
@@ -54,12 +55,18 @@ struct Recorder {
     uint16_t variant;  /* how many traces have tried this instruction and failed */
     bool polymorphic;  /* so many have, at some time, that it should assume little */
     bool insists;      /* earlier attempts have failed, so anything that works will do */
-    bool finished;
+    bool may_loop; /* it starts with nothing but the window */
+ bool finished;
     Arrival arrival;
     Abort reason;
     jmp_buf stopped;
     Slot slots[MAX_WINDOW];          /* zero while untouched */
     uint8_t window_tags[MAX_WINDOW]; /* one more than the tag in the window, where it is known */
+    struct {
+        const void *seen; /* only compared: after a collection it may mislead, and cost an exit */
+        Ref ref;
+    } twins[MAX_TWINS];
+    uint32_t twin_count;
     NativeFunction *intrinsics[MAX_INTRINSICS];
     String *type_names[TYPE_COUNT + 2]; /* roots; then "integer" and "float" */
 };
@@ -99,10 +106,13 @@ void write_slot(Recorder *recorder, uint32_t slot, Operand value);
 /* Guards that `condition` is as `holds` says, and returns that. */
 bool guard_as(Recorder *recorder, bool holds, Condition condition, Ref left, Ref right);
 void guard(Recorder *recorder, Condition condition, Ref left, Ref right);
-/* The same for a pin's kind or bounds, which replays the iteration where it can. */
+/* The same for what a loop checks on entry, or a pin's bounds, which replays the iteration where it can. */
 void guard_pin(Recorder *recorder, Condition condition, Ref left, Ref right);
 bool guard_truth(Recorder *recorder, Operand operand);
 bool guard_nil(Recorder *recorder, Operand operand);
+/* Guards that a closure or a metatable is one that the trace has met before, if it is, so that what
+ * is known of that applies. Returns the one to use. */
+Ref guard_twin(Recorder *recorder, Ref object, const void *seen);
 void note_pin(Recorder *recorder, neap_pin_elem elem);
 
 /* Memory at base + index * width + offset. */

@@ -30,9 +30,19 @@ static InlineFrame callee_frame(const Recorder *recorder, uint32_t start, uint32
                          .start = (uint16_t)start};
 }
 
+/* Whether it is a metamethod or a method, which is seldom a closure of each object's own. */
+static bool is_from_metatable(const Ir *ir, Ref closure) {
+    for (Ref ref = closure; ir->code[ref].op == IR_LOAD; ref = ir->code[ref].in[0]) {
+        Area area = place_area(ir->code[ref].place);
+        if (area != AREA_FIELD && area != AREA_SHAPE) {
+            return area == AREA_METATABLE;
+        }
+    }
+    return false;
+}
+
 /* Completes `frame` for a closure and `count` arguments. All of a call's guards are here. */
-static void guard_callee(Recorder *recorder, InlineFrame *frame, Operand closure, uint32_t count) {
-    Proto *proto = closure.seen.as.closure->proto;
+static void guard_callee(Recorder *recorder, InlineFrame *frame, Operand *closure, uint32_t count) { Proto *proto = closure->seen.as.closure->proto;
     if (recorder->variant >= MAX_CALLEES) {
         record_stop(recorder, ABORT_POLYMORPHIC);
     }
@@ -45,7 +55,13 @@ static void guard_callee(Recorder *recorder, InlineFrame *frame, Operand closure
     uint32_t slots = frame->words / VALUE_WORDS;
     need_room(recorder, frame->start + (slots > count ? slots : count + 1));
     jit_watch(recorder->jit, proto);
-    guard(recorder, IF_EQUAL, load(recorder, MEMBER(closure.bits, Closure, proto, AREA_FIXED)),
+    if (proto->upvalue_count > 0) {
+        closure->bits = guard_twin(recorder, closure->bits, closure->seen.as.closure);
+        
+        Instruction *source = &recorder->ir->code[closure->bits];
+        source->flags |= is_from_metatable(recorder->ir, closure->bits) ? IS_STEADY : 0;
+    }
+    guard(recorder, IF_EQUAL, load(recorder, MEMBER(closure->bits, Closure, proto, AREA_FIXED)),
           address(recorder, proto));
 }
 
@@ -74,11 +90,11 @@ void enter_metamethod(Recorder *recorder, Operand *values, uint32_t count) {
                          ? slot_of(recorder, pc->a) + 2
                          : caller->base + caller->proto->positions[pc - caller->proto->code].live;
     InlineFrame frame = callee_frame(recorder, start, FRAME_TO_INSTRUCTION | 1);
-    guard_callee(recorder, &frame, values[0], count);
+    guard_callee(recorder, &frame, &values[0], count);
     enter(recorder, frame, values, count, BY_CALL);
 }
 
-static void tail_call(Recorder *recorder, const Operand *values, uint32_t count) {
+static void tail_call(Recorder *recorder, Operand *values, uint32_t count) {
     InlineFrame frame = *current_frame(recorder);
     if (frame.depth == 0 &&
         (frame.proto->is_vararg || values[0].seen.as.closure->proto->is_vararg)) {
@@ -86,7 +102,7 @@ static void tail_call(Recorder *recorder, const Operand *values, uint32_t count)
     }
     const Proto *caller = frame.proto;
     frame.flags |= FRAME_TAIL_CALLED;
-    guard_callee(recorder, &frame, values[0], count);
+    guard_callee(recorder, &frame, &values[0], count);
     if (frame.depth == 0) {
         Ref flags = binary(recorder, IR_OR, load(recorder, HEAD_FRAME(recorder, ip)),
                            integer(recorder, FRAME_TAIL_CALLED));
@@ -125,7 +141,7 @@ static void enter_pcall(Recorder *recorder, uint32_t slot, Operand *values, uint
     protector.words = (count + 1 + NATIVE_ROOM) * VALUE_WORDS;
     need_room(recorder, slot + protector.words / VALUE_WORDS);
     InlineFrame frame = callee_frame(recorder, slot + 2, FRAME_TO_NATIVE | CODE_OPEN);
-    guard_callee(recorder, &frame, values[1], count - 1);
+    guard_callee(recorder, &frame, &values[1], count - 1);
     write_slot(recorder, slot + 1, constant_operand(recorder, value_nil()));
     push_frame(recorder, protector);
     frame.caller_client = (uint64_t)count << 32 | 2;
@@ -176,7 +192,7 @@ void record_call(Recorder *recorder) {
         return;
     }
     InlineFrame frame = callee_frame(recorder, slot, pc->c);
-    guard_callee(recorder, &frame, values[0], count);
+    guard_callee(recorder, &frame, &values[0], count);
     enter(recorder, frame, values, count, BY_CALL);
 }
 
@@ -201,7 +217,9 @@ static void return_from_head(Recorder *recorder, const Operand *results, uint32_
     } else {
         guard(recorder, IF_EQUAL, flags, integer(recorder, seen));
     }
-    uint64_t references = 0;
+    const neap_frame *caller = recorder->vm->mutator->frame - 1;
+ jit_watch(recorder->jit, frame_proto(caller));
+ uint64_t references = 0;
     for (uint32_t i = 0; i < wanted; i++) {
         Operand result = i < count ? results[i] : constant_operand(recorder, value_nil());
         write_window(recorder, i, (Slot){result.tag, result.bits});
@@ -214,7 +232,7 @@ static void return_from_head(Recorder *recorder, const Operand *results, uint32_
     }
     ir_append(recorder->ir, (Instruction){.op = IR_RETURN,
                                           .k = (int64_t)references,
-                                          .in = {integer(recorder, wanted)}});
+                                          .in = {integer(recorder, wanted), address(recorder, frame_pc(caller))}});
     recorder->finished = true;
 }
 

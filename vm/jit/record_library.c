@@ -272,14 +272,21 @@ static Ref offset_within(const Call *call, Operand text, Operand position) {
 static uint32_t string_byte(const Call *call) {
     Recorder *recorder = call->recorder;
     Operand text = tagged(call, 0, TAG_STRING);
-    Operand position = whole_or(call, 1, 1);
-    require(call, call->count <= 2 || whole(call, 2).bits == position.bits);
-    Ref offset = offset_within(call, text, position);
-    require(call, offset != 0 && (uint8_t)text.seen.as.string->bytes[position.seen.as.integer - 1] <
-                                     call->variant);
-    Ref byte = text_byte(recorder, text.bits, offset);
-    guard(recorder, IF_BELOW, byte, integer(recorder, call->variant));
-    return give_bits(call, TAG_INTEGER, byte);
+    Operand first = whole_or(call, 1, 1);
+    Operand last = call->count > 2 ? whole(call, 2) : first;
+    uint64_t span = last.seen.as.bits - first.seen.as.bits;
+    require(call, span < NATIVE_ROOM / 2 && !recorder->polymorphic);
+    guard(recorder, IF_EQUAL, plus(recorder, first.bits, (int64_t)span), last.bits);
+    Ref offset = offset_within(call, text, first);
+    require(call, offset != 0 && offset_within(call, text, last) != 0);
+    const char *seen = text.seen.as.string->bytes + first.seen.as.integer - 1;
+    for (uint32_t i = 0; i <= span; i++) {
+        require(call, (uint8_t)seen[i] < call->variant);
+        Ref byte = text_byte(recorder, text.bits, plus(recorder, offset, i));
+        guard(recorder, IF_BELOW, byte, integer(recorder, call->variant));
+        call->values[i] = operand_of_tag(recorder, byte, value_integer(0));
+    }
+    return (uint32_t)span + 1;
 }
 
 static uint32_t give_character(const Call *call, Ref byte) {

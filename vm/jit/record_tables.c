@@ -270,6 +270,17 @@ static void set_string(Recorder *recorder, Operand table, Operand key, Operand v
     }
 }
 
+/* A loop that has the helper keeps it, so one that fills an array is not made from an iteration that
+ * grows it. */
+static void avoid_growing_loop(Recorder *recorder, const Table *table, uint64_t offset) {
+    if (recorder->draft.parent) {
+        recorder->may_loop = false;
+    } else if (recorder->loop_end && !recorder->insists && offset >= LEAST_INLINE_APPEND &&
+               offset == table_capacity(table)) {
+        record_abort(recorder, ABORT_GROWTH);
+    }
+}
+
 void raw_set(Recorder *recorder, Operand table, Operand key, Operand value, NameOrigin origin) {
     key = normal_key(recorder, key);
     if (key.seen.tag == TAG_STRING) {
@@ -280,7 +291,8 @@ void raw_set(Recorder *recorder, Operand table, Operand key, Operand value, Name
         note_pin(recorder, NEAP_PIN_MAP);
         CALL(recorder, STORE, table.bits, key.bits, key.tag, value.bits, value.tag);
     } else if (recorder->polymorphic || !set_element(recorder, table, key, value)) {
-        CALL(recorder, STORE_INTEGER, table.bits, key.bits, value.bits, value.tag);
+        avoid_growing_loop(recorder, table.seen.as.table, key.seen.as.bits - 1);
+ CALL(recorder, STORE_INTEGER, table.bits, key.bits, value.bits, value.tag);
     }
 }
 

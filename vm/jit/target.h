@@ -18,6 +18,8 @@ bool target_can_fuse(const Ir *ir, Ref ref, const Instruction *user);
 size_t target_generate_stubs(Jit *jit);
 size_t target_generate(Jit *jit, Trace *trace, Ref (*ends)[2]);
 
+void target_aim_jump(uint8_t *end, const void *target);
+
 /* The DWARF call frame instructions that hold from Stubs.framed on. */
 typedef struct FrameRules {
     uint8_t return_register;

@@ -1,10 +1,11 @@
 /* The compiler's state: traces, their exits, the anchors that they start from, and their memory.
  *
- * Compiled code returns to the driver for whatever may collect or run other code. So no trace is
- * ever on the C stack at such a time, and all of them can be dropped whenever the driver runs. */
+ * Compiled code returns to the driver for whatever may run other code. So no trace is ever on the C
+ * stack beneath the driver, which can drop them all at any time. */
 #ifndef VM_JIT_TRACE_H
 #define VM_JIT_TRACE_H
 
+#include "vm/frame.h"
 #include "vm/jit/ir.h"
 #include "vm/jit/jit.h"
 
@@ -22,7 +23,8 @@
     X(TOO_LONG, "trace too long")                                                                  \
     X(LEFT_LOOP, "left the loop")                                                                  \
     X(UNSTABLE, "type changes round the loop")                                                     \
-    X(INTERRUPTED, "interrupted")
+    X(GROWTH, "array grows") \
+ X(INTERRUPTED, "interrupted")
 
 typedef enum Abort {
 #define X(name, text) ABORT_##name,
@@ -47,6 +49,7 @@ enum {
     MAX_TRACES = 8000,
     MAX_STAGED = 64,
     ACCUMULATORS = 4,
+    MAX_SHORTCUTS = 5,
     DISPATCH_SIZE = 1 << 14,
     POOL_WORDS = 1 << 19,
     CODE_BYTES = 16 << 20,
@@ -83,6 +86,7 @@ VM_INLINE Dispatch *dispatch_of(Machine *machine, const Code *pc) {
 /* With its snapshot, which has `cont_pc`, the exit tags and the chain, an inline side exit. */
 typedef struct Exit {
     const void **cell; /* where the exit jumps: out to the driver, or into its side trace */
+    uint32_t jumps[MAX_SHORTCUTS]; /* where its first few guards' jumps end in the code, or zero */
     uint16_t heat;
     uint8_t attempts;
 } Exit;
@@ -102,6 +106,7 @@ struct Trace {
     uint16_t parent_exit;
     uint16_t variant;     /* how many traces before it have failed at its first instruction */
     uint16_t side_traces; /* in the tree, if it is a root */
+    uint8_t loops; /* likewise */
     bool allocates;       /* somewhere on the way from its root's start to its end */
     uint16_t pins[PIN_KINDS];
 };
@@ -187,6 +192,8 @@ bool code_open(Jit *jit);
 void code_close(Jit *jit);
 /* Copies `bytes` from the draft to the end of the code. */
 bool code_commit(Jit *jit, size_t bytes);
+/* Aims an exit's guards straight at what its cell holds. */
+bool code_shortcut(Jit *jit, const Trace *trace, const Exit *exit);
 /* Gives the traces' memory back to the system. */
 void code_discard(Jit *jit);
 
@@ -210,6 +217,12 @@ void record_start(Jit *jit, Trace *parent, uint16_t exit);
 /* report.c */
 void report_trace(Jit *jit, const Trace *trace);
 void report_abort(Jit *jit, Abort reason, const Proto *proto, const Code *pc);
+
+/* For a head frame whose registers were not written back: only its first slots now count. */
+VM_INLINE void frame_abandon(neap_frame *frame, uint32_t live) {
+    frame->ip |= FRAME_NATIVE | FRAME_HIDDEN;
+    frame->client = live;
+}
 
 VM_INLINE size_t access_offset(const Ir *ir, const Instruction *access) {
     static const uint8_t strides[] = {8, 1, 2, 4, 4, 16};

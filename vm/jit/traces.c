@@ -141,14 +141,19 @@ static void weigh_allocations(Jit *jit, Trace *trace) {
 static void link_trace(Jit *jit, Trace *trace) {
     Statistics *statistics = &jit->statistics;
     if (trace->parent) {
-        *trace->parent->exits[trace->parent_exit].cell = trace->code;
+        const Exit *exit = &trace->parent->exits[trace->parent_exit];
+        *exit->cell = trace->code;
+        if (!code_shortcut(jit, trace->parent, exit)) {
+            jit->broken = jit->stale = true;
+        }
         trace->root->side_traces++;
         statistics->side_traces++;
     } else {
         anchor_find(jit, trace->start)->trace = trace;
         statistics->roots++;
     }
-    statistics->loops += trace->ir.loop != 0;
+    trace->root->loops += trace->ir.loop != 0;
+ statistics->loops += trace->ir.loop != 0;
     statistics->code_bytes += trace->code_bytes;
     for (int kind = 0; kind < PIN_KINDS; kind++) {
         statistics->pins[kind] += trace->pins[kind];

@@ -1,7 +1,11 @@
 /* Encoding x86-64 instructions. */
 #include "vm/jit/x86-64/encode.h"
 
+#include "vm/jit/target.h"
+
 #include <string.h>
+
+enum { LOOP_ALIGNMENT = 32 };
 
 void put_byte(Assembler *assembler, uint8_t byte) {
     if (LIKELY(assembler->size < MAX_TRACE_BYTES)) {
@@ -139,7 +143,7 @@ void put_pop(Assembler *assembler, Register reg) {
 
 /* A nop may have several prefixes. */
 void put_alignment(Assembler *assembler) {
-    while ((uintptr_t)here(assembler) % 16 != 0) {
+    while ((uintptr_t)here(assembler) % LOOP_ALIGNMENT != 0) {
         bool is_last = (uintptr_t)here(assembler) % 4 == 3;
         put_byte(assembler, is_last ? 0x90 : 0x66);
     }
@@ -155,8 +159,7 @@ uint32_t put_jump(Assembler *assembler, Cc cc, const uint8_t *target) {
 }
 
 void put_target(Assembler *assembler, uint32_t jump) {
-    int32_t distance = (int32_t)(assembler->size - jump);
-    if (jump <= MAX_TRACE_BYTES) {
-        memcpy(assembler->bytes + jump - sizeof distance, &distance, sizeof distance);
+    if (assembler->size <= MAX_TRACE_BYTES) {
+ target_aim_jump(assembler->bytes + jump, assembler->bytes + assembler->size);
     }
 }

@@ -150,8 +150,11 @@ static void generate_run(Generator *generator, Ref first, Ref end) {
 static void generate_exit(Generator *generator, uint16_t snapshot) {
     Assembler *assembler = &generator->assembler;
     Jit *jit = generator->jit;
+    uint32_t *shortcuts = generator->trace->exits[snapshot].jumps;
     for (uint16_t at = generator->first_jumps[snapshot]; at != 0; at = generator->jumps[at].next) {
         put_target(assembler, generator->jumps[at].jump);
+        memmove(shortcuts + 1, shortcuts, (MAX_SHORTCUTS - 1) * sizeof *shortcuts);
+        shortcuts[0] = generator->jumps[at].jump;
     }
     const void **cell = (const void **)&jit->machine->pool[jit->pool_used++];
     generator->trace->exits[snapshot].cell = cell;

@@ -218,26 +218,29 @@ static void dispatch(Generator *generator, Rm pc, Rm code) {
     leave_at(generator, DEPART_UNLINKED);
 }
 
-static void generate_link(Generator *generator) {
-    const Instruction *link = current(generator);
-    const Anchor *anchor = anchor_find(generator->jit, link->pointer);
+static void link_to(Generator *generator, const Code *pc) {
+const Anchor *anchor = anchor_find(generator->jit, pc);
     const Trace *root = generator->trace->root;
-    const Trace *target = link->pointer == root->start ? root : anchor ? anchor->trace : NULL;
+    const Trace *target = pc == root->start ? root : anchor ? anchor->trace : NULL;
     if (target) {
         put_jump(&generator->assembler, CC_ALWAYS, target->code);
         return;
     }
-    const Dispatch *entry = dispatch_of(generator->jit->machine, link->pointer);
-    put_constant(&generator->assembler, RAX, link->k);
+    const Dispatch *entry = dispatch_of(generator->jit->machine, pc);
+    put_constant(&generator->assembler, RAX, (int64_t)(uintptr_t)pc);
     dispatch(generator, in_machine(&entry->pc), in_machine(&entry->code));
 }
 
-/* Goes on after the call instruction of the frame below RDX. */
+/* Goes on after the call instruction of the frame in RDX. */
 static void resume_caller(Generator *generator) {
     Assembler *assembler = &generator->assembler;
-    put_arithmetic(assembler, X_SUB, WIDTH_WORD, in_register(RDX), NEAP_ABI_FRAME_BYTES);
-    put(assembler, X_STORE, RDX, OF_MUTATOR(FRAME));
     put(assembler, X_LOAD, RAX, OF_FRAME(RDX, CLIENT));
+    const Code *likely = generator->ir->code[current(generator)->in[1]].pointer;
+    put(assembler, X_CMP, RAX, rm_of(generator, current(generator)->in[1]));
+    uint32_t elsewhere = put_jump(assembler, CC_NOT_EQUAL, NULL);
+    put_arithmetic(assembler, X_SUB, WIDTH_WORD, in_register(WINDOW_REGISTER), likely->a + (int32_t)sizeof(Value));
+    link_to(generator, likely + 1);
+    put_target(assembler, elsewhere);
     put(assembler, X_LOAD_U16, RCX, at_offset(RAX, offsetof(Code, a)));
     put_arithmetic(assembler, X_SUB, WIDTH_WORD, in_register(WINDOW_REGISTER), sizeof(Value));
     put(assembler, X_SUB, WINDOW_REGISTER, in_register(RCX));
@@ -248,6 +251,24 @@ static void resume_caller(Generator *generator) {
     put(assembler, X_LEA, RSI, in_machine(generator->jit->machine->dispatch));
     dispatch(generator, at_index(RSI, RCX, 1, offsetof(Dispatch, pc)),
              at_index(RSI, RCX, 1, offsetof(Dispatch, code)));
+}
+
+/* A collection that is already wanted may leave finalizers to run, so the driver takes that. */
+static void generate_slow_return(Generator *generator, int64_t count, const uint8_t *popped) {
+    Assembler *assembler = &generator->assembler;
+    put_arithmetic(assembler, X_CMP, WIDTH_WORD, OF_MUTATOR(INTERRUPT), 0);
+    uint32_t wanted = put_jump(assembler, CC_NOT_EQUAL, NULL);
+    put_move(assembler, in_register(RDI), in_register(MUTATOR_REGISTER));
+    put_constant(assembler, RSI, count);
+    put_call(assembler, (uintptr_t)return_slowly);
+    put_move(assembler, in_register(WINDOW_REGISTER), in_register(RAX));
+    put(assembler, X_LEA, RCX, at_offset(RAX, count * (int64_t)sizeof(Value)));
+    put_constant(assembler, RAX, (int64_t)(uintptr_t)&generator->jit->vm->top);
+    put(assembler, X_STORE, RCX, at_offset(RAX, 0));
+    put(assembler, X_LOAD, RDX, OF_MUTATOR(FRAME));
+    put_jump(assembler, CC_ALWAYS, popped);
+    put_target(assembler, wanted);
+    leave(generator, DEPART_RETURN + count);
 }
 
 static void generate_return(Generator *generator) {
@@ -275,14 +296,17 @@ static void generate_return(Generator *generator) {
     put(assembler, X_STORE, RAX, OF_MUTATOR(RESET_CREDIT));
     put(assembler, X_STORE, RSI, OF_MUTATOR(TOP));
     const uint8_t *pop = here(assembler);
-    resume_caller(generator);
+    put_arithmetic(assembler, X_SUB, WIDTH_WORD, in_register(RDX), NEAP_ABI_FRAME_BYTES);
+put(assembler, X_STORE, RDX, OF_MUTATOR(FRAME));
+const uint8_t *popped = here(assembler);
+resume_caller(generator);
     put_target(assembler, has_state);
     put_with_immediate(assembler, X_TEST32, 0, in_register(RAX), ~NEAP_ABI_FRAME_LANE_BITS, 4);
     put_jump(assembler, CC_EQUAL, pop);
     while (slow_count > 0) {
         put_target(assembler, slow[--slow_count]);
     }
-    leave(generator, DEPART_RETURN + generator->ir->code[instruction->in[0]].k);
+    generate_slow_return(generator, generator->ir->code[instruction->in[0]].k, popped);
 }
 
 void generate_control(Generator *generator) {
@@ -304,7 +328,7 @@ void generate_control(Generator *generator) {
         generate_push(generator);
         break;
     case IR_LINK:
-        generate_link(generator);
+        link_to(generator, instruction->pointer);
         break;
     case IR_LEAVE:
         put_constant(&generator->assembler, RAX, instruction->k);

@@ -4,7 +4,7 @@
 
 #include "vm/jit/x86-64/encode.h"
 
-#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 const uint32_t target_int_registers =
@@ -59,6 +59,11 @@ size_t target_generate_stubs(Jit *jit) {
     put_byte(assembler, 0xC3); /* ret */
     stubs->framed = here(assembler);
     return assembler->size;
+}
+
+void target_aim_jump(uint8_t *end, const void *target) {
+    int32_t distance = (int32_t)((const uint8_t *)target - end);
+    memcpy(end - sizeof distance, &distance, sizeof distance);
 }
 
 const char *target_register_name(Location reg) {
