@@ -223,6 +223,13 @@ bool control_native_result(Vm *vm, int result) {
 }
 
 void control_back_edge(Vm *vm) {
+    /* A GET_METHOD that has not begun counts its results as live all the same. */
+    const Code *pc = frame_pc(vm->mutator->frame);
+    if (pc->op == OP_GET_METHOD) {
+        Value *base = frame_base(vm->mutator, vm->mutator->frame);
+        value_copy(register_at(base, pc->a), register_at(base, pc->b));
+        value_copy(register_at(base, pc->a) + 1, register_at(base, pc->b));
+    }
     neap_frame_loop_slow(vm->mutator, NEAP_NO_SLOTS);
     finalizers_run(vm, frame_free_slots(vm), 0);
 }

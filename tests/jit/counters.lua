@@ -63,7 +63,7 @@ case("no replay of an update, a swap or a push", {["exits, precise"] = 1, ["exit
   end
   print(a[1], pair[1], #list, n)]])
 
-case("two names for one array, which grows", {["pins, IntI32"] = 1, ["side traces"] = 1}, [[
+case("two names for one array, which grows", {["pins, IntI32"] = 1, loops = 1}, [[
   local function run(a, b)
     for i = 1, 3000 do b[#b + 1] = a[i] + 1 a[i] = b[i] * 2 % 1000 end
     return a[3000], #a
@@ -79,7 +79,7 @@ case("another kind declines, and gets a loop of its own", {["exits, replay"] = 1
 
 case("a type that changes across the back-edge", {["aborts, type changes round the loop"] = 1}, [[
   local x, y = 1, 2.5
-  for i = 1, 999 do x, y = y + i, x end
+  for i = 1, 999 do x, y = y + i, x + 1 end
   print(x, y)]])
 
 case("a sunk object at an inlined exit", {["objects sunk"] = 1, ["objects rebuilt"] = 1,
@@ -105,7 +105,7 @@ case("a compiled loop resets its regions", {["exits, poll"] = 10}, [[
   for i = 1, 1e6 do last = tostring(i) .. "x" end
   print(last, collectgarbage("count") < 2000)]])
 
-case("an exit at the head makes progress", {["exits, precise"] = 100}, [[
+case("an exit at the head makes progress", {["exits, precise"] = 20}, [[
   local function count(n) if n == 0 then return 0 end return 1 + count(n - 1) end
   local i = 0
   while i < 999 do i = i + 1 end
@@ -131,6 +131,14 @@ case("the traces of freed functions are dropped", {flushes = 2}, [[
     print(load(("local s = 0 for i = 1, 999 do s = s + i * %d end return s"):format(round))())
     collectgarbage()
   end]])
+
+case("a poll just before a method's lookup", {["exits, poll"] = 1}, [[
+  local object = {n = 0}
+  function object:add() self.n, self.last = self.n + 1, {self.n} end
+  local function again(o, n) o:add() if n > 0 then return again(o, n - 1) end end
+  again(object, 1e5)
+  for _ = 1, 1e5 do object:add() end
+  print(object.n)]])
 
 case("joined upvalues", {loops = 1}, [[
   local x, y = 0, 0

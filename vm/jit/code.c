@@ -44,7 +44,8 @@ void code_close(Jit *jit) {
 
 static bool protect(const Jit *jit, size_t offset, size_t bytes, int access) {
     size_t first = page_floor(offset);
-    return mprotect(jit->code + first, page_ceiling(offset + bytes) - first, PROT_READ | access) == 0;
+    return mprotect(jit->code + first, page_ceiling(offset + bytes) - first, PROT_READ | access) ==
+           0;
 }
 
 bool code_commit(Jit *jit, size_t bytes) {

@@ -39,7 +39,7 @@ Ref ir_append(Ir *ir, Instruction instruction) {
 static Ref find_like(const Ir *ir, const Instruction *wanted) {
     Ref oldest = wanted->in[0] > wanted->in[1] ? wanted->in[0] : wanted->in[1];
     Ref newest = wanted->op == IR_CALL ? ir->last[IR_CALL] : ir->likes[bucket_of(wanted)];
- for (Ref ref = newest; ref > oldest; ref = ir->code[ref].previous) {
+    for (Ref ref = newest; ref > oldest; ref = ir->code[ref].previous) {
         const Instruction *other = &ir->code[ref];
         if (other->k == wanted->k && other->op == wanted->op && other->type == wanted->type &&
             memcmp(other->in, wanted->in, sizeof other->in) == 0) {
@@ -127,7 +127,8 @@ static Ref fold_with_constant(Ir *ir, IrOp op, Ref left, uint64_t right) {
         return ir_binary(ir, IR_ADD, left, ir_constant(ir, IR_INT, (int64_t)(0 - right)));
     }
     /* Looking through LOOP would carry a counter twice. */
- if (op == IR_ADD && inner->op == IR_ADD && left > ir->loop && ir_is_constant(ir, inner->in[1])) {
+    if (op == IR_ADD && inner->op == IR_ADD && left > ir->loop &&
+        ir_is_constant(ir, inner->in[1])) {
         right += (uint64_t)ir->code[inner->in[1]].k;
         return ir_binary(ir, IR_ADD, inner->in[0], ir_constant(ir, IR_INT, (int64_t)right));
     }

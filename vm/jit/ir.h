@@ -130,7 +130,7 @@ typedef enum IrFlag {
     IS_CARRIED = 8,     /* defined before LOOP and needed after it */
     IS_FUSED = 16,      /* a load that its only user does itself */
     IS_UNREAD = 32,     /* an empty table that nothing looks at: garbage, made on purpose */
-IS_STEADY = 64, /* an object that is likely to be the same in every iteration */
+    IS_STEADY = 64,     /* an object that is likely to be the same in every iteration */
 } IrFlag;
 
 /* Where a value is: a register of the target's, or a spill slot from FIRST_SPILL on. */
@@ -145,7 +145,7 @@ enum {
     MAX_CHAIN = 12,   /* of those, at once */
     MAX_WINDOW = 250, /* slots */
     WORKSPACE_BYTES = 1 << 16,
- LIKE_BUCKETS = 128,
+    LIKE_BUCKETS = 128,
     FIRST_SPILL = 32,
     NOWHERE = UINT16_MAX,
 };
@@ -161,7 +161,8 @@ typedef struct Instruction {
     uint8_t width;
     uint8_t flags;
     Ref in[MAX_OPERANDS];
-    Ref previous; /* the last of its op or its bucket; later, the chain of the stores to an ALLOCATE */
+    Ref previous; /* the last of its op or its bucket; later, the chain of the stores to an ALLOCATE
+                   */
     Ref known;    /* the constant that a guard has shown it to equal */
     Ref next;
     uint16_t snapshot;
@@ -235,7 +236,7 @@ typedef struct Ir {
     Ref loop;        /* or none */
     bool impossible; /* a guard can never pass, or a limit has been reached */
     Ref last[IR_OP_COUNT];
- Ref likes[LIKE_BUCKETS]; /* chains of the pure instructions, by their hash */
+    Ref likes[LIKE_BUCKETS]; /* chains of the pure instructions, by their hash */
 } Ir;
 
 VM_INLINE bool ir_is_constant(const Ir *ir, Ref ref) {

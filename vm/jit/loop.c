@@ -99,8 +99,9 @@ bool ir_close_loop(Ir *ir, uint16_t end) {
     for (Ref ref = 1; ref < ir->loop && !ir->impossible; ref++) {
         copy->positions[ref] = (Ref)ir->count;
         if (ir->code[ref].op == IR_GUARD) {
- hold_steady(copy, ref); }
- Ref next = copy_instruction(copy, ref);
+            hold_steady(copy, ref);
+        }
+        Ref next = copy_instruction(copy, ref);
         ir->code[ref].next = next;
     }
     if (!ir->impossible) {

@@ -37,7 +37,8 @@ Operand typed(Recorder *recorder, Operand operand) {
         return operand;
     }
     Operand known = operand_of_tag(recorder, 0, operand.seen);
-    (ir->code[operand.tag].op == IR_WINDOW ? guard_pin : guard)(recorder, IF_EQUAL, operand.tag, known.tag);
+    (ir->code[operand.tag].op == IR_WINDOW ? guard_pin : guard)(recorder, IF_EQUAL, operand.tag,
+                                                                known.tag);
     known.bits = ir_as(ir, type_of_tag(operand.seen.tag), operand.bits);
     const Instruction *tag = &ir->code[operand.tag];
     if (tag->op == IR_WINDOW) {

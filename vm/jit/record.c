@@ -20,7 +20,7 @@ enum {
     POLYMORPHIC_VARIANT = 4, /* failures at one instruction, after which it assumes little, */
     LAST_VARIANT = 9,        /* and after which it is left to the driver */
     PATIENT_ATTEMPTS = 4,
- MAX_LOOP_VERSIONS = 4,
+    MAX_LOOP_VERSIONS = 4,
 };
 
 enum {
@@ -86,7 +86,7 @@ static void start_root(Recorder *recorder, Proto *proto) {
     recorder->ir->frames[recorder->ir->frame_count++] =
         (InlineFrame){.proto = proto, .words = proto->frame_words, .base = 1};
     recorder->frame = 0;
- recorder->may_loop = true;
+    recorder->may_loop = true;
     recorder->loop_end = find_loop_end(proto, recorder->pc);
     recorder->insists = anchor->attempts > PATIENT_ATTEMPTS;
     anchor->heads_loop = recorder->loop_end != NULL;

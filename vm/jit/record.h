@@ -31,7 +31,7 @@ typedef enum Arrival {
 
 enum {
     MAX_INTRINSICS = 64,
- MAX_TWINS = 32,
+    MAX_TWINS = 32,
 };
 
 struct Recorder {
@@ -55,8 +55,8 @@ struct Recorder {
     uint16_t variant;  /* how many traces have tried this instruction and failed */
     bool polymorphic;  /* so many have, at some time, that it should assume little */
     bool insists;      /* earlier attempts have failed, so anything that works will do */
-    bool may_loop; /* it starts with nothing but the window */
- bool finished;
+    bool may_loop;     /* it starts with nothing but the window */
+    bool finished;
     Arrival arrival;
     Abort reason;
     jmp_buf stopped;
@@ -106,7 +106,8 @@ void write_slot(Recorder *recorder, uint32_t slot, Operand value);
 /* Guards that `condition` is as `holds` says, and returns that. */
 bool guard_as(Recorder *recorder, bool holds, Condition condition, Ref left, Ref right);
 void guard(Recorder *recorder, Condition condition, Ref left, Ref right);
-/* The same for what a loop checks on entry, or a pin's bounds, which replays the iteration where it can. */
+/* The same for what a loop checks on entry, or a pin's bounds, which replays the iteration where it
+ * can. */
 void guard_pin(Recorder *recorder, Condition condition, Ref left, Ref right);
 bool guard_truth(Recorder *recorder, Operand operand);
 bool guard_nil(Recorder *recorder, Operand operand);

@@ -42,7 +42,8 @@ static bool is_from_metatable(const Ir *ir, Ref closure) {
 }
 
 /* Completes `frame` for a closure and `count` arguments. All of a call's guards are here. */
-static void guard_callee(Recorder *recorder, InlineFrame *frame, Operand *closure, uint32_t count) { Proto *proto = closure->seen.as.closure->proto;
+static void guard_callee(Recorder *recorder, InlineFrame *frame, Operand *closure, uint32_t count) {
+    Proto *proto = closure->seen.as.closure->proto;
     if (recorder->variant >= MAX_CALLEES) {
         record_stop(recorder, ABORT_POLYMORPHIC);
     }
@@ -57,7 +58,7 @@ static void guard_callee(Recorder *recorder, InlineFrame *frame, Operand *closur
     jit_watch(recorder->jit, proto);
     if (proto->upvalue_count > 0) {
         closure->bits = guard_twin(recorder, closure->bits, closure->seen.as.closure);
-        
+
         Instruction *source = &recorder->ir->code[closure->bits];
         source->flags |= is_from_metatable(recorder->ir, closure->bits) ? IS_STEADY : 0;
     }
@@ -218,8 +219,8 @@ static void return_from_head(Recorder *recorder, const Operand *results, uint32_
         guard(recorder, IF_EQUAL, flags, integer(recorder, seen));
     }
     const neap_frame *caller = recorder->vm->mutator->frame - 1;
- jit_watch(recorder->jit, frame_proto(caller));
- uint64_t references = 0;
+    jit_watch(recorder->jit, frame_proto(caller));
+    uint64_t references = 0;
     for (uint32_t i = 0; i < wanted; i++) {
         Operand result = i < count ? results[i] : constant_operand(recorder, value_nil());
         write_window(recorder, i, (Slot){result.tag, result.bits});
@@ -232,7 +233,8 @@ static void return_from_head(Recorder *recorder, const Operand *results, uint32_
     }
     ir_append(recorder->ir, (Instruction){.op = IR_RETURN,
                                           .k = (int64_t)references,
-                                          .in = {integer(recorder, wanted), address(recorder, frame_pc(caller))}});
+                                          .in = {integer(recorder, wanted),
+                                                 address(recorder, frame_pc(caller))}});
     recorder->finished = true;
 }
 

@@ -21,7 +21,7 @@ Operand metatable_of(Recorder *recorder, Operand object) {
                                        ? MEMBER(object.bits, Table, metatable, AREA_METATABLE)
                                        : MEMBER(object.bits, Userdata, metatable, AREA_METATABLE));
     metatable = seen ? guard_twin(recorder, metatable, seen) : metatable;
- return guard_as(recorder, !seen, IF_EQUAL, metatable, integer(recorder, 0))
+    return guard_as(recorder, !seen, IF_EQUAL, metatable, integer(recorder, 0))
                ? nil(recorder)
                : operand_of_tag(recorder, metatable, value_table(seen));
 }

@@ -270,8 +270,8 @@ static void set_string(Recorder *recorder, Operand table, Operand key, Operand v
     }
 }
 
-/* A loop that has the helper keeps it, so one that fills an array is not made from an iteration that
- * grows it. */
+/* A loop that has the helper keeps it, so one that fills an array is not made from an iteration
+ * that grows it. */
 static void avoid_growing_loop(Recorder *recorder, const Table *table, uint64_t offset) {
     if (recorder->draft.parent) {
         recorder->may_loop = false;
@@ -292,7 +292,7 @@ void raw_set(Recorder *recorder, Operand table, Operand key, Operand value, Name
         CALL(recorder, STORE, table.bits, key.bits, key.tag, value.bits, value.tag);
     } else if (recorder->polymorphic || !set_element(recorder, table, key, value)) {
         avoid_growing_loop(recorder, table.seen.as.table, key.seen.as.bits - 1);
- CALL(recorder, STORE_INTEGER, table.bits, key.bits, value.bits, value.tag);
+        CALL(recorder, STORE_INTEGER, table.bits, key.bits, value.bits, value.tag);
     }
 }
 

@@ -23,8 +23,8 @@
     X(TOO_LONG, "trace too long")                                                                  \
     X(LEFT_LOOP, "left the loop")                                                                  \
     X(UNSTABLE, "type changes round the loop")                                                     \
-    X(GROWTH, "array grows") \
- X(INTERRUPTED, "interrupted")
+    X(GROWTH, "array grows")                                                                       \
+    X(INTERRUPTED, "interrupted")
 
 typedef enum Abort {
 #define X(name, text) ABORT_##name,
@@ -106,7 +106,7 @@ struct Trace {
     uint16_t parent_exit;
     uint16_t variant;     /* how many traces before it have failed at its first instruction */
     uint16_t side_traces; /* in the tree, if it is a root */
-    uint8_t loops; /* likewise */
+    uint8_t loops;        /* likewise */
     bool allocates;       /* somewhere on the way from its root's start to its end */
     uint16_t pins[PIN_KINDS];
 };

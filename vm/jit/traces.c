@@ -153,7 +153,7 @@ static void link_trace(Jit *jit, Trace *trace) {
         statistics->roots++;
     }
     trace->root->loops += trace->ir.loop != 0;
- statistics->loops += trace->ir.loop != 0;
+    statistics->loops += trace->ir.loop != 0;
     statistics->code_bytes += trace->code_bytes;
     for (int kind = 0; kind < PIN_KINDS; kind++) {
         statistics->pins[kind] += trace->pins[kind];

@@ -5,7 +5,9 @@
 
 #include <string.h>
 
-enum { LOOP_ALIGNMENT = 32 };
+enum {
+    LOOP_ALIGNMENT = 32
+};
 
 void put_byte(Assembler *assembler, uint8_t byte) {
     if (LIKELY(assembler->size < MAX_TRACE_BYTES)) {
@@ -160,6 +162,6 @@ uint32_t put_jump(Assembler *assembler, Cc cc, const uint8_t *target) {
 
 void put_target(Assembler *assembler, uint32_t jump) {
     if (assembler->size <= MAX_TRACE_BYTES) {
- target_aim_jump(assembler->bytes + jump, assembler->bytes + assembler->size);
+        target_aim_jump(assembler->bytes + jump, assembler->bytes + assembler->size);
     }
 }

@@ -219,7 +219,7 @@ static void dispatch(Generator *generator, Rm pc, Rm code) {
 }
 
 static void link_to(Generator *generator, const Code *pc) {
-const Anchor *anchor = anchor_find(generator->jit, pc);
+    const Anchor *anchor = anchor_find(generator->jit, pc);
     const Trace *root = generator->trace->root;
     const Trace *target = pc == root->start ? root : anchor ? anchor->trace : NULL;
     if (target) {
@@ -238,7 +238,8 @@ static void resume_caller(Generator *generator) {
     const Code *likely = generator->ir->code[current(generator)->in[1]].pointer;
     put(assembler, X_CMP, RAX, rm_of(generator, current(generator)->in[1]));
     uint32_t elsewhere = put_jump(assembler, CC_NOT_EQUAL, NULL);
-    put_arithmetic(assembler, X_SUB, WIDTH_WORD, in_register(WINDOW_REGISTER), likely->a + (int32_t)sizeof(Value));
+    put_arithmetic(assembler, X_SUB, WIDTH_WORD, in_register(WINDOW_REGISTER),
+                   likely->a + (int32_t)sizeof(Value));
     link_to(generator, likely + 1);
     put_target(assembler, elsewhere);
     put(assembler, X_LOAD_U16, RCX, at_offset(RAX, offsetof(Code, a)));
@@ -297,9 +298,9 @@ static void generate_return(Generator *generator) {
     put(assembler, X_STORE, RSI, OF_MUTATOR(TOP));
     const uint8_t *pop = here(assembler);
     put_arithmetic(assembler, X_SUB, WIDTH_WORD, in_register(RDX), NEAP_ABI_FRAME_BYTES);
-put(assembler, X_STORE, RDX, OF_MUTATOR(FRAME));
-const uint8_t *popped = here(assembler);
-resume_caller(generator);
+    put(assembler, X_STORE, RDX, OF_MUTATOR(FRAME));
+    const uint8_t *popped = here(assembler);
+    resume_caller(generator);
     put_target(assembler, has_state);
     put_with_immediate(assembler, X_TEST32, 0, in_register(RAX), ~NEAP_ABI_FRAME_LANE_BITS, 4);
     put_jump(assembler, CC_EQUAL, pop);
