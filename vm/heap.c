@@ -33,9 +33,11 @@ bool heap_register_layouts(Vm *vm) {
         [LAYOUT_VALUES] = {.name = "lua.Values", .shape = NEAP_SHAPE_ELEMENTS, .element = value},
         [LAYOUT_SCALARS8] = {.name = "lua.Booleans", .shape = NEAP_SHAPE_PACKED8},
         [LAYOUT_SCALARS32] = {.name = "lua.SmallIntegers", .shape = NEAP_SHAPE_PACKED32},
+        /* Its unused elements are dirty, and may hold what were once references. */
         [LAYOUT_SCALARS64] = {.name = "lua.Numbers",
                               .shape = NEAP_SHAPE_ELEMENTS,
-                              .element = scalar},
+                              .element = scalar,
+                              .flags = NEAP_LAYOUT_UNAUDITED},
         [LAYOUT_HASH] = {RECORD("lua.Hash", Hash), .packed_bytes = 4,
                          .operations = {.trace = hash_trace}},
         [LAYOUT_CELL] = {RECORD("lua.Cell", Cell), FIELDS(cell)},
