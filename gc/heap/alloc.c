@@ -300,14 +300,27 @@ neap_object *neap_alloc_leaf(neap_mutator *mutator, const neap_layout *layout, s
                     layout->spec.flags | PLACE_LEAF);
 }
 
-neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len,
-                              const void *value) {
-    const neap_layout *const layout =
-        descriptor_layout(&inner(mutator)->heap->layouts, mutator, descriptor);
+static OUT_OF_LINE neap_object *allocate_described(struct mutator *m,
+                                                   const neap_descriptor *descriptor, size_t len,
+                                                   const void *value) {
+    const neap_layout *const layout = descriptor_layout(&m->heap->layouts, &m->public, descriptor);
     if (layout == NULL) {
         return NULL;
     }
-    return neap_alloc_slow(mutator, layout, len, value, value != NULL ? descriptor->size : 0);
+    return allocate(
+        m, (struct pending_value){layout, len, value, value != NULL ? descriptor->size : 0, NULL},
+        layout->spec.flags);
+}
+
+neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len,
+                              const void *value) {
+    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
+    neap_object *const object =
+        entry->descriptor == descriptor
+            ? allocate_in_next_run(inner(mutator), entry->header, len, value,
+                                   value != NULL ? descriptor->size : 0)
+            : NULL;
+    return object != NULL ? object : allocate_described(inner(mutator), descriptor, len, value);
 }
 
 neap_object *neap_alloc_box(neap_mutator *mutator, const neap_layout *layout,

@@ -153,7 +153,9 @@ size_t pacer_young_budget(const struct mutator *m) {
     const neap_heap *const heap = m->heap;
     size_t share = heap->pacer.nursery;
     if (heap->options.young_budget == 0) {
-        const size_t left = size_less(heap->pacer.goal, share + heap->stable.used);
+        const size_t left = heap->stint.nearly_all_survived
+                                ? 0
+                                : size_less(heap->pacer.goal, share + heap->stable.used);
         share = size_max(size_min(share, left), share / 4);
     }
     return size_min(share / heap->world.made, highest_young_budget(m));

@@ -89,8 +89,33 @@ static bool collect_slice(struct mutator *m, neap_slots handed, uint64_t nanosec
     return ended;
 }
 
+/* Long arrays may be logged faster than they are split, so collections wait only until the regions,
+ * or the rest, have grown by as much as would have brought one on. */
+static bool can_wait_for_split(struct mutator *m) {
+    const struct pacer *const pacer = &m->heap->pacer;
+    struct log *const log = &m->young.log;
+    const size_t held = stable_used(m) + m->heap->footprint.tables + pacer_outside(pacer);
+    if (log->waits_until == 0) {
+        log->waits_until = held + pacer_growth(pacer);
+    }
+    return held <= log->waits_until && young_used(&m->young) <= 2 * m->young.budget &&
+           !pacer_is_out_of_room(m);
+}
+
+/* Returns whether collections are to wait. Another mutator may be storing to the arrays. */
+static bool split_arrays(struct mutator *m, neap_slots handed) {
+    LOCKED(m);
+    const size_t pause = m->heap->options.pause_microseconds;
+    if (!m->young.log.has_long_arrays || pause == 0 || !can_wait_for_split(m)) {
+        return false;
+    }
+    STOPPED(m, handed);
+    return log_split_arrays(m, pause * SPLIT_WORDS_PER_MICROSECOND);
+}
+
 bool neap_collect_step(neap_mutator *mutator, uint64_t nanoseconds) {
-    return collect_slice(inner(mutator), NEAP_NO_SLOTS, size_min(nanoseconds, UINT64_MAX / 2));
+    return !split_arrays(inner(mutator), NEAP_NO_SLOTS) &&
+           collect_slice(inner(mutator), NEAP_NO_SLOTS, size_min(nanoseconds, UINT64_MAX / 2));
 }
 
 /* A cycle must also go on in a program whose stable space does not grow. */
@@ -113,29 +138,6 @@ static enum due find_due(const struct mutator *m) {
     }
     const bool stint_ends = stint_is_over(m) && !young_is_frozen(&m->young);
     return stint_ends || pacer_minor_is_due(m, NEAP_MAX_INLINE_BYTES) ? DUE_MINOR : DUE_NOTHING;
-}
-
-/* Long arrays may be logged faster than they are split, so collections wait only until the regions,
- * or the rest, have grown by as much as would have brought one on. */
-static bool can_wait_for_split(struct mutator *m) {
-    const struct pacer *const pacer = &m->heap->pacer;
-    struct log *const log = &m->young.log;
-    const size_t held = stable_used(m) + m->heap->footprint.tables + pacer_outside(pacer);
-    if (log->waits_until == 0) {
-        log->waits_until = held + pacer_growth(pacer);
-    }
-    return held <= log->waits_until && young_used(&m->young) <= 2 * m->young.budget &&
-           !pacer_is_out_of_room(m);
-}
-
-/* Returns whether collections are to wait. Another mutator may be storing to the arrays. */
-static bool split_arrays(struct mutator *m, neap_slots handed) {
-    const size_t pause = m->heap->options.pause_microseconds;
-    if (!m->young.log.has_long_arrays || pause == 0 || !can_wait_for_split(m)) {
-        return false;
-    }
-    STOPPED(m, handed);
-    return log_split_arrays(m, pause * SPLIT_WORDS_PER_MICROSECOND);
 }
 
 static void do_what_is_due(struct mutator *m, neap_slots handed) {

@@ -12,16 +12,18 @@ void stint_judge(struct mutator *m, struct survival survival) {
     /* What boundaries gave back meanwhile would have gone to the stable space too. */
     const size_t reset = pacer->resets - stint->resets_at_minor;
     stint->resets_at_minor = pacer->resets;
-    if (survival.young < pacer->nursery / 2 || survival.young < LEAST_NURSERY) {
+    if (survival.young < pacer->nursery / (stint->nearly_all_survived ? 8 : 2) ||
+        survival.young < LEAST_NURSERY) {
         return;
     }
+    stint->nearly_all_survived = survival.promoted > (survival.young + reset) / 8 * 7;
     if (survival.promoted <= (survival.young + reset) / 2) {
         stint->failed_minors = 0;
         return;
     }
     /* One such collection may be a program building what it will keep. */
     if (stint->failed_minors != 0) {
-        stint->end = bytes_allocated(m) + (survival.young << (2 * stint->failed_minors));
+        stint->end = bytes_allocated(m) + (pacer->nursery << (2 * stint->failed_minors));
     }
     stint->failed_minors = (uint32_t)size_min(stint->failed_minors + 1, MOST_FAILED_MINORS);
 }

@@ -11,6 +11,7 @@ struct stint {
     bool uses_regions; /* allocation is in the arenas, but for a mutator that has frozen its own */
     uint64_t end;      /* in bytes ever allocated, or zero outside a stint */
     uint32_t failed_minors;
+    bool nearly_all_survived; /* then a small nursery is enough to see whether that has changed */
     uint64_t resets_at_minor;
 };
 
