@@ -37,6 +37,8 @@ void neap_store_whole_slow(neap_mutator *mutator, neap_object *holder) {
     OBSERVE(m, EVENT_STORED_WHOLE, .holder = holder);
     if (m->heap->cycle.phase == PHASE_MARKING) {
         cycle_rescan(m, holder);
+    } else if (m->heap->cycle.phase == PHASE_CLEARING) {
+        cycle_clear_holder(m, holder);
     }
     if (m->young.active && !is_local(m, header_of(holder))) {
         log_add_whole(m, holder);

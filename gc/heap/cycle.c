@@ -37,6 +37,12 @@ void cycle_rescan(struct mutator *m, const neap_object *holder) {
     }
 }
 
+void cycle_clear_holder(struct mutator *m, neap_object *holder) {
+    LOCKED(m);
+    struct clearer clearer = clearer_for(m);
+    trace_object(&clearer.tracer, holder);
+}
+
 size_t cycle_marked_bytes(const neap_heap *heap) {
     const struct marker *const marker = heap->cycle.marker;
     return marker != NULL ? 8 * (marker->tally.words + marker->helped.words) : 0;

@@ -56,6 +56,10 @@ struct allowance {
 void cycle_shade(struct mutator *m, uintptr_t target);
 void cycle_rescan(struct mutator *m, const neap_object *holder);
 
+/* The barrier's work while a cycle clears: a whole holder's weak slots may be about to be strong.
+ */
+void cycle_clear_holder(struct mutator *m, neap_object *holder);
+
 size_t cycle_marked_bytes(const neap_heap *heap);
 
 /* The rest need the mutators stopped, and the regions not frozen. */

@@ -137,6 +137,21 @@ TestMoving(clearing, a_resurrected_target_is_hidden_from_early_slots_alone, IN_S
     expect_eq(finalized, ENTRIES - 1);
 }
 
+TestMoving(clearing, a_holder_that_is_stored_whole_is_cleared_at_once, IN_SLICES) {
+    neap_heap_pause(mutator, true);
+    struct cell **keys = new_array(mutator, ENTRIES);
+    struct entry *table = new_table(mutator, keys, 2);
+    NEAP_ROOTS(mutator, &keys, &table);
+    while (mutator->weak_guard == 0) {
+        expect(!neap_collect_step(mutator, 0));
+    }
+    expect(table[ENTRIES - 1].key != NULL);
+    neap_store_whole(mutator, table);
+    for (int64_t i = 0; i < ENTRIES; i++) {
+        expect_eq(table[i].key, keys[i]);
+    }
+}
+
 TestMoving(clearing, a_full_collection_may_interrupt_it, IN_SLICES) {
     neap_heap_pause(mutator, true);
     struct cell **keys = new_array(mutator, ENTRIES);
