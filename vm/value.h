@@ -15,7 +15,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Unoptimized, each inlined call keeps its own stack slots: MAX_C_DEPTH interpreters overflow. */
+#ifdef __OPTIMIZE__
 #define VM_INLINE static inline __attribute__((always_inline))
+#else
+#define VM_INLINE static inline
+#endif
 #define VM_COLD __attribute__((cold, noinline))
 #define VM_PRINTF(string, first) __attribute__((format(printf, string, first)))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)

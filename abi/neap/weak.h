@@ -45,7 +45,7 @@ NEAP_API neap_word neap_weak_load_slow(neap_mutator *mutator, const neap_word *s
  * Plain reads are as good unless the heap has `loads_weak_slots`. That is a promise of three
  * things: every weak slot is read this way, even to be moved; an ephemeron's value is read only if
  * its key is not zero, and is stored again whenever the key is; and neap_store_whole comes before a
- * weak slot becomes strong. */
+ * weak slot becomes strong, and may then clear it. */
 NEAP_INLINE neap_word neap_weak_load(neap_mutator *mutator, const neap_word *slot,
                                      const neap_weakness *weakness) {
     return NEAP_LIKELY(mutator->weak_guard == 0) ? *slot

@@ -133,7 +133,8 @@ void heap_begin(void) {
 }
 
 static void collect_and_verify(neap_collection collection) {
-    const bool was_drained = neap_finalizers_pending(m) == 0;
+    /* A sliced cycle that is clearing weak slots may have finalizers that it is yet to queue. */
+    const bool was_drained = neap_finalizers_pending(m) == 0 && m->weak_guard == 0;
     safepoint_begin();
     PERFORM(neap_collect(m, collection),
             TEXT(collection,
