@@ -146,8 +146,9 @@ static neap_word *place(struct mutator *m, size_t bytes, uint32_t flags) {
     if (bytes <= NEAP_MAX_INLINE_BYTES && !(flags & PLACE_APART)) {
         return place_small(m, bytes, flags);
     }
+    /* Quarantine's guards leave no room in the arena for a large object. */
     if ((flags & ~(uint32_t)(NEAP_LAYOUT_OPAQUE | NEAP_LAYOUT_UNAUDITED)) == PLACE_LEAF &&
-        young->active && bytes <= young->budget / 2 &&
+        young->active && bytes <= young->budget / 2 && m->heap->settings.quarantine == 0 &&
         (m->public.top + bytes <= young->arena_limit || young_extend(m, bytes))) {
         young->holds_large = true;
         return take_aligned(&m->public.top, bytes, false);

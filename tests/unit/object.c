@@ -221,3 +221,12 @@ TestFrames(object, a_large_leaf_dies_with_its_frame_or_is_promoted_whole, .young
     expect(neap_alloc_leaf(mutator, cell_layout(mutator), 0) == NULL);
     expect_error(mutator, NEAP_BAD_ARGUMENT, "test.Cell");
 }
+
+TestMoving(object, large_leaves_can_be_written_under_quarantine, .text = "check") {
+    for (size_t length = 40000; length < 140000; length += 2500) {
+        enter(mutator);
+        char *const text = neap_alloc_leaf(mutator, builtin(mutator, NEAP_BUILTIN_STR), length);
+        expect_eq(memchr(memset(text, 'x', length), 0, length), NULL);
+        neap_frame_leave(mutator);
+    }
+}
