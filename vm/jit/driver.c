@@ -7,7 +7,8 @@
 enum {
     HOT_ANCHOR = 60, /* arrivals before an instruction is recorded from */
     HOT_EXIT = 20,
-    MAX_ATTEMPTS = 8, /* at recording from one place, before it is blacklisted */
+    MAX_ATTEMPTS = 8,      /* at recording from one place, before it is blacklisted */
+    TRACES_PER_STEP = 100, /* so many traces add those two again: large programs are merely warm */
     COLD = INT16_MAX,
 };
 
@@ -77,6 +78,7 @@ void jit_before_joining(Vm *vm) {
 
 /* Counts an arrival, and says whether it is time to record. Each failure doubles the wait. */
 static bool is_due(Jit *jit, uint16_t *heat, uint8_t *attempts, uint32_t threshold) {
+    threshold += threshold * jit->trace_count / TRACES_PER_STEP;
     if (*attempts > MAX_ATTEMPTS ||
         (!jit->options.eager && ++*heat < threshold + (1U << *attempts))) {
         return false;

@@ -24,7 +24,7 @@ Ref ir_append(Ir *ir, Instruction instruction) {
         ir->impossible = true;
         return MAX_INSTRUCTIONS - 1;
     }
-    Ref ref = (Ref)ir->count++;
+    Ref ref = ir->count++;
     bool is_pure = ir_traits[instruction.op] & TRAIT_PURE;
     Ref *chain = is_pure ? &ir->likes[bucket_of(&instruction)] : &ir->last[instruction.op];
     instruction.previous = *chain;

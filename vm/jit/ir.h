@@ -228,8 +228,8 @@ typedef struct Ir {
     SnapshotEntry *entries;
     InlineFrame *frames;
     void *workspace; /* for one pass at a time, since the C stack may be small */
-    uint32_t count;
-    uint32_t snapshot_count;
+    Ref count;
+    uint16_t snapshot_count;
     uint32_t entry_count;
     uint32_t frame_count;
     uint32_t room;   /* slots of the window that STACK_ROOM vouches for */

@@ -43,7 +43,7 @@ static uint16_t copy_snapshot(Copy *copy, uint16_t index) {
     snapshot.text = successor(copy, snapshot.text);
     snapshot.text_length = successor(copy, snapshot.text_length);
     ir->snapshots[ir->snapshot_count] = snapshot;
-    return copy->snapshots[index] = (uint16_t)ir->snapshot_count++;
+    return copy->snapshots[index] = ir->snapshot_count++;
 }
 
 static Ref copy_instruction(Copy *copy, Ref ref) {
@@ -97,7 +97,7 @@ bool ir_close_loop(Ir *ir, uint16_t end) {
     const Ir before = *ir;
     ir->loop = ir_append(ir, (Instruction){.op = IR_LOOP});
     for (Ref ref = 1; ref < ir->loop && !ir->impossible; ref++) {
-        copy->positions[ref] = (Ref)ir->count;
+        copy->positions[ref] = ir->count;
         if (ir->code[ref].op == IR_GUARD) {
             hold_steady(copy, ref);
         }

@@ -13,7 +13,7 @@ enum {
     LONG_TRACE = 1500, /* instructions of IR, after which it links */
     MAX_STEPS = 3000,
     MAX_REPLAYED_STEPS = 24,
-    MAX_RECURSION = 2, /* frames of one function in a trace */
+    MAX_RECURSION = 3, /* frames of one function in a trace */
     MAX_TAIL_CALLS = 4,
     BUSHY_TREE = 30,         /* side traces, after which further ones stop where paths meet */
     BRANCHY_FUNCTION = 40,   /* side traces within it, after which it is called and not inlined */

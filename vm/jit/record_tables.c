@@ -44,7 +44,7 @@ static bool lacks_hash(Recorder *recorder, Operand table) {
 }
 
 static Access element_access(Ref memory, ArrayKind kind, Ref offset) {
-    static const Width widths[] = {
+    static const Width widths[ARRAY_NONE + 1] = {
         [ARRAY_VALUES] = WIDTH_PAIR, [ARRAY_INT32] = WIDTH_I32, [ARRAY_BOOL] = WIDTH_U8};
     return (Access){memory, offset, 0, widths[kind], place_of(AREA_ELEMENT, kind)};
 }
@@ -339,7 +339,7 @@ void record_new_table(Recorder *recorder) {
     if (field_count + count > MAX_STAGED) {
         record_stop(recorder, ABORT_TOO_WIDE);
     }
-    Operand values[MAX_STAGED];
+    Operand values[MAX_STAGED] = {0};
     ArrayKind kind = ARRAY_NONE;
     for (uint32_t i = 0; i < field_count + count; i++) {
         values[i] = read_slot(recorder, slot_of(recorder, instruction_list(pc)[i]));

@@ -53,7 +53,7 @@ static Ref append(Recorder *recorder, Ref text, uint32_t count, uint32_t index) 
         address(recorder, &recorder->jit->machine->accumulators[index % ACCUMULATORS]);
     Ref result = CALL(recorder, APPEND, integer(recorder, count), accumulator);
     if (replays) {
-        recorder->replay = (uint16_t)ir->snapshot_count++;
+        recorder->replay = ir->snapshot_count++;
         ir->snapshots[recorder->replay] = ir->snapshots[replay];
         ir->snapshots[recorder->replay].text = text;
         ir->snapshots[recorder->replay].text_length = length;

@@ -186,7 +186,8 @@ static void allocate_region(Allocator *allocator, int region, Ref first, Ref end
     measure(allocator, first, end);
     /* What arrives from the parent trace or from before the loop does so all at once. */
     allocator->position = first - 1;
-    for (Ref ref = 1; ref < (region == 0 ? end : first); ref++) {
+    Ref arrivals_end = region == 0 ? end : first;
+    for (Ref ref = 1; ref < arrivals_end; ref++) {
         const Instruction *instruction = &ir->code[ref];
         if (region == 0 ? instruction->op == IR_INHERIT && is_live(ir, ref)
                         : instruction->flags & IS_CARRIED) {
@@ -213,8 +214,8 @@ void ir_allocate_registers(Ir *ir, Ref (*ends)[2]) {
     for (Ref ref = 0; ref < ir->count; ref++) {
         ir->code[ref].at[0] = ir->code[ref].at[1] = NOWHERE;
     }
-    allocate_region(allocator, 0, 1, ir->loop != 0 ? ir->loop : (Ref)ir->count);
+    allocate_region(allocator, 0, 1, ir->loop != 0 ? ir->loop : ir->count);
     if (ir->loop != 0) {
-        allocate_region(allocator, 1, ir->loop + 1, (Ref)ir->count);
+        allocate_region(allocator, 1, ir->loop + 1, ir->count);
     }
 }

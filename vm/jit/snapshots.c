@@ -29,7 +29,7 @@ uint16_t snapshot_take(Recorder *recorder, ExitKind kind) {
                            .extent = (uint16_t)live_extent(recorder),
                            .top = recorder->top,
                            .frame = recorder->frame,
-                           .position = (Ref)ir->count,
+                           .position = ir->count,
                            .kind = kind};
     for (uint16_t slot = 0; slot < snapshot->extent; slot++) {
         if (recorder->slots[slot].tag != 0) {
@@ -37,7 +37,7 @@ uint16_t snapshot_take(Recorder *recorder, ExitKind kind) {
         }
     }
     snapshot->count = (uint16_t)(ir->entry_count - snapshot->first);
-    return (uint16_t)ir->snapshot_count++;
+    return ir->snapshot_count++;
 }
 
 uint16_t snapshot_for_guard(Recorder *recorder) {

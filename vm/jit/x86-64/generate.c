@@ -179,13 +179,13 @@ size_t target_generate(Jit *jit, Trace *trace, Ref (*ends)[2]) {
     generator->ir = ir;
     generator->ends = ends;
     cross(generator, FROM_PARENT);
-    generate_run(generator, 1, ir->loop != 0 ? ir->loop : (Ref)ir->count);
+    generate_run(generator, 1, ir->loop != 0 ? ir->loop : ir->count);
     if (ir->loop != 0) {
         generator->region = 1;
         cross(generator, INTO_LOOP);
         put_alignment(assembler);
         const uint8_t *top = here(assembler);
-        generate_run(generator, ir->loop + 1, (Ref)ir->count);
+        generate_run(generator, ir->loop + 1, ir->count);
         cross(generator, ROUND_LOOP);
         put_jump(assembler, CC_ALWAYS, top);
     }
