@@ -1,6 +1,6 @@
 # The manual (dist_doc_DATA) and the man pages (dist_man_MANS).
 
-dist_doc_DATA += docs/benchmarks.md
+dist_doc_DATA += docs/benchmarks.md docs/speed.svg
 dist_doc_DATA += docs/compiled-code.md docs/porting.md docs/values.md
 dist_doc_DATA += docs/checking.md docs/options.md docs/profiling.md
 dist_doc_DATA += docs/layouts.md docs/frames.md
