@@ -13,7 +13,7 @@ enum {
     LONG_TRACE = 1500, /* instructions of IR, after which it links */
     MAX_STEPS = 3000,
     MAX_REPLAYED_STEPS = 24,
-    MAX_RECURSION = 3, /* frames of one function in a trace */
+    MAX_RECURSION = 5, /* frames of one function in a trace */
     MAX_TAIL_CALLS = 4,
     BUSHY_TREE = 30,         /* side traces, after which further ones stop where paths meet */
     BRANCHY_FUNCTION = 40,   /* side traces within it, after which it is called and not inlined */
@@ -127,6 +127,7 @@ void record_start(Jit *jit, Trace *parent, uint16_t exit) {
     recorder->top = recorder->replay = 0;
     recorder->finished = false;
     recorder->arrival = BY_STEP;
+    memset(recorder->unrolled, 0, sizeof recorder->unrolled);
     memset(recorder->slots, 0, sizeof recorder->slots);
     memset(recorder->window_tags, 0, sizeof recorder->window_tags);
     if (parent) {
@@ -211,14 +212,15 @@ static bool should_link(Recorder *recorder, const Anchor *anchor) {
     const Ir *ir = recorder->ir;
     const Trace *root = recorder->draft.root;
     bool has_trace = anchor && anchor->trace;
-    if ((has_trace && anchor->heads_loop) || ir->count > LONG_TRACE ||
+    bool is_unrolled = recorder->unrolled[current_frame(recorder)->depth] == recorder->pc;
+    if ((has_trace && anchor->heads_loop && !is_unrolled) || ir->count > LONG_TRACE ||
         recorder->steps > MAX_STEPS || ir->snapshot_count > MAX_SNAPSHOTS / 3 ||
         ir->entry_count > MAX_ENTRIES / 3 || ir->frame_count > MAX_INLINE_FRAMES - 4) {
         return true;
     }
     switch (recorder->arrival) {
     case BY_BACK_EDGE:
-        return true;
+        return !is_unrolled;
     case BY_TAIL_CALL:
         return ++recorder->tail_calls > MAX_TAIL_CALLS || (root && root->start == recorder->pc) ||
                should_be_called(recorder, anchor);

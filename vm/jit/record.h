@@ -67,6 +67,8 @@ struct Recorder {
         Ref ref;
     } twins[MAX_TWINS];
     uint32_t twin_count;
+    const Code
+        *unrolled[MAX_CHAIN + 1]; /* by depth: the head of a short loop that is being followed */
     NativeFunction *intrinsics[MAX_INTRINSICS];
     String *type_names[TYPE_COUNT + 2]; /* roots; then "integer" and "float" */
 };

@@ -17,6 +17,10 @@ enum {
     FIRST_VARIABLE
 };
 
+enum {
+    MAX_UNROLLED = 3 /* iterations */
+};
+
 static void jump_back(Recorder *recorder) {
     record_jump(recorder, instruction_target(recorder->pc), BY_BACK_EDGE);
 }
@@ -57,6 +61,8 @@ static void prepare_numeric(Recorder *recorder, uint32_t slot) {
         limit.bits =
             binary(recorder, IR_ADD, first.bits, binary(recorder, IR_MUL, steps, step.bits));
     }
+    bool is_short = high.seen.as.bits - low.seen.as.bits < MAX_UNROLLED;
+    recorder->unrolled[current_frame(recorder)->depth] = is_short ? recorder->next_pc : NULL;
     write_slot(recorder, slot + LIMIT, limit);
     write_slot(recorder, slot + VARIABLE, first);
 }
