@@ -63,8 +63,12 @@ static int64_t product(int64_t n) {
             int64_t i = low;                                                                       \
             int64_t j = high;                                                                      \
             while (i <= j) {                                                                       \
-                while (a[i] < pivot) { i++; }                                                      \
-                while (a[j] > pivot) { j--; }                                                      \
+                while (a[i] < pivot) {                                                             \
+                    i++;                                                                           \
+                }                                                                                  \
+                while (a[j] > pivot) {                                                             \
+                    j--;                                                                           \
+                }                                                                                  \
                 if (i <= j) {                                                                      \
                     int##bits##_t held = a[i];                                                     \
                     a[i++] = a[j];                                                                 \
