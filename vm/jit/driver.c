@@ -16,8 +16,23 @@ enum {
  * likely to meet its limit has none. */
 static const size_t least_limit_for_sinking = (size_t)1 << 30;
 
+/* Whether NEAP_OPTIONS asks for a profile that reads the frames, which traces do not keep. */
+static bool profiles_frames(void) {
+    static const char separators[] = ", \t\r\n";
+    for (const char *at = getenv("NEAP_OPTIONS"); at && *at != '\0';
+         at += strcspn(at, separators)) {
+        at += strspn(at, separators);
+        if (strncasecmp(at, "allocations", strlen("allocations")) == 0 ||
+            strncasecmp(at, "frames", strlen("frames")) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void jit_create(Vm *vm, const JitOptions *options) {
-    Jit *jit = options->disabled || !target_is_usable() ? NULL : calloc(1, sizeof *jit);
+    bool is_wanted = !options->disabled && target_is_usable() && !profiles_frames();
+    Jit *jit = is_wanted ? calloc(1, sizeof *jit) : NULL;
     if (!jit) {
         return;
     }
