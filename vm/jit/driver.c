@@ -3,6 +3,8 @@
 #include "vm/jit/target.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 enum {
     HOT_ANCHOR = 60, /* arrivals before an instruction is recorded from */
@@ -18,7 +20,7 @@ static const size_t least_limit_for_sinking = (size_t)1 << 30;
 
 /* Whether NEAP_OPTIONS asks for a profile that reads the frames, which traces do not keep. */
 static bool profiles_frames(void) {
-    static const char separators[] = ", \t\r\n";
+    static const char separators[] = ",;: \t\r\n";
     for (const char *at = getenv("NEAP_OPTIONS"); at && *at != '\0';
          at += strcspn(at, separators)) {
         at += strspn(at, separators);
