@@ -38,6 +38,10 @@ typedef enum neap_report {
     NEAP_REPORT_COUNT,
 } neap_report;
 
+/* Whether the recording behind `report` is on, by NEAP_OPTIONS or by a call. A compiler that elides
+ * frames or allocations can ask, and keep them. It stops no other mutator. */
+NEAP_API bool neap_profile_is_recording(const neap_mutator *mutator, neap_report report);
+
 /* Writes a report, and flushes the file. Returns NEAP_OUT_OF_MEMORY, or NEAP_BAD_ARGUMENT if its
  * recording was never started or the file cannot be written. */
 NEAP_API neap_status neap_profile_write(neap_mutator *mutator, neap_report report, FILE *file);

@@ -211,6 +211,13 @@ neap_status neap_profile_frames(neap_mutator *mutator, bool on) {
     return change_recording(inner(mutator), NEAP_REPORT_FRAMES, on);
 }
 
+bool neap_profile_is_recording(const neap_mutator *mutator, neap_report report) {
+    const struct profile *const profile = inner(mutator)->heap->profile;
+    return profile != NULL && ((report == NEAP_REPORT_ALLOCATIONS && profile->sample_bytes != 0) ||
+                               (report == NEAP_REPORT_FRAMES && profile->counts_frames) ||
+                               (report == NEAP_REPORT_TIMELINE && profile->keeps_timeline));
+}
+
 neap_status neap_profile_timeline(neap_mutator *mutator, bool on) {
     return change_recording(inner(mutator), NEAP_REPORT_TIMELINE, on);
 }

@@ -129,6 +129,20 @@ TestFrames(allocations, show_what_the_client_says_of_its_frames, .text = "backtr
                      "f (main.src:12);f (main.src:34);[Words] 24\n");
 }
 
+TestFrames(allocations, say_whether_they_are_recorded) {
+    expect_eq(neap_profile_is_recording(mutator, NEAP_REPORT_ALLOCATIONS), false);
+    expect_ok(neap_profile_allocations(mutator, NEAP_SAMPLE_BYTES));
+    for (neap_report report = 0; report < NEAP_REPORT_COUNT; report++) {
+        expect_eq(neap_profile_is_recording(mutator, report), report == NEAP_REPORT_ALLOCATIONS);
+    }
+    expect_ok(neap_profile_allocations(mutator, 0));
+    expect_ok(neap_profile_frames(mutator, true));
+    expect_ok(neap_profile_timeline(mutator, true));
+    expect_eq(neap_profile_is_recording(mutator, NEAP_REPORT_ALLOCATIONS), false);
+    expect_eq(neap_profile_is_recording(mutator, NEAP_REPORT_FRAMES), true);
+    expect_eq(neap_profile_is_recording(mutator, NEAP_REPORT_TIMELINE), true);
+}
+
 TestFrames(allocations, refuse_what_cannot_be_done) {
     expect_eq(neap_profile_allocations(mutator, SIZE_MAX), NEAP_BAD_ARGUMENT);
     expect_eq(neap_profile_write(mutator, NEAP_REPORT_ALLOCATIONS, stdout), NEAP_BAD_ARGUMENT);

@@ -3,8 +3,6 @@
 #include "vm/jit/target.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
 enum {
     HOT_ANCHOR = 60, /* arrivals before an instruction is recorded from */
@@ -18,22 +16,14 @@ enum {
  * likely to meet its limit has none. */
 static const size_t least_limit_for_sinking = (size_t)1 << 30;
 
-/* Whether NEAP_OPTIONS asks for a profile that reads the frames, which traces do not keep. */
-static bool profiles_frames(void) {
-    static const char separators[] = ",;: \t\r\n";
-    for (const char *at = getenv("NEAP_OPTIONS"); at && *at != '\0';
-         at += strcspn(at, separators)) {
-        at += strspn(at, separators);
-        if (strncasecmp(at, "allocations", strlen("allocations")) == 0 ||
-            strncasecmp(at, "frames", strlen("frames")) == 0) {
-            return true;
-        }
-    }
-    return false;
+/* These profiles read the frames, which traces do not keep. */
+static bool profiles_frames(const Vm *vm) {
+    return neap_profile_is_recording(vm->mutator, NEAP_REPORT_ALLOCATIONS) ||
+           neap_profile_is_recording(vm->mutator, NEAP_REPORT_FRAMES);
 }
 
 void jit_create(Vm *vm, const JitOptions *options) {
-    bool is_wanted = !options->disabled && target_is_usable() && !profiles_frames();
+    bool is_wanted = !options->disabled && target_is_usable() && !profiles_frames(vm);
     Jit *jit = is_wanted ? calloc(1, sizeof *jit) : NULL;
     if (!jit) {
         return;
