@@ -97,7 +97,8 @@ NEAP_API neap_mutator *neap_heap_mutator(neap_heap *heap);
 NEAP_API neap_step neap_heap_step(const neap_heap *heap);
 
 /* Changes the limit, up to what the heap's address space allows, which neap_stats.limit then shows.
- * Returns NEAP_BAD_ARGUMENT if the heap already holds more. Never collects. */
+ * Returns NEAP_BAD_ARGUMENT if that is less than the heap holds, with room to promote its young
+ * objects. Never collects. */
 NEAP_API neap_status neap_heap_set_limit(neap_mutator *mutator, size_t limit);
 
 /* Changes `neap_options.growth_percent` from the next collection on. Returns the old value. */

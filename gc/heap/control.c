@@ -27,11 +27,14 @@ neap_status neap_heap_set_limit(neap_mutator *mutator, size_t limit) {
     LOCKED(m);
     neap_heap *const heap = m->heap;
     const size_t allowed = size_min(limit, space_highest_limit(&heap->space));
-    const size_t reserve = young_bytes(&m->young) * heap->world.made;
+    /* Promotion cannot be refused, so a lower limit must leave room for it. */
+    const size_t young = young_bytes(&m->young) * heap->world.made;
+    const size_t reserve =
+        young + (young != 0 && allowed < heap->footprint.limit ? PROMOTION_SLACK_BYTES : 0);
     footprint_trim(heap, size_less(allowed, reserve));
     if (heap->footprint.bytes + reserve > allowed) {
         return fail(m, NEAP_BAD_ARGUMENT,
-                    "a limit of %zu is below the %zu bytes that the heap holds", limit,
+                    "a limit of %zu is below the %zu bytes that the heap needs", limit,
                     heap->footprint.bytes + reserve);
     }
     heap->footprint.limit = allowed;

@@ -56,8 +56,8 @@ static bool collect_and_grant(struct mutator *m, neap_collection collection, str
         collect(m, collection, NEAP_NO_SLOTS);
     }
     /* A call that is repeated may make a small object first, and that may take a block. */
-    const size_t held =
-        wants.table + (wants.object > SMALL_OBJECT_BYTES ? with_marks(UNIT_BYTES) : 0);
+    const bool has_second_part = wants.table != 0 || wants.object > SMALL_OBJECT_BYTES;
+    const size_t held = wants.table + (has_second_part ? with_marks(UNIT_BYTES) : 0);
     if (held != 0 && !footprint_charge(m->heap, held, URGENCY_NEEDED)) {
         return false;
     }

@@ -169,6 +169,38 @@ TestEachStep(limit, it_can_be_changed, .limit = LIMIT) {
     expect_le(length / 4, countdown_length(list));
 }
 
+TestFrames(limit, a_lower_one_must_leave_room_to_promote, .limit = LIMIT) {
+    struct cell *list = NEAP_NEW(mutator, cell_type, (struct cell){.value = 1});
+    NEAP_ROOTS(mutator, &list);
+    const size_t footprint = neap_heap_stats(mutator).footprint;
+    expect_eq(neap_heap_set_limit(mutator, footprint + KIB), NEAP_BAD_ARGUMENT);
+    expect_error(mutator, NEAP_BAD_ARGUMENT, "that the heap needs");
+    expect_ok(neap_heap_set_limit(mutator, 256 * KIB));
+    neap_collect(mutator, NEAP_COLLECT_MINOR);
+    expect_le(neap_heap_stats(mutator).footprint, 256 * KIB);
+    expect_eq(list->value, 1);
+}
+
+/* The cell keeps a run that would do for a fiber, but a fiber takes a new block while it can. Under
+ * these limits that block leaves too little for its stack. */
+TestFrames(limit, a_new_block_does_not_take_the_room_found_for_a_table, .limit = LIMIT) {
+    struct cell *list = NEAP_NEW(mutator, cell_type, (struct cell){0});
+    NEAP_ROOTS(mutator, &list);
+    expect(neap_fiber_new(mutator) != NULL);
+    neap_collect(mutator, NEAP_COLLECT_SHRINK);
+    const size_t least = neap_heap_stats(mutator).footprint;
+    for (size_t limit = least; limit < least + 160 * KIB; limit += 128) {
+        neap_collect(mutator, NEAP_COLLECT_SHRINK);
+        expect_ok(neap_heap_set_limit(mutator, limit));
+        neap_poll_room(mutator, 256); /* sets the run aside, if it succeeds */
+        int retries = 0;
+        while (neap_fiber_new(mutator) == NULL && neap_poll_retry(mutator) && retries < 4) {
+            retries++;
+        }
+        expect_le(retries, 3);
+    }
+}
+
 static bool grow_to_the_limit(void *context, size_t bytes) {
     (void)context;
     return bytes <= LIMIT;
