@@ -1,6 +1,6 @@
 # Tests of the JIT: its counters, generated hot loops, and the Lua tests in its checking modes.
 jit_tests = tests/jit/counters.tap tests/jit/eager.tap tests/jit/exits.tap tests/jit/generated.tap \
-	tests/jit/off.tap tests/jit/zeal.tap
+	tests/jit/mappings.tap tests/jit/off.tap tests/jit/zeal.tap
 
 EXTRA_DIST += $(jit_tests) tests/jit/compare.lua tests/jit/counters.lua tests/jit/generate.lua \
 	tests/jit/kernels.c tests/jit/kernels.lua
