@@ -35,7 +35,12 @@ local function see_map(m)
   for k, v in pairs(m) do count, total = count + 1, total + v * (#show(k) + 1) end
   see(count) see(total)
 end
-local function cause(e) return type(e) == "string" and (e:gsub(" %(%a+ '.-'%)", "")) or e end
+local function cause(e)
+  if type(e) ~= "string" then return e end
+  -- Lua 5.4.4 can give an earlier line for an integer division or modulo by zero.
+  return e:match("attempt to divide by zero") or e:match("attempt to perform 'n%%+0'")
+    or (e:gsub(" %(%a+ '.-'%)", ""))
+end
 local function toint(x) return x > -1e15 and x < 1e15 and math.floor(x) or 0 end
 local function fill(n, f) local a = {} for i = 1, n do a[i] = f(i) end return a end
 local Vec = {}
