@@ -101,8 +101,12 @@ static neap_run *refill(struct mutator *m, size_t class, size_t bytes) {
 }
 
 static neap_word *place_large(struct mutator *m, size_t bytes, bool zeroed) {
+    /* What large objects leave of a unit cannot take survivors, so those need whole ones. */
+    const bool fits =
+        may_grow_stable(m, bytes) &&
+        (young_used(&m->young) == 0 || bytes + PROMOTION_SLACK_BYTES <= pacer_spare(m));
     neap_word *const header =
-        may_grow_stable(m, bytes) ? pages_take_large(m->heap, bytes, URGENCY_NEEDED, zeroed) : NULL;
+        fits ? pages_take_large(m->heap, bytes, URGENCY_NEEDED, zeroed) : NULL;
     pacer_watch(m, size_max(bytes, NEAP_MAX_INLINE_BYTES));
     return header;
 }
