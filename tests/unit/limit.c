@@ -181,6 +181,18 @@ TestFrames(limit, a_lower_one_must_leave_room_to_promote, .limit = LIMIT) {
     expect_eq(list->value, 1);
 }
 
+/* Each of these objects wastes most of a unit. */
+TestFrames(limit, large_objects_leave_a_block_for_survivors, .limit = LIMIT) {
+    struct cell *list = NEAP_NEW(mutator, cell_type, (struct cell){.value = 1});
+    NEAP_ROOTS(mutator, &list);
+    const neap_layout *const bytes = builtin(mutator, NEAP_BUILTIN_BYTES);
+    while (neap_alloc(mutator, bytes, 64 * KIB) != NULL) {
+    }
+    neap_collect(mutator, NEAP_COLLECT_MINOR);
+    expect_within(mutator, LIMIT);
+    expect_eq(list->value, 1);
+}
+
 /* The cell keeps a run that would do for a fiber, but a fiber takes a new block while it can. Under
  * these limits that block leaves too little for its stack. */
 TestFrames(limit, a_new_block_does_not_take_the_room_found_for_a_table, .limit = LIMIT) {
