@@ -12,10 +12,36 @@ NEAP_BEGIN_DECLS
 
 NEAP_API void neap_trace_slots(neap_tracer *tracer, neap_slots slots);
 
-/* Reports one pointer variable, by its address. */
+/* Reports one pointer variable, by its address. An argument that is not the address of a pointer or
+ * of a neap_word is an error, unless it is a `void *`. */
 NEAP_INLINE void neap_trace_ref(neap_tracer *tracer, void *slot) {
     neap_trace_slots(tracer, neap_slots_of(slot, 1, NEAP_REPR_REF));
 }
+
+#define neap_trace_ref(tracer, ...)                                                                \
+    __extension__({                                                                                \
+        NEAP_REQUIRE_(NEAP_LEADS_TO_POINTER_(~, NEAP_AS_SLOT_((__VA_ARGS__))),                     \
+                      "neap_trace_ref takes the address of a pointer variable: is an & missing?"); \
+        (neap_trace_ref)(tracer, __VA_ARGS__);                                                     \
+    })
+
+#define NEAP_LEADS_TO_POINTER_(unused, address)                                                    \
+    (__builtin_classify_type(*(__typeof__(&*(address)))0) == __builtin_classify_type((void *)0))
+
+/* NEAP_AS_SLOT_ is never evaluated. It turns the types that may lead to any slot into `void **`. */
+#ifdef __cplusplus
+extern "C++" {
+template <typename T> T *neap_as_slot_(T *);
+void **neap_as_slot_(void *);
+void **neap_as_slot_(uint64_t *);
+}
+#define NEAP_AS_SLOT_(address) neap_as_slot_(address)
+#define NEAP_REQUIRE_(condition, message) static_assert(condition, message)
+#else
+#define NEAP_AS_SLOT_(address)                                                                     \
+    _Generic(address, void * : (void **)0, uint64_t * : (void **)0, default : address)
+#define NEAP_REQUIRE_(condition, message) _Static_assert(condition, message)
+#endif
 
 /* Reports one value of a layout, whose words start at `words`. */
 NEAP_API void neap_trace_value(neap_tracer *tracer, const neap_layout *layout, neap_word *words);
@@ -35,6 +61,13 @@ NEAP_API neap_range neap_trace_range(neap_tracer *tracer, size_t count);
 NEAP_API bool neap_tracer_is_moving(const neap_tracer *tracer);
 
 NEAP_API neap_mutator *neap_tracer_mutator(const neap_tracer *tracer);
+
+/* Has the layout audit pass over one word of every object of a layout, for a field that holds an
+ * object's address on purpose. `offset` is in bytes from the start of the payload; one within the
+ * first element stands for that word of every element. Returns NEAP_BAD_ARGUMENT if the layout has
+ * no such word, and NEAP_OUT_OF_MEMORY. */
+NEAP_API neap_status neap_audit_exempt(neap_mutator *mutator, const neap_layout *layout,
+                                       size_t offset);
 
 NEAP_END_DECLS
 

@@ -180,6 +180,7 @@ static void destroying(struct checker *checker, const struct mutator *m) {
         close(checker->reporter.file);
     }
     snapshot_drop(&checker->snapshot);
+    map_free(UNCHARGED, &checker->exempt_words);
     history_free(&checker->history);
     table_free(UNCHARGED, checker, sizeof *checker);
 }
@@ -257,6 +258,35 @@ size_t checker_held_pages(const struct mutator *m) {
         pages += checker != NULL ? checker->quarantine.held_pages : 0;
     }
     return pages;
+}
+
+/* Every element's word counts as the first element's. */
+static uint64_t word_key(const neap_layout *layout, size_t index) {
+    if (index >= layout->fixed_words) {
+        index = layout->fixed_words + (index - layout->fixed_words) % (layout->stride_bytes / 8);
+    }
+    return (layout->id + (uint64_t)1) << 32 | index;
+}
+
+neap_status neap_audit_exempt(neap_mutator *mutator, const neap_layout *layout, size_t offset) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    if (layout == NULL || neap_layout_at(mutator, layout->id) != layout) {
+        return fail(m, NEAP_BAD_ARGUMENT, "the layout to exempt a word of is not of this heap");
+    }
+    if (offset % 8 != 0 || offset / 8 >= (size_t)layout->fixed_words + layout->stride_bytes / 8) {
+        return fail(m, NEAP_BAD_ARGUMENT, "no word of layout '%.120s' starts at byte offset %zu",
+                    layout->spec.name, offset);
+    }
+    struct checker *const checker = checker_of(m->heap->first);
+    return checker == NULL ||
+                   map_insert(UNCHARGED, &checker->exempt_words, word_key(layout, offset / 8))
+               ? NEAP_OK
+               : fail_no_table(m, "a word that is exempt from the audit");
+}
+
+bool checker_exempts(const neap_heap *heap, const neap_layout *layout, size_t index) {
+    return map_find(&checker_of(heap->first)->exempt_words, word_key(layout, index)) != NULL;
 }
 
 static bool add_checker(struct mutator *m, int file, bool keeps_history, bool watches_points) {

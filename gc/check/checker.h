@@ -13,4 +13,7 @@ void checker_attach(struct mutator *m);
 /* The stable pages that the quarantines of the heap's mutators hold. */
 size_t checker_held_pages(const struct mutator *m);
 
+/* Whether the audit is to pass over word `index` of the payloads of a layout. */
+bool checker_exempts(const neap_heap *heap, const neap_layout *layout, size_t index);
+
 #endif

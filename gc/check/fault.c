@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 bool fault_set(struct fault *fault, enum fault_kind kind, const char *format, ...) {
     if (fault->kind == FAULT_NONE) {
@@ -93,6 +94,38 @@ struct phrase name_local(const struct fiber *fiber, const neap_frame *frame, con
                                         slot - fiber->public.stack - frame->bp, function, depth);
 }
 
+/* The length of the first of some macro arguments. */
+static size_t argument_length(const char *text) {
+    size_t length = 0;
+    for (int depth = 0; text[length] != '\0' && (text[length] != ',' || depth != 0); length++) {
+        depth += (text[length] == '(') - (text[length] == ')');
+    }
+    return length;
+}
+
+static struct phrase name_variable(const neap_scope *scope, uint32_t index) {
+    if (scope->kind != NEAP_SCOPE_WITH_SITE) {
+        return say("variable %u of a root scope", index);
+    }
+    const char *const site = scope->addresses;
+    const size_t place_length = strlen(site);
+    const char *name = site + place_length + 1;
+    for (; index != 0; index--) {
+        name += argument_length(name);
+        name += *name == ',';
+    }
+    name += strspn(name, " &");
+    /* A macro may have stood for several arguments. */
+    return say("variable '%.*s' of the root scope at %s", (int)size_min(argument_length(name), 40),
+               *name != '\0' ? name : "?", site + size_less(place_length, 70));
+}
+
+static struct phrase name_fixed_root(const struct roots *roots, const char *kind,
+                                     const void *first) {
+    const char *const name = root_name(roots, first);
+    return name != NULL ? say("the %s '%.120s'", kind, name) : say("the %s at %p", kind, first);
+}
+
 static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_slots handed) {
     const struct roots *const roots = &m->heap->roots;
     if (slots_hold(handed, slot)) {
@@ -102,23 +135,24 @@ static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_sl
     EACH_MUTATOR(each, m->heap) {
         for (const neap_scope *scope = each->public.scopes; scope != NULL; scope = scope->outer) {
             for (uint32_t i = 0; i < scope->count; i++) {
-                if (scope->addresses[i] == slot) {
+                if (scope_addresses(scope)[i] == slot) {
+                    const struct phrase variable = name_variable(scope, i);
                     return m->heap->world.shared
-                               ? say("variable %u of a root scope of mutator '%s'", i, each->name)
-                               : say("variable %u of a root scope", i);
+                               ? say("%s of mutator '%s'", variable.text, each->name)
+                               : variable;
                 }
             }
         }
     }
     MAP_EACH(global, &roots->globals) {
         if (slots_hold(global_slots(global), slot)) {
-            return say("word %td of the global at %p", slot - global_slots(global).words,
-                       (void *)global->key);
+            return say("word %td of %s", slot - global_slots(global).words,
+                       name_fixed_root(roots, "global", (void *)global->key).text);
         }
     }
     for (struct pool_chunk *chunk = roots->handles.chunks; chunk != NULL; chunk = chunk->next) {
         if (slots_hold(neap_slots_of(chunk->words, POOL_CHUNK_WORDS, NEAP_REPR_REF), slot)) {
-            return say("the handle at %p", (const void *)slot);
+            return name_fixed_root(roots, "handle", slot);
         }
     }
     const size_t offset = (uintptr_t)slot - (uintptr_t)m->pending - NEAP_HEADER_BYTES;
@@ -128,7 +162,13 @@ static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_sl
         return say("%s of the value for a new '%.80s'", name_word(layout, offset / 8).text,
                    layout->spec.name);
     }
-    return say("the root at %p (of a root callback, a pin or a finalizer)", (const void *)slot);
+    if (roots->running == NULL) {
+        return say("the root at %p (of a pin or a finalizer)", (const void *)slot);
+    }
+    return roots->running->name != NULL
+               ? say("the root at %p of the callback '%.120s'", (const void *)slot,
+                     roots->running->name)
+               : say("the root at %p of a root callback", (const void *)slot);
 }
 
 struct phrase name_slot(struct mutator *m, const struct edge *edge, neap_slots handed) {

@@ -26,6 +26,7 @@ struct checker {
     struct quarantine quarantine;
     struct snapshot snapshot;
     struct stack_bounds stack;
+    struct map exempt_words; /* from the audit; the first mutator's serves them all */
     bool watches_points;
     bool keeps_history;
     bool is_tracking;

@@ -277,13 +277,15 @@ static void audit(struct verifier *verifier, const neap_object *object) {
     struct mutator *const m = verifier->tracer.mutator;
     const neap_word *const words = object;
     const size_t first = census_object(&verifier->census, (uintptr_t)object) + 1;
-    const size_t count = audited_words(&object_layout(&m->heap->layouts, object)->public, object);
+    const neap_layout *const layout = &object_layout(&m->heap->layouts, object)->public;
+    const size_t count = audited_words(layout, object);
     verifier->inspection->work += count;
     for (size_t i = 0; i < count && is_sound(verifier); i++) {
         const uintptr_t boxed = slot_target(&m->heap->layouts, &words[i], NEAP_REPR_NANBOX);
         const uintptr_t target = (boxed != 0 ? boxed : words[i]) & ~(uintptr_t)7;
         if (!bits_test(verifier->declared, first + i) && target != (uintptr_t)object &&
-            census_object(&verifier->census, target) != CENSUS_NOWHERE) {
+            census_object(&verifier->census, target) != CENSUS_NOWHERE &&
+            !checker_exempts(m->heap, layout, i)) {
             const struct edge edge = {object, &words[i], NEAP_REPR_BITS, STRENGTH_STRONG, target};
             fault_set(verifier->fault, FAULT_UNDECLARED_REFERENCE,
                       "%s holds the address of %s, but its layout does not declare a reference "
@@ -357,7 +359,7 @@ static void trace_all(struct verifier *verifier) {
             for (uint32_t i = 0; i < scope->count && scope->frame == verifier->user->public.frame;
                  i++) {
                 neap_trace_slots(&verifier->tracer,
-                                 neap_slots_of(scope->addresses[i], 1, scope->repr));
+                                 neap_slots_of(scope_addresses(scope)[i], 1, scope->repr));
             }
         }
     }
@@ -373,7 +375,9 @@ scopes_are_open(const struct mutator *m, size_t most, const void *stack_end, str
     for (const neap_scope *scope = m->public.scopes; scope != NULL && count < most;
          scope = scope->outer) {
         if (scope == landmark || (uintptr_t)scope - (uintptr_t)stack_end < unused ||
-            scope->mutator != &m->public || scope->repr > NEAP_REPR_PAIRED) {
+            !(scope->kind == NEAP_SCOPE_WITH_SITE ||
+              (scope->kind == NEAP_SCOPE_WITH_ADDRESSES && scope->mutator == &m->public)) ||
+            scope->repr > NEAP_REPR_PAIRED) {
             return fault_set(fault, FAULT_UNBALANCED_SCOPE,
                              "the root scope at %p is still open, but its C block has ended: it "
                              "was not closed, or a longjmp skipped neap_frame_unwind",

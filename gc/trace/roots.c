@@ -1,6 +1,16 @@
 /* Globals, handles and root callbacks, and the walks over all the roots. */
 #include "gc/trace/tracer.h"
 
+#include <string.h>
+
+static void forget_name(struct roots *roots, const void *first) {
+    struct map_entry *const entry = map_find(&roots->names, (uintptr_t)first);
+    if (entry != NULL) {
+        os_reallocate((char *)entry->value, 0);
+        map_remove(UNCHARGED, &roots->names, entry);
+    }
+}
+
 neap_status neap_global_add(neap_mutator *mutator, neap_slots slots) {
     struct mutator *const m = inner(mutator);
     LOCKED(m);
@@ -34,6 +44,7 @@ neap_status neap_global_remove(neap_mutator *mutator, const void *first) {
     neap_store_forget(mutator, first,
                       slots.count * neap_repr_stride(slots.repr) * sizeof(neap_word));
     map_remove(m->heap, &m->heap->roots.globals, entry);
+    forget_name(&m->heap->roots, first);
     return NEAP_OK;
 }
 
@@ -56,6 +67,7 @@ void neap_handle_set(neap_mutator *mutator, neap_handle *handle, neap_object *ob
 void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
     LOCKED(inner(mutator));
     if (handle != NULL) {
+        forget_name(&inner(mutator)->heap->roots, handle);
         pool_give(&inner(mutator)->heap->roots.handles, handle);
     }
 }
@@ -63,29 +75,96 @@ void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
 neap_status neap_roots_add(neap_mutator *mutator, neap_root_function *trace, void *context) {
     struct mutator *const m = inner(mutator);
     LOCKED(m);
-    if (!VECTOR_PUSH(m->heap, m->heap->roots.callbacks, (struct root_callback){trace, context})) {
+    if (!VECTOR_PUSH(m->heap, m->heap->roots.callbacks,
+                     (struct root_callback){trace, context, NULL})) {
         return fail_no_table(m, "a root callback");
     }
     m->heap->has_weak_slots = true;
     return NEAP_OK;
 }
 
-neap_status neap_roots_remove(neap_mutator *mutator, neap_root_function *trace, void *context) {
-    LOCKED(inner(mutator));
-    struct roots *const roots = &inner(mutator)->heap->roots;
+/* Fails with null. */
+static struct root_callback *find_callback(struct mutator *m, neap_root_function *trace,
+                                           const void *context) {
+    const struct roots *const roots = &m->heap->roots;
     for (size_t i = roots->callbacks.count; i-- > 0;) {
         struct root_callback *const callback = &roots->callbacks.items[i];
         if (callback->trace == trace && callback->context == context) {
-            *callback = roots->callbacks.items[--roots->callbacks.count];
-            return NEAP_OK;
+            return callback;
         }
     }
-    return fail(inner(mutator), NEAP_BAD_ARGUMENT, "that root callback was never added");
+    fail(m, NEAP_BAD_ARGUMENT, "that root callback was never added");
+    return NULL;
+}
+
+neap_status neap_roots_remove(neap_mutator *mutator, neap_root_function *trace, void *context) {
+    LOCKED(inner(mutator));
+    struct roots *const roots = &inner(mutator)->heap->roots;
+    struct root_callback *const callback = find_callback(inner(mutator), trace, context);
+    if (callback == NULL) {
+        return NEAP_BAD_ARGUMENT;
+    }
+    os_reallocate(callback->name, 0);
+    *callback = roots->callbacks.items[--roots->callbacks.count];
+    return NEAP_OK;
+}
+
+static neap_status replace_name(struct mutator *m, char **kept, const char *name) {
+    if (name == NULL) {
+        return fail(m, NEAP_BAD_ARGUMENT, "the name for a root is null");
+    }
+    const size_t bytes = strlen(name) + 1;
+    char *const copy = os_reallocate(*kept, bytes);
+    if (copy == NULL) {
+        return fail_no_table(m, "a root's name");
+    }
+    *kept = memcpy(copy, name, bytes);
+    return NEAP_OK;
+}
+
+static neap_status name_slots(struct mutator *m, const void *first, const char *name) {
+    struct map_entry *const entry = map_insert(UNCHARGED, &m->heap->roots.names, (uintptr_t)first);
+    if (entry == NULL) {
+        return fail_no_table(m, "a root's name");
+    }
+    char *kept = (char *)entry->value;
+    const neap_status status = replace_name(m, &kept, name);
+    entry->value = (uintptr_t)kept;
+    return status;
+}
+
+neap_status neap_global_set_name(neap_mutator *mutator, const void *first, const char *name) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    return map_find(&m->heap->roots.globals, (uintptr_t)first) != NULL
+               ? name_slots(m, first, name)
+               : fail(m, NEAP_BAD_ARGUMENT, "no global starts at %p", first);
+}
+
+neap_status neap_handle_set_name(neap_mutator *mutator, const neap_handle *handle,
+                                 const char *name) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    return handle != NULL ? name_slots(m, handle, name)
+                          : fail(m, NEAP_BAD_ARGUMENT, "the handle to be named is null");
+}
+
+neap_status neap_roots_set_name(neap_mutator *mutator, neap_root_function *trace,
+                                const void *context, const char *name) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    struct root_callback *const callback = find_callback(m, trace, context);
+    return callback != NULL ? replace_name(m, &callback->name, name) : NEAP_BAD_ARGUMENT;
+}
+
+const char *root_name(const struct roots *roots, const void *first) {
+    const struct map_entry *const entry = map_find(&roots->names, (uintptr_t)first);
+    return entry != NULL ? (const char *)entry->value : NULL;
 }
 
 static void trace_scope(const neap_scope *scope, neap_tracer *tracer) {
     for (uint32_t i = 0; i < scope->count; i++) {
-        neap_trace_slots(tracer, neap_slots_of(scope->addresses[i], 1, scope->repr));
+        neap_trace_slots(tracer, neap_slots_of(scope_addresses(scope)[i], 1, scope->repr));
     }
 }
 
@@ -99,7 +178,7 @@ void roots_trace_frame(struct mutator *m, neap_tracer *tracer) {
 }
 
 void roots_trace_unlogged(struct mutator *m, neap_slots handed, neap_tracer *tracer) {
-    const struct roots *const roots = &m->heap->roots;
+    struct roots *const roots = &m->heap->roots;
     EACH_MUTATOR(each, m->heap) {
         neap_trace_slots(tracer, each == m ? handed : each->handed);
         for (const neap_scope *scope = each->public.scopes; scope != NULL; scope = scope->outer) {
@@ -107,8 +186,10 @@ void roots_trace_unlogged(struct mutator *m, neap_slots handed, neap_tracer *tra
         }
     }
     for (size_t i = 0; i < roots->callbacks.count; i++) {
-        roots->callbacks.items[i].trace(tracer, roots->callbacks.items[i].context);
+        roots->running = &roots->callbacks.items[i];
+        roots->running->trace(tracer, roots->running->context);
     }
+    roots->running = NULL;
 }
 
 void roots_trace_outside(const struct roots *roots, neap_tracer *tracer) {
@@ -186,7 +267,14 @@ void roots_free(neap_heap *heap) {
         }
     }
     VECTOR_FREE(heap, roots->droppable);
+    for (size_t i = 0; i < roots->callbacks.count; i++) {
+        os_reallocate(roots->callbacks.items[i].name, 0);
+    }
     VECTOR_FREE(heap, roots->callbacks);
+    MAP_EACH(name, &roots->names) {
+        os_reallocate((char *)name->value, 0);
+    }
+    map_free(UNCHARGED, &roots->names);
     map_free(heap, &roots->globals);
     map_free(heap, &roots->statics);
     map_free(heap, &roots->pins);

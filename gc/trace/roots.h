@@ -12,6 +12,7 @@ struct mutator;
 struct root_callback {
     neap_root_function *trace;
     void *context;
+    char *name; /* or null */
 };
 
 struct finalizer {
@@ -27,7 +28,10 @@ struct roots {
     struct map pins; /* of stable objects, with their counts */
     struct pool handles;
     VECTOR(struct root_callback) callbacks;
-    VECTOR(neap_object *) droppable; /* those with a drop or owned_bytes */
+    /* For reports, and not charged: from a global's first slot, or a handle, to a string. */
+    struct map names;
+    const struct root_callback *running; /* or null */
+    VECTOR(neap_object *) droppable;     /* those with a drop or owned_bytes */
     struct pool finalizers;
     struct finalizer *attached;  /* newest first */
     struct finalizer *condemned; /* found dead, in order, until weak slots are cleared */
@@ -35,6 +39,10 @@ struct roots {
     struct finalizer *last_queued;
     size_t queued_count;
 };
+
+static inline void *const *scope_addresses(const neap_scope *scope) {
+    return scope->kind == NEAP_SCOPE_WITH_SITE ? (void *const *)(scope + 1) : scope->addresses;
+}
 
 /* A young pin's value is its count, and this once a collection has left the object in place. From
  * then on references to it are not all logged, so it stays until a full collection. */
@@ -45,6 +53,8 @@ void roots_trace_unlogged(struct mutator *m, neap_slots handed, neap_tracer *tra
 /* Globals and handles, which are written through the barrier. */
 void roots_trace_outside(const struct roots *roots, neap_tracer *tracer);
 neap_slots global_slots(const struct map_entry *entry);
+/* The name that was given to a global or a handle, or null. */
+const char *root_name(const struct roots *roots, const void *first);
 /* Every root, the running stack included. Objects that are pinned are reported, but as copies. */
 void roots_trace_all(struct mutator *m, neap_slots handed, neap_tracer *tracer);
 /* The innermost frame's locals and scopes. */

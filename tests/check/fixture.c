@@ -1,6 +1,10 @@
 #include "fixture.h"
 
+#include <criterion/redirect.h>
+
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 neap_mutator *client;
 
@@ -16,6 +20,18 @@ void fixture_start(neap_options options) {
 void fixture_stop(void) {
     neap_heap_destroy(client != NULL ? neap_mutator_heap(client) : NULL);
     client = NULL;
+}
+
+static void exit_on_fault(void *expected, neap_log_level level, const char *message) {
+    if (level == NEAP_LOG_FAULT) {
+        _exit(strstr(message, expected) != NULL ? EXIT_REPORTED : EXIT_FAILURE);
+    }
+}
+
+void start_expecting(neap_step step, const char *text, const char *expected) {
+    cr_redirect_stderr();
+    fixture_start((neap_options){
+        .step = step, .text = text, .hooks = {.context = (void *)expected, .log = exit_on_fault}});
 }
 
 struct link *prepend(struct link *list, int count) {

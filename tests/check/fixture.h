@@ -17,6 +17,14 @@ extern neap_mutator *client;
 void fixture_start(neap_options options);
 void fixture_stop(void);
 
+/* A fault ends the process, so the hook gives the verdict as its status. */
+enum {
+    EXIT_REPORTED = 42
+};
+
+/* Starts a heap whose first fault must have `expected` in its report. */
+void start_expecting(neap_step step, const char *text, const char *expected);
+
 /* Adds `count` links to the front of `list`. */
 struct link *prepend(struct link *list, int count);
 void enter_frame(void);

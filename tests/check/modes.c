@@ -1,11 +1,6 @@
 /* What each mode does to a correct client, and the faults that no planted client reaches. */
 #include "fixture.h"
 
-#include <criterion/redirect.h>
-
-#include <string.h>
-#include <unistd.h>
-
 TestSuite(modes, .fini = fixture_stop, .timeout = 60);
 
 static neap_stats after_polls(const char *text, int live, int polls) {
@@ -112,23 +107,6 @@ Test(modes, the_nth_mapping_fails) {
     cr_expect_eq(neap_last_error(client)->status, NEAP_OUT_OF_MEMORY);
     cr_expect_not_null(neap_handle_new(client, NULL));
     cr_expect_eq(neap_heap_verify(client), NEAP_OK);
-}
-
-/* A fault ends the process, so the hook gives the verdict as its status. */
-enum {
-    EXIT_REPORTED = 42
-};
-
-static void exit_on_fault(void *expected, neap_log_level level, const char *message) {
-    if (level == NEAP_LOG_FAULT) {
-        _exit(strstr(message, expected) != NULL ? EXIT_REPORTED : EXIT_FAILURE);
-    }
-}
-
-static void start_expecting(neap_step step, const char *text, const char *expected) {
-    cr_redirect_stderr();
-    fixture_start((neap_options){
-        .step = step, .text = text, .hooks = {.context = (void *)expected, .log = exit_on_fault}});
 }
 
 Test(modes, a_store_between_two_old_objects_needs_the_barrier_too, .exit_code = EXIT_REPORTED) {

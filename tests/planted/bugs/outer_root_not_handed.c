@@ -1,6 +1,6 @@
 /* A callee fills in its caller's rooted variable, and does not hand it to its return.
  *
- * Diagnosis: not-handed: variable 0 of a root scope .* frame of 'lookup'
+ * Diagnosis: not-handed: variable 'found' of .*outer_root_not_handed.c:15 .* frame of 'lookup'
  */
 #include "tests/planted/planted.h"
 
