@@ -21,9 +21,12 @@ void buffer_grow(Buffer buffer, size_t length) {
     /* What the heap could never hold is refused before it is built. */
     bool fits = capacity <= KEPT_CAPACITY ||
                 buffer_length(buffer) + length <= neap_heap_stats(vm->mutator).limit;
-    char *bytes = fits ? realloc(vm->scratch.bytes, capacity) : NULL;
-    if (!bytes) {
+    if (!fits) {
         vm_out_of_memory(vm);
+    }
+    char *bytes = realloc(vm->scratch.bytes, capacity);
+    if (!bytes) {
+        vm_malloc_failed(vm);
     }
     vm->scratch.bytes = bytes;
     vm->scratch.capacity = capacity;

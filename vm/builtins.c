@@ -16,12 +16,26 @@ static _Noreturn void bad_argument(Vm *vm, const Value *args, int count, int ind
              index < count ? vm_type_name(vm, args[index]) : "no value");
 }
 
-void closing_prepare_call(Vm *vm, Coroutine *coroutine, Value *call, Value error) {
-    const Closing *closing = coroutine->closing;
+void closing_prepare_call(Vm *vm, const Closing *closing, Value *call, Value error) {
     value_store(&call[0], vm_metamethod(vm, value_load(&closing->value), EVENT_CLOSE));
     value_copy(&call[1], &closing->value);
     value_store(&call[2], error);
-    HEAP_STORE_POINTER(vm, coroutine->closing, closing->outer);
+}
+
+bool closing_push_next(Vm *vm, Coroutine *coroutine, uint32_t floor) {
+    for (Closing *closing = coroutine->closing; closing && closing->slot >= floor;
+         closing = coroutine->closing) {
+        if (!value_is_nil(closing->value)) {
+            closing_prepare_call(vm, closing, vm->top, vm->top[-1]);
+            heap_store(vm, &closing->value, value_nil());
+            closing->slot = stack_word(vm->mutator, vm->top - 1);
+            closing->depth++;
+            vm->top += 3;
+            return true;
+        }
+        HEAP_STORE_POINTER(vm, coroutine->closing, closing->outer);
+    }
+    return false;
 }
 
 /* After an error, the variables that were to be closed are, each under the same protection. */
@@ -31,10 +45,9 @@ static int pcall_continue(Vm *vm, Value *args, int count) {
         value_store(args, value_boolean(true));
         return count;
     }
-    const Closing *closing = vm->coroutine->closing;
-    if (closing && closing->slot > frame->bp) {
-        closing_prepare_call(vm, vm->coroutine, args + 2, args[1]);
-        vm->top = args + 5;
+    vm->top = args + 2;
+    if (vm->coroutine->closing &&
+        closing_push_next(vm, vm->coroutine, stack_word(vm->mutator, args))) {
         return vm_call_then(vm, 2);
     }
     value_store(args, value_boolean(false));

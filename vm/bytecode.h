@@ -154,6 +154,13 @@ static inline uint32_t instruction_length(const Code *instruction) {
     return lengths[instruction->op] + (listed + 3) / 4;
 }
 
+/* Whether it takes the values that the one before has left, up to vm->top. */
+static inline bool instruction_is_open(const Code *pc) {
+    return pc->op == OP_CALL_OPEN || pc->op == OP_RETURN_OPEN || pc->op == OP_PACK ||
+           (pc->op == OP_TAIL_CALL && pc->b == CODE_OPEN) ||
+           (pc->op == OP_SET_LIST && pc->c == CODE_OPEN);
+}
+
 /* Of an instruction from ADD to DIV_F. */
 static inline Operator opcode_operator(Opcode op) {
     if (op >= OP_ADD_F) {

@@ -9,7 +9,6 @@
 enum {
     MAX_CALL_METAMETHODS = 20000, /* in one chain */
     HANDLER_C_DEPTH = 20,         /* that message handlers may use beyond MAX_C_DEPTH */
-    RETRY_SLACK = 64 * 1024,
 };
 
 typedef enum Step {
@@ -42,11 +41,12 @@ VM_INLINE Value *resolve_callee(Vm *vm, Value *callee, int *count) {
         if (links == MAX_CALL_METAMETHODS) {
             error_runtime(vm, "'__call' chain too long; possible loop");
         }
-        callee = stack_make_room(vm, callee, (size_t)++ * count + 1);
+        ++*count;
+        callee = stack_make_room(vm, callee, (size_t)*count + 1, *count);
         for (int i = *count; i > 0; i--) {
             value_copy(&callee[i], &callee[i - 1]);
         }
-        value_store(callee, handler);
+        value_store(callee, vm_metamethod(vm, value_load(callee), EVENT_CALL));
     }
     return callee;
 }
@@ -74,29 +74,62 @@ VM_INLINE void adjust_arguments(const Proto *proto, Value *start, int count, uin
     }
 }
 
-VM_INLINE Transfer call(Vm *vm, Value *callee, int count, uint32_t flags) {
+/* Whether a message handler, a finalizer or coroutine.close is running. The core calls those from
+ * a hidden frame, as the host makes the outermost call. */
+static bool is_cleaning_up(const Vm *vm) {
+    for (const Catch *catcher = vm->catcher; catcher->outer; catcher = catcher->outer) {
+        if (catcher->coroutine->fiber->frames[catcher->frame_depth].ip & FRAME_HIDDEN) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static VM_COLD void check_nesting(Vm *vm) {
+    if (vm->nesting >= MAX_NESTING + HANDLER_C_DEPTH * FRAME_TO_NATIVE || !is_cleaning_up(vm)) {
+        error_runtime(vm, "C stack overflow");
+    }
+}
+
+/* `nests` says whether `flags` has a bit of FRAME_NESTING, and is a constant. */
+VM_INLINE Transfer call(Vm *vm, Value *callee, int count, uint32_t flags, bool nests) {
+    uint32_t nesting = nests ? flags & FRAME_NESTING : 0;
+    if (nests && UNLIKELY(vm->nesting >= MAX_NESTING)) {
+        check_nesting(vm);
+    }
     if (LIKELY(frame_try_enter(vm->mutator, callee, count, flags))) {
+        vm->nesting += nesting;
         return transfer(STEP_RUN, NULL, 0);
     }
     callee = resolve_callee(vm, callee, &count);
     if (callee->tag == TAG_NATIVE) {
         callee = frame_push_native(vm, callee, (uint32_t)count + 1, flags);
+        vm->nesting += nesting;
         return transfer(STEP_NATIVE_RESULT, NULL,
                         callee->as.native->function(vm, callee + 1, count));
     }
     const Proto *proto = callee->as.closure->proto;
     uint32_t shift = vararg_shift(proto, count);
-    callee = frame_push(vm, proto->function, callee, proto->frame_words + shift * VALUE_WORDS,
-                        flags | (shift != 0 ? FRAME_VARARG : 0), (uintptr_t)proto->code);
+    callee =
+        frame_push(vm, proto->function, callee, count + 1, proto->frame_words + shift * VALUE_WORDS,
+                   flags | (shift != 0 ? FRAME_VARARG : 0), (uintptr_t)proto->code);
+    vm->nesting += nesting;
     adjust_arguments(proto, callee, count, shift);
     return transfer(STEP_RUN, NULL, 0);
 }
 
-/* Copies values from another fiber's stack to vm->top. */
-VM_INLINE Value *receive(Vm *vm, const Value *values, int count) {
-    Value *first = stack_make_room(vm, vm->top, (size_t)count);
-    for (int i = 0; i < count; i++) {
-        value_copy(&first[i], &values[i]);
+/* Copies values from another fiber's stack to `gap` slots above vm->top. May collect. */
+VM_INLINE Value *receive(Vm *vm, uint32_t gap, const Value *values, int count) {
+    Room room = {.word = stack_word(vm->mutator, vm->top) + gap * VALUE_WORDS,
+                 .words = (uint32_t)count * VALUE_WORDS};
+    Value *first = NULL;
+    if (UNLIKELY((size_t)room.word + room.words > vm->mutator->stack_words)) {
+        first = stack_grow(vm, room, values, count);
+    } else {
+        first = vm->top + gap;
+        for (int i = 0; i < count; i++) {
+            value_copy(&first[i], &values[i]);
+        }
     }
     vm->top = first + count;
     return first;
@@ -108,17 +141,18 @@ VM_INLINE Transfer resume(Vm *vm, int count) {
     bool is_fresh = coroutine->state == COROUTINE_FRESH;
     coroutine_enter(vm, coroutine);
     if (!is_fresh) {
-        return transfer(STEP_RETURN, receive(vm, values, count), count);
+        return transfer(STEP_RETURN, receive(vm, 0, values, count), count);
     }
-    receive(vm, &coroutine->value, 1);
+    Value *body = receive(vm, 1, values, count) - 1;
+    value_copy(body, &coroutine->value);
     heap_store(vm, &coroutine->value, value_nil());
-    return call(vm, receive(vm, values, count) - 1, count, FRAME_TO_RESUMER | CODE_OPEN);
+    return call(vm, body, count, FRAME_TO_RESUMER | CODE_OPEN, false);
 }
 
 VM_INLINE Transfer suspend(Vm *vm, CoroutineState state, const Value *values, int count) {
     coroutine_leave(vm, state);
     vm_push(vm, value_boolean(state != COROUTINE_FAILED));
-    receive(vm, values, count);
+    receive(vm, 0, values, count);
     return transfer(STEP_CONTINUE, NULL, 0);
 }
 
@@ -138,13 +172,17 @@ VM_INLINE Transfer native_result(Vm *vm, int result) {
     return transfer(STEP_CALL, vm->top - count - 1, count);
 }
 
-/* The innermost frame is native, and gets back its room above vm->top. */
+/* The innermost frame is native, and gets back its room above vm->top. May collect. */
 VM_INLINE void restore_room(Vm *vm) {
     neap_frame *frame = vm->mutator->frame;
     uint32_t end = stack_word(vm->mutator, vm->top + NATIVE_ROOM);
     if (UNLIKELY(end > vm->mutator->stack_words)) {
-        vm_reserve(vm, 0);
-    } else if (end - frame->bp > frame->local_count) {
+        Value *results = frame_free_slots(vm);
+        uint32_t word = stack_word(vm->mutator, results);
+        stack_grow(vm, (Room){NULL, word, end - word}, NULL, (int)(vm->top - results));
+        frame = vm->mutator->frame;
+    }
+    if (end - frame->bp > frame->local_count) {
         frame->local_count = end - frame->bp;
     }
 }
@@ -154,6 +192,7 @@ VM_INLINE Transfer finish_frame(Vm *vm, const Value *results, int count) {
     uint32_t flags = mutator->frame->ip;
     uint32_t word = mutator->frame->bp;
     count = control_place_results((Value *)(mutator->stack + word), flags, results, count);
+    vm->nesting -= flags & FRAME_NESTING;
     bool may_collect = neap_poll_wanted(mutator);
     neap_frame_return(mutator, value_slots((Value *)(mutator->stack + word), (size_t)count));
     Value *values = (Value *)(mutator->stack + word);
@@ -181,19 +220,23 @@ VM_INLINE Transfer finish_frame(Vm *vm, const Value *results, int count) {
     return transfer(STEP_RUN, NULL, 0);
 }
 
+VM_INLINE Transfer continue_native(Vm *vm) {
+    Value *args = vm_arguments(vm);
+    int count = args[-1].as.native->spec->continuation(vm, args, (int)(vm->top - args));
+    return transfer(STEP_NATIVE_RESULT, NULL, count);
+}
+
 static bool drive(Vm *vm, Transfer next) {
     for (;;) {
         if (next.step == STEP_CONTINUE) {
             restore_room(vm);
-            Value *args = vm_arguments(vm);
-            int count = args[-1].as.native->spec->continuation(vm, args, (int)(vm->top - args));
-            next = transfer(STEP_NATIVE_RESULT, NULL, count);
+            next = continue_native(vm);
         }
         if (next.step == STEP_NATIVE_RESULT) {
             next = native_result(vm, next.count);
         }
         if (next.step == STEP_CALL) {
-            next = call(vm, next.values, next.count, FRAME_TO_NATIVE | CODE_OPEN);
+            next = call(vm, next.values, next.count, FRAME_TO_NATIVE | CODE_OPEN, true);
         }
         if (next.step == STEP_RETURN) {
             next = finish_frame(vm, next.values, next.count);
@@ -205,7 +248,12 @@ static bool drive(Vm *vm, Transfer next) {
 }
 
 bool control_call(Vm *vm, Value *callee, int count, uint32_t flags) {
-    Transfer next = call(vm, callee, count, flags);
+    Transfer next = call(vm, callee, count, flags, false);
+    return next.step == STEP_RUN || drive(vm, next);
+}
+
+bool control_nested_call(Vm *vm, Value *callee, int count, uint32_t flags) {
+    Transfer next = call(vm, callee, count, flags, true);
     return next.step == STEP_RUN || drive(vm, next);
 }
 
@@ -217,7 +265,7 @@ bool control_return(Vm *vm, const Value *results, int count) {
 bool control_native_result(Vm *vm, int result) {
     Transfer next = native_result(vm, result);
     if (next.step == STEP_CALL) {
-        return control_call(vm, next.values, next.count, FRAME_TO_NATIVE | CODE_OPEN);
+        next = call(vm, next.values, next.count, FRAME_TO_NATIVE | CODE_OPEN, true);
     }
     return next.step == STEP_RUN || drive(vm, next);
 }
@@ -244,7 +292,10 @@ bool control_tail_call(Vm *vm, Value *callee, int count) {
     uint32_t shift = vararg_shift(proto, count);
     uint32_t words = proto->frame_words + shift * VALUE_WORDS;
     ptrdiff_t distance = callee - frame_start(mutator, mutator->frame);
-    Value *start = stack_make_room(vm, callee - distance, words / VALUE_WORDS);
+    if (words / VALUE_WORDS > distance) {
+        callee = stack_make_room(vm, callee, (size_t)(words / VALUE_WORDS - distance), count + 1);
+    }
+    Value *start = callee - distance;
     for (int i = 0; i <= count; i++) {
         value_copy(&start[i], &start[distance + i]);
     }
@@ -259,14 +310,19 @@ bool control_tail_call(Vm *vm, Value *callee, int count) {
 }
 
 int vm_call_then(Vm *vm, int count) {
-    frame_materialise(vm);
+    frame_materialise_or_collect(vm);
     vm->pending_count = count;
     return NATIVE_CALL;
 }
 
+void vm_forbid_restart(Vm *vm) {
+    frame_materialise(vm);
+    vm->mutator->frame->ip |= FRAME_COMMITTED;
+}
+
 static bool is_restartable(const Vm *vm) {
     const neap_frame *frame = vm->mutator->frame;
-    if (frame == vm->coroutine->fiber->frames || (frame->ip & FRAME_HIDDEN)) {
+    if (frame == vm->coroutine->fiber->frames || (frame->ip & (FRAME_HIDDEN | FRAME_COMMITTED))) {
         return false;
     }
     if (frame->ip & FRAME_NATIVE) {
@@ -275,28 +331,26 @@ static bool is_restartable(const Vm *vm) {
     return instruction_is_restartable(frame_pc(frame));
 }
 
-/* Collects to make room for the operation that failed, and runs it again. If it fails once more it
- * has asked for something else, and gets room for that too, until there is none to be had. */
-static bool retry(Vm *vm) {
-    neap_mutator *mutator = vm->mutator;
-    bool is_native = (mutator->frame->ip & FRAME_NATIVE) != 0;
-    int count = frame_argument_count(mutator->frame);
+/* Collects to make room for the operation that failed, and runs it again. */
+static bool retry(Vm *vm, Attempts *attempts) {
+    const neap_frame *frame = vm->mutator->frame;
+    bool is_native = (frame->ip & FRAME_NATIVE) != 0;
+    int count = frame_argument_count(frame);
     if (is_native) {
         frame_keep_until(vm, vm_arguments(vm) + count);
     }
-    vm->granted_bytes += vm->wanted_bytes + RETRY_SLACK + vm->granted_bytes / 2;
-    if (neap_poll_room(mutator, vm->granted_bytes) != NEAP_OK) {
-        vm_out_of_memory(vm);
-    }
+    Value *above = frame_free_slots(vm);
+    int open = !is_native && instruction_is_open(frame_pc(frame)) ? (int)(vm->top - above) : 0;
+    Room room = {NULL, stack_word(vm->mutator, above), (uint32_t)open * VALUE_WORDS};
+    vm->top = retry_for_room(vm, attempts, vm->wanted_bytes, room, above, open) + open;
     if (!is_native) {
         bool running = instruction_execute(vm);
-        vm->granted_bytes = 0;
+        *attempts = (Attempts){0};
         return running;
     }
     Value *args = vm_arguments(vm);
-    vm->top = args + count;
     int result = args[-1].as.native->function(vm, args, count);
-    vm->granted_bytes = 0;
+    *attempts = (Attempts){0};
     return control_native_result(vm, result);
 }
 
@@ -327,22 +381,23 @@ static void leave_interpreter(Vm *vm, const Catch *catcher) {
     catcher->coroutine->c_calls--;
 }
 
-static bool recover(Vm *vm, const Catch *catcher) {
+static bool recover(Vm *vm, Catch *catcher) {
     vm->c_depth = catcher->c_depth;
     vm->scratch.length = catcher->scratch_length;
-    frame_materialise(vm);
+    frame_materialise_or_collect(vm);
     Coroutine *coroutine = vm->coroutine;
     bool is_own = coroutine == catcher->coroutine;
     uint32_t floor = is_own ? catcher->frame_depth : 0;
     if (vm->status == STATUS_RETRY && neap_frame_depth(vm->mutator) > floor && is_restartable(vm)) {
-        return retry(vm);
+        return retry(vm, &catcher->attempts);
     }
     vm->status = vm->status == STATUS_RETRY ? STATUS_MEMORY : vm->status;
-    vm->granted_bytes = 0;
+    catcher->attempts = (Attempts){0};
     neap_frame *pcall = error_find_pcall(vm, floor);
     if (pcall) {
         unwind_to_pcall(vm, pcall);
-        return drive(vm, transfer(STEP_CONTINUE, NULL, 0));
+        /* It makes do with the room that it has, since the stack may be full. */
+        return drive(vm, continue_native(vm));
     }
     if (is_own) {
         leave_interpreter(vm, catcher);
@@ -381,7 +436,7 @@ static __attribute__((noinline)) void run(Vm *vm, Value *callee, int count, uint
 }
 
 int vm_call(Vm *vm, int count, int wanted) {
-    frame_materialise(vm);
+    frame_materialise_or_collect(vm);
     if (UNLIKELY(wanted > NATIVE_ROOM) && !vm_reserve(vm, (size_t)wanted)) {
         error_runtime(vm, "stack overflow");
     }
@@ -394,6 +449,7 @@ int vm_call(Vm *vm, int count, int wanted) {
     catcher.frame_depth = (uint32_t)(vm->mutator->frame - vm->coroutine->fiber->frames);
     catcher.c_depth = ++vm->c_depth;
     catcher.scratch_length = vm->scratch.length;
+    catcher.attempts = (Attempts){0};
     vm->coroutine->c_calls++;
     vm->catcher = &catcher;
     if (_setjmp(catcher.target) == 0) {
@@ -408,7 +464,6 @@ int vm_call(Vm *vm, int count, int wanted) {
 
 /* It calls pcall itself, and takes the status off the results. */
 bool vm_pcall(Vm *vm, int count, int wanted, Value handler) {
-    vm_reserve(vm, 2);
     Value *callee = vm->top - count - 1;
     if (vm->c_depth + 1 >= MAX_C_DEPTH && vm->c_depth < MAX_C_DEPTH) {
         vm->top = callee;

@@ -20,6 +20,8 @@ typedef enum NativeRequest {
 
 /* `flags` are the new frame's. The arguments follow `callee`, just above the live values. */
 bool control_call(Vm *vm, Value *callee, int count, uint32_t flags);
+/* The same for flags with a bit of FRAME_NESTING. */
+bool control_nested_call(Vm *vm, Value *callee, int count, uint32_t flags);
 bool control_tail_call(Vm *vm, Value *callee, int count);
 
 /* Ends the innermost frame. */
@@ -58,9 +60,11 @@ bool instruction_is_restartable(const Code *pc);
 
 /* builtins.c */
 void builtins_create(Vm *vm);
-/* Forgets the innermost variable that is to be closed, and writes its __close and the two arguments
- * of that from `call`. */
-void closing_prepare_call(Vm *vm, Coroutine *coroutine, Value *call, Value error);
+/* Writes a variable's __close and the two arguments of that from `call`. */
+void closing_prepare_call(Vm *vm, const Closing *closing, Value *call, Value error);
+/* Pushes the call that closes the next variable at or above word `floor`, after the error at the
+ * top of the stack. Returns false if none is left. */
+bool closing_push_next(Vm *vm, Coroutine *coroutine, uint32_t floor);
 
 /* coroutine.c: the switches themselves. vm->top then ends the live values of the innermost frame.
  */

@@ -11,12 +11,14 @@ Coroutine *coroutine_new(Vm *vm, Value body) {
     return coroutine;
 }
 
+/* May collect. */
 static void acquire_fiber(Vm *vm, Coroutine *coroutine) {
     neap_fiber *fiber = vm->spare_fiber;
-    if (fiber) {
-        vm->spare_fiber = NULL;
-    } else if (!(fiber = neap_fiber_new(vm->mutator))) {
-        error_allocation(vm, 0);
+    vm->spare_fiber = NULL;
+    for (Attempts attempts = {0}; !fiber && !(fiber = neap_fiber_new(vm->mutator));) {
+        if (!retry_is_advised(vm) || !retry_collect(vm, &attempts, 0)) {
+            vm_out_of_memory(vm);
+        }
     }
     HEAP_STORE_POINTER(vm, coroutine->fiber, fiber);
     HEAP_STORE_POINTER(vm, fiber->owner, coroutine);
@@ -43,6 +45,9 @@ void coroutine_enter(Vm *vm, Coroutine *coroutine) {
     frame_keep_until(vm, vm->top);
     vm->coroutine->state = COROUTINE_NORMAL;
     coroutine->depth = vm->coroutine->depth + 1;
+    uint32_t outer = vm->nesting;
+    vm->nesting += coroutine->nesting;
+    coroutine->nesting = outer;
     HEAP_STORE_POINTER(vm, coroutine->resumer, vm->coroutine);
     switch_to(vm, coroutine);
 }
@@ -52,6 +57,9 @@ void coroutine_leave(Vm *vm, CoroutineState state) {
     Coroutine *resumer = coroutine->resumer;
     coroutine->state = state;
     coroutine->resumer = NULL;
+    uint32_t outer = coroutine->nesting;
+    coroutine->nesting = vm->nesting - outer;
+    vm->nesting = outer;
     switch_to(vm, resumer);
 }
 
@@ -74,10 +82,10 @@ int coroutine_resume(Vm *vm, Coroutine *coroutine, int count) {
         Value *args = vm_arguments(vm);
         return args[-1].as.native->spec->continuation(vm, args, (int)(vm->top - args));
     }
+    frame_materialise_or_collect(vm);
     if (!coroutine->fiber) {
         acquire_fiber(vm, coroutine);
     }
-    frame_materialise(vm);
     vm->resumed = coroutine;
     vm->pending_count = count;
     return NATIVE_RESUME;
@@ -89,16 +97,14 @@ int coroutine_yield(Vm *vm, int count) {
                       vm->coroutine->resumer ? "across a C-call boundary"
                                              : "from outside a coroutine");
     }
-    frame_materialise(vm);
+    frame_materialise_or_collect(vm);
     vm->pending_count = count;
     return NATIVE_YIELD;
 }
 
 bool closing_run_all(Vm *vm, Coroutine *coroutine) {
     bool clean = true;
-    while (coroutine->closing) {
-        closing_prepare_call(vm, coroutine, vm->top, vm->top[-1]);
-        vm->top += 3;
+    while (closing_push_next(vm, coroutine, 0)) {
         if (!vm_pcall(vm, 2, 0, value_nil())) {
             Value error = vm_pop(vm);
             vm->top[-1] = error;
@@ -117,7 +123,7 @@ bool coroutine_close(Vm *vm, Coroutine *coroutine) {
         coroutine->state = COROUTINE_DEAD;
         return true;
     }
-    frame_materialise(vm);
+    frame_materialise_or_collect(vm);
     coroutine_enter(vm, coroutine);
     frame_unwind(vm, 0, NEAP_NO_SLOTS);
     if (coroutine->closing) {

@@ -28,29 +28,44 @@ static bool is_level(const neap_frame *frame) {
     return !(frame->ip & FRAME_HIDDEN) && (frame->ip & from_c) != from_c;
 }
 
-static neap_frame *frame_at(Vm *vm, const Coroutine *coroutine, int level) {
+/* Goes out by `*levels`, and returns the frame there. If there is none it returns null, and leaves
+ * how many were lacking. A frame that is no level is one of the first or the last, or is next to a
+ * vm_call, so the runs between those are passed over whole and the cost is not the depth. */
+static neap_frame *go_out(Vm *vm, const Coroutine *coroutine, uint32_t *levels) {
     if (!coroutine->fiber) {
         return NULL;
     }
-    for (neap_frame *frame = innermost(vm, coroutine);
-         level >= 0 && frame > coroutine->fiber->frames; frame--) {
-        if (is_level(frame) && level-- == 0) {
-            return frame;
+    neap_frame *frame = innermost(vm, coroutine);
+    const Catch *catcher = vm->catcher;
+    for (uint32_t depth = (uint32_t)(frame - coroutine->fiber->frames); depth > 0;) {
+        uint32_t run = 1;
+        if (is_level(frame)) {
+            if (*levels == 0) {
+                return frame;
+            }
+            while (catcher && (catcher->coroutine != coroutine || catcher->frame_depth >= depth)) {
+                catcher = catcher->outer;
+            }
+            uint32_t callee = catcher ? catcher->frame_depth + 1 : 1;
+            run = depth > callee ? depth - callee : 1;
+            run = run < *levels ? run : *levels;
+            *levels -= run;
         }
+        depth -= run;
+        frame -= run;
     }
     return NULL;
 }
 
+static neap_frame *frame_at(Vm *vm, const Coroutine *coroutine, int level) {
+    uint32_t levels = (uint32_t)level;
+    return level >= 0 ? go_out(vm, coroutine, &levels) : NULL;
+}
+
 int debug_depth(Vm *vm, const Coroutine *coroutine) {
-    if (!coroutine->fiber) {
-        return 0;
-    }
-    int depth = 0;
-    for (const neap_frame *frame = innermost(vm, coroutine); frame > coroutine->fiber->frames;
-         frame--) {
-        depth += is_level(frame);
-    }
-    return depth;
+    uint32_t lacking = UINT32_MAX;
+    go_out(vm, coroutine, &lacking);
+    return (int)(UINT32_MAX - lacking);
 }
 
 static Value *start_of(const Vm *vm, const Coroutine *coroutine, const neap_frame *frame) {

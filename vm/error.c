@@ -14,7 +14,7 @@ Status error_try(Vm *vm, void (*body)(Vm *vm, void *context), void *context) {
     vm->catcher = &catcher;
     if (_setjmp(catcher.target) != 0) {
         vm->catcher = catcher.outer;
-        return vm->status == STATUS_RETRY ? STATUS_MEMORY : vm->status;
+        return vm->status;
     }
     body(vm, context);
     vm->catcher = catcher.outer;
@@ -40,8 +40,11 @@ void vm_throw_status(Vm *vm, Status status, Value error) {
 neap_frame *error_find_pcall(const Vm *vm, uint32_t floor) {
     const neap_frame *end = vm->coroutine->fiber->frames + floor;
     for (neap_frame *frame = vm->mutator->frame; frame > end; frame--) {
-        if (frame->ip & FRAME_PROTECTED) {
-            return frame;
+        if (frame->ip & (FRAME_PROTECTED | FRAME_HANDLING)) {
+            if (frame->ip & FRAME_HANDLING) {
+                frame = vm->coroutine->fiber->frames + frame_argument_count(frame);
+            }
+            return frame > end ? frame : NULL;
         }
     }
     return NULL;
@@ -55,11 +58,15 @@ void vm_throw(Vm *vm, Value error) {
     if (!value_is_nil(handler)) {
         neap_frame *frame = vm->mutator->frame;
         if ((frame->ip & FRAME_NATIVE) && frame != pcall && !(frame->ip & FRAME_HIDDEN)) {
+            vm_forbid_restart(vm);
             frame_keep_until(vm, vm_arguments(vm));
         }
-        frame_push_native(vm, frame_free_slots(vm), 0, FRAME_HIDDEN);
-        vm_push(vm, handler);
-        vm_push(vm, error);
+        Value *call = frame_free_slots(vm);
+        value_store(&call[0], handler);
+        value_store(&call[1], error);
+        uint64_t depth = (uint64_t)(pcall - vm->coroutine->fiber->frames);
+        frame_push_native(vm, call, 2, FRAME_HIDDEN | FRAME_HANDLING);
+        vm->mutator->frame->client = depth << 32;
         vm_call(vm, 1, 1);
         error = vm_pop(vm);
     }
@@ -104,10 +111,18 @@ void vm_out_of_memory(Vm *vm) {
     vm_throw_status(vm, STATUS_MEMORY, vm->roots[ROOT_MEMORY_MESSAGE]);
 }
 
+static _Noreturn void ask_for_retry(Vm *vm, size_t wanted) {
+    vm->wanted_bytes = wanted;
+    vm_throw_status(vm, STATUS_RETRY, vm->roots[ROOT_MEMORY_MESSAGE]);
+}
+
+void vm_malloc_failed(Vm *vm) {
+    ask_for_retry(vm, WANTED_FROM_MALLOC);
+}
+
 void error_allocation(Vm *vm, size_t bytes) {
-    if (neap_last_error(vm->mutator)->status != NEAP_RETRY) {
+    if (!retry_is_advised(vm)) {
         vm_out_of_memory(vm);
     }
-    vm->wanted_bytes = bytes;
-    vm_throw_status(vm, STATUS_RETRY, vm->roots[ROOT_MEMORY_MESSAGE]);
+    ask_for_retry(vm, bytes);
 }

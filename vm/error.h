@@ -2,7 +2,7 @@
 #ifndef VM_ERROR_H
 #define VM_ERROR_H
 
-#include "vm/vm.h"
+#include "vm/retry.h"
 
 #include <setjmp.h>
 
@@ -15,6 +15,7 @@ struct Catch {
     uint32_t frame_depth; /* of `coroutine`, on entry */
     uint32_t c_depth;
     size_t scratch_length;
+    Attempts attempts; /* of the operation that is being run again */
 };
 
 enum {
@@ -38,7 +39,8 @@ _Noreturn void error_type(Vm *vm, const char *action, Value value, int operand);
 
 _Noreturn void error_in_handler(Vm *vm);
 
-/* After libneap has refused an allocation of about `bytes`. */
+/* After libneap has refused an allocation of about `bytes`, or with 0 any call that needs memory.
+ */
 _Noreturn void error_allocation(Vm *vm, size_t bytes);
 
 /* " (local 'x')" and the like, or "". */

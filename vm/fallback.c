@@ -87,7 +87,7 @@ static bool conclude(Vm *vm, const Outcome *outcome) {
     for (int i = 0; i <= outcome->count; i++) {
         value_copy(&call[i], &outcome->values[i]);
     }
-    return control_call(vm, call, outcome->count, FRAME_TO_INSTRUCTION | 1);
+    return control_nested_call(vm, call, outcome->count, FRAME_TO_INSTRUCTION | 1);
 }
 
 static Value key_of(Value *base, const Code *pc) {
@@ -205,18 +205,24 @@ static void mark_to_close(Vm *vm, Value *base, uint32_t operand) {
         error_runtime(vm, "variable '%s' got a non-closable value",
                       debug_operand_name(vm, (int)operand));
     }
+    uint32_t depth = vm->coroutine->closing ? vm->coroutine->closing->depth : 0;
+    if (depth >= MAX_C_DEPTH) {
+        error_runtime(vm, "C stack overflow");
+    }
     Closing *closing = heap_allocate(vm, LAYOUT_CLOSING, 0, sizeof(Closing));
     value_store(&closing->value, value);
     closing->outer = vm->coroutine->closing;
     closing->slot = stack_word(vm->mutator, slot);
+    closing->depth = depth;
     HEAP_STORE_POINTER(vm, vm->coroutine->closing, closing);
 }
 
 static bool close_variable(Vm *vm) {
-
+    const Closing *closing = vm->coroutine->closing;
     Value *call = frame_free_slots(vm);
-    closing_prepare_call(vm, vm->coroutine, call, value_nil());
-    return control_call(vm, call, 2, FRAME_TO_INSTRUCTION | 1);
+    closing_prepare_call(vm, closing, call, value_nil());
+    HEAP_STORE_POINTER(vm, vm->coroutine->closing, closing->outer);
+    return control_nested_call(vm, call, 2, FRAME_TO_INSTRUCTION | 1);
 }
 
 static bool pack(Vm *vm, Value *first, const Code *pc) {
@@ -231,17 +237,15 @@ static bool pack(Vm *vm, Value *first, const Code *pc) {
 }
 
 static void unpack(Vm *vm, Value *first) {
-    const Value *values = first->as.values;
-    uint32_t count = neap_object_len(values);
-    first = stack_make_room(vm, first, count);
-    memcpy(first, values, count * sizeof(Value));
+    uint32_t count = neap_object_len(first->as.values);
+    first = stack_make_room(vm, first, count, 1);
+    memcpy(first, first->as.values, count * sizeof(Value));
     vm->top = first + count;
 }
 
 bool instruction_is_restartable(const Code *pc) {
-    bool is_open_list = pc->op == OP_SET_LIST && pc->c == CODE_OPEN;
     bool is_call = pc->op >= OP_CALL && pc->op <= OP_VARARG;
-    return !is_open_list && !is_call && pc->op < OP_CLOSE;
+    return !is_call && pc->op != OP_CLOSE && pc->op != OP_UNPACK;
 }
 
 static bool execute_rare(Vm *vm, Value *base, Code *pc) {

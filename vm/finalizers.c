@@ -1,11 +1,14 @@
 /* Where Lua meets the collector: __gc, __mode and explicit collections. */
 #include "vm/control.h"
+#include "vm/error.h"
 #include "vm/operations.h"
 
 #include <neap/finalizer.h>
 
 enum {
-    FINALIZER_C_DEPTH = 10 /* with less than this to spare, finalizers wait */
+    /* With less than these to spare, finalizers wait. */
+    FINALIZER_C_DEPTH = 10,
+    FINALIZER_SLOTS = 1000,
 };
 
 static void warn(Vm *vm, Value error) {
@@ -41,7 +44,7 @@ static void attach_finalizer(Vm *vm, neap_object *object) {
         return;
     }
     if (neap_finalizer_attach(vm->mutator, object, finalize, vm) != NEAP_OK) {
-        vm_out_of_memory(vm);
+        error_allocation(vm, 0);
     }
     neap_object_set_bits(object, 1);
 }
@@ -124,15 +127,26 @@ static bool modes_are_due(Vm *vm) {
     return full_collections(vm) >= vm->modes_collections;
 }
 
+/* They would fail for want of depth. `end` is the number of slots in use. */
+static bool must_wait(const Vm *vm, size_t end) {
+    bool is_deep = vm->nesting >= MAX_NESTING || end + FINALIZER_SLOTS > MAX_STACK_SLOTS;
+    return vm->finalizing || vm->c_depth + FINALIZER_C_DEPTH >= MAX_C_DEPTH ||
+           (is_deep && !vm->closing);
+}
+
 Value *finalizers_run(Vm *vm, Value *values, int count) {
     neap_mutator *mutator = vm->mutator;
     bool has_modes = modes_are_due(vm);
-    if (LIKELY(!has_modes && neap_finalizers_pending(mutator) == 0) || vm->finalizing ||
-        vm->c_depth + FINALIZER_C_DEPTH >= MAX_C_DEPTH) {
+    uint32_t word = stack_word(mutator, values);
+    if (LIKELY(!has_modes && neap_finalizers_pending(mutator) == 0) ||
+        must_wait(vm, word / VALUE_WORDS + (size_t)count)) {
         return values;
     }
-    uint32_t word = stack_word(mutator, values);
-    frame_push_native(vm, values, (uint32_t)count, FRAME_HIDDEN);
+    Room room = {.word = word, .words = (uint32_t)(count + NATIVE_ROOM) * VALUE_WORDS};
+    if (!room_try(vm, room)) {
+        return values;
+    }
+    frame_push_native(vm, (Value *)(mutator->stack + word), (uint32_t)count, FRAME_HIDDEN);
     if (has_modes) {
         vm->modes_collections = 0;
         apply_changed_modes(vm);
@@ -146,7 +160,7 @@ Value *finalizers_run(Vm *vm, Value *values, int count) {
 
 /* Returns the running native's number of live slots, which a collection keeps. */
 static uint32_t prepare_to_collect(Vm *vm) {
-    frame_materialise(vm);
+    frame_materialise_or_collect(vm);
     frame_keep_until(vm, vm->top);
     return frame_live_slots(vm->mutator->frame);
 }

@@ -1,6 +1,7 @@
 /* Tracing frames, and growing the stack. */
 #include "vm/frame.h"
 
+#include "vm/coroutine.h"
 #include "vm/error.h"
 
 enum {
@@ -13,17 +14,10 @@ void frame_trace(const neap_frame *frame, neap_word *locals, uint32_t count, nea
     neap_trace_slots(tracer, value_slots((Value *)locals, live < own ? live : own));
 }
 
-static bool try_growing(Vm *vm, size_t words) {
-    neap_mutator *mutator = vm->mutator;
-    uintptr_t old = (uintptr_t)mutator->stack;
-    if (neap_stack_reserve(mutator, words) != NEAP_OK) {
-        return false;
+static void check_overflow(Vm *vm, size_t words) {
+    if (words <= vm->mutator->stack_words) {
+        return;
     }
-    vm->top = (Value *)((uintptr_t)vm->top - old + (uintptr_t)mutator->stack);
-    return true;
-}
-
-void stack_grow(Vm *vm, size_t words) {
     if (vm->overflow_word != 0 && words > vm->overflow_word + HANDLER_WORDS) {
         error_in_handler(vm);
     }
@@ -31,12 +25,26 @@ void stack_grow(Vm *vm, size_t words) {
         vm->overflow_word = vm->mutator->frame->bp + 1;
         error_runtime(vm, "stack overflow");
     }
-    if (!try_growing(vm, words)) {
-        vm_out_of_memory(vm);
+}
+
+Value *stack_grow(Vm *vm, Room room, const Value *values, int count) {
+    check_overflow(vm, (size_t)room.word + room.words);
+    return room_take(vm, room, values, count);
+}
+
+/* A refusal that is raised leaves the native with no frame, and the core then comes back here. */
+static VM_COLD void push_slowly(Vm *vm, Room room, int count, bool may_collect) {
+    Value *args = vm->frameless;
+    if (may_collect) {
+        int pushed = (int)(vm->top - args);
+        vm->frameless = NULL;
+        room_take(vm, room, NULL, 1 + (pushed > count ? pushed : count));
+    } else if (!room_try(vm, room)) {
+        error_allocation(vm, 0);
     }
 }
 
-void frame_push_for_native(Vm *vm) {
+void frame_push_for_native(Vm *vm, bool may_collect) {
     neap_mutator *mutator = vm->mutator;
     neap_frame *frame = mutator->frame + 1;
     const Code *call = frame_pc(frame - 1);
@@ -44,17 +52,21 @@ void frame_push_for_native(Vm *vm) {
     uint32_t flags = call->c | FRAME_NATIVE;
     uint32_t word = stack_word(mutator, vm->frameless - 1);
     uint32_t words = (count + 1 + NATIVE_ROOM) * VALUE_WORDS;
-    vm->frameless = NULL;
     if (LIKELY(frame < mutator->frame_limit)) {
         neap_frame_link(mutator, frame, vm->native_function, word, words);
-    } else if (neap_frame_push(mutator, vm->native_function, word, words) != NEAP_OK) {
-        vm_out_of_memory(vm);
+    } else {
+        push_slowly(vm, (Room){vm->native_function, word, words}, (int)count, may_collect);
     }
+    vm->frameless = NULL;
     mutator->frame->ip = flags;
     mutator->frame->client = (uint64_t)count << 32 | (count + 1);
 }
 
 void frame_unwind(Vm *vm, uint32_t depth, neap_slots error) {
+    const neap_frame *kept = vm->coroutine->fiber->frames + depth;
+    for (const neap_frame *frame = vm->mutator->frame; frame > kept; frame--) {
+        vm->nesting -= frame->ip & FRAME_NESTING;
+    }
     neap_checkpoint checkpoint = neap_frame_checkpoint(vm->mutator);
     checkpoint.depth = depth;
     neap_frame_unwind(vm->mutator, checkpoint, error);
@@ -75,8 +87,9 @@ bool vm_reserve(Vm *vm, size_t slots) {
     if (words > most && slots > NATIVE_ROOM) {
         return false;
     }
-    if (words > mutator->stack_words && !try_growing(vm, words)) {
-        vm_out_of_memory(vm);
+    check_overflow(vm, words);
+    if (words > mutator->stack_words && !room_try(vm, (Room){.words = (uint32_t)words})) {
+        error_allocation(vm, 0);
     }
     neap_frame *frame = mutator->frame;
     if (words - frame->bp > frame->local_count) {

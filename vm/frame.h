@@ -13,6 +13,7 @@
 #define VM_FRAME_H
 
 #include "vm/function.h"
+#include "vm/retry.h"
 
 enum {
     VALUE_WORDS = sizeof(Value) / sizeof(neap_word)
@@ -22,9 +23,9 @@ typedef enum FrameFlag {
     FRAME_WANTED = CODE_OPEN, /* these bits: how many results, or CODE_OPEN */
     /* Who gets the results, if not a call instruction: */
     FRAME_TO_INSTRUCTION = 1 << 12, /* one that called a metamethod */
-    FRAME_TO_NATIVE = 1 << 13,      /* a continuation */
-    FRAME_TO_C = 1 << 14,           /* vm_call */
-    FRAME_TO_RESUMER = 1 << 15,
+    FRAME_TO_RESUMER = 1 << 13,
+    FRAME_TO_C = 1 << 14,      /* vm_call */
+    FRAME_TO_NATIVE = 1 << 15, /* a continuation */
     FRAME_TO_OTHER = FRAME_TO_INSTRUCTION | FRAME_TO_NATIVE | FRAME_TO_C | FRAME_TO_RESUMER,
     FRAME_VARARG = 1 << 16,
     FRAME_TAIL_CALLED = 1 << 17,
@@ -32,7 +33,18 @@ typedef enum FrameFlag {
     FRAME_HIDDEN = 1 << 19,    /* a native frame that only holds values, and has no function */
     FRAME_PROTECTED = 1 << 20, /* of pcall; its first argument is the handler, or nil */
     FRAME_FAILED = 1 << 21,    /* of a pcall that has caught an error, its second argument */
+    FRAME_COMMITTED = 1 << 22, /* of a native that may no longer be restarted */
+    FRAME_HANDLING = 1 << 23, /* under a message handler; its argument count is its pcall's depth */
 } FrameFlag;
+
+/* Calls by pcall and its like, and metamethods, take no C stack. They have a limit all the same,
+ * since a message or a key that grows at each level costs the square of the depth. vm->nesting is
+ * the sum of these bits over the frames of the running coroutine and of those that wait for it, so
+ * eight metamethods count as one pcall. */
+enum {
+    FRAME_NESTING = FRAME_TO_INSTRUCTION | FRAME_TO_NATIVE,
+    MAX_NESTING = MAX_C_DEPTH * FRAME_TO_NATIVE,
+};
 
 VM_INLINE Proto *frame_proto(const neap_frame *frame) {
     return frame->function->context;
@@ -99,16 +111,17 @@ VM_INLINE void frame_keep_until(const Vm *vm, const Value *end) {
 
 neap_frame_tracer frame_trace;
 
-/* Makes the stack `words` long, or raises an error. It may move, and takes vm->top along. */
-void stack_grow(Vm *vm, size_t words);
+/* As room_take, but raises an error past the stack's limit. */
+Value *stack_grow(Vm *vm, Room room, const Value *values, int count);
 
-/* Makes room for `count` slots from `slot`, and returns where that now is. */
-VM_INLINE Value *stack_make_room(Vm *vm, Value *slot, size_t count) {
+/* Makes room for `count` slots from `slot`, which is just above the live ones, and returns where
+ * that now is. The first `kept` of them survive. May collect. */
+VM_INLINE Value *stack_make_room(Vm *vm, Value *slot, size_t count, int kept) {
     uint32_t word = stack_word(vm->mutator, slot);
     if (UNLIKELY(word + count * VALUE_WORDS > vm->mutator->stack_words)) {
-        stack_grow(vm, word + count * VALUE_WORDS);
+        return stack_grow(vm, (Room){NULL, word, (uint32_t)count * VALUE_WORDS}, NULL, kept);
     }
-    return (Value *)(vm->mutator->stack + word);
+    return slot;
 }
 
 VM_INLINE bool frame_fits(const neap_mutator *mutator, const Value *start, const Proto *proto) {
@@ -135,13 +148,17 @@ VM_INLINE const Proto *frame_try_enter(neap_mutator *mutator, const Value *calle
     return proto;
 }
 
-/* Pushes a frame at `start`, and returns where that now is. */
-VM_INLINE Value *frame_push(Vm *vm, neap_function *function, Value *start, uint32_t words,
+/* Pushes a frame at `start`, whose first `kept` slots survive, and returns where that now is. May
+ * collect. */
+VM_INLINE Value *frame_push(Vm *vm, neap_function *function, Value *start, int kept, uint32_t words,
                             uint32_t flags, uint64_t client) {
-    start = stack_make_room(vm, start, words / VALUE_WORDS);
     neap_mutator *mutator = vm->mutator;
-    if (neap_frame_push(mutator, function, stack_word(mutator, start), words) != NEAP_OK) {
-        vm_out_of_memory(vm);
+    neap_frame *frame = mutator->frame + 1;
+    uint32_t word = stack_word(mutator, start);
+    if (LIKELY(frame < mutator->frame_limit && (size_t)word + words <= mutator->stack_words)) {
+        neap_frame_link(mutator, frame, function, word, words);
+    } else {
+        start = stack_grow(vm, (Room){function, word, words}, NULL, kept);
     }
     mutator->frame->ip = flags;
     mutator->frame->client = client;
@@ -152,7 +169,8 @@ VM_INLINE Value *frame_push(Vm *vm, neap_function *function, Value *start, uint3
 VM_INLINE Value *frame_push_native(Vm *vm, Value *start, uint32_t live, uint32_t flags) {
     uint64_t client = (uint64_t)(live - 1) << 32 | live;
     uint32_t words = (live + NATIVE_ROOM) * VALUE_WORDS;
-    start = frame_push(vm, vm->native_function, start, words, flags | FRAME_NATIVE, client);
+    start =
+        frame_push(vm, vm->native_function, start, (int)live, words, flags | FRAME_NATIVE, client);
     vm->top = start + live;
     return start;
 }
@@ -160,12 +178,19 @@ VM_INLINE Value *frame_push_native(Vm *vm, Value *start, uint32_t live, uint32_t
 /* Ends every frame of the running fiber above the first `depth`. May collect. */
 void frame_unwind(Vm *vm, uint32_t depth, neap_slots error);
 
-/* Gives the running native its frame, if it has none yet. The stack stays where it is. */
-void frame_push_for_native(Vm *vm);
+void frame_push_for_native(Vm *vm, bool may_collect);
 
+/* Gives the running native its frame, if it has none yet. The stack stays where it is. */
 VM_INLINE void frame_materialise(Vm *vm) {
     if (vm->frameless) {
-        frame_push_for_native(vm);
+        frame_push_for_native(vm, false);
+    }
+}
+
+/* The same, for a native whose values below vm->top are all that it holds. May collect. */
+VM_INLINE void frame_materialise_or_collect(Vm *vm) {
+    if (vm->frameless) {
+        frame_push_for_native(vm, true);
     }
 }
 

@@ -28,6 +28,7 @@ void interpret(Vm *vm) {
     Value *callee = NULL;
     int count = 0;
     Value operands[3];
+    value_store(&operands[2], value_nil());
     Event event = EVENT_COUNT;
     int16_t *heat = NULL;
 
@@ -62,17 +63,23 @@ metamethod:
         if (value_is_function(handler)) {
             SAVE();
             callee = base + frame_position(mutator->frame)->live;
-            count = event == EVENT_NEWINDEX ? 3 : 2;
+            count = 2;
             value_store(callee, handler);
             value_copy(&callee[1], &operands[0]);
             value_copy(&callee[2], &operands[1]);
-            value_copy(&callee[3], &operands[count - 1]);
-            const Proto *proto = frame_try_enter(mutator, callee, count, FRAME_TO_INSTRUCTION | 1);
+            if (event == EVENT_NEWINDEX) {
+                value_copy(&callee[++count], &operands[2]);
+            }
+            const uint32_t flags = FRAME_TO_INSTRUCTION | 1;
+            const Proto *proto = LIKELY(vm->nesting < MAX_NESTING)
+                                     ? frame_try_enter(mutator, callee, count, flags)
+                                     : NULL;
             if (LIKELY(proto)) {
+                vm->nesting += FRAME_TO_INSTRUCTION;
                 base = callee + 1;
                 GO(proto->code);
             }
-            TRANSFER(control_call(vm, callee, count, FRAME_TO_INSTRUCTION | 1));
+            TRANSFER(control_nested_call(vm, callee, count, flags));
         }
     }
     goto fallback;
@@ -462,6 +469,7 @@ op_RETURN_ONE : {
             vm->top = base;
             return;
         }
+        vm->nesting -= FRAME_TO_INSTRUCTION;
         base = frame_base(mutator, mutator->frame);
         GO(instruction_complete(base, frame_pc(mutator->frame), result));
     }
@@ -486,6 +494,7 @@ return_from_any_frame : {
     neap_frame_return(mutator, value_slots(start, (size_t)count));
     start = (Value *)(mutator->stack + word);
     if (ends_pcall) {
+        vm->nesting -= FRAME_TO_NATIVE;
         start[-1].tag = TAG_TRUE;
         source = start - 1;
         count++;
@@ -502,7 +511,7 @@ op_VARARG : {
     Value *first = A;
     if (pc->c == CODE_OPEN) {
         SAVE();
-        first = stack_make_room(vm, first, (size_t)count);
+        first = stack_make_room(vm, first, (size_t)count, 0);
         base = (Value *)((char *)first - pc->a);
     }
     vm->top = first + control_place_results(first, pc->c, base - 1 - count, count);

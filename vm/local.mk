@@ -7,8 +7,8 @@ neap_lua_SOURCES = \
 	vm/finalizers.c vm/frame.c vm/frame.h vm/function.h vm/hash.c vm/hash.h vm/heap.c vm/heap.h \
 	vm/handlers.h \
 	vm/instructions.h vm/interpreter.c vm/metamethods.h vm/number.c vm/number.h vm/operations.c \
-	vm/operations.h vm/shape.c vm/shape.h vm/string.c vm/string.h vm/table.c vm/table.h \
-	vm/value.h vm/vm.c vm/vm.h \
+	vm/operations.h vm/retry.c vm/retry.h vm/shape.c vm/shape.h vm/string.c vm/string.h \
+	vm/table.c vm/table.h vm/value.h vm/vm.c vm/vm.h \
 	vm/compiler/emit_expressions.c vm/compiler/emit_statements.c vm/compiler/emit_tables.c \
 	vm/compiler/emitter.c vm/compiler/emitter.h vm/compiler/lexer.c vm/compiler/lexer.h \
 	vm/compiler/load.c vm/compiler/parse_expressions.c vm/compiler/parse_statements.c \

@@ -31,7 +31,8 @@ static void print_version(void) {
 
 static bool run_text(Vm *vm, const char *text, const char *name) {
     Value loaded;
-    const Status status = vm_load(vm, text, strlen(text), name, &loaded);
+    const Status status =
+        vm_load(vm, string_from_text(vm, text), 0, string_from_text(vm, name), &loaded);
     return command_accept(vm, program_of(vm), status, loaded) &&
            command_call(vm, program_of(vm), 0, 0);
 }
@@ -39,7 +40,9 @@ static bool run_text(Vm *vm, const char *text, const char *name) {
 /* Passes it the elements of `arguments`, unless that is null. */
 static bool run_file(Vm *vm, const char *path, const Table *arguments) {
     Value loaded;
+    vm_push(vm, arguments ? value_table(arguments) : value_nil());
     const Status status = library_load_file(vm, path, "bt", &loaded);
+    arguments = vm_pop(vm).as.table;
     if (!command_accept(vm, program_of(vm), status, loaded)) {
         return false;
     }

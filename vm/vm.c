@@ -30,6 +30,9 @@ static void populate(Vm *vm, void *context) {
     if (!vm->native_function || !vm->scratch.bytes || !heap_register_layouts(vm)) {
         vm_out_of_memory(vm);
     }
+    if (neap_roots_add(vm->mutator, retry_trace, vm) != NEAP_OK) {
+        vm_out_of_memory(vm);
+    }
     add_roots(vm, vm->roots, ROOT_COUNT, NEAP_REPR_PAIRED);
     add_roots(vm, &vm->interned, 1, NEAP_REPR_REF);
     add_roots(vm, &vm->spare_fiber, 1, NEAP_REPR_REF);
@@ -37,8 +40,10 @@ static void populate(Vm *vm, void *context) {
     add_roots(vm, vm->events, EVENT_COUNT, NEAP_REPR_REF);
     add_roots(vm, vm->characters, 256, NEAP_REPR_REF);
     add_roots(vm, &vm->empty_string, 1, NEAP_REPR_REF);
+    /* Interned, so that it stays where it is while it is in flight. */
+    static const char message[] = "not enough memory";
     heap_store(vm, &vm->roots[ROOT_MEMORY_MESSAGE],
-               value_string(string_from_text(vm, "not enough memory")));
+               value_string(string_intern(vm, message, sizeof message - 1)));
     shapes_create(vm);
     heap_store(vm, &vm->roots[ROOT_GLOBALS], value_table(table_new(vm)));
     heap_store(vm, &vm->roots[ROOT_REGISTRY], value_table(table_new(vm)));
@@ -96,7 +101,8 @@ void vm_destroy(Vm *vm) {
     neap_finalizers_queue_all(vm->mutator);
     frame_keep_until(vm, vm->top);
     finalizers_run(vm, vm->top, 0);
-    neap_fiber_switch(vm->mutator, vm->roots[ROOT_MAIN_COROUTINE].as.coroutine->fiber);
+    vm->coroutine = vm->roots[ROOT_MAIN_COROUTINE].as.coroutine;
+    neap_fiber_switch(vm->mutator, vm->coroutine->fiber);
     frame_unwind(vm, 0, NEAP_NO_SLOTS);
     release(vm);
 }

@@ -140,6 +140,7 @@ struct Vm {
     Value error; /* in flight */
     Status status;
     uint32_t c_depth;
+    uint32_t nesting;  /* see frame.h */
     int pending_count; /* of arguments or values that a native's return asks to have passed on */
     struct {
         char *bytes;
@@ -147,7 +148,7 @@ struct Vm {
         size_t capacity;
     } scratch;                  /* see buffer.h */
     size_t wanted_bytes;        /* by the allocation that raised STATUS_RETRY */
-    size_t granted_bytes;       /* to the operation that is being run again */
+    neap_slots held;            /* roots, during the collection between two attempts */
     uint64_t modes_collections; /* the full collection after which `modes_changed` is acted on */
     uint32_t overflow_word;     /* where the stack overflowed, while that is being handled */
     bool modes_changed;         /* a table that was already a metatable has had its __mode set */
@@ -167,8 +168,9 @@ typedef struct NativeSpec {
     const char *name;
     NativeFunction *function;
     NativeFunction *continuation; /* for vm_call_then */
-    /* It changes nothing, not even its arguments, before its last allocation. At the heap's limit
-     * it is then run again after a collection, where any other native would fail. */
+    /* It changes nothing, not even its arguments, before its last allocation or
+     * vm_forbid_restart. When memory is refused it is then run again after a collection, where any
+     * other native would fail. */
     bool restartable;
 } NativeSpec;
 
@@ -231,17 +233,20 @@ bool vm_reserve(Vm *vm, size_t slots);
 int vm_call(Vm *vm, int count, int wanted);
 
 /* The same, but an error leaves its value in place of the results and returns false. `handler` is
- * a message handler, or nil. May collect. */
+ * a message handler, or nil. It needs two free slots above vm->top. May collect. */
 bool vm_pcall(Vm *vm, int count, int wanted, Value handler);
 
 /* `return vm_call_then(vm, count)` makes the same call once the native has returned, so the callee
  * may yield. The native's continuation then runs, with the stack as it was and all the results in
- * the callee's place, counted among its arguments. */
+ * the callee's place, counted among its arguments. May collect. */
 int vm_call_then(Vm *vm, int count);
 
-/* Compiles text, which must be past any BOM or #! line, to a function whose _ENV is the globals.
- * `name` is as for `load`. On failure `result` is the message instead. Never raises an error. */
-Status vm_load(Vm *vm, const char *text, size_t length, const char *name, Value *result);
+/* For a restartable native that is about to do what must not be done twice. */
+void vm_forbid_restart(Vm *vm);
+
+/* Compiles `text` from `start`, which must be past any BOM or #! line, to a function whose _ENV is
+ * the globals. `name` is as for `load`. On failure `result` is the message instead. May collect. */
+Status vm_load(Vm *vm, const String *text, size_t start, const String *name, Value *result);
 
 /* Raises `error` as it is. */
 _Noreturn void vm_throw(Vm *vm, Value error);
@@ -249,7 +254,10 @@ _Noreturn void vm_throw_status(Vm *vm, Status status, Value error);
 
 /* Raises a message that starts with the place from which the running native was called. */
 _Noreturn void vm_error(Vm *vm, const char *format, ...) VM_PRINTF(2, 3);
+/* For what no collection could make room for. */
 _Noreturn void vm_out_of_memory(Vm *vm);
+/* After malloc has failed. Dead objects may hold memory, so it is treated as an allocation is. */
+_Noreturn void vm_malloc_failed(Vm *vm);
 
 /* Collects now, and then runs the finalizers that are due. May collect. */
 void vm_collect(Vm *vm, neap_collection collection);

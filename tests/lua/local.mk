@@ -3,7 +3,7 @@ lua_test_modes = tests/lua/plain.tap tests/lua/zeal.tap
 
 TESTS += $(lua_test_modes) tests/lua/command.tap
 EXTRA_DIST += $(lua_test_modes) tests/lua/command.tap tests/lua/run.sh tests/lua/check.lua \
-	tests/lua/cases tests/lua/fuzz
+	tests/lua/full_heap.lua tests/lua/cases tests/lua/fuzz
 
 # make fuzz-lua: libFuzzer, which needs clang. Its corpus and findings go to fuzz-lua/.
 FUZZ_FLAGS = -max_total_time=60

@@ -34,7 +34,7 @@ static Status load_buffer(Buffer text, const char *prefix, size_t skipped, Value
     const String *const source =
         string_format(text.vm, "%s%.*s", prefix, (int)(buffer_length(text) - skipped),
                       buffer_bytes(text) + skipped);
-    return vm_load(text.vm, source->bytes, source->length, chunk_name, loaded);
+    return vm_load(text.vm, source, 0, string_from_text(text.vm, chunk_name), loaded);
 }
 
 /* Loads the line as an expression or else as statements, for which it may read more lines. A

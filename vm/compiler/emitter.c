@@ -2,6 +2,7 @@
 #include "vm/compiler/emitter.h"
 
 #include "vm/debug.h"
+#include "vm/error.h"
 #include "vm/frame.h"
 #include "vm/table.h"
 
@@ -213,7 +214,7 @@ Proto *emitter_finish(Emitter *emitter) {
 
     char *memory = malloc(proto_owned_bytes(proto));
     if (!memory) {
-        vm_out_of_memory(vm);
+        vm_malloc_failed(vm);
     }
     neap_external_owned(vm->mutator, proto_owned_bytes(proto));
     proto->code = CARVE(&memory, emitter->code);
@@ -230,7 +231,7 @@ Proto *emitter_finish(Emitter *emitter) {
                                .describe = debug_describe_frame};
     proto->function = neap_function_register(vm->mutator, &spec);
     if (!proto->function) {
-        vm_out_of_memory(vm);
+        error_allocation(vm, 0);
     }
     return proto;
 }

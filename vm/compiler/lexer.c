@@ -31,7 +31,7 @@ void *lexer_allocate(Lexer *lexer, size_t size) {
         size_t capacity = words > ARENA_BLOCK_SIZE / 8 ? words : ARENA_BLOCK_SIZE / 8;
         ArenaBlock *block = calloc(1, sizeof *block + capacity * 8);
         if (!block) {
-            vm_out_of_memory(lexer->vm);
+            vm_malloc_failed(lexer->vm);
         }
         block->previous = lexer->arena;
         lexer->arena = block;
@@ -56,7 +56,7 @@ void *lexer_resize(Lexer *lexer, void *memory, size_t size) {
     }
     ArenaBlock *block = realloc(old, sizeof *block + size);
     if (!block) {
-        vm_out_of_memory(lexer->vm);
+        vm_malloc_failed(lexer->vm);
     }
     block->previous = previous;
     *link = block;

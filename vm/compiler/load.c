@@ -1,7 +1,7 @@
 /* Loading a chunk: runs the compiler's stages and makes the main closure. */
 #include "vm/compiler/tree.h"
 #include "vm/error.h"
-#include "vm/function.h"
+#include "vm/frame.h"
 #include "vm/table.h"
 
 typedef struct Load {
@@ -22,10 +22,29 @@ static void compile(Vm *vm, void *context) {
     load->result = value_closure(closure);
 }
 
-Status vm_load(Vm *vm, const char *text, size_t length, const char *name, Value *result) {
-    Load load = {.lexer = {.vm = vm, .at = text, .end = text + length, .line = 1}, .name = name};
+/* The text and the name are the top two values. */
+static Status try_loading(Vm *vm, size_t start, Value *result) {
+    const String *text = vm->top[-2].as.string;
+    Load load = {.lexer = {.vm = vm,
+                           .at = text->bytes + start,
+                           .end = text->bytes + text->length,
+                           .line = 1},
+                 .name = vm->top[-1].as.string->bytes};
     Status status = error_try(vm, compile, &load);
     lexer_release(&load.lexer);
     *result = status == STATUS_OK ? load.result : vm->error;
     return status;
+}
+
+Status vm_load(Vm *vm, const String *text, size_t start, const String *name, Value *result) {
+    vm_push(vm, value_string(text));
+    vm_push(vm, value_string(name));
+    frame_materialise_or_collect(vm);
+    Attempts attempts = {0};
+    Status status = STATUS_OK;
+    do {
+        status = try_loading(vm, start, result);
+    } while (status == STATUS_RETRY && retry_collect(vm, &attempts, vm->wanted_bytes));
+    vm->top -= 2;
+    return status == STATUS_RETRY ? STATUS_MEMORY : status;
 }

@@ -168,13 +168,11 @@ static bool finish_return(Vm *vm, uint32_t count) {
     return control_return(vm, frame_start(vm->mutator, frame), (int)count);
 }
 
+/* If there is none, the interpreter collects for it or raises the error when it gets that far. */
 static void make_room(Vm *vm, uint32_t head_word, uint32_t slots) {
-    neap_mutator *mutator = vm->mutator;
-    size_t words = head_word + (size_t)slots * VALUE_WORDS;
-    uint32_t top = stack_word(mutator, vm->top);
-    if (words <= (size_t)MAX_STACK_SLOTS * VALUE_WORDS &&
-        neap_stack_reserve(mutator, words) == NEAP_OK) {
-        vm->top = (Value *)(mutator->stack + top);
+    Room room = {.word = head_word, .words = slots * VALUE_WORDS};
+    if (room.word + room.words <= MAX_STACK_SLOTS * VALUE_WORDS) {
+        room_try(vm, room);
     }
 }
 
@@ -240,7 +238,7 @@ static JitVerdict run(Jit *jit, const void *code) {
 
 JitVerdict jit_hot(Vm *vm, int16_t *heat) {
     Jit *jit = vm->jit;
-    if (jit && *heat < 0 && !jit->options.eager) {
+    if (jit && ((*heat < 0 && !jit->options.eager) || vm->nesting >= MAX_NESTING)) {
         *heat = HOT_ANCHOR;
         return JIT_INTERPRET;
     }

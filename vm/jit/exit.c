@@ -79,6 +79,14 @@ uint32_t exit_chain(const Ir *ir, uint16_t frame, Code *pc, const Vm *vm, neap_i
     return depth;
 }
 
+uint32_t exit_nesting(const Ir *ir, uint16_t frame) {
+    uint32_t nesting = 0;
+    for (; ir->frames[frame].depth > 0; frame = ir->frames[frame].caller) {
+        nesting += ir->frames[frame].flags & FRAME_NESTING;
+    }
+    return nesting;
+}
+
 static bool push_frames(Jit *jit, const Ir *ir, const Snapshot *snapshot, const Value *window) {
     neap_mutator *mutator = jit->vm->mutator;
     neap_inlined_frame chain[MAX_CHAIN];
@@ -93,7 +101,11 @@ static bool push_frames(Jit *jit, const Ir *ir, const Snapshot *snapshot, const 
     for (uint32_t i = 0; i < depth; i++) {
         chain[i].base += stack_word(mutator, window) - mutator->frame->bp;
     }
-    return neap_frames_materialize(mutator, mutator->frame->ip, chain, depth) == NEAP_OK;
+    if (neap_frames_materialize(mutator, mutator->frame->ip, chain, depth) != NEAP_OK) {
+        return false;
+    }
+    jit->vm->nesting += exit_nesting(ir, snapshot->frame);
+    return true;
 }
 
 void exit_fail(Vm *vm) {

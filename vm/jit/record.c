@@ -256,12 +256,6 @@ static void consider_ending(Recorder *recorder, const Anchor *anchor) {
     }
 }
 
-static bool is_open(const Code *pc) {
-    return pc->op == OP_CALL_OPEN || pc->op == OP_RETURN_OPEN || pc->op == OP_PACK ||
-           (pc->op == OP_TAIL_CALL && pc->b == CODE_OPEN) ||
-           (pc->op == OP_SET_LIST && pc->c == CODE_OPEN);
-}
-
 /* A trace that starts at an open instruction is for one number of values. */
 static void find_top(Recorder *recorder) {
     size_t top = (size_t)(recorder->vm->top - recorder->window);
@@ -369,7 +363,7 @@ static void step(Recorder *recorder) {
         record_abort(recorder, ABORT_TOO_WIDE);
     }
     recorder->snapshot = 0;
-    recorder->top = is_open(pc) ? recorder->top : 0;
+    recorder->top = instruction_is_open(pc) ? recorder->top : 0;
     if (recorder->steps > 0) {
         consider_ending(recorder, anchor);
     } else if (recorder->loop_end) {
@@ -388,7 +382,7 @@ static void step(Recorder *recorder) {
     }
     recorder->polymorphic = anchor && anchor->polymorphic;
     recorder->replay = ++recorder->steps > MAX_REPLAYED_STEPS ? 0 : recorder->replay;
-    if (is_open(pc) && recorder->top == 0) {
+    if (instruction_is_open(pc) && recorder->top == 0) {
         find_top(recorder);
     }
     record_jump(recorder, pc + instruction_length(pc), BY_STEP);

@@ -161,12 +161,26 @@ void write_top(Recorder *recorder, uint32_t slot) {
           plus(recorder, window_address(recorder), slot * (int64_t)sizeof(Value)));
 }
 
+/* Inlined calls count towards vm->nesting only once they get frames. Past the limit the trace is
+ * left, and the interpreter raises the error. */
+static void count_nesting(Recorder *recorder, uint16_t exit) {
+    uint32_t added = exit_nesting(recorder->ir, recorder->frame);
+    if (added == 0) {
+        return;
+    }
+    Access nesting = MEMBER(address(recorder, recorder->vm), Vm, nesting, AREA_VOLATILE);
+    Ref before = load(recorder, nesting);
+    recorder->snapshot = exit;
+    guard(recorder, IF_BELOW, before, integer(recorder, MAX_NESTING));
+    store(recorder, nesting, plus(recorder, before, added));
+}
+
 void write_back(Recorder *recorder) {
     uint16_t depth = current_frame(recorder)->depth;
     if (depth > 0) {
-        ir_append(recorder->ir, (Instruction){.op = IR_FRAME_ROOM,
-                                              .k = depth,
-                                              .snapshot = snapshot_take(recorder, EXIT_ROOM)});
+        uint16_t exit = snapshot_take(recorder, EXIT_ROOM);
+        ir_append(recorder->ir, (Instruction){.op = IR_FRAME_ROOM, .k = depth, .snapshot = exit});
+        count_nesting(recorder, exit);
     }
     uint32_t extent = live_extent(recorder);
     for (uint32_t slot = 0; slot < extent; slot++) {

@@ -208,6 +208,8 @@ _Noreturn void exit_fail(Vm *vm);
 /* Lists the frames of depth 1 up to `frame`, and returns how many there are. */
 uint32_t exit_chain(const Ir *ir, uint16_t frame, Code *pc, const Vm *vm, neap_inlined_frame *chain,
                     Code **head_resume_pc);
+/* What those frames add to vm->nesting. */
+uint32_t exit_nesting(const Ir *ir, uint16_t frame);
 
 /* record.c. Recording starts at the saved instruction, which is where any `parent` has exited. */
 Recorder *recorder_create(Jit *jit);

@@ -163,6 +163,7 @@ String *library_to_string(Vm *vm, Value value) {
         vm_push(vm, custom);
         vm_push(vm, value);
         vm_call(vm, 1, 1);
+        vm_forbid_restart(vm);
         value = vm_pop(vm);
         if (value.tag != TAG_STRING && !value_is_number(value)) {
             vm_error(vm, "'__tostring' must return a string");
@@ -234,8 +235,8 @@ static int base_warn(Vm *vm, Value *args, int count) {
 
 void base_open(Vm *vm, Table *globals) {
     static const NativeSpec functions[] = {
-        {.name = "assert", .function = base_assert},
-        {.name = "error", .function = base_error},
+        {.name = "assert", .function = base_assert, .restartable = true},
+        {.name = "error", .function = base_error, .restartable = true},
         {.name = "getmetatable", .function = base_getmetatable},
         {.name = "ipairs", .function = base_ipairs},
         {.name = "pairs", .function = base_pairs, .continuation = base_pairs_called},
@@ -245,9 +246,9 @@ void base_open(Vm *vm, Table *globals) {
         {.name = "rawlen", .function = base_rawlen},
         {.name = "rawset", .function = base_rawset, .restartable = true},
         {.name = "select", .function = base_select},
-        {.name = "setmetatable", .function = base_setmetatable},
+        {.name = "setmetatable", .function = base_setmetatable, .restartable = true},
         {.name = "tonumber", .function = base_tonumber},
-        {.name = "tostring", .function = base_tostring},
+        {.name = "tostring", .function = base_tostring, .restartable = true},
         {.name = "warn", .function = base_warn},
         {0},
     };

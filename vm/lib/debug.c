@@ -276,8 +276,8 @@ static int db_debug(Vm *vm, UNUSED Value *args, UNUSED int count) {
             return 0;
         }
         Value loaded;
-        const Status status =
-            vm_load(vm, library->line.bytes, (size_t)length, "=(debug command)", &loaded);
+        const Status status = vm_load(vm, string_new(vm, library->line.bytes, (size_t)length), 0,
+                                      string_from_text(vm, "=(debug command)"), &loaded);
         vm_push(vm, loaded);
         if (status != STATUS_OK || !vm_pcall(vm, 0, 0, value_nil())) {
             fprintf(stderr, "%s\n", library_to_string(vm, vm_pop(vm))->bytes);
@@ -297,7 +297,7 @@ void debug_open(Vm *vm, Table *module) {
         {.name = "getuservalue", .function = db_getuservalue},
         {.name = "sethook", .function = db_sethook},
         {.name = "setlocal", .function = db_setlocal},
-        {.name = "setmetatable", .function = db_setmetatable},
+        {.name = "setmetatable", .function = db_setmetatable, .restartable = true},
         {.name = "setupvalue", .function = db_setupvalue},
         {.name = "setuservalue", .function = db_setuservalue},
         {.name = "traceback", .function = db_traceback, .restartable = true},

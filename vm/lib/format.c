@@ -388,7 +388,7 @@ static int str_format(Vm *vm, Value *args, int count) {
 
 void format_open(Vm *vm, Table *module) {
     static const NativeSpec functions[] = {
-        {.name = "format", .function = str_format},
+        {.name = "format", .function = str_format, .restartable = true},
         {0},
     };
     module_add(vm, module, functions);

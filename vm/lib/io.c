@@ -241,8 +241,9 @@ static int file_lines(Vm *vm, Value *args, int count) {
 
 static int io_lines(Vm *vm, Value *args, int count) {
     if (arg_is_absent(args, count, 0)) {
-        value_store(&args[0], library_of(vm)->roots[LIBRARY_INPUT]);
-        return file_lines(vm, args, count > 0 ? count : 1);
+        const Value input = library_of(vm)->roots[LIBRARY_INPUT];
+        arg_file(vm, &input, 1);
+        return vm_return(args, lines_iterator(vm, args, count, input, false));
     }
     const Value handle = open_or_fail(vm, args, count, "r");
     args = vm_arguments(vm);
@@ -322,18 +323,28 @@ static Value add_standard_file(Vm *vm, Table *module, const char *name, FILE *st
 
 void io_open(Vm *vm, Table *module) {
     static const NativeSpec functions[] = {
-        {.name = "close", .function = io_close},     {.name = "flush", .function = io_flush},
-        {.name = "input", .function = io_input},     {.name = "lines", .function = io_lines},
-        {.name = "open", .function = io_open_file},  {.name = "output", .function = io_output},
-        {.name = "popen", .function = io_popen},     {.name = "read", .function = io_read},
-        {.name = "tmpfile", .function = io_tmpfile}, {.name = "type", .function = io_type},
-        {.name = "write", .function = io_write},     {0},
+        {.name = "close", .function = io_close},
+        {.name = "flush", .function = io_flush},
+        {.name = "input", .function = io_input, .restartable = true},
+        {.name = "lines", .function = io_lines, .restartable = true},
+        {.name = "open", .function = io_open_file, .restartable = true},
+        {.name = "output", .function = io_output, .restartable = true},
+        {.name = "popen", .function = io_popen, .restartable = true},
+        {.name = "read", .function = io_read},
+        {.name = "tmpfile", .function = io_tmpfile, .restartable = true},
+        {.name = "type", .function = io_type},
+        {.name = "write", .function = io_write},
+        {0},
     };
     static const NativeSpec methods[] = {
-        {.name = "close", .function = file_close}, {.name = "flush", .function = file_flush},
-        {.name = "lines", .function = file_lines}, {.name = "read", .function = file_read},
-        {.name = "seek", .function = file_seek},   {.name = "setvbuf", .function = file_setvbuf},
-        {.name = "write", .function = file_write}, {0},
+        {.name = "close", .function = file_close},
+        {.name = "flush", .function = file_flush},
+        {.name = "lines", .function = file_lines, .restartable = true},
+        {.name = "read", .function = file_read},
+        {.name = "seek", .function = file_seek},
+        {.name = "setvbuf", .function = file_setvbuf},
+        {.name = "write", .function = file_write},
+        {0},
     };
     static const NativeSpec metamethods[] = {
         {.name = "__close", .function = file_finalize},

@@ -66,7 +66,7 @@ String *library_to_string(Vm *vm, Value value);
 _Noreturn void library_throw(Vm *vm, Value error, int64_t level);
 
 /* As vm_load, for a file or, if `path` is null, standard input. `mode` is as for `load`. Skips a
- * byte order mark and a first line that starts with '#'. */
+ * byte order mark and a first line that starts with '#'. May collect. */
 Status library_load_file(Vm *vm, const char *path, const char *mode, Value *result);
 
 /* `message`, which may be null, and then the calls of `coroutine` from `level` outwards. */

@@ -9,9 +9,10 @@ enum {
     BINARY_CHUNK_MARK = '\033'
 };
 
-static Status load_text(Vm *vm, const char *text, size_t length, const char *name, const char *mode,
-                        Value *result) {
-    const bool binary = length > 0 && text[0] == BINARY_CHUNK_MARK;
+/* May collect. */
+static Status load_text(Vm *vm, const String *text, size_t start, const String *name,
+                        const char *mode, Value *result) {
+    const bool binary = text->bytes[start] == BINARY_CHUNK_MARK;
     if (!strchr(mode, binary ? 'b' : 't')) {
         *result = value_string(string_format(vm, "attempt to load a %s chunk (mode is '%s')",
                                              binary ? "binary" : "text", mode));
@@ -21,7 +22,7 @@ static Status load_text(Vm *vm, const char *text, size_t length, const char *nam
         *result = value_text(vm, "binary chunks are not supported: load the source text instead");
         return STATUS_SYNTAX;
     }
-    return vm_load(vm, text, length, name, result);
+    return vm_load(vm, text, start, name, result);
 }
 
 /* Where the code starts. A skipped line keeps its newline, so that line numbers stay true. */
@@ -38,27 +39,30 @@ static const char *skip_preamble(const char *text, const char *end) {
 }
 
 Status library_load_file(Vm *vm, const char *path, const char *mode, Value *result) {
-    FILE *const stream = path ? fopen(path, "re") : stdin;
+    /* With a handle to own it, the stream is closed even if reading runs out of memory. */
+    File *const file = file_of(file_new(vm, NULL, path ? FILE_OPENED : FILE_STANDARD));
+    FILE *const stream = file->stream = path ? fopen(path, "re") : stdin;
     if (!stream) {
         *result = value_string(string_format(vm, "cannot open %s: %s", path, strerror(errno)));
         return STATUS_ERROR;
     }
-    /* With a handle to own it, the stream is closed even if reading runs out of memory. */
-    File *const file = file_of(file_new(vm, stream, path ? FILE_OPENED : FILE_STANDARD));
+    if (!path || ftell(stream) < 0) {
+        vm_forbid_restart(vm); /* it cannot be read twice */
+    }
     const Buffer buffer = buffer_open(vm);
     stream_read(stream, buffer, SIZE_MAX);
     const int failure = ferror(stream) ? errno : 0;
     file_release(file);
     const String *const content = buffer_finish(buffer);
-    const char *const name = path ? string_format(vm, "@%s", path)->bytes : "=stdin";
+    const String *const name =
+        path ? string_format(vm, "@%s", path) : string_from_text(vm, "=stdin");
     if (failure) {
-        *result =
-            value_string(string_format(vm, "cannot read %s: %s", name + 1, strerror(failure)));
+        *result = value_string(
+            string_format(vm, "cannot read %s: %s", name->bytes + 1, strerror(failure)));
         return STATUS_ERROR;
     }
-    const char *const end = content->bytes + content->length;
-    const char *const code = skip_preamble(content->bytes, end);
-    return load_text(vm, code, (size_t)(end - code), name, mode, result);
+    const char *const code = skip_preamble(content->bytes, content->bytes + content->length);
+    return load_text(vm, content, (size_t)(code - content->bytes), name, mode, result);
 }
 
 /* `environment` is the index of that optional argument. */
@@ -92,25 +96,26 @@ static int read_pieces(Vm *vm, UNUSED Value *args, UNUSED int count) {
 
 static int base_load(Vm *vm, Value *args, int count) {
     static const NativeSpec reader = {.name = "load", .function = read_pieces};
-    const char *default_name = "=(load)";
+    const String *name = NULL;
     const String *text = NULL;
     if (count > 0 && (args[0].tag == TAG_STRING || value_is_number(args[0]))) {
-        text = arg_string(vm, args, count, 0);
-        default_name = text->bytes;
+        name = text = arg_string(vm, args, count, 0);
     } else {
         const Value function = arg_function(vm, args, count, 0);
         vm_push(vm, value_native(native_new(vm, &reader, 0)));
         vm_push(vm, function);
+        vm_forbid_restart(vm);
         if (!vm_pcall(vm, 1, 1, value_nil())) {
             return return_loaded(vm, count, 3, STATUS_ERROR, vm_pop(vm));
         }
         text = vm_pop(vm).as.string;
+        name = string_from_text(vm, "=(load)");
         args = vm_arguments(vm);
     }
-    const char *const name = opt_text(vm, args, count, 1, default_name);
+    name = arg_is_absent(args, count, 1) ? name : arg_string(vm, args, count, 1);
     const char *const mode = opt_text(vm, args, count, 2, "bt");
     Value result;
-    const Status status = load_text(vm, text->bytes, text->length, name, mode, &result);
+    const Status status = load_text(vm, text, 0, name, mode, &result);
     return return_loaded(vm, count, 3, status, result);
 }
 
@@ -126,6 +131,7 @@ static int base_dofile(Vm *vm, Value *args, int count) {
     if (library_load_file(vm, opt_text(vm, args, count, 0, NULL), "bt", &result) != STATUS_OK) {
         vm_throw(vm, result);
     }
+    vm_forbid_restart(vm);
     vm->top = vm_arguments(vm);
     vm_push(vm, result);
     return vm_call_then(vm, 0);
@@ -137,9 +143,12 @@ static int base_dofile_called(UNUSED Vm *vm, UNUSED Value *args, int count) {
 
 void load_open(Vm *vm, Table *globals) {
     static const NativeSpec functions[] = {
-        {.name = "dofile", .function = base_dofile, .continuation = base_dofile_called},
-        {.name = "load", .function = base_load},
-        {.name = "loadfile", .function = base_loadfile},
+        {.name = "dofile",
+         .function = base_dofile,
+         .continuation = base_dofile_called,
+         .restartable = true},
+        {.name = "load", .function = base_load, .restartable = true},
+        {.name = "loadfile", .function = base_loadfile, .restartable = true},
         {0},
     };
     module_add(vm, globals, functions);

@@ -99,8 +99,12 @@ static int search_files(Vm *vm, Value *args, int count, bool in_c) {
         return vm_return(vm_arguments(vm), value_string(text));
     }
     Value loaded = value_nil();
-    if (in_c || library_load_file(vm, text->bytes, "bt", &loaded) != STATUS_OK) {
-        vm_error(vm, "error loading module '%s' from file '%s':\n\t%s", name, text->bytes,
+    vm_push(vm, value_string(text));
+    const bool failed = in_c || library_load_file(vm, text->bytes, "bt", &loaded) != STATUS_OK;
+    text = vm_pop(vm).as.string;
+    if (failed) {
+        vm_error(vm, "error loading module '%s' from file '%s':\n\t%s",
+                 vm_arguments(vm)[0].as.string->bytes, text->bytes,
                  in_c ? no_c_modules : loaded.as.string->bytes);
     }
     return return_pair(vm_arguments(vm), loaded, value_string(text));
@@ -214,9 +218,9 @@ void package_open(Vm *vm, Table *module) {
         {0},
     };
     static const NativeSpec searchers[] = {
-        {.name = "preload searcher", .function = search_preload},
-        {.name = "Lua searcher", .function = search_lua},
-        {.name = "C searcher", .function = search_c},
+        {.name = "preload searcher", .function = search_preload, .restartable = true},
+        {.name = "Lua searcher", .function = search_lua, .restartable = true},
+        {.name = "C searcher", .function = search_c, .restartable = true},
         {.name = "C root searcher", .function = search_c_root},
     };
     Library *const library = library_of(vm);

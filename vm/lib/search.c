@@ -11,12 +11,12 @@ enum {
 static const Pattern *compile(Vm *vm, String *text, size_t skipped) {
     Library *const library = library_of(vm);
     if (UNLIKELY(!library->patterns) && !(library->patterns = pattern_cache_new())) {
-        vm_out_of_memory(vm);
+        vm_malloc_failed(vm);
     }
     const Pattern *const compiled = pattern_compile(library->patterns, text->bytes + skipped,
                                                     text->length - skipped, string_hash(text));
     if (UNLIKELY(!compiled)) {
-        vm_out_of_memory(vm);
+        vm_malloc_failed(vm);
     }
     return compiled;
 }
@@ -245,6 +245,9 @@ static int str_gsub(Vm *vm, Value *args, int count) {
     const bool verbatim = template && !memchr(template->bytes, '%', template->length);
     const bool anchored = text->bytes[0] == '^';
     const Pattern *compiled = compile(vm, text, anchored);
+    if (type == TYPE_FUNCTION || (type == TYPE_TABLE && args[2].as.table->metatable)) {
+        vm_forbid_restart(vm);
+    }
     const Buffer out = buffer_open(vm);
     size_t copied = 0; /* the subject up to here has gone to `out`, replaced or as it is */
     size_t from = 0;
@@ -289,7 +292,7 @@ void search_open(Vm *vm, Table *module) {
     static const NativeSpec functions[] = {
         {.name = "find", .function = str_find, .restartable = true},
         {.name = "gmatch", .function = str_gmatch, .restartable = true},
-        {.name = "gsub", .function = str_gsub},
+        {.name = "gsub", .function = str_gsub, .restartable = true},
         {.name = "match", .function = str_match, .restartable = true},
         {0},
     };

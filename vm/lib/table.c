@@ -240,7 +240,7 @@ void table_open(Vm *vm, Table *module) {
         {.name = "move", .function = list_move},
         {.name = "pack", .function = list_pack, .restartable = true},
         {.name = "remove", .function = list_remove},
-        {.name = "unpack", .function = list_unpack},
+        {.name = "unpack", .function = list_unpack, .restartable = true},
         {0},
     };
     module_add(vm, module, functions);

@@ -66,6 +66,12 @@ static void add_call(Buffer out, const CallInfo *call) {
     }
 }
 
+static bool look_alike(const CallInfo *one, const CallInfo *other) {
+    return value_raw_equal(one->function, other->function) && one->line == other->line &&
+           one->name == other->name && one->name_kind == other->name_kind &&
+           one->tail_called == other->tail_called;
+}
+
 String *library_traceback(Vm *vm, const Coroutine *coroutine, const String *message,
                           int64_t level) {
     const Buffer out = buffer_open(vm);
@@ -75,15 +81,28 @@ String *library_traceback(Vm *vm, const Coroutine *coroutine, const String *mess
     }
     buffer_add_format(out, "stack traceback:");
     const int depth = debug_depth(vm, coroutine);
-    CallInfo call;
+    /* A recursion repeats its line, and finding a function's name is slow. */
+    CallInfo previous = {0};
+    size_t start = 0;
+    size_t length = 0;
     for (int shown = 0; level >= 0 && level < depth; level++, shown++) {
         const int64_t skipped = depth - OUTERMOST_LEVELS - level;
         if (shown == INNERMOST_LEVELS && skipped > 1) {
             buffer_add_format(out, "\n\t...\t(skipping %" PRId64 " levels)", skipped);
             level += skipped;
         }
-        if (debug_call_info(vm, coroutine, (int)level, &call)) {
+        CallInfo call;
+        if (!debug_call_info(vm, coroutine, (int)level, &call)) {
+            break;
+        }
+        if (look_alike(&call, &previous)) {
+            buffer_reserve(out, length);
+            buffer_add(out, buffer_bytes(out) + start, length);
+        } else {
+            start = buffer_length(out);
             add_call(out, &call);
+            length = buffer_length(out) - start;
+            previous = call;
         }
     }
     return buffer_finish(out);
