@@ -177,7 +177,8 @@ fails("too complex", string.match, ("a"):rep(300000), (".?"):rep(300000))
 fails("too many captures", string.match, "a", ("("):rep(300000))
 for _, piece in ipairs{"if x then ", "while x do ", "repeat ", "for i = 1, 2 do ", "f(", "f{",
                        "local function f() ", "x = function() ", "f{[", "x[", "f(not ", "f(x .. "} do
-  fails("C stack overflow", piece:rep(100000))
+  -- Some run out of local variables before they run out of levels.
+  fails("too many", piece:rep(100000))
 end
 
 if check.slow then return end
