@@ -151,6 +151,10 @@ void put_alignment(Assembler *assembler) {
     }
 }
 
+void put_landing_pad(Assembler *assembler) {
+    put_number(assembler, 0xFA1E0FF3, 4); /* endbr64 */
+}
+
 uint32_t put_jump(Assembler *assembler, Cc cc, const uint8_t *target) {
     if (cc != CC_ALWAYS) {
         put_byte(assembler, 0x0F);

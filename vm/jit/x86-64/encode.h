@@ -165,6 +165,9 @@ void put_call(Assembler *assembler, uintptr_t function); /* through RAX */
 void put_push(Assembler *assembler, Register reg);
 void put_pop(Assembler *assembler, Register reg);
 void put_alignment(Assembler *assembler);
+/* Comes first wherever an indirect jump or call arrives. Where branches are not tracked it is a
+ * nop. */
+void put_landing_pad(Assembler *assembler);
 
 /* Returns the jump's end, which put_target takes if the target is not yet known. */
 uint32_t put_jump(Assembler *assembler, Cc cc, const uint8_t *target);

@@ -160,6 +160,7 @@ static void generate_exit(Generator *generator, uint16_t snapshot) {
     generator->trace->exits[snapshot].cell = cell;
     put(assembler, X_BRANCH, EXTEND_JUMP, in_machine(cell));
     *cell = here(assembler);
+    put_landing_pad(assembler);
     put_constant(assembler, RAX, EXIT_ID(generator->trace->number, snapshot));
     put_jump(assembler, CC_ALWAYS, jit->stubs.exit);
 }
@@ -178,6 +179,7 @@ size_t target_generate(Jit *jit, Trace *trace, Ref (*ends)[2]) {
     generator->trace = trace;
     generator->ir = ir;
     generator->ends = ends;
+    put_landing_pad(assembler);
     cross(generator, FROM_PARENT);
     generate_run(generator, 1, ir->loop != 0 ? ir->loop : ir->count);
     if (ir->loop != 0) {

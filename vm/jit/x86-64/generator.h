@@ -1,8 +1,8 @@
 /* Turning a trace's IR into machine code, in one pass.
  *
  * Every trace runs in the one native frame that Stubs.enter makes, and never moves the stack
- * pointer, so traces jump into each other freely. An instruction's result may have been given the
- * register of any operand that it is the last to use. */
+ * pointer, so traces jump into each other freely and a shadow stack stays in step. An instruction's
+ * result may have been given the register of any operand that it is the last to use. */
 #ifndef VM_JIT_X86_64_GENERATOR_H
 #define VM_JIT_X86_64_GENERATOR_H
 

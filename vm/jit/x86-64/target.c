@@ -37,6 +37,7 @@ size_t target_generate_stubs(Jit *jit) {
     Assembler *assembler = &(Assembler){jit->draft, jit->code, 0};
     Stubs *stubs = &jit->stubs;
     stubs->enter = (Entrance *)(uintptr_t)here(assembler);
+    put_landing_pad(assembler);
     for (int i = 0; i < PUSHED_COUNT; i++) {
         put_push(assembler, pushed[i]);
     }
