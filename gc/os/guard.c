@@ -21,8 +21,12 @@ enum {
 
 static pthread_mutex_t listeners_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct trap_listener *listeners;
-static struct sigaction previous_segv;
-static struct sigaction previous_bus;
+
+/* What the host had asked for a signal. */
+static struct previous {
+    struct sigaction action;
+    bool is_spent; /* it has SA_RESETHAND, and has run */
+} previous_segv, previous_bus;
 
 void os_close(char *start, size_t bytes) {
     const uintptr_t mask = (uintptr_t)getpagesize() - 1;
@@ -64,8 +68,18 @@ static void on_sanitizer_report(const char *report) {
     }
 }
 
+static bool is_handler(const struct sigaction *action) {
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+static bool takes_signal(struct previous *previous) {
+    return is_handler(&previous->action) &&
+           !((previous->action.sa_flags & SA_RESETHAND) &&
+             __atomic_exchange_n(&previous->is_spent, true, __ATOMIC_RELAXED));
+}
+
 static void on_signal(int number, siginfo_t *info, void *context) {
-    const struct sigaction *const previous = number == SIGSEGV ? &previous_segv : &previous_bus;
+    struct previous *const previous = number == SIGSEGV ? &previous_segv : &previous_bus;
     const bool was_sent = info->si_code <= 0;
     if (!was_sent) {
         const uintptr_t *const registers = (uintptr_t *)&((ucontext_t *)context)->uc_mcontext;
@@ -73,24 +87,38 @@ static void on_signal(int number, siginfo_t *info, void *context) {
                                       info->si_code == SI_KERNEL ? CONTEXT_WORDS : 0,
                                       __builtin_return_address(0)});
     }
-    if (previous->sa_handler == SIG_DFL || previous->sa_handler == SIG_IGN) {
-        /* The instruction faults again, and this time as it would have. */
-        sigaction(number, previous, NULL);
-        if (was_sent) {
-            raise(number);
+    if (takes_signal(previous)) {
+        if (previous->action.sa_flags & SA_SIGINFO) {
+            previous->action.sa_sigaction(number, info, context);
+        } else {
+            previous->action.sa_handler(number);
         }
-    } else if (previous->sa_flags & SA_SIGINFO) {
-        previous->sa_sigaction(number, info, context);
-    } else {
-        previous->sa_handler(number);
+    } else if (!was_sent) {
+        /* The instruction faults again. A fault kills even a process that ignores its signal. */
+        signal(number, SIG_DFL);
+    } else if (previous->action.sa_handler != SIG_IGN) {
+        signal(number, SIG_DFL);
+        raise(number);
     }
 }
 
+/* With the mask and the flags of the host's handler, so that the kernel prepares the call as it
+ * would have for that one. SA_RESETHAND is left out, since it would end the checks too. */
+static void install_handler(int number, struct previous *previous) {
+    sigaction(number, NULL, &previous->action);
+    const int flags =
+        is_handler(&previous->action) ? previous->action.sa_flags : SA_ONSTACK | SA_RESTART;
+    const struct sigaction action = {
+        .sa_sigaction = on_signal,
+        .sa_mask = previous->action.sa_mask,
+        .sa_flags = SA_SIGINFO | (flags & (SA_ONSTACK | SA_RESTART | SA_NODEFER)),
+    };
+    sigaction(number, &action, NULL);
+}
+
 static void install_handlers(void) {
-    const struct sigaction action = {.sa_sigaction = on_signal,
-                                     .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    sigaction(SIGSEGV, &action, &previous_segv);
-    sigaction(SIGBUS, &action, &previous_bus);
+    install_handler(SIGSEGV, &previous_segv);
+    install_handler(SIGBUS, &previous_bus);
     if (__asan_set_error_report_callback != NULL) {
         __asan_set_error_report_callback(on_sanitizer_report);
     }

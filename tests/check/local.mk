@@ -11,4 +11,5 @@ tests_check_check_SOURCES = \
 	tests/check/modes.c \
 	tests/check/names.c \
 	tests/check/options.c \
+	tests/check/signals.c \
 	tests/check/verifier.c
