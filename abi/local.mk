@@ -10,6 +10,7 @@ pkginclude_HEADERS += \
 	abi/neap/frame.h \
 	abi/neap/heap.h \
 	abi/neap/layout.h \
+	abi/neap/macros.h \
 	abi/neap/mutator.h \
 	abi/neap/native.h \
 	abi/neap/neap.h \

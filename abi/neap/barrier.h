@@ -7,6 +7,7 @@
 #define NEAP_BARRIER_H
 
 #include <neap/frame.h>
+#include <neap/macros.h>
 
 NEAP_BEGIN_DECLS
 
@@ -45,10 +46,14 @@ NEAP_INLINE void neap_store_paired(neap_mutator *mutator, neap_word *slot, neap_
     neap_store_word(mutator, slot, word, NEAP_REPR_PAIRED);
 }
 
-/* `place = value`, with the barrier, for a place of pointer type. */
+/* `place = value`, with the barrier, for a place of pointer type. Anything that the assignment
+ * would not take without a cast does not compile. */
 #define NEAP_STORE(mutator, place, value)                                                          \
     __extension__({                                                                                \
-        __typeof__(&*(place)) const neap_stored_ = (value);                                        \
+        NEAP_ASSERT_(NEAP_IS_POINTER_(place), "the place of NEAP_STORE must be a pointer");        \
+        NEAP_CHECK_STORED_(place, value);                                                          \
+        NEAP_PLAIN_TYPE_(place) const neap_stored_ = (value);                                      \
+        0 ? (void)((place) = neap_stored_) : (void)0;                                              \
         neap_store(mutator, (neap_word *)&(place), neap_stored_);                                  \
     })
 

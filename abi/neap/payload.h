@@ -11,6 +11,7 @@
 #ifndef NEAP_PAYLOAD_H
 #define NEAP_PAYLOAD_H
 
+#include <neap/macros.h>
 #include <neap/object.h>
 
 NEAP_BEGIN_DECLS
@@ -89,17 +90,7 @@ NEAP_INLINE neap_object *neap_payload_alloc(neap_mutator *mutator,
 
 NEAP_END_DECLS
 
-#ifdef __cplusplus
-#define NEAP_ASSERT_(condition, message) static_assert(condition, message)
-#define NEAP_SAME_TYPE_(left, right) __is_same(left, right)
-#else
-#define NEAP_ASSERT_(condition, message) _Static_assert(condition, message)
-#define NEAP_SAME_TYPE_(left, right) __builtin_types_compatible_p(left, right)
-#endif
 #define NEAP_MEMBER_(type, member) (((type *)0)->member)
-/* Integer, floating, pointer or struct. C++ tells bool and enums from integers, and C does not. */
-#define NEAP_KIND_(value) (__builtin_classify_type(value) < 5 ? 1 : __builtin_classify_type(value))
-#define NEAP_CHECKED_(value, condition) ((value) + 0 * sizeof(char[(condition) ? 1 : -1]))
 #define NEAP_PRAGMA_(text) _Pragma(#text)
 #define NEAP_IGNORE_(warning) NEAP_PRAGMA_(GCC diagnostic ignored warning)
 /* clang-format off */
@@ -111,42 +102,45 @@ NEAP_END_DECLS
     NEAP_PRAGMA_(GCC diagnostic pop)
 /* clang-format on */
 
-/* Initialisers of a neap_field. A reference that is not a pointer does not compile. */
+#define NEAP_FIELD_(type, member, repr, rule, condition)                                           \
+    { #member, offsetof(type, member) + NEAP_OBEYS_(rule, condition), repr, NULL }
+
+/* Initialisers of a neap_field. A member that is not one word, or the two of a paired value, does
+ * not compile, nor does a reference that is not a pointer. */
 #define NEAP_FIELD(type, member, repr)                                                             \
-    {                                                                                              \
-#member, NEAP_CHECKED_(offsetof(type, member), sizeof NEAP_MEMBER_(type, member) >= 8),    \
-            repr, NULL                                                                             \
-    }
+    NEAP_FIELD_(type, member, repr, WORD,                                                          \
+                NEAP_CHOOSE_(sizeof NEAP_MEMBER_(type, member) == 16, (repr) == NEAP_REPR_PAIRED,  \
+                             sizeof NEAP_MEMBER_(type, member) == 8))
 #define NEAP_REF_FIELD(type, member)                                                               \
-    {                                                                                              \
-#member,                                                                                   \
-            NEAP_CHECKED_(offsetof(type, member),                                                  \
-                          sizeof NEAP_MEMBER_(type, member) == 8 &&                                \
-                              NEAP_KIND_(NEAP_MEMBER_(type, member)) == 5),                        \
-            NEAP_REPR_REF, NULL                                                                    \
-    }
+    NEAP_FIELD_(type, member, NEAP_REPR_REF, REFERENCE,                                            \
+                NEAP_IS_POINTER_(NEAP_MEMBER_(type, member)))
 #define NEAP_END_FIELDS                                                                            \
     { NULL, 0, NEAP_REPR_BITS, NULL }
 
 /* Initialisers for the `tail_` members of a descriptor. */
 #define NEAP_TAIL(type, member, repr)                                                              \
-    .tail_offset = offsetof(type, member), .tail_stride = sizeof NEAP_MEMBER_(type, member)[0],    \
-    .tail_repr = repr
+    .tail_offset =                                                                                 \
+        offsetof(type, member) + NEAP_OBEYS_(TAIL, !NEAP_IS_POINTER_(NEAP_MEMBER_(type, member))), \
+    .tail_stride = sizeof NEAP_MEMBER_(type, member)[0], .tail_repr = repr
 
 /* Defines a descriptor for this file alone. Further members follow as designated initialisers. */
 #define NEAP_DESCRIPTOR(descriptor, type, text, ...)                                               \
     typedef type descriptor##_c_type;                                                              \
-    static NEAP_DESCRIPTOR_DEFINE(descriptor, text, __VA_ARGS__)
+    NEAP_DEFINE_(static, descriptor, text, __VA_ARGS__)
 
 /* For a descriptor that several files use: declare it in a header, and define it once. */
 #define NEAP_DESCRIPTOR_DECLARE(descriptor, type)                                                  \
     typedef type descriptor##_c_type;                                                              \
     extern const neap_descriptor descriptor
-#define NEAP_DESCRIPTOR_DEFINE(descriptor, text, ...)                                              \
-    const neap_descriptor descriptor = {.name = text,                                              \
-                                        .size = sizeof(descriptor##_c_type),                       \
-                                        .align = __alignof__(descriptor##_c_type),                 \
-                                        __VA_ARGS__}
+#define NEAP_DESCRIPTOR_DEFINE(descriptor, text, ...) NEAP_DEFINE_(, descriptor, text, __VA_ARGS__)
+/* C++ has designated initialisers as an extension. The assertion takes the client's semicolon. */
+#define NEAP_DEFINE_(storage, descriptor, text, ...)                                               \
+    NEAP_QUIET_(                                                                                   \
+        storage const neap_descriptor descriptor = {.name = text,                                  \
+                                                    .size = sizeof(descriptor##_c_type),           \
+                                                    .align = __alignof__(descriptor##_c_type),     \
+                                                    __VA_ARGS__};)                                 \
+    NEAP_ASSERT_(1, "")
 
 /* Defines the handle that pairs a descriptor with its C type. */
 #define NEAP_PAYLOAD(handle, type, of)                                                             \
@@ -170,8 +164,7 @@ NEAP_END_DECLS
 /* A new object that holds the value, or null. An integer is widened to the handle's type. */
 #define NEAP_NEW(mutator, handle, ...)                                                             \
     __extension__({                                                                                \
-        NEAP_ASSERT_(NEAP_KIND_((__VA_ARGS__)) == NEAP_KIND_(*(handle).c_type),                    \
-                     "the value is not of the C type of " #handle);                                \
+        NEAP_CHECK_VALUE_(NEAP_C_TYPE(handle), __VA_ARGS__);                                       \
         NEAP_C_TYPE(handle) const neap_value_ = (__VA_ARGS__);                                     \
         neap_mutator *const neap_owner_ = (mutator);                                               \
         const size_t neap_words_ = (sizeof neap_value_ + 7) / 8;                                   \
@@ -194,11 +187,14 @@ NEAP_END_DECLS
     ((NEAP_C_TYPE(handle) *)neap_payload_alloc(mutator, (handle).descriptor, len))
 
 /* Reads a payload at exactly the handle's width. It does not check the object's layout. */
-#define NEAP_READ(handle, payload) (*(NEAP_C_TYPE(handle) const *)(const neap_object *)(payload))
+#define NEAP_READ(handle, payload)                                                                 \
+    (*((void)NEAP_CHECK_OBJECT_(NEAP_C_TYPE(handle), payload),                                     \
+       (NEAP_C_TYPE(handle) const *)(const neap_object *)(payload)))
 
 /* The object as the handle's type, or null if it has another layout. */
 #define NEAP_AS(mutator, handle, object)                                                           \
     __extension__({                                                                                \
+        NEAP_CHECK_OBJECT_(NEAP_C_TYPE(handle), object);                                           \
         neap_object *const neap_seen_ = (object);                                                  \
         (NEAP_C_TYPE(handle) *)(neap_object_is(mutator, neap_seen_, (handle).descriptor)           \
                                     ? neap_seen_                                                   \
@@ -210,8 +206,9 @@ NEAP_END_DECLS
 #define NEAP_UNWRAP_(...) __VA_ARGS__
 #define NEAP_TYPE_(handle, type, tail, ...)                                                        \
     static const neap_field handle##_fields[] = {__VA_ARGS__ NEAP_END_FIELDS};                     \
-    NEAP_QUIET_(NEAP_DESCRIPTOR(handle##_descriptor, type, NEAP_TEXT_(type),                       \
-                                .fields = handle##_fields, NEAP_UNWRAP_ tail);)                    \
+    NEAP_ASSERT_(NEAP_IS_PLAIN_(type), NEAP_RULE_PLAIN_);                                          \
+    NEAP_DESCRIPTOR(handle##_descriptor, type, NEAP_TEXT_(type), .fields = handle##_fields,        \
+                    NEAP_UNWRAP_ tail);                                                            \
     NEAP_PAYLOAD(handle, type, handle##_descriptor)
 #define NEAP_FIRST_(first, ...) first
 #define NEAP_TEXT_(...) #__VA_ARGS__
@@ -250,7 +247,7 @@ NEAP_END_DECLS
 
 /* Handles for the boxed scalars. They name the same layouts in every file. */
 #define NEAP_SCALAR_(handle, type, text, id)                                                       \
-    NEAP_QUIET_(NEAP_DESCRIPTOR(handle##_descriptor, type, text, .builtin = id);)                  \
+    NEAP_DESCRIPTOR(handle##_descriptor, type, text, .builtin = id);                               \
     NEAP_PAYLOAD(handle, type, handle##_descriptor)
 NEAP_SCALAR_(neap_int, int64_t, "Int", NEAP_BUILTIN_INT);
 NEAP_SCALAR_(neap_float, double, "Float", NEAP_BUILTIN_FLOAT);

@@ -37,6 +37,7 @@ def header_tokens(include_dir: str) -> Iterator[str]:
     """The tokens of Neap's own headers. Macros are left unexpanded, so any compiler agrees."""
     for header in sorted(Path(include_dir, "neap").glob("*.h")):
         text = re.sub(r"/\*.*?\*/|//[^\n]*", " ", header.read_text(), flags=re.S)
+        text = re.sub(r'^extern "C\+\+" \{.*?^\}\n\}', "", text, flags=re.M | re.S)
         text = re.sub(r"^\s*#(?:.*\\\n)*.*|NEAP_(?:BEGIN|END)_DECLS", "", text, flags=re.M)
         yield from re.findall(r'"[^"]*"|\w+|\S', text)
 
