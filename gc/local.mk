@@ -26,6 +26,8 @@ libneap_la_SOURCES += \
 	gc/heap/mutator.c \
 	gc/heap/observer.c \
 	gc/heap/observer.h \
+	gc/heap/option_values.c \
+	gc/heap/option_values.h \
 	gc/heap/options.c \
 	gc/heap/options.h \
 	gc/heap/pacer.c \

@@ -2,16 +2,10 @@
 #ifndef GC_HEAP_OPTIONS_H
 #define GC_HEAP_OPTIONS_H
 
+#include "gc/heap/option_values.h"
+
 #include <neap/heap.h>
 #include <neap/profile.h>
-
-#include <limits.h>
-
-/* Part of an option's text, which lasts only while the heap is being made. */
-struct option_text {
-    const char *start;
-    size_t length;
-};
 
 /* What only text can set. Zero is off, and a stride of N is every Nth legal point. */
 struct settings {
@@ -38,10 +32,5 @@ struct settings {
 
 /* Applies `options->text`, then NEAP_OPTIONS. Fails with NEAP_BAD_OPTION, in `error` too. */
 neap_status options_resolve(neap_options *options, struct settings *settings, neap_error *error);
-
-/* Takes the quotes off a path. Returns false, with errno set, if it is too long. */
-bool option_path(struct option_text path, char name[PATH_MAX]);
-/* Opens the file that a path option names, to append to it. Returns -1 with errno set. */
-int option_open(struct option_text path);
 
 #endif

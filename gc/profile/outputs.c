@@ -41,10 +41,18 @@ static void check_written(const neap_heap *heap, neap_report report, FILE *file,
     clearerr(file);
 }
 
+/* A device may be standard output, where a report must not land inside the program's own line. */
+static void begin_report(const struct outputs *outputs, neap_report report) {
+    if (outputs->is_device[report]) {
+        fflush(stdout);
+    }
+}
+
 static void write_recordings(struct profile *profile, const neap_heap *heap) {
     for (neap_report report = 0; report < NEAP_REPORT_LIVE; report++) {
         FILE *const file = profile->outputs.files[report];
         if (file != NULL && profile->outputs.process == getpid()) {
+            begin_report(&profile->outputs, report);
             check_written(heap, report, file, profile_write(profile, report, file));
         }
     }
@@ -66,16 +74,9 @@ static void unlock_process(void) {
     pthread_mutex_unlock(&process.mutex);
 }
 
-/* Puts the process's id for %p and, if an earlier heap had the path, this one's number before the
- * extension. Returns that number. */
-static uint64_t choose_path(const char *given, bool is_device, char *chosen, size_t capacity) {
-    char path[PATH_MAX + 16];
-    const char *const mark = strstr(given, "%p");
-    if (mark != NULL) {
-        snprintf(path, sizeof path, "%.*s%d%s", (int)(mark - given), given, getpid(), mark + 2);
-    } else {
-        snprintf(path, sizeof path, "%s", given);
-    }
+/* If an earlier heap had the path, puts this one's number before the extension. Returns that
+ * number. */
+static uint64_t choose_path(const char *path, bool is_device, char *chosen, size_t capacity) {
     const uint32_t name = is_device ? NO_NAME : names_add_bytes(&process.paths, path, strlen(path));
     const uint64_t number = name != NO_NAME ? ++process.paths.all.items[name].value : 1;
     const char *const dot = strrchr(basename(path), '.');
@@ -86,6 +87,15 @@ static uint64_t choose_path(const char *given, bool is_device, char *chosen, siz
         snprintf(chosen, capacity, "%.*s.%u%s", (int)stem, path, (unsigned)number, path + stem);
     }
     return number;
+}
+
+static FILE *open_device(struct option_text path) {
+    const int descriptor = option_open(path);
+    FILE *const file = descriptor >= 0 ? fdopen(descriptor, "w") : NULL;
+    if (descriptor >= 0 && file == NULL) {
+        close(descriptor);
+    }
+    return file;
 }
 
 static neap_status open_file(struct outputs *outputs, struct mutator *m, neap_report report) {
@@ -103,7 +113,7 @@ static neap_status open_file(struct outputs *outputs, struct mutator *m, neap_re
             return NEAP_OK;
         }
         outputs->is_device[report] = is_device;
-        outputs->files[report] = fopen(path, is_device ? "ae" : "we");
+        outputs->files[report] = is_device ? open_device(text) : fopen(path, "we");
     }
     return outputs->files[report] != NULL
                ? NEAP_OK
@@ -170,6 +180,7 @@ static void rewrite(const struct outputs *outputs, neap_report report, struct gr
     if (file == NULL) {
         return;
     }
+    begin_report(outputs, report);
     if (is_whole && !outputs->is_device[report] && ftruncate(fileno(file), 0) == 0) {
         rewind(file);
     }
