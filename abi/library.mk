@@ -9,7 +9,7 @@ libneap_la_LIBADD = $(NEAP_LIBS)
 EXTRA_libneap_la_DEPENDENCIES = abi/neap.map
 EXTRA_DIST += abi/neap.map
 
-# nodelete: a thread that has used mimalloc crashes on exit if mimalloc was unloaded first.
+# nodelete: the signal handlers of the checks stay installed.
 # Bsymbolic-functions: the library's calls to its own public functions are direct.
 libneap_la_LDFLAGS = -version-info $(NEAP_SO_VERSION) -Wl,-z,nodelete -Wl,-Bsymbolic-functions \
 	-Wl,--version-script=$(srcdir)/abi/neap.map
@@ -26,23 +26,35 @@ if ENABLE_STATIC
 # Hidden visibility does not hide a name from a static link. So the archive that is installed
 # holds the whole library as one object, in which every hidden name is local. Libtool's own
 # archive keeps them, for tests that link with -static to reach the internals.
+# It has no mimalloc, which a program that is linked with -static could not load.
 noinst_DATA += abi/libneap.a
 CLEANFILES += abi/libneap.a abi/neap.o
-noinst_LTLIBRARIES += gc/libstandin.la
-gc_libstandin_la_SOURCES = gc/os/archive_allocator.c
-gc_libstandin_la_CFLAGS = $(libneap_la_CFLAGS)
 
-abi/libneap.a: libneap.la gc/libstandin.la
-	$(AM_V_GEN)$(CC) $(CFLAGS) $(RELOCATABLE_FLAGS) -r -nostdlib -o abi/neap.o \
-		-Wl,--whole-archive .libs/libneap.a gc/.libs/libstandin.a -Wl,--no-whole-archive
+abi/libneap.a: libneap.la
+	$(AM_V_GEN)cp .libs/libneap.a $@.parts && $(AR) d $@.parts libneap_la-mimalloc.o
+	$(AM_V_at)$(CC) $(CFLAGS) $(RELOCATABLE_FLAGS) -r -nostdlib -o abi/neap.o \
+		-Wl,--whole-archive,$@.parts,--no-whole-archive
 	$(AM_V_at)$(OBJCOPY) --localize-hidden abi/neap.o
-	$(AM_V_at)rm -f $@ && $(AR) crs $@ abi/neap.o
-
+	$(AM_V_at)rm -f $@ $@.parts && $(AR) crs $@ abi/neap.o
 endif
 
-# Libtool would also have its own users link mimalloc directly.
+if HAVE_LIBUNWIND
+# A client of the archive must link libgcc's unwinder before libunwind (see gc/os/linkage.c), and
+# that has one name in a dynamic link and another under -static. With -lneap-unwind the linker
+# itself picks one of these two scripts.
+linkscriptdir = $(libdir)
+linkscript_DATA = abi/libneap-unwind.so abi/libneap-unwind.a
+CLEANFILES += $(linkscript_DATA)
+
+abi/libneap-unwind.so: Makefile
+	$(AM_V_GEN)echo '/* GNU ld script */ INPUT(-lgcc_s -lunwind)' >$@
+abi/libneap-unwind.a: Makefile
+	$(AM_V_GEN)echo '/* GNU ld script */ GROUP(-lgcc_eh) GROUP($(UNWIND_STATIC_LIBS))' >$@
+endif
+
+# Libtool's users link what pkg-config's do.
 install-exec-hook:
-	$(SED) -i '/^dependency_libs=/s/ -lmimalloc//' '$(DESTDIR)$(libdir)/libneap.la'
+	$(SED) -i "/^dependency_libs=/s/-lgcc_s -lunwind/-lneap-unwind/" '$(DESTDIR)$(libdir)/libneap.la'
 if ENABLE_STATIC
 	$(INSTALL_DATA) abi/libneap.a '$(DESTDIR)$(libdir)/libneap.a'
 endif

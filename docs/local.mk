@@ -3,7 +3,7 @@
 dist_doc_DATA += docs/benchmarks.md docs/speed.svg
 dist_doc_DATA += docs/compiled-code.md docs/porting.md docs/values.md
 dist_doc_DATA += docs/checking.md docs/options.md docs/profiling.md
-dist_doc_DATA += docs/layouts.md docs/frames.md
+dist_doc_DATA += docs/layouts.md docs/linking.md docs/frames.md
 
 dist_doc_DATA += docs/stress.md
 dist_man_MANS += docs/neap-stress.1

@@ -59,12 +59,12 @@ libneap_la_SOURCES += \
 	gc/object/hash.c \
 	gc/object/hash.h \
 	gc/object/weak.c \
+	gc/os/allocator.h \
 	gc/os/backtrace.c \
 	gc/os/backtrace.h \
 	gc/os/guard.c \
 	gc/os/guard.h \
 	gc/os/limits.c \
-	gc/os/linkage.c \
 	gc/os/memory.c \
 	gc/os/os.h \
 	gc/stable/pages.c \
@@ -100,3 +100,10 @@ libneap_la_SOURCES += \
 	gc/value/node.h \
 	gc/value/render.c \
 	gc/value/sort.c
+
+if HAVE_LIBUNWIND
+libneap_la_SOURCES += gc/os/linkage.c
+endif
+if HAVE_MIMALLOC
+libneap_la_SOURCES += gc/os/mimalloc.c
+endif

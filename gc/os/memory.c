@@ -3,18 +3,13 @@
  * A reservation refuses huge pages except while os_populate_huge asks for them. Otherwise one
  * written byte, or the kernel's background merging, could make 2 MiB resident behind the back of
  * the heap's limit. */
-#include "config.h"
-
+#include "gc/os/allocator.h"
 #include "gc/os/os.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
-
-#ifdef HAVE_MIMALLOC
-#include <mimalloc.h>
-#endif
 
 #define LEAST_MAPPED_BYTES (512 * KIB)
 
@@ -82,27 +77,15 @@ void os_populate_huge(char *start, size_t bytes) {
     madvise(start, bytes, MADV_NOHUGEPAGE);
 }
 
-#ifdef HAVE_MIMALLOC
+struct os_allocator os_allocator = {realloc, free};
 
 void *os_reallocate(void *block, size_t bytes) {
     if (bytes == 0) {
-        mi_free(block);
+        os_allocator.release(block);
         return NULL;
     }
-    return mi_realloc(block, bytes);
+    return os_allocator.reallocate(block, bytes);
 }
-
-#else
-
-void *os_reallocate(void *block, size_t bytes) {
-    if (bytes == 0) {
-        free(block);
-        return NULL;
-    }
-    return realloc(block, bytes);
-}
-
-#endif
 
 void *os_reallocate_sized(void *block, size_t old_bytes, size_t new_bytes) {
     const bool was_mapped = old_bytes >= LEAST_MAPPED_BYTES;

@@ -27,7 +27,7 @@ package() {
 
 cflags="$(package --cflags) -O2 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror"
 c="$CC -std=c11 $cflags -x c"
-cxx="$CXX -std=c++17 $cflags -x c++"
+cxx="$CXX -std=c++11 $cflags -x c++"
 shared_libs="$(package --libs) -Wl,-rpath,$libdir"
 static_libs=$(package --libs --static | sed 's/-lneap/-l:libneap.a/')
 
@@ -51,6 +51,26 @@ wordcount() {
         >counts 2>report && [ "$(awk 'NR <= 2 { print $1, $2 }' counts | xargs)" = "3 to 2 be" ]
 }
 
+# keeps_allocator LIBS: an allocator that the host lists after them is the host's malloc.
+keeps_allocator() {
+    cat >allocator.c <<'END'
+#include <stddef.h>
+void *__libc_malloc(size_t bytes);
+void *malloc(size_t bytes) { return bytes == 12345 ? NULL : __libc_malloc(bytes); }
+END
+    cat >user.c <<'END'
+#include <neap/neap.h>
+#include <stdlib.h>
+int main(void) { return neap_heap_create(NULL, NULL) == NULL || malloc(12345) != NULL; }
+END
+    $CC -shared -fPIC allocator.c -o liballocator.so &&
+        build_and_run "$c -fno-builtin" user.c "$1 -L. -Wl,-rpath,$work -lallocator"
+}
+
+has_native_stacks() {
+    NEAP_OPTIONS=allocations=stacks,sample=8 wordcount "$1" && grep -q ';main;' stacks
+}
+
 # check_linked KIND FILE LIBS
 check_linked() {
     check "$1: it exports the headers' functions and no more" \
@@ -58,18 +78,34 @@ check_linked() {
     check "$1: a C client" build_and_run "$c" "$here/client.c" "$3" "$VERSION"
     check "$1: a C++ client" build_and_run "$cxx" "$here/client.c" "$3" "$VERSION"
     check "$1: a C++ host is untouched" build_and_run "$cxx -DLINKED" "$here/host.cc" "$3"
+    check "$1: a C host's C++ plugin is untouched" \
+        build_and_run "$c -DLINKED" "$here/plugin_host.c" "$3 -ldl" ./plugin.so
+    check "$1: the host's allocator may come last" keeps_allocator "$3"
     check "$1: examples/wordcount.c" wordcount "$3"
 }
 
 check "neap.pc has the version" [ "$(package --modversion)" = "$VERSION" ]
 check "each header stands alone in C" headers_stand_alone "$c"
 check "each header stands alone in C++" headers_stand_alone "$cxx"
+$cxx -shared -fPIC "$here/plugin.cc" -o plugin.so -pthread
 if [ "$static" = yes ]; then
     check_linked static libneap.a "$static_libs"
+    all_static="-static $(package --static --libs) -Wl,--fatal-warnings"
+    check "-static: a C client" build_and_run "$c" "$here/client.c" "$all_static" "$VERSION"
+    check "-static: C++ is untouched" \
+        build_and_run "$cxx -DWHOLE_PROGRAM" "$here/plugin.cc" "$all_static"
+    if [ -e "$libdir/libneap-unwind.a" ]; then
+        check "-static: profiles have native stacks" has_native_stacks "$all_static"
+        check "-Bstatic: C++ is untouched" build_and_run "$cxx -DWHOLE_PROGRAM" "$here/plugin.cc" \
+            "$(package --libs-only-L) -no-pie -Wl,-Bstatic -lneap -lneap-unwind -Wl,-Bdynamic"
+    fi
 fi
 if [ "$shared" = yes ]; then
+    export MIMALLOC="$mimalloc"
     check_linked shared libneap.so "$shared_libs"
     check "shared: a C++ host that loads and unloads it is untouched" \
         build_and_run "$cxx" "$here/host.cc" -ldl "$libdir/libneap.so"
+    check "shared: a C host that loads it globally leaves its plugin untouched" \
+        build_and_run "$c" "$here/plugin_host.c" -ldl ./plugin.so "$libdir/libneap.so"
     check "shared: Python's ctypes" $PYTHON "$here/client.py" "$libdir/libneap.so"
 fi

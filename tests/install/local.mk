@@ -7,7 +7,9 @@ EXTRA_DIST += \
 	tests/install/client.c \
 	tests/install/client.py \
 	tests/install/host.cc \
-	tests/install/installcheck.sh
+	tests/install/installcheck.sh \
+	tests/install/plugin.cc \
+	tests/install/plugin_host.c
 
 install_test_tools = CC='$(CC)' CXX='$(CXX)' NM='$(NM)' PKG_CONFIG='$(PKG_CONFIG)' \
 	PYTHON='$(PYTHON)'
@@ -15,7 +17,7 @@ install_test_tools = CC='$(CC)' CXX='$(CXX)' NM='$(NM)' PKG_CONFIG='$(PKG_CONFIG
 installcheck-local:
 	@$(install_test_tools) VERSION='$(VERSION)' DESTDIR='$(DESTDIR)' \
 		libdir='$(DESTDIR)$(libdir)' includedir='$(DESTDIR)$(includedir)' \
-		shared=$(enable_shared) static=$(enable_static) \
+		shared=$(enable_shared) static=$(enable_static) mimalloc=$(MIMALLOC_SONAME) \
 		$(SHELL) $(srcdir)/tests/install/installcheck.sh
 
 abi_tool = $(install_test_tools) $(PYTHON) $(srcdir)/tests/install/abi.py
@@ -31,4 +33,5 @@ abi-record:
 .PHONY: lint-host
 lint-variants: lint-host
 lint-host:
-	@$(CLANG_TIDY) --quiet $(srcdir)/tests/install/host.cc -- -std=c++17 $(tidy_flags)
+	@$(CLANG_TIDY) --quiet $(srcdir)/tests/install/host.cc $(srcdir)/tests/install/plugin.cc -- \
+		-std=c++17 $(tidy_flags)
