@@ -21,7 +21,7 @@ static struct checker *checker_of(const struct mutator *m) {
 }
 
 /* The mutator that allocated an object is the one that knows its history. */
-void checker_stop_on(const struct checker *checker, const struct fault *fault) {
+void checker_stop_on(struct checker *checker, const struct fault *fault) {
     if (fault->kind <= FAULT_NO_MEMORY) {
         return;
     }
@@ -43,7 +43,7 @@ static void steer(const struct checker *checker, struct mutator *m) {
     if (checker->watches_points) {
         STORE(m->public.interrupt, UINTPTR_MAX);
     }
-    if (checker->snapshot.is_valid) {
+    if (checker->shadow.is_on) {
         m->public.lane_mask = 0;
         m->public.young_base = 0;
         m->public.young_span = UINTPTR_MAX;
@@ -89,11 +89,21 @@ static void allocated(struct checker *checker, const struct mutator *m,
     if (allocation->object == NULL) {
         checker->failed = allocation->layout;
         checker->failed_at = history_trace(&checker->history);
-    } else if (checker->is_tracking) {
-        const struct life life = {header_of(allocation->object), allocation->bytes,
-                                  history_trace(&checker->history), 0};
+        return;
+    }
+    shadow_allocated(&checker->shadow, allocation->object);
+    if (checker->compared_credit < FIRST_CREDIT) {
+        checker->compared_credit += (int64_t)(allocation->bytes / 8 * COMPARING_PER_WORD);
+    }
+    checker->coverage.objects++;
+    if (checker->is_tracking) {
+        struct life life = {header_of(allocation->object), allocation->bytes,
+                            history_trace(&checker->history), 0, 0};
+        if (checker->quarantine.size != 0) {
+            quarantine_allocated(&checker->quarantine, &life);
+            checker->coverage.quarantined++;
+        }
         history_follow(&checker->history, m, life);
-        quarantine_allocated(&checker->quarantine, &life);
         checker_spend(checker, &checker->tracking_credit, WORK_PER_TRACE);
     }
 }
@@ -114,6 +124,10 @@ static void forget(void *context, const struct life *life) {
 
 static void vacating(struct checker *checker, const struct mutator *m,
                      const struct vacated *vacated) {
+    struct fault fault;
+    fault.kind = FAULT_NONE;
+    shadow_vacating(&checker->shadow, vacated, &fault);
+    checker_stop_on(checker, &fault);
     const size_t seen = checker->quarantine.size != 0
                             ? quarantine_vacating(&checker->quarantine, &checker->history, vacated)
                             : history_vacate(&checker->history, m, vacated, forget, NULL);
@@ -124,6 +138,8 @@ static void vacating(struct checker *checker, const struct mutator *m,
 /* Only the mutator that collects is told. */
 static void marked(struct checker *checker, const neap_heap *heap) {
     struct fault fault = {0};
+    shadow_marked(&checker->shadow, checker->was_compared, &fault);
+    checker_stop_on(checker, &fault);
     size_t seen = 0;
     EACH_MUTATOR(each, heap) {
         struct checker *const other = checker_of(each);
@@ -137,7 +153,7 @@ static void marked(struct checker *checker, const neap_heap *heap) {
     checker_spend(checker, &checker->credit, checker->is_zealous ? seen : 0);
 }
 
-static void held_up(const struct checker *checker, const struct event *event) {
+static void held_up(struct checker *checker, const struct event *event) {
     struct fault fault = {0};
     if (checker->watches_points && event->held_up.seconds >= LONGEST_WAIT_SECONDS) {
         fault_set(&fault, FAULT_BLOCKED_MUTATOR,
@@ -172,14 +188,12 @@ static void destroying(struct checker *checker, const struct mutator *m) {
         quarantine_free(&checker->quarantine, &fault);
     }
     checker_stop_on(checker, &fault);
-    report_note(&checker->reporter,
-                "end points=%" PRIu64 " allocations=%" PRIu64 " mappings=%" PRIu64, checker->points,
-                checker->allocations, checker->mappings);
-    os_stop_listening(&checker->listener);
-    if (checker->reporter.file >= 0) {
-        close(checker->reporter.file);
+    verdict_give(checker);
+    if (checker->listens) {
+        os_stop_listening(&checker->listener);
     }
-    snapshot_drop(&checker->snapshot);
+    report_end(&checker->reporter);
+    shadow_free(&checker->shadow);
     map_free(UNCHARGED, &checker->exempt_words);
     history_free(&checker->history);
     table_free(UNCHARGED, checker, sizeof *checker);
@@ -188,6 +202,7 @@ static void destroying(struct checker *checker, const struct mutator *m) {
 static enum answer notify(struct observer *observer, struct mutator *m, const struct event *event) {
     struct checker *const checker = (struct checker *)observer;
     LOCKED(m);
+    checker->thread = pthread_self();
     switch (event->kind) {
     case EVENT_STEER:
         steer(checker, m);
@@ -205,10 +220,10 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
         checker->failed = NULL;
         break;
     case EVENT_STORED:
-        snapshot_stored(&checker->snapshot, event->slots);
+        shadow_stored(&checker->shadow, event->slots);
         break;
     case EVENT_STORED_WHOLE:
-        snapshot_stored_whole(&checker->snapshot, event->holder);
+        shadow_stored_whole(&checker->shadow, event->holder);
         break;
     case EVENT_RETURNING:
     case EVENT_LOOPING:
@@ -231,8 +246,10 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
         steer(checker, m);
         break;
     case EVENT_COLLECTING:
+        checker_before_collection(checker, m, event->slots);
+        break;
     case EVENT_COLLECTED:
-        checker_around_collection(checker, m, event->slots);
+        checker_after_collection(checker, m, event->slots);
         break;
     case EVENT_MARKED:
         marked(checker, m->heap);
@@ -289,40 +306,68 @@ bool checker_exempts(const neap_heap *heap, const neap_layout *layout, size_t in
     return map_find(&checker_of(heap->first)->exempt_words, word_key(layout, index)) != NULL;
 }
 
-static bool add_checker(struct mutator *m, int file, bool keeps_history, bool watches_points) {
+static bool keeps_history(const struct settings *settings) {
+    return (settings->verify | settings->barrier | settings->audit | settings->quarantine) != 0;
+}
+
+static bool watches_points(const struct settings *settings) {
+    return keeps_history(settings) ||
+           (settings->zeal_evacuate | settings->zeal_minor | settings->zeal_full |
+            settings->zeal_slice | settings->balance) != 0;
+}
+
+static bool has_checks(const struct settings *settings) {
+    return watches_points(settings) || (settings->fail | settings->fail_map) != 0;
+}
+
+/* With no check on, it only says when the heap has ended. It takes charge of `file`. */
+static struct checker *add_checker(struct mutator *m, int file) {
+    const neap_options *const options = &m->heap->options;
     const struct settings *const settings = &m->heap->settings;
+    const struct reporter reporter = report_start(m, file);
     struct checker *const checker = table_new(UNCHARGED, sizeof *checker);
     if (checker == NULL) {
-        return false;
+        report_end(&reporter);
+        return NULL;
     }
+    const bool needs_barrier = options->step != NEAP_STEP_STABLE;
     *checker = (struct checker){
-        .observer.notify = notify,
+        .observer = {.notify = notify,
+                     .ignored = has_checks(settings) ? 0 : ~(1U << EVENT_DESTROYING)},
         .listener.notify = checker_on_trap,
         .settings = settings,
-        .reporter = {.m = m, .history = &checker->history, .file = file},
+        .reporter = reporter,
         .history.frames = settings->backtrace,
-        .quarantine = {.m = m, .size = settings->quarantine},
+        .quarantine = {.m = m, .size = settings->quarantine, .page = (size_t)getpagesize()},
+        .shadow = {.m = m,
+                   .is_on = settings->barrier != 0 && needs_barrier && options->max_mutators == 1},
+        .thread = pthread_self(),
         .stack = os_stack_bounds(),
-        .watches_points = watches_points,
-        .keeps_history = keeps_history,
-        .is_tracking = keeps_history,
+        .listens = has_checks(settings),
+        .needs_barrier = needs_barrier,
+        .prints_verdict =
+            file < 0 && settings->verify != 0 && settings->barrier != 0 && settings->audit != 0,
+        .watches_points = watches_points(settings),
+        .keeps_history = keeps_history(settings),
+        .is_tracking = keeps_history(settings),
+        .compared_credit = FIRST_CREDIT,
         .credit = FIRST_CREDIT,
         .tracking_credit = FIRST_CREDIT,
     };
+    checker->reporter.history = &checker->history;
     observer_add(m, &checker->observer);
-    os_listen(&checker->listener);
-    return true;
+    if (checker->listens) {
+        os_listen(&checker->listener);
+    }
+    verdict_await(checker);
+    return checker;
 }
 
 void checker_attach(struct mutator *m) {
     const struct checker *const first = checker_of(m->heap->first);
-    if (first == NULL) {
-        return;
-    }
-    const int file =
-        first->reporter.file >= 0 ? fcntl(first->reporter.file, F_DUPFD_CLOEXEC, 0) : -1;
-    if (!add_checker(m, file, first->keeps_history, first->watches_points) && file >= 0) {
-        close(file);
+    if (first != NULL) {
+        const int file = first->reporter.file;
+        add_checker(m, file >= 0 ? fcntl(file, F_DUPFD_CLOEXEC, 0) : -1);
     }
 }
 
@@ -349,24 +394,19 @@ static void suit_heap(neap_heap *heap, const struct reporter *reporter) {
 neap_status checker_start(struct mutator *m) {
     const struct settings *const settings = &m->heap->settings;
     const struct option_text path = settings->report;
-    const struct reporter reporter = {.file = path.start != NULL ? option_open(path) : -1};
-    if (path.start != NULL && reporter.file < 0) {
+    const int file = path.start != NULL ? option_open(path) : -1;
+    if (path.start != NULL && file < 0) {
         return fail(m, NEAP_BAD_OPTION, "option 'report': cannot open '%.*s': %m",
                     (int)size_min(path.length, 300), path.start);
     }
-    report_note(&reporter, "heap step=%d", m->heap->options.step);
-    suit_heap(m->heap, &reporter);
-    const bool keeps_history =
-        (settings->verify | settings->barrier | settings->audit | settings->quarantine) != 0;
-    const bool watches_points =
-        keeps_history || (settings->zeal_evacuate | settings->zeal_minor | settings->zeal_full |
-                          settings->zeal_slice | settings->balance) != 0;
-    const bool checks = watches_points || (settings->fail | settings->fail_map) != 0;
-    if (checks && add_checker(m, reporter.file, keeps_history, watches_points)) {
+    if (file < 0 && !has_checks(settings)) {
         return NEAP_OK;
     }
-    if (reporter.file >= 0) {
-        close(reporter.file);
+    struct checker *const checker = add_checker(m, file);
+    if (checker == NULL) {
+        return fail_no_table(m, "the checker");
     }
-    return checks ? fail_no_table(m, "the checker") : NEAP_OK;
+    report_announce(&checker->reporter);
+    suit_heap(m->heap, &checker->reporter);
+    return NEAP_OK;
 }

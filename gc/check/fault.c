@@ -191,3 +191,15 @@ struct phrase name_slot(struct mutator *m, const struct edge *edge, neap_slots h
     return frame != NULL ? name_local(fiber, frame, edge->slot, function_of(frame)->spec.name)
                          : say("a slot that a frame's tracer reports");
 }
+
+void fault_missing_barrier(struct fault *fault, struct mutator *m, const struct edge *edge,
+                           bool is_object) {
+    const neap_object *const target = (const neap_object *)edge->target;
+    fault->holder = edge->holder;
+    fault->target = edge->target;
+    fault_set(fault, FAULT_MISSING_BARRIER, "%s was set to %s without the write barrier%s",
+              name_slot(m, edge, NEAP_NO_SLOTS).text,
+              is_object ? name_object(m->heap, target).text
+                        : say("%p, where no object is any more,", target).text,
+              edge->repr == NEAP_REPR_PAIRED ? ", or before its tag was written" : "");
+}

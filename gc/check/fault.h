@@ -72,6 +72,10 @@ struct phrase name_local(const struct fiber *fiber, const neap_frame *frame, con
 /* A field and its object, a local and its function, or the kind of root. */
 struct phrase name_slot(struct mutator *m, const struct edge *edge, neap_slots handed);
 
+/* `is_object` is false if the edge's target has died or moved since. */
+void fault_missing_barrier(struct fault *fault, struct mutator *m, const struct edge *edge,
+                           bool is_object);
+
 /* The fiber that `object` is, or null. */
 const struct fiber *as_fiber(const struct mutator *m, const neap_object *object);
 

@@ -63,10 +63,8 @@ static struct life leave(struct history *history, const struct mutator *m,
     struct life next = {0};
     if (*header & HEADER_FORWARDED) {
         header = header_of((neap_object *)(*header - HEADER_FORWARDED));
-        const bool staged = region_of(&m->young, header) == OWNED_REGIONS &&
-                            space_is_young(&m->heap->space, (uintptr_t)(header + 1));
-        next = (struct life){(neap_word *)((uintptr_t)header - (staged ? vacated->slide : 0)),
-                             8 * object_words(&m->heap->layouts, *header), life.allocated, here};
+        next = (struct life){final_header(m, vacated, header),
+                             8 * object_words(&m->heap->layouts, *header), life.allocated, here, 0};
         grave.fate = collects ? FATE_MOVED_BY_COLLECTION : FATE_MOVED_BY_BOUNDARY;
     }
     grave.layout = header_layout_id(*header);

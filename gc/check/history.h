@@ -14,6 +14,7 @@ struct life {
     size_t bytes;
     trace_id allocated;
     trace_id moved; /* the last time */
+    size_t slack;   /* pages after its own that the quarantine keeps empty */
 };
 
 enum fate {
@@ -48,6 +49,14 @@ struct history {
 
 /* Is told of each place that an object leaves, after the history has read it. */
 typedef void burial_function(void *context, const struct life *life);
+
+/* Where the copy to which a vacated object forwards will lie, once it has slid into place. */
+static inline neap_word *final_header(const struct mutator *m, const struct vacated *vacated,
+                                      const neap_word *header) {
+    const bool staged = region_of(&m->young, header) == OWNED_REGIONS &&
+                        space_is_young(&m->heap->space, (uintptr_t)(header + 1));
+    return (neap_word *)((uintptr_t)header - (staged ? vacated->slide : 0));
+}
 
 /* The backtrace of the client's present call. */
 trace_id history_trace(struct history *history);

@@ -12,13 +12,16 @@ libneap_la_SOURCES += \
 	gc/check/history.c \
 	gc/check/history.h \
 	gc/check/points.c \
+	gc/check/process.c \
+	gc/check/process.h \
 	gc/check/quarantine.c \
 	gc/check/quarantine.h \
 	gc/check/report.c \
 	gc/check/report.h \
-	gc/check/snapshot.c \
-	gc/check/snapshot.h \
+	gc/check/shadow.c \
+	gc/check/shadow.h \
 	gc/check/state.h \
 	gc/check/traps.c \
+	gc/check/verdict.c \
 	gc/check/verify.c \
 	gc/check/verify.h

@@ -20,6 +20,7 @@ static bool is_due(const struct checker *checker, uint64_t stride) {
 }
 
 void checker_earn(struct checker *checker) {
+    report_adopt(&checker->reporter);
     const int64_t effort = (int64_t)checker->settings->effort;
     checker->credit += checker->credit < FIRST_CREDIT ? effort : 0;
     checker->tracking_credit += checker->tracking_credit < FIRST_CREDIT ? effort / 4 : 0;
@@ -58,20 +59,29 @@ static void check_logged_locals(const struct checker *checker, const struct muta
     }
 }
 
+/* Returns the work that it took. */
+static uint64_t compare_shadow(struct checker *checker) {
+    struct fault fault = {0};
+    const uint64_t before = checker->shadow.work;
+    shadow_compare(&checker->shadow, &fault);
+    checker_stop_on(checker, &fault);
+    return checker->shadow.work - before;
+}
+
 static void verify(struct checker *checker, struct mutator *m, enum moment moment,
-                   neap_slots handed, bool takes_snapshot) {
+                   neap_slots handed) {
     STOPPED(m, handed);
     struct inspection inspection = {.moment = moment,
                                     .handed = handed,
                                     .held_pages = checker_held_pages(m),
                                     .audits = is_due(checker, checker->settings->audit)};
     check_logged_locals(checker, m, &inspection.fault);
-    snapshot_begin(&checker->snapshot, m, &inspection, takes_snapshot);
     checker->is_verified = inspect(m, &inspection);
     checker_stop_on(checker, &inspection.fault);
-    checker->snapshot.renews &= checker->is_verified;
+    checker->coverage.now[COVERED_BY_VERIFY] |= checker->is_verified;
+    checker->coverage.now[COVERED_BY_AUDIT] |= checker->is_verified && inspection.audits;
     checker_spend(checker, &checker->credit,
-                  WORK_PER_CHECK + inspection.work + snapshot_end(&checker->snapshot));
+                  WORK_PER_CHECK + inspection.work + compare_shadow(checker));
     mutator_steer(m);
 }
 
@@ -81,7 +91,7 @@ static bool verification_is_due(const struct checker *checker) {
            is_due(checker, settings->barrier);
 }
 
-static void check_scopes(const struct checker *checker, const struct mutator *m) {
+static void check_scopes(struct checker *checker, const struct mutator *m) {
     struct fault fault;
     fault.kind = FAULT_NONE;
     if (!scopes_are_open(m, NEAR_SCOPES, stack_end(checker), &fault)) {
@@ -111,17 +121,19 @@ void checker_before_boundary(struct checker *checker, struct mutator *m,
         checker_stop_on(checker, &fault);
     }
     check_scopes(checker, m);
+    shadow_seal(&checker->shadow);
     young_settle_floor(m);
     if (m->heap->options.step != NEAP_STEP_FRAMES || !m->young.active) {
         return;
     }
     if (is_due(checker, checker->settings->zeal_evacuate)) {
         feedback_force(function_of(frame));
+        checker->coverage.now[COVERED_BY_ZEAL] = true;
     }
     /* This is no safepoint yet, so it cannot wait for another mutator's collection. */
     if (frame_lane(frame) == frame && m->heap->world.stopper == NULL &&
-        (checker->snapshot.is_valid || verification_is_due(checker))) {
-        verify(checker, m, returns ? MOMENT_RETURN : MOMENT_LOOP, event->slots, false);
+        verification_is_due(checker)) {
+        verify(checker, m, returns ? MOMENT_RETURN : MOMENT_LOOP, event->slots);
     }
     collector_work(checker, m);
 }
@@ -148,32 +160,56 @@ void checker_at_point(struct checker *checker, struct mutator *m, neap_slots han
     const bool collects = is_due(checker, settings->zeal_full) ||
                           is_due(checker, settings->zeal_slice) ||
                           (is_due(checker, settings->zeal_minor) && m->young.active);
-    const bool watches = is_due(checker, settings->barrier) &&
-                         m->heap->options.step != NEAP_STEP_STABLE && !m->heap->world.shared;
     const uint64_t evacuated = collector_work(checker, m);
     check_scopes(checker, m);
-    if (verification_is_due(checker) && (!checker->is_verified || (watches && !collects))) {
-        verify(checker, m, MOMENT_POLL, handed, watches && !collects);
+    shadow_seal(&checker->shadow);
+    if (verification_is_due(checker) && !checker->is_verified) {
+        verify(checker, m, MOMENT_POLL, handed);
     }
     if (collects) {
         collect_zealously(checker, m, handed);
-        if (watches) {
-            verify(checker, m, MOMENT_POLL, handed, true);
-        }
     }
     checker_spend(checker, &checker->credit, settings->zeal_evacuate != 0 ? evacuated : 0);
+    struct coverage *const coverage = &checker->coverage;
+    coverage->now[COVERED_OR_NOT] = true;
+    coverage->now[COVERED_BY_ZEAL] |= collects;
+    coverage->now[COVERED_BY_SHADOW] = checker->shadow.is_on;
+    for (int kind = 0; kind < COVERINGS; kind++) {
+        coverage->points[kind] += coverage->now[kind];
+        coverage->now[kind] = false;
+    }
     checker->is_verified = false;
     checker->points++;
     checker_earn(checker);
 }
 
 /* The collections that the program itself brings about are verified on both sides. */
-void checker_around_collection(struct checker *checker, struct mutator *m, neap_slots handed) {
+static void verify_beside_collection(struct checker *checker, struct mutator *m,
+                                     neap_slots handed) {
     const struct settings *const settings = checker->settings;
-    const bool verifies = (settings->verify | settings->audit | settings->barrier) != 0 &&
-                          !checker->is_zealous && checker->credit >= 0;
-    if (verifies || checker->snapshot.is_valid) {
-        verify(checker, m, MOMENT_POLL, handed, false);
+    if ((settings->verify | settings->audit | settings->barrier) != 0 && !checker->is_zealous &&
+        checker->credit >= 0) {
+        verify(checker, m, MOMENT_POLL, handed);
     }
+}
+
+/* Comparing everything names a missing barrier before it has done harm, and is the last chance to
+ * call the trace functions of the stable objects that will die. A minor collection or a slice may
+ * be far smaller than the heap, so it is done only as often as allocation pays for. */
+void checker_before_collection(struct checker *checker, struct mutator *m, neap_slots handed) {
+    checker->is_verified &= checker->is_zealous;
+    shadow_seal(&checker->shadow);
+    verify_beside_collection(checker, m, handed);
+    checker->was_compared = checker->is_verified || checker->compared_credit >= 0;
+    if (checker->was_compared && !checker->is_verified) {
+        checker->compared_credit -= (int64_t)compare_shadow(checker);
+    }
+    checker->is_verified = false;
+    checker->is_collecting = true;
+}
+
+void checker_after_collection(struct checker *checker, struct mutator *m, neap_slots handed) {
+    checker->is_collecting = false;
+    verify_beside_collection(checker, m, handed);
     checker->is_verified = false;
 }

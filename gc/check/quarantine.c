@@ -11,8 +11,8 @@ enum {
 };
 
 /* The first page of each huge page is written when a region is given memory. */
-static bool spans_huge_start(const char *start, size_t bytes) {
-    return (uintptr_t)start % HUGE_PAGE_BYTES < PAGE_BYTES ||
+static bool spans_huge_start(const struct quarantine *quarantine, const char *start, size_t bytes) {
+    return (uintptr_t)start % HUGE_PAGE_BYTES < quarantine->page ||
            (uintptr_t)start % HUGE_PAGE_BYTES + bytes > HUGE_PAGE_BYTES;
 }
 
@@ -24,7 +24,9 @@ static void poison(const struct life *life) {
 
 static void close_young(struct quarantine *quarantine, char *start, const char *end) {
     while (start < end) {
-        start += spans_huge_start(start, 0) ? PAGE_BYTES - (uintptr_t)start % PAGE_BYTES : 0;
+        start += spans_huge_start(quarantine, start, 0)
+                     ? quarantine->page - (uintptr_t)start % quarantine->page
+                     : 0;
         const size_t bytes = size_min(size_less((uintptr_t)end, (uintptr_t)start),
                                       HUGE_PAGE_BYTES - (uintptr_t)start % HUGE_PAGE_BYTES);
         os_close(start, bytes);
@@ -77,7 +79,7 @@ static void prepare(struct quarantine *quarantine, enum region_kind kind, size_t
     if (start <= top || !guards || !raise_top(quarantine, kind, start)) {
         ring->open_end = ring->fence > top ? top : ring->open_end;
         ring->fence = 0;
-        const size_t page = round_up(top + NEAP_HEADER_BYTES, PAGE_BYTES);
+        const size_t page = round_up(top + NEAP_HEADER_BYTES, quarantine->page);
         start = wants_page && guards && raise_top(quarantine, kind, page) ? page : top;
     }
     const size_t end = size_min(round_up(start + bytes + 16, OPENING_STEP), span->reserved);
@@ -123,12 +125,35 @@ static size_t own_pages(const struct quarantine *quarantine, const neap_word *he
 
 static size_t apart_bytes(const struct quarantine *quarantine, const struct life *life) {
     return life->bytes <= NEAP_MAX_INLINE_BYTES
-               ? own_pages(quarantine, life->header, life->bytes) * PAGE_BYTES
+               ? (own_pages(quarantine, life->header, life->bytes) + life->slack) * PAGE_BYTES
                : 0;
 }
 
-void quarantine_allocated(struct quarantine *quarantine, const struct life *life) {
+/* The index of the first page after an object's own. */
+static size_t page_after(const struct quarantine *quarantine, const neap_word *header,
+                         size_t bytes) {
+    return space_offset(&quarantine->m->heap->space, header) / PAGE_BYTES +
+           own_pages(quarantine, header, bytes);
+}
+
+/* The system's pages may be larger than the stable space's. The rest of the object's last one is
+ * then kept empty, so that it can be closed and the next object starts another. */
+void quarantine_allocated(struct quarantine *quarantine, struct life *life) {
+    uint64_t *const used = quarantine->m->heap->space.used_pages;
+    if (own_pages(quarantine, life->header, life->bytes) != 0) {
+        const size_t first = page_after(quarantine, life->header, life->bytes);
+        const size_t end = round_up(first, size_min(quarantine->page, UNIT_BYTES) / PAGE_BYTES);
+        life->slack = bits_find(used, first, end, true) - first;
+        bits_fill(used, first, life->slack, true);
+        quarantine->held_pages += life->slack;
+    }
     quarantine->apart_bytes += apart_bytes(quarantine, life);
+}
+
+static void give_slack(struct quarantine *quarantine, const struct held *held) {
+    bits_fill(quarantine->m->heap->space.used_pages,
+              page_after(quarantine, held->header, held->bytes), held->slack, false);
+    quarantine->held_pages -= held->slack;
 }
 
 void quarantine_evacuating(struct quarantine *quarantine, enum region_kind destination,
@@ -144,7 +169,7 @@ static void bury_young(void *context, const struct life *life) {
     struct quarantine *const quarantine = context;
     quarantine->buried++;
     poison(life);
-    if (!spans_huge_start((const char *)life->header, life->bytes)) {
+    if (!spans_huge_start(quarantine, (const char *)life->header, life->bytes)) {
         os_poison(life->header + 1, life->bytes - NEAP_HEADER_BYTES);
     }
 }
@@ -179,7 +204,7 @@ static void vacate_region(struct quarantine *quarantine, enum region_kind kind,
             add_pad(quarantine, kind, from, to);
         }
     } else if (quarantine->buried != 0 || pads != 0 || collects) {
-        end = round_up(to, PAGE_BYTES);
+        end = round_up(to, quarantine->page);
         ring->fence = size_max(ring->fence, end);
     }
     /* The word at the mark stays open, for the header of a pad. */
@@ -218,28 +243,34 @@ static void flip_start(const struct quarantine *quarantine, const neap_word *hea
 }
 
 static size_t held_cost(const struct quarantine *quarantine, const struct held *held) {
-    return size_max(held->bytes, own_pages(quarantine, held->header, held->bytes) * PAGE_BYTES);
+    return size_max(held->bytes,
+                    (own_pages(quarantine, held->header, held->bytes) + held->slack) * PAGE_BYTES);
 }
 
 static void bury_stable(void *context, const struct life *life) {
     struct quarantine *const quarantine = context;
     const struct mutator *const m = quarantine->m;
-    const struct held held = {life->header, life->bytes, m->stats.full_collections};
+    const struct held held = {life->header, life->bytes, life->slack, m->stats.full_collections};
     const size_t pages = own_pages(quarantine, life->header, life->bytes);
     quarantine->apart_bytes -= apart_bytes(quarantine, life);
     if (life->bytes > quarantine->size || !VECTOR_PUSH(UNCHARGED, quarantine->held, held)) {
+        give_slack(quarantine, &held);
         return;
     }
     quarantine->held_bytes += held_cost(quarantine, &held);
     quarantine->held_pages += pages;
+    char *const start = (char *)(life->header - 1);
+    const size_t closed = (pages + life->slack) * PAGE_BYTES;
     if (pages == 0) {
         write_free_run((char *)life->header, life->bytes);
+    }
+    if (pages == 0 || ((uintptr_t)start | closed) % quarantine->page != 0) {
         poison(life);
     }
     os_poison(life->header + 1, life->bytes - NEAP_HEADER_BYTES);
     if (pages != 0) {
         flip_start(quarantine, life->header);
-        os_close((char *)(life->header - 1), pages * PAGE_BYTES);
+        os_close(start, closed);
         quarantine->system_calls++;
     }
 }
@@ -249,7 +280,8 @@ static void release(struct quarantine *quarantine, const struct held *held, stru
     quarantine->held_bytes -= held_cost(quarantine, held);
     quarantine->held_pages -= pages;
     if (pages != 0) {
-        reopen(quarantine, (char *)(held->header - 1), pages * PAGE_BYTES);
+        reopen(quarantine, (char *)(held->header - 1), (pages + held->slack) * PAGE_BYTES);
+        give_slack(quarantine, held);
         flip_start(quarantine, held->header);
         return;
     }

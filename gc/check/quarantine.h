@@ -29,12 +29,14 @@ struct ring {
 struct held {
     neap_word *header;
     size_t bytes;
+    size_t slack;   /* as in its life */
     uint64_t since; /* the count of full collections */
 };
 
 struct quarantine {
     struct mutator *m;
     size_t size;
+    size_t page; /* the system's, which is the least that can be closed */
     struct ring rings[OWNED_REGIONS];
     enum region_kind destination; /* of the evacuation under way */
     size_t destination_pad;       /* which came after the boundary had counted */
@@ -65,8 +67,8 @@ size_t quarantine_vacating(struct quarantine *quarantine, struct history *histor
 size_t quarantine_marked(struct quarantine *quarantine, struct history *history,
                          struct fault *fault);
 void quarantine_polled(struct quarantine *quarantine);
-/* Notes a stable object that was given pages of its own. */
-void quarantine_allocated(struct quarantine *quarantine, const struct life *life);
+/* Notes a stable object that was given pages of its own, and sets its slack. */
+void quarantine_allocated(struct quarantine *quarantine, struct life *life);
 
 /* It and quarantine_marked set `fault` if poison was overwritten. */
 void quarantine_free(struct quarantine *quarantine, struct fault *fault);

@@ -1,6 +1,7 @@
 /* A report is one line that names the fault, and then indented ones. */
 #include "gc/check/report.h"
 
+#include "gc/check/process.h"
 #include "gc/check/quarantine.h"
 #include "gc/os/backtrace.h"
 
@@ -66,6 +67,46 @@ static void put(int file, const char *bytes, size_t length) {
     }
 }
 
+/* The program may have closed the file, as the child of a fork often does. */
+static int file_of(const struct reporter *reporter) {
+    struct stat now;
+    return reporter->file >= 0 && fstat(reporter->file, &now) == 0 &&
+                   now.st_dev == reporter->opened.st_dev && now.st_ino == reporter->opened.st_ino
+               ? reporter->file
+               : -1;
+}
+
+struct reporter report_start(struct mutator *m, int file) {
+    struct reporter reporter = {.m = m, .file = file};
+    if (file >= 0) {
+        fstat(file, &reporter.opened);
+    }
+    return reporter;
+}
+
+void report_end(const struct reporter *reporter) {
+    if (file_of(reporter) >= 0) {
+        close(reporter->file);
+    }
+}
+
+void report_announce(struct reporter *reporter) {
+    char *record = NULL;
+    size_t length = 0;
+    FILE *const text = reporter->file >= 0 ? open_memstream(&record, &length) : NULL;
+    if (text != NULL) {
+        fprintf(text, "heap step=%d process=%d forked=%d", reporter->m->heap->options.step,
+                getpid(), reporter->is_inherited);
+        process_describe(text);
+        fputc('\n', text);
+        fclose(text);
+        put(file_of(reporter), record, length);
+        free(record);
+    }
+    reporter->has_announced = true;
+    reporter->is_inherited = false;
+}
+
 void report_note(const struct reporter *reporter, const char *format, ...) {
     struct text text = {.length = 0};
     va_list arguments;
@@ -73,7 +114,7 @@ void report_note(const struct reporter *reporter, const char *format, ...) {
     add_list(&text, format, arguments);
     va_end(arguments);
     end_line(&text);
-    put(reporter->file, text.bytes, text.length);
+    put(file_of(reporter), text.bytes, text.length);
 }
 
 static void add_trace(struct text *text, const struct reporter *reporter, const char *subject,
@@ -175,10 +216,13 @@ static const struct grave *add_headline(struct text *text, const struct reporter
     return grave;
 }
 
-void report_fault(const struct reporter *reporter, const struct fault *fault, trace_id cause) {
+void report_fault(struct reporter *reporter, const struct fault *fault, trace_id cause) {
+    report_adopt(reporter);
     struct history *const history = reporter->history;
     struct text text = {PREFIX, sizeof PREFIX - 1};
     const struct grave *const grave = add_headline(&text, reporter, fault);
+    end_line(&text);
+    add(&text, "  in process %d", getpid());
     end_line(&text);
     add_trace(&text, reporter, "", "found", history_trace(history));
     add_trace(&text, reporter, "the call that failed", " was", cause);
@@ -197,7 +241,7 @@ void report_fault(const struct reporter *reporter, const struct fault *fault, tr
     const char *const record = text.bytes + sizeof PREFIX - 1;
     const neap_hooks *const hooks = &reporter->m->heap->options.hooks;
     put(STDERR_FILENO, text.bytes, text.length);
-    put(reporter->file, record, strlen(record));
+    put(file_of(reporter), record, strlen(record));
     if (hooks->log != NULL) {
         hooks->log(hooks->context, NEAP_LOG_FAULT, record);
     }

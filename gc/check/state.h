@@ -4,8 +4,11 @@
 
 #include "gc/check/quarantine.h"
 #include "gc/check/report.h"
-#include "gc/check/snapshot.h"
+#include "gc/check/shadow.h"
+#include "gc/check/verify.h"
 #include "gc/os/guard.h"
+
+#include <pthread.h>
 
 /* Work is counted in words traced, which take a few nanoseconds each. */
 enum {
@@ -15,6 +18,24 @@ enum {
     WORK_PER_UNIT = 8, /* of the stable space, in a full collection */
     WORK_PER_TRACE = 40,
     WORK_PER_SYSTEM_CALL = 400,
+    COMPARING_PER_WORD = 8, /* what each word that is allocated earns, whatever the effort */
+};
+
+enum covering {
+    COVERED_OR_NOT,
+    COVERED_BY_VERIFY,
+    COVERED_BY_AUDIT,
+    COVERED_BY_ZEAL,
+    COVERED_BY_SHADOW,
+    COVERINGS,
+};
+
+/* How much has been checked in this process. */
+struct coverage {
+    bool now[COVERINGS]; /* at the present legal point */
+    uint64_t points[COVERINGS];
+    uint64_t objects;
+    uint64_t quarantined;
 };
 
 struct checker {
@@ -24,14 +45,23 @@ struct checker {
     struct reporter reporter;
     struct history history;
     struct quarantine quarantine;
-    struct snapshot snapshot;
+    struct shadow shadow;
+    struct coverage coverage;
+    struct checker *next; /* of those in the process that have given no verdict */
+    pthread_t thread;     /* that last used the mutator */
     struct stack_bounds stack;
     struct map exempt_words; /* from the audit; the first mutator's serves them all */
+    bool listens;
+    bool needs_barrier;
+    bool prints_verdict;
     bool watches_points;
     bool keeps_history;
     bool is_tracking;
     bool is_zealous;  /* the collection under way is zeal's */
     bool is_verified; /* nothing has changed since the heap was verified at this point */
+    bool is_collecting;
+    bool was_compared;       /* the whole shadow, before the collection under way */
+    int64_t compared_credit; /* for doing that */
     /* What `effort` still allows to checks that trace, and to following objects. */
     int64_t credit;
     int64_t tracking_credit;
@@ -52,11 +82,16 @@ static inline void checker_spend(const struct checker *checker, int64_t *credit,
 /* Called for each allocation and each legal point. */
 void checker_earn(struct checker *checker);
 /* Reports the fault and aborts, if there is one. */
-void checker_stop_on(const struct checker *checker, const struct fault *fault);
+void checker_stop_on(struct checker *checker, const struct fault *fault);
 void checker_on_trap(struct trap_listener *listener, const struct trap *trap);
 
 void checker_before_boundary(struct checker *checker, struct mutator *m, const struct event *event);
 void checker_at_point(struct checker *checker, struct mutator *m, neap_slots handed);
-void checker_around_collection(struct checker *checker, struct mutator *m, neap_slots handed);
+void checker_before_collection(struct checker *checker, struct mutator *m, neap_slots handed);
+void checker_after_collection(struct checker *checker, struct mutator *m, neap_slots handed);
+
+/* Has the verdict given when the process exits, unless verdict_give comes first. */
+void verdict_await(struct checker *checker);
+void verdict_give(struct checker *checker);
 
 #endif

@@ -191,12 +191,8 @@ static void check_barrier(struct verifier *verifier, const struct edge *edge) {
         slots_hold(inspection->handed, edge->slot) ||
         (space_is_young(&m->heap->space, edge->target) ? escapes_cover(&verifier->escapes, edge)
                                                        : marker_covers(verifier, edge));
-    if (!covered ||
-        (inspection->approve != NULL && !inspection->approve(inspection->context, edge))) {
-        fault_set(verifier->fault, FAULT_MISSING_BARRIER,
-                  "%s was set to %s without the write barrier%s", blame(verifier, edge).text,
-                  name_object(m->heap, (const neap_object *)edge->target).text,
-                  edge->repr == NEAP_REPR_PAIRED ? ", or before its tag was written" : "");
+    if (!covered) {
+        fault_missing_barrier(verifier->fault, verifier->tracer.mutator, edge, true);
     }
 }
 
@@ -313,9 +309,6 @@ static void trace_reachable(struct verifier *verifier) {
     while (verifier->unscanned.count != 0 && is_sound(verifier)) {
         neap_object *const object = verifier->unscanned.items[--verifier->unscanned.count];
         check_flags(verifier, object);
-        if (verifier->inspection->reach != NULL) {
-            verifier->inspection->reach(verifier->inspection->context, object);
-        }
         trace_object(&verifier->tracer, object);
         if (verifier->declared != NULL && as_fiber(m, object) == NULL && !is_unaudited(m, object)) {
             audit(verifier, object);

@@ -18,11 +18,6 @@ struct inspection {
     neap_slots handed;
     size_t held_pages; /* in use, but by no object */
     bool audits;       /* looks for addresses in words that are not declared references */
-    /* Optional. Sees each slot that the client must write through the barrier, if it holds an
-     * object. Returning false reports that the barrier was bypassed. */
-    bool (*approve)(void *context, const struct edge *edge);
-    void (*reach)(void *context, const neap_object *object); /* optional: sees each object */
-    void *context;
     /* Results. */
     struct fault fault;
     uint64_t work;

@@ -6,6 +6,7 @@ EXTRA_DIST += tests/check/clients.tap tests/check/root_macros.tap tests/check/ro
 tests_check_check_LDADD = $(TEST_LIBS)
 tests_check_check_LDFLAGS = -static
 tests_check_check_SOURCES = \
+	tests/check/barrier.c \
 	tests/check/fixture.c \
 	tests/check/fixture.h \
 	tests/check/modes.c \

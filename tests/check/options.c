@@ -216,7 +216,8 @@ Test(options, a_quoted_path_may_hold_separators_and_quotes) {
     limit_under("report=\"a, \"\"b\"\"\",balance");
     FILE *const report = fopen("a, \"b\"", "r");
     cr_assert_not_null(report);
-    cr_expect_file_contents_eq_str(report, "heap step=1\nend points=0 allocations=0 mappings=0\n");
+    char start[sizeof "heap step=1"];
+    cr_expect_str_eq(fgets(start, sizeof start, report), "heap step=1");
     fclose(report);
     unlink("a, \"b\"");
     rmdir(folder);

@@ -17,6 +17,7 @@ tests_planted_planted_SOURCES = \
 	tests/planted/bugs/ignored_result.c \
 	tests/planted/bugs/interior_pointer.c \
 	tests/planted/bugs/kept_past_frame.c \
+	tests/planted/bugs/late_missing_barrier.c \
 	tests/planted/bugs/longjmp_without_unwind.c \
 	tests/planted/bugs/loop_carries_too_little.c \
 	tests/planted/bugs/malloc_as_reference.c \
@@ -36,5 +37,6 @@ tests_planted_planted_SOURCES = \
 	tests/planted/bugs/unchecked_allocation.c \
 	tests/planted/bugs/unrooted_temporary.c \
 	tests/planted/bugs/upvalue_without_barrier.c \
+	tests/planted/large_pages.c \
 	tests/planted/main.c \
 	tests/planted/planted.h
