@@ -12,6 +12,8 @@ neap_stress_SOURCES = \
 	tools/common/system.c tools/common/system.h \
 	tools/run/diagnose.c tools/run/diagnose.h \
 	tools/run/launch.c tools/run/launch.h \
+	tools/run/records.c tools/run/records.h \
+	tools/run/show.c tools/run/show.h \
 	tools/stress/addresses.c \
 	tools/stress/boundaries.c \
 	tools/stress/buffers.c \

@@ -23,6 +23,18 @@ void *must_allocate(size_t bytes) {
     return memory;
 }
 
+/* The capacity is the next power of two. */
+void *must_extend(void *items, size_t count, size_t item_bytes) {
+    if ((count & (count - 1)) != 0) {
+        return items;
+    }
+    void *const extended = reallocarray(items, count != 0 ? 2 * count : 1, item_bytes);
+    if (extended == NULL) {
+        err(EXIT_TROUBLE, "cannot allocate a list of %zu items", count);
+    }
+    return extended;
+}
+
 char *must_format(const char *format, ...) {
     char *text = NULL;
     va_list arguments;

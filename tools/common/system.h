@@ -24,6 +24,8 @@ static inline double seconds_used(void) {
 
 /* Zeroed memory. */
 void *must_allocate(size_t bytes);
+/* Makes room for one more in an array of `count` items that nothing else has allocated. */
+void *must_extend(void *items, size_t count, size_t item_bytes);
 /* Formats into new memory. */
 __attribute__((format(printf, 1, 2))) char *must_format(const char *format, ...);
 /* Zeroed memory that is shared with child processes and never freed. */

@@ -19,7 +19,10 @@
 
 #include "../common/system.h"
 
+#define REPORT_OPTION " report=/proc/%d/fd/"
+
 enum {
+    MOST_RENEWED_SECONDS = 3600,
     KEPT_BYTES = 16 << 20,
     CHUNK_BYTES = 64 << 10,
     DRAINED_CHUNKS = 16, /* as much as the largest pipe holds */
@@ -38,6 +41,7 @@ typedef struct child {
     int feed;
     int output;
     int errors;
+    int report;
     off_t fed;
 } child;
 
@@ -121,6 +125,10 @@ static void hang_up(int *descriptor) {
     *descriptor = -1;
 }
 
+static uint64_t digest_with(uint64_t digest, char byte) {
+    return (digest ^ (unsigned char)byte) * 0x100000001b3;
+}
+
 /* Reads one chunk. Returns whether there may be another ready. */
 static bool take_output(int *descriptor, capture *into) {
     char chunk[CHUNK_BYTES];
@@ -129,7 +137,13 @@ static bool take_output(int *descriptor, capture *into) {
         hang_up(descriptor);
     }
     for (ssize_t i = 0; i < got; i++) {
-        into->digest = (into->digest ^ (unsigned char)chunk[i]) * 0x100000001b3;
+        into->digest = digest_with(into->digest, chunk[i]);
+        into->line_digest = digest_with(into->line_digest, chunk[i]);
+        if (chunk[i] == '\n') {
+            /* Mixed again, so that bytes which change lines do not cancel in the sum. */
+            into->lines_digest += into->line_digest * (into->line_digest >> 32 | 1);
+            into->line_digest = 0;
+        }
         into->length++;
         if (into->kept < KEPT_BYTES) {
             into->text[into->kept++] = chunk[i];
@@ -181,8 +195,16 @@ static bool take_signal(const launcher *from, const child *running) {
            ended.si_pid != 0;
 }
 
-static void attend(launcher *from, child *running, observation *seen, double timeout) {
+/* A number that changes with each sign of progress. */
+static uint64_t progress_of(const child *running, const observation *seen) {
+    const off_t reported = lseek(running->report, 0, SEEK_END);
+    return reported > 0 ? (uint64_t)reported : seen->output.length + seen->errors.length;
+}
+
+static void attend(launcher *from, child *running, observation *seen, patience allowed) {
     const double started = seconds_now();
+    double deadline = allowed.seconds;
+    uint64_t progress = 0;
     for (bool ended = false; !ended && !seen->timed_out;) {
         struct pollfd channels[CHANNEL_COUNT] = {
             [CHANNEL_SIGNALS] = {.fd = from->signals, .events = POLLIN},
@@ -202,7 +224,12 @@ static void attend(launcher *from, child *running, observation *seen, double tim
         }
         ended = channels[CHANNEL_SIGNALS].revents != 0 && take_signal(from, running);
         seen->seconds = seconds_now() - started;
-        seen->timed_out = !ended && seen->seconds > timeout;
+        if (allowed.is_renewed && seen->seconds < MOST_RENEWED_SECONDS &&
+            progress != progress_of(running, seen)) {
+            progress = progress_of(running, seen);
+            deadline = seen->seconds + allowed.seconds;
+        }
+        seen->timed_out = !ended && seen->seconds > deadline;
     }
 }
 
@@ -212,10 +239,10 @@ static void drain(int *descriptor, capture *into) {
     hang_up(descriptor);
 }
 
-observation launch(launcher *from, const char *neap_options, double timeout) {
+observation launch(launcher *from, const char *neap_options, patience allowed) {
     const int report = scratch_file();
     char *const variable =
-        must_format("%s report=/proc/%d/fd/%d", neap_options, (int)getpid(), report);
+        must_format("%s" REPORT_OPTION "%d", neap_options, (int)getpid(), report);
     setenv("NEAP_OPTIONS", variable, 1);
     free(variable);
     observation seen = {.output.text = must_allocate(KEPT_BYTES + 1),
@@ -225,7 +252,9 @@ observation launch(launcher *from, const char *neap_options, double timeout) {
     fflush(NULL);
     sigprocmask(SIG_BLOCK, &watched, &usual);
     child running = start(from, &usual);
-    attend(from, &running, &seen, timeout);
+    running.report = report;
+    seen.id = running.id;
+    attend(from, &running, &seen, allowed);
     kill(-running.id, SIGKILL);
     kill(running.id, SIGKILL);
     waitpid(running.id, &seen.status, 0);
@@ -235,15 +264,34 @@ observation launch(launcher *from, const char *neap_options, double timeout) {
     /* Discards a SIGPIPE from feeding a program that had closed its input. */
     signal(SIGPIPE, signal(SIGPIPE, SIG_IGN));
     sigprocmask(SIG_SETMASK, &usual, NULL);
-    seen.report = file_contents(report);
+    char *const records = file_contents(report);
+    seen.reported = account_read(records);
+    free(records);
     close(report);
     return seen;
+}
+
+char *process_options(const process *of) {
+    const char *at = of->options;
+    char *const options = record_next_value(&at);
+    if (options == NULL) {
+        return must_format("%s", "");
+    }
+    char *const ours = must_format(REPORT_OPTION, (int)getpid());
+    char *const start = strstr(options, ours);
+    if (start != NULL) {
+        const char *rest = start + strlen(ours);
+        rest += strspn(rest, "0123456789");
+        memmove(start, rest, strlen(rest) + 1);
+    }
+    free(ours);
+    return options;
 }
 
 void observation_free(observation *seen) {
     free(seen->output.text);
     free(seen->errors.text);
-    free(seen->report);
+    account_free(&seen->reported);
     *seen = (observation){0};
 }
 

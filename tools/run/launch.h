@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <sys/wait.h>
+
+#include "records.h"
 
 typedef enum input_kind {
     INPUT_NONE,   /* a terminal, or closed: the program reads end of file */
@@ -29,6 +32,8 @@ typedef struct capture {
     size_t kept;
     uint64_t length;
     uint64_t digest;
+    uint64_t line_digest;  /* of the last line so far */
+    uint64_t lines_digest; /* of the lines before it, whatever their order */
 } capture;
 
 typedef struct observation {
@@ -37,14 +42,29 @@ typedef struct observation {
     double seconds;
     capture output;
     capture errors;
-    char *report; /* what the library wrote */
+    pid_t id;
+    account reported; /* by the library */
 } observation;
+
+typedef struct patience {
+    double seconds;
+    /* If so, they start again whenever a heap is made or ends and, until the first is made,
+     * whenever there is output: a test suite may build its programs, and then runs many. */
+    bool is_renewed;
+} patience;
 
 launcher launcher_new(char *const *command);
 
 /* Runs the program with `neap_options` in its environment, and ends every process that it leaves
  * in its group. If it cannot be started, that ends the tool. */
-observation launch(launcher *from, const char *neap_options, double timeout);
+observation launch(launcher *from, const char *neap_options, patience allowed);
+
+static inline bool has_crashed(const observation *seen) {
+    return !seen->timed_out && WIFSIGNALED(seen->status);
+}
+
+/* NEAP_OPTIONS as one of the program's processes had it, but for the report file. Free it. */
+char *process_options(const process *of);
 
 void observation_free(observation *seen);
 
