@@ -4,7 +4,8 @@
  * boundary. Growth replaces the storage, so read `storage` again after any of those.
  *
  * A call that grows the buffer fails, and may collect, as an allocation does. The buffer and the
- * references among the new values survive that collection, and a failure changes nothing. */
+ * references among the new values survive that collection, but another object that the values lie
+ * in must be rooted. A failure changes nothing. */
 #ifndef NEAP_BUFFER_H
 #define NEAP_BUFFER_H
 
@@ -19,6 +20,8 @@ typedef struct neap_buffer {
     const neap_layout *layout; /* of the storage */
     uint32_t length;
     uint32_t capacity;
+    neap_repr repr; /* of an element's first word, with NEAP_REPR_BITS for any scalar */
+    bool is_fitted; /* the storage is from neap_buffer_fit, and may be longer than `capacity` */
 } neap_buffer;
 
 /* An empty buffer with room for `capacity` elements. `layout` is a bare run: Str, Packed or
@@ -43,14 +46,16 @@ NEAP_API neap_status neap_buffer_append(neap_mutator *mutator, neap_buffer *buff
                                         const void *values, size_t count);
 
 NEAP_API neap_status neap_buffer_push_slow(neap_mutator *mutator, neap_buffer *buffer,
-                                           neap_word word, uint32_t bytes);
+                                           neap_word word, neap_repr repr, uint32_t bytes);
 
 /* Appends to a buffer whose elements are single words of `repr`. Returns NEAP_BAD_ARGUMENT if they
- * have another size. */
+ * have another size or representation. All scalar representations count as one. */
 NEAP_INLINE neap_status neap_buffer_push_word(neap_mutator *mutator, neap_buffer *buffer,
                                               neap_word word, neap_repr repr) {
-    if (NEAP_UNLIKELY(buffer->length == buffer->capacity || buffer->layout->stride_bytes != 8)) {
-        return neap_buffer_push_slow(mutator, buffer, word, 8);
+    const neap_repr traced = neap_repr_may_be_ref(repr) ? repr : NEAP_REPR_BITS;
+    if (NEAP_UNLIKELY(buffer->length == buffer->capacity || buffer->layout->stride_bytes != 8 ||
+                      buffer->repr != traced)) {
+        return neap_buffer_push_slow(mutator, buffer, word, traced, 8);
     }
     neap_word *const slot = (neap_word *)buffer->storage + buffer->length++;
     if (neap_repr_may_be_ref(repr)) {
@@ -65,17 +70,19 @@ NEAP_INLINE neap_status neap_buffer_push_word(neap_mutator *mutator, neap_buffer
 NEAP_INLINE neap_status neap_buffer_push_byte(neap_mutator *mutator, neap_buffer *buffer,
                                               uint8_t byte) {
     if (NEAP_UNLIKELY(buffer->length == buffer->capacity || buffer->layout->stride_bytes != 1)) {
-        return neap_buffer_push_slow(mutator, buffer, byte, 1);
+        return neap_buffer_push_slow(mutator, buffer, byte, NEAP_REPR_BITS, 1);
     }
     ((uint8_t *)buffer->storage)[buffer->length++] = byte;
     return NEAP_OK;
 }
 
-/* Drops the elements from `length` on, if there are any, and keeps the capacity. Never collects. */
+/* Drops the elements from `length` on, if there are any, and keeps the capacity. Never collects.
+ * Fitted storage is left as it is, so the capacity shrinks too, and what was dropped stays alive
+ * until the buffer is emptied, grows or is fitted again. */
 NEAP_API void neap_buffer_truncate(neap_mutator *mutator, neap_buffer *buffer, size_t length);
 
 /* Gives up the capacity beyond the length. Afterwards `storage` is an object of exactly the
- * elements, never null, which the client may keep: appending to the buffer leaves it alone. */
+ * elements, never null, which the client may keep: no call of this header writes to it again. */
 NEAP_API neap_status neap_buffer_fit(neap_mutator *mutator, neap_buffer *buffer);
 
 NEAP_END_DECLS

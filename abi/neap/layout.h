@@ -25,6 +25,7 @@ typedef enum neap_shape {
     NEAP_SHAPE_BOXED,    /* a layout id, then the `len` words of a value of that layout */
 } neap_shape;
 
+/* A layout that holds an inline value takes on its ALIGN16 and BORN_STABLE. */
 typedef enum neap_layout_flag {
     NEAP_LAYOUT_OPAQUE = 1,      /* rendered by name only */
     NEAP_LAYOUT_ALIGN16 = 2,     /* the payload is 16-byte aligned */
@@ -50,7 +51,9 @@ typedef struct neap_case {
     uint32_t field_count;
 } neap_case;
 
-/* Each operation is optional, and none may allocate, store through the barrier or collect. */
+/* Each operation is optional, and none may allocate, store through the barrier or collect. For an
+ * inline value, `object` is the address of its words. A Word, Struct or Enum with one of the first
+ * three is refused as a field, an element, a map's value, a boxed value and a frame's locals. */
 typedef struct neap_operations {
     /* Reports the references that the layout's words do not describe: see <neap/trace.h>. It must
      * accept a payload that is all zero. */

@@ -1,5 +1,6 @@
 /* Growable buffers. The storage is zero beyond the length, so it is traced like any other run and
- * keeps nothing alive that was dropped. */
+ * keeps nothing alive that was dropped. Fitted storage is the exception: the client may have kept
+ * it, so it is never written, and the capacity stays at the length until growth replaces it. */
 #include "gc/heap/heap.h"
 
 #include <string.h>
@@ -18,10 +19,9 @@ static const neap_descriptor buffer_descriptor = {
 };
 
 static bool is_bare_run(const neap_mutator *mutator, const neap_layout *layout) {
-    static const neap_operations none;
-    return layout != NULL && neap_layout_at(mutator, layout->id) == layout &&
+    return layout != NULL && layout_value_fault(mutator, layout) == NULL &&
            layout->spec.shape >= NEAP_SHAPE_STR && layout->spec.shape <= NEAP_SHAPE_ELEMENTS &&
-           memcmp(&layout->spec.operations, &none, sizeof none) == 0;
+           !has_operations(&layout->spec.operations);
 }
 
 neap_buffer *neap_buffer_new(neap_mutator *mutator, const neap_layout *layout, size_t capacity) {
@@ -36,7 +36,9 @@ neap_buffer *neap_buffer_new(neap_mutator *mutator, const neap_layout *layout, s
     if (buffer == NULL) {
         return NULL;
     }
+    const neap_repr repr = layout_repr_at(layout, 0);
     buffer->layout = layout;
+    buffer->repr = neap_repr_may_be_ref(repr) ? repr : NEAP_REPR_BITS;
     return neap_buffer_reserve(mutator, buffer, capacity) == NEAP_OK ? buffer : NULL;
 }
 
@@ -63,6 +65,7 @@ static neap_status replace_storage(neap_mutator *mutator, neap_buffer *buffer, s
     }
     NEAP_STORE(mutator, *(char **)&buffer->storage, storage);
     buffer->capacity = (uint32_t)capacity;
+    buffer->is_fitted = false;
     return NEAP_OK;
 }
 
@@ -124,26 +127,44 @@ neap_status neap_buffer_append(neap_mutator *mutator, neap_buffer *buffer, const
 }
 
 neap_status neap_buffer_push_slow(neap_mutator *mutator, neap_buffer *buffer, neap_word word,
-                                  uint32_t bytes) {
+                                  neap_repr repr, uint32_t bytes) {
     if (buffer->layout->stride_bytes != bytes) {
         return fail(inner(mutator), NEAP_BAD_ARGUMENT,
                     "the elements of a buffer of layout '%.120s' take %u bytes, not %u",
                     buffer->layout->spec.name, buffer->layout->stride_bytes, bytes);
+    }
+    if (buffer->repr != repr) {
+        return fail(inner(mutator), NEAP_BAD_ARGUMENT,
+                    "the elements of a buffer of layout '%.120s' have another representation than "
+                    "the word that was pushed",
+                    buffer->layout->spec.name);
     }
     const uint8_t byte = (uint8_t)word;
     return neap_buffer_append(mutator, buffer, bytes == 1 ? (const void *)&byte : &word, 1);
 }
 
 void neap_buffer_truncate(neap_mutator *mutator, neap_buffer *buffer, size_t length) {
-    if (length < buffer->length) {
-        write_elements(mutator, buffer, length, NULL, buffer->length - length);
-        buffer->length = (uint32_t)length;
+    if (length >= buffer->length) {
+        return;
     }
+    if (buffer->is_fitted) {
+        buffer->capacity = (uint32_t)length;
+        if (length == 0) {
+            neap_store(mutator, (neap_word *)&buffer->storage, NULL);
+        }
+    } else {
+        write_elements(mutator, buffer, length, NULL, buffer->length - length);
+    }
+    buffer->length = (uint32_t)length;
 }
 
 neap_status neap_buffer_fit(neap_mutator *mutator, neap_buffer *buffer) {
-    if (buffer->storage != NULL && buffer->capacity == buffer->length) {
-        return NEAP_OK;
+    if (buffer->storage == NULL || neap_object_len(buffer->storage) != buffer->length) {
+        const neap_status status = replace_storage(mutator, buffer, buffer->length, NULL, 0);
+        if (status != NEAP_OK) {
+            return status;
+        }
     }
-    return replace_storage(mutator, buffer, buffer->length, NULL, 0);
+    buffer->is_fitted = true;
+    return NEAP_OK;
 }

@@ -47,11 +47,16 @@ neap_function *neap_function_register(neap_mutator *mutator, const neap_function
         fault = "both a layout of locals and a tracer";
     } else if (spec->locals == NULL && spec->liveness != NULL) {
         fault = "liveness but no layout of locals";
-    } else if (spec->locals != NULL && neap_layout_at(mutator, spec->locals->id) != spec->locals) {
-        fault = "a layout of locals from another heap";
     }
     if (fault != NULL) {
         fail(m, NEAP_BAD_ARGUMENT, "function '%.120s' has %s", name, fault);
+        return NULL;
+    }
+    const uint32_t unmet = NEAP_LAYOUT_ALIGN16 | NEAP_LAYOUT_BORN_STABLE;
+    fault = spec->locals != NULL ? layout_payload_fault(mutator, spec->locals, unmet) : NULL;
+    if (fault != NULL) {
+        fail(m, NEAP_BAD_ARGUMENT, "function '%.120s' cannot have locals of '%.120s', which %s",
+             name, spec->locals->spec.name, fault);
         return NULL;
     }
     struct function *const function = table_new(m->heap, function_bytes(name));

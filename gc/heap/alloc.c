@@ -331,11 +331,14 @@ neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *desc
 neap_object *neap_alloc_box(neap_mutator *mutator, const neap_layout *layout,
                             const neap_word *words) {
     struct mutator *const m = inner(mutator);
-    if (!check_is_value(m, layout)) {
+    const char *const fault = layout_part_fault(mutator, layout, NEAP_LAYOUT_ALIGN16);
+    if (fault != NULL) {
+        fail(m, NEAP_BAD_ARGUMENT, "a box cannot hold '%.120s', which %s", layout->spec.name,
+             fault);
         return NULL;
     }
     return allocate(m,
                     (struct pending_value){neap_layout_at(mutator, NEAP_BUILTIN_BOX), layout->width,
                                            words, 8 * (size_t)layout->width, layout},
-                    0);
+                    layout_part_flags(layout));
 }

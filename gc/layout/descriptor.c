@@ -13,8 +13,16 @@ static uint32_t count_fields(const neap_field *fields) {
 static const char *tail_fault(const neap_descriptor *descriptor) {
     const bool traced =
         descriptor->tail_fields != NULL || neap_repr_may_be_ref(descriptor->tail_repr);
+    if (descriptor->tail_stride == 0) {
+        return traced ? "has fields or references, but no tail_stride" : NULL;
+    }
     if (descriptor->tail_offset > descriptor->size) {
         return "starts past the end of the struct";
+    }
+    for (const neap_field *each = descriptor->fields; each != NULL && each->name != NULL; each++) {
+        if (each->offset + 8 * (size_t)field_width(each) > descriptor->tail_offset) {
+            return "starts before the last field ends";
+        }
     }
     if (descriptor->tail_stride % 8 != 0 &&
         (traced || descriptor->tail_stride > 4 || descriptor->tail_stride == 3)) {
@@ -47,15 +55,35 @@ static const neap_layout *register_element(neap_mutator *mutator,
     return neap_layout_register(mutator, &element);
 }
 
+/* The inline paths take an object's size from the descriptor, and all else from the layout. */
+static const char *builtin_fault(const neap_descriptor *descriptor, const neap_layout *builtin) {
+    if (builtin == NULL) {
+        return "is unknown";
+    }
+    if (neap_run_words(1, descriptor->size) != builtin->fixed_words ||
+        descriptor->tail_stride != builtin->stride_bytes) {
+        return "has another size";
+    }
+    if (descriptor->flags != 0 || descriptor->align > 8 ||
+        has_operations(&descriptor->operations)) {
+        return "cannot take its flags, alignment or operations";
+    }
+    return NULL;
+}
+
 static const neap_layout *register_descriptor(neap_mutator *mutator,
                                               const neap_descriptor *descriptor) {
-    if (descriptor->builtin != NEAP_BUILTIN_FREE && descriptor->builtin < NEAP_BUILTIN_COUNT) {
-        return neap_layout_at(mutator, descriptor->builtin);
-    }
     const char *const name = descriptor->name != NULL ? descriptor->name : "";
     if (descriptor->builtin != NEAP_BUILTIN_FREE) {
-        layout_refuse(mutator, name, NULL, "stands for an unknown built-in layout");
-        return NULL;
+        const neap_layout *const builtin = descriptor->builtin < NEAP_BUILTIN_COUNT
+                                               ? neap_layout_at(mutator, descriptor->builtin)
+                                               : NULL;
+        const char *const fault = builtin_fault(descriptor, builtin);
+        if (fault != NULL) {
+            layout_refuse(mutator, name, NULL, "stands for a built-in layout that %s", fault);
+            return NULL;
+        }
+        return builtin;
     }
     if (descriptor->align > 16) {
         layout_refuse(mutator, name, NULL, "needs an alignment of %u, and 16 is the most",
@@ -68,26 +96,28 @@ static const neap_layout *register_descriptor(neap_mutator *mutator,
     spec.fields = descriptor->fields;
     spec.field_count = count_fields(descriptor->fields);
     spec.operations = descriptor->operations;
-    if (descriptor->tail_stride != 0) {
-        const char *const fault = tail_fault(descriptor);
-        if (fault != NULL) {
-            layout_refuse(mutator, name, NULL, "has a tail that %s", fault);
+    const char *const fault = tail_fault(descriptor);
+    if (fault != NULL) {
+        layout_refuse(mutator, name, NULL, "has a tail that %s", fault);
+        return NULL;
+    }
+    if (descriptor->tail_stride < 8) {
+        spec.packed_bytes = descriptor->tail_stride;
+    } else {
+        spec.element = register_element(mutator, descriptor);
+        if (spec.element == NULL) {
             return NULL;
         }
-        if (descriptor->tail_stride < 8) {
-            spec.packed_bytes = descriptor->tail_stride;
-        } else {
-            spec.element = register_element(mutator, descriptor);
-            if (spec.element == NULL) {
-                return NULL;
-            }
-        }
     }
-    neap_layout *const layout = (neap_layout *)neap_layout_register(mutator, &spec);
-    if (layout != NULL) {
-        layout->descriptor = descriptor;
+    struct layout *const layout = (struct layout *)neap_layout_register(mutator, &spec);
+    if (layout == NULL) {
+        return NULL;
     }
-    return layout;
+    layout->public.descriptor = descriptor;
+    if (descriptor->tail_stride != 0) {
+        layout->tail_offset = descriptor->tail_offset;
+    }
+    return &layout->public;
 }
 
 const neap_layout *neap_descriptor_layout(neap_mutator *mutator,

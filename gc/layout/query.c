@@ -27,6 +27,37 @@ const neap_layout *neap_layout_at(const neap_mutator *mutator, uint32_t id) {
                                                                  : NULL;
 }
 
+const char *layout_value_fault(const neap_mutator *mutator, const neap_layout *layout) {
+    if (neap_layout_at(mutator, layout->id) != layout) {
+        return "belongs to another heap";
+    }
+    return layout->spec.shape == NEAP_SHAPE_FREE ? "is not a value" : NULL;
+}
+
+const char *layout_payload_fault(const neap_mutator *mutator, const neap_layout *layout,
+                                 uint32_t unmet) {
+    const neap_operations *const operations = &layout->spec.operations;
+    if (operations->trace != NULL || operations->drop != NULL || operations->owned_bytes != NULL) {
+        return "has a trace, drop or owned_bytes, and so must be an object of its own";
+    }
+    if (layout->spec.shape == NEAP_SHAPE_BOXED) {
+        return "is Boxed, and so must be an object of its own";
+    }
+    if (layout->spec.flags & unmet & NEAP_LAYOUT_ALIGN16) {
+        return "would not be 16-byte aligned there";
+    }
+    if (layout->spec.flags & unmet & NEAP_LAYOUT_BORN_STABLE) {
+        return "is born stable, and would move there";
+    }
+    return layout_value_fault(mutator, layout);
+}
+
+const char *layout_part_fault(const neap_mutator *mutator, const neap_layout *layout,
+                              uint32_t unmet) {
+    return layout_is_inline(layout) ? layout_payload_fault(mutator, layout, unmet)
+                                    : layout_value_fault(mutator, layout);
+}
+
 const neap_layout *neap_object_layout(const neap_mutator *mutator, const neap_object *object) {
     return neap_layout_at(mutator, neap_object_layout_id(object));
 }

@@ -50,11 +50,6 @@ static neap_layout_spec pack_spec(struct packer *packer, const neap_layout_spec 
     return copy;
 }
 
-static uint32_t element_words(const neap_layout_spec *spec) {
-    return (spec->element != NULL ? spec->element->width : 0) +
-           (spec->value != NULL ? spec->value->width : 0);
-}
-
 static uint32_t stride_bytes(const neap_layout_spec *spec) {
     switch (spec->shape) {
     case NEAP_SHAPE_STR:
@@ -113,7 +108,7 @@ static struct plan compile_plan(const struct layout *layout) {
         plan.traits |= is_plain ? 0 : PLAN_CODED;
     }
     plan.traits |= (layout->element.run_count != 0 ? PLAN_ELEMENTS : 0) |
-                   (spec->shape == NEAP_SHAPE_BOXED ? PLAN_BOX : 0) |
+                   (spec->shape == NEAP_SHAPE_BOXED ? PLAN_BOX | PLAN_TRACE : 0) |
                    (spec->operations.trace != NULL ? PLAN_TRACE : 0) |
                    (spec->flags & NEAP_LAYOUT_ALIGN16 ? PLAN_ALIGN16 : 0);
     return plan;
@@ -128,7 +123,7 @@ static void describe(neap_layout *layout, uint32_t id) {
     const bool never_inline =
         (spec->flags & (NEAP_LAYOUT_BORN_STABLE | NEAP_LAYOUT_ALIGN16)) != 0 ||
         spec->shape == NEAP_SHAPE_FREE;
-    const bool in_heap = spec->shape >= NEAP_SHAPE_STR;
+    const bool in_heap = !layout_is_inline(layout);
     layout->id = id;
     layout->header = (uint64_t)id << NEAP_HEADER_LAYOUT_SHIFT;
     layout->fixed_words = spec->word_count;
@@ -138,14 +133,22 @@ static void describe(neap_layout *layout, uint32_t id) {
     layout->words = in_heap ? one_address : spec->words;
 }
 
+static bool is_bare(const neap_layout *layout) {
+    if (layout->spec.shape == NEAP_SHAPE_WORD) {
+        return !has_operations(&layout->spec.operations) && !neap_layout_is_opaque(layout);
+    }
+    return !layout_is_inline(layout) || layout->id == NEAP_BUILTIN_PAIRED;
+}
+
 const neap_layout *neap_layout_register(neap_mutator *mutator, const neap_layout_spec *spec) {
     LOCKED(inner(mutator));
     neap_heap *const heap = neap_mutator_heap(mutator);
     struct layout_table *const table = &heap->layouts;
-    uint32_t fixed_words = 0;
-    if (validate_shape(mutator, spec, &fixed_words) != NEAP_OK) {
+    struct outline outline = {0};
+    if (validate_shape(mutator, spec, &outline) != NEAP_OK) {
         return NULL;
     }
+    const uint32_t fixed_words = outline.fixed_words;
     if (table->count == table->capacity) {
         layout_refuse(mutator, spec->name, NULL, "is one more than the %u that this heap can have",
                       table->capacity);
@@ -172,7 +175,10 @@ const neap_layout *neap_layout_register(neap_mutator *mutator, const neap_layout
     layout->public.spec = pack_spec(&packer, spec);
     layout->public.spec.words = words;
     layout->public.spec.word_count = fixed_words;
+    layout->public.spec.flags = outline.flags;
     describe(&layout->public, table->count);
+    layout->tail_offset = 8 * fixed_words;
+    layout->is_bare = is_bare(&layout->public);
 
     struct run *const runs = (struct run *)((char *)layout + runs_at);
     layout->element.words = element_words(spec);

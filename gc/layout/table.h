@@ -39,13 +39,16 @@ struct layout {
     struct ref_map fixed;
     struct ref_map element;
     size_t bytes; /* of this and all that it points to, which is one block */
+    /* The byte at which the elements start. A C struct's may start before its fixed words end. */
+    uint32_t tail_offset;
+    bool is_bare; /* to a walk, a value is nothing but one of the representation `words[0]` */
 };
 
 enum plan_trait {
     PLAN_FIXED = 1,    /* the fixed part has references that neither set of bits covers */
     PLAN_ELEMENTS = 2, /* the elements may hold references */
     PLAN_BOX = 4,
-    PLAN_TRACE = 8,
+    PLAN_TRACE = 8, /* a trace function may run: the layout's own, or that of a boxed value */
     PLAN_ALIGN16 = 16,
     PLAN_CODED = 32,
     PLAN_MORE_REFS = PLAN_FIXED | PLAN_ELEMENTS | PLAN_BOX | PLAN_TRACE,
@@ -96,6 +99,36 @@ static inline const neap_layout *descriptor_layout(const struct layout_table *ta
 
 /* The representation of payload word `index`, as far as the layout alone decides it. */
 neap_repr layout_repr_at(const neap_layout *layout, size_t index);
+
+/* Null if the layout is of this heap and has values. Otherwise the words that follow its name in a
+ * refusal. */
+const char *layout_value_fault(const neap_mutator *mutator, const neap_layout *layout);
+
+/* The same for a layout whose payload is to lie where there is no header, and so no operation of
+ * the collector's is run. `unmet` are the flags that the place cannot honour. */
+const char *layout_payload_fault(const neap_mutator *mutator, const neap_layout *layout,
+                                 uint32_t unmet);
+
+/* The same for a value that is to lie in another object: its payload if it is inline. */
+const char *layout_part_fault(const neap_mutator *mutator, const neap_layout *layout,
+                              uint32_t unmet);
+
+/* Whether a value has the words of a payload. A Word of REF does, though it is one address. */
+static inline bool layout_is_inline(const neap_layout *layout) {
+    return layout->spec.shape < NEAP_SHAPE_STR;
+}
+
+static inline bool has_operations(const neap_operations *operations) {
+    static const neap_operations none;
+    return __builtin_memcmp(operations, &none, sizeof none) != 0;
+}
+
+/* The flags that an object takes on by holding a value of `part`, which may be null. */
+static inline uint32_t layout_part_flags(const neap_layout *part) {
+    return part != NULL && layout_is_inline(part)
+               ? part->spec.flags & (NEAP_LAYOUT_ALIGN16 | NEAP_LAYOUT_BORN_STABLE)
+               : 0;
+}
 
 static inline const struct layout *layout_inner(const neap_layout *layout) {
     return (const struct layout *)layout;

@@ -15,7 +15,7 @@ enum {
 
 neap_status layout_refuse(neap_mutator *mutator, const char *layout, const char *field,
                           const char *format, ...) {
-    char reason[200];
+    char reason[240];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
@@ -29,14 +29,6 @@ neap_status layout_refuse(neap_mutator *mutator, const char *layout, const char 
 
 static bool is_repr(neap_repr repr) {
     return (unsigned)repr <= NEAP_REPR_PAIRED;
-}
-
-static bool is_value_of(const neap_mutator *mutator, const neap_layout *layout) {
-    return neap_layout_at(mutator, layout->id) == layout && layout->spec.shape != NEAP_SHAPE_FREE;
-}
-
-static uint32_t field_width(const neap_field *field) {
-    return field->layout != NULL ? field->layout->width : (uint32_t)neap_repr_stride(field->repr);
 }
 
 static neap_repr field_repr(const neap_field *field, uint32_t word) {
@@ -91,11 +83,7 @@ static neap_status check_names(neap_mutator *mutator, const char *layout, const 
     return status;
 }
 
-static const char *field_fault(const neap_mutator *mutator, const neap_layout_spec *spec,
-                               const neap_field *field) {
-    if (field->layout != NULL && !is_value_of(mutator, field->layout)) {
-        return "has a layout that is not a value of this heap";
-    }
+static const char *field_fault(const neap_layout_spec *spec, const neap_field *field) {
     if (!is_repr(field->repr)) {
         return "has an unknown representation";
     }
@@ -115,7 +103,7 @@ static const char *field_fault(const neap_mutator *mutator, const neap_layout_sp
     return NULL;
 }
 
-static const char *run_fault(const neap_mutator *mutator, const neap_layout_spec *spec) {
+static const char *run_fault(const neap_layout_spec *spec) {
     const neap_shape shape = spec->shape;
     const bool needs_element =
         shape == NEAP_SHAPE_ELEMENTS || shape == NEAP_SHAPE_MEMBERS || shape == NEAP_SHAPE_ENTRIES;
@@ -128,12 +116,7 @@ static const char *run_fault(const neap_mutator *mutator, const neap_layout_spec
     if ((shape == NEAP_SHAPE_ENTRIES) != (spec->value != NULL)) {
         return "needs a value layout if, and only if, its shape is Entries";
     }
-    if ((spec->element != NULL && !is_value_of(mutator, spec->element)) ||
-        (spec->value != NULL && !is_value_of(mutator, spec->value))) {
-        return "has an element that is not a value of this heap";
-    }
-    if (spec->element != NULL &&
-        spec->element->width + (spec->value ? spec->value->width : 0) == 0) {
+    if (spec->element != NULL && element_words(spec) == 0) {
         return "has elements of no width";
     }
     if (spec->packed_bytes != 0 && (shape != NEAP_SHAPE_RECORD || spec->element != NULL)) {
@@ -145,7 +128,7 @@ static const char *run_fault(const neap_mutator *mutator, const neap_layout_spec
     return NULL;
 }
 
-static const char *shape_fault(const neap_mutator *mutator, const neap_layout_spec *spec) {
+static const char *shape_fault(const neap_layout_spec *spec) {
     const neap_shape shape = spec->shape;
     const bool has_fields = shape == NEAP_SHAPE_STRUCT || shape == NEAP_SHAPE_RECORD;
     if ((unsigned)shape > NEAP_SHAPE_BOXED) {
@@ -173,15 +156,45 @@ static const char *shape_fault(const neap_mutator *mutator, const neap_layout_sp
         (spec->word_count == 0 || neap_repr_may_be_ref(spec->words[0]))) {
         return "does not start with a scalar for its case index";
     }
-    return run_fault(mutator, spec);
+    return run_fault(spec);
+}
+
+/* A field, or with no name an element or a map's value. */
+struct member {
+    const char *name;
+    const neap_layout *layout;
+    uint32_t first_word;
+    uint32_t stride_words;
+};
+
+static neap_status check_part(neap_mutator *mutator, const neap_layout_spec *spec,
+                              struct member part, struct outline *outline) {
+    const uint32_t unmet = (part.first_word | part.stride_words) % 2 != 0 ? NEAP_LAYOUT_ALIGN16 : 0;
+    const char *const fault =
+        part.layout != NULL ? layout_part_fault(mutator, part.layout, unmet) : NULL;
+    if (fault != NULL) {
+        return layout_refuse(mutator, spec->name, part.name, "cannot hold '%.120s', which %s",
+                             part.layout->spec.name, fault);
+    }
+    outline->flags |= layout_part_flags(part.layout);
+    return NEAP_OK;
+}
+
+static neap_status check_elements(neap_mutator *mutator, const neap_layout_spec *spec,
+                                  struct outline *outline) {
+    const uint32_t stride = element_words(spec);
+    const struct member element = {NULL, spec->element, outline->fixed_words, stride};
+    const struct member value = {NULL, spec->value, spec->element->width, stride};
+    const neap_status status = check_part(mutator, spec, element, outline);
+    return status == NEAP_OK ? check_part(mutator, spec, value, outline) : status;
 }
 
 neap_status validate_shape(neap_mutator *mutator, const neap_layout_spec *spec,
-                           uint32_t *fixed_words) {
+                           struct outline *outline) {
     if (spec == NULL || spec->name == NULL || *spec->name == '\0') {
         return fail(inner(mutator), NEAP_BAD_LAYOUT, "a layout needs a name");
     }
-    const char *fault = shape_fault(mutator, spec);
+    const char *fault = shape_fault(spec);
     if (fault != NULL) {
         return layout_refuse(mutator, spec->name, NULL, "%s", fault);
     }
@@ -189,22 +202,26 @@ neap_status validate_shape(neap_mutator *mutator, const neap_layout_spec *spec,
         check_names(mutator, spec->name, "case", spec->cases, spec->case_count, sizeof(neap_case));
     const bool starts_with_word = spec->shape == NEAP_SHAPE_WORD ||
                                   spec->shape == NEAP_SHAPE_ENUM || spec->shape == NEAP_SHAPE_BOXED;
-    size_t words = size_max(spec->word_count, starts_with_word);
+    *outline =
+        (struct outline){(uint32_t)size_max(spec->word_count, starts_with_word), spec->flags};
     for (uint32_t g = 0; g <= spec->case_count && status == NEAP_OK; g++) {
         const neap_case group = field_group(spec, g);
         status = check_names(mutator, spec->name, "field", group.fields, group.field_count,
                              sizeof(neap_field));
         for (uint32_t i = 0; i < group.field_count && status == NEAP_OK; i++) {
             const neap_field *const field = &group.fields[i];
-            fault = field_fault(mutator, spec, field);
+            fault = field_fault(spec, field);
             if (fault != NULL) {
                 return layout_refuse(mutator, spec->name, field->name, "%s", fault);
             }
-            words = size_max(words, field->offset / 8 + field_width(field));
+            const struct member part = {field->name, field->layout, field->offset / 8, 0};
+            status = check_part(mutator, spec, part, outline);
+            outline->fixed_words =
+                (uint32_t)size_max(outline->fixed_words, part.first_word + field_width(field));
         }
     }
-    *fixed_words = (uint32_t)words;
-    return status;
+    return status == NEAP_OK && spec->element != NULL ? check_elements(mutator, spec, outline)
+                                                      : status;
 }
 
 /* Who last put a field in a word. */

@@ -4,9 +4,24 @@
 
 #include <neap/layout.h>
 
-/* Checks all that can be checked before flattening, and counts the fixed part's words. */
+/* What follows from a specification's parts. */
+struct outline {
+    uint32_t fixed_words;
+    uint32_t flags; /* its own, and those that its inline parts ask for */
+};
+
+/* Checks all that can be checked before flattening. */
 neap_status validate_shape(neap_mutator *mutator, const neap_layout_spec *spec,
-                           uint32_t *fixed_words);
+                           struct outline *outline);
+
+static inline uint32_t field_width(const neap_field *field) {
+    return field->layout != NULL ? field->layout->width : (uint32_t)neap_repr_stride(field->repr);
+}
+
+static inline uint32_t element_words(const neap_layout_spec *spec) {
+    return (spec->element != NULL ? spec->element->width : 0) +
+           (spec->value != NULL ? spec->value->width : 0);
+}
 
 /* Fills in the fixed part's words, and checks the fields against them and against each other. */
 neap_status validate_words(neap_mutator *mutator, const neap_layout_spec *spec, neap_repr *words,

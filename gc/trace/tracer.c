@@ -77,10 +77,19 @@ void trace_words(neap_tracer *tracer, const neap_layout *layout, neap_word *word
 }
 
 void neap_trace_value(neap_tracer *tracer, const neap_layout *layout, neap_word *words) {
-    if (neap_layout_is_one_address(layout)) {
+    if (!layout_is_inline(layout)) {
         neap_trace_ref(tracer, words);
-    } else {
-        trace_words(tracer, layout, words, layout->width);
+        return;
+    }
+    trace_words(tracer, layout, words, layout->width);
+    if (layout->spec.operations.trace != NULL) {
+        /* Only the holder's own table can be taken in slices. */
+        const struct tracer_class *const class = tracer->class;
+        struct tracer_class unsliced = *class;
+        unsliced.range = NULL;
+        tracer->class = &unsliced;
+        layout->spec.operations.trace(words, tracer);
+        tracer->class = class;
     }
 }
 
@@ -105,7 +114,7 @@ void trace_beyond_bits(neap_tracer *tracer, neap_object *object, const struct pl
             neap_trace_value(tracer, boxed, words + 1);
         }
     }
-    if (plan->traits & PLAN_TRACE) {
+    if (layout->public.spec.operations.trace != NULL) {
         layout->public.spec.operations.trace(object, tracer);
     }
 }

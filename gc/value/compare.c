@@ -9,8 +9,6 @@
  * Objects known to be equal are joined in a union-find forest, which bounds the work on DAGs. */
 #include "gc/value/node.h"
 
-#include <string.h>
-
 struct comparison {
     struct mutator *m;
     bool needs_order;  /* otherwise any difference will do */
@@ -89,6 +87,10 @@ static int compare_by_operations(struct comparison *comparison, const struct nod
 
 /* Addresses would change the order when objects move, so they only break a tie between hashes. */
 static int compare_identities(struct comparison *comparison, const struct node nodes[2]) {
+    if (!nodes[0].is_object) {
+        comparison->status = fail_no_identity(comparison->m, &nodes[0]);
+        return 1;
+    }
     uint32_t hashes[2] = {0, 0};
     for (int side = 0; comparison->needs_order && side < 2; side++) {
         hashes[side] = neap_identity_hash(&comparison->m->public, (void *)nodes[side].words);
@@ -138,14 +140,15 @@ static void skip_identical(struct node nodes[2], size_t *work) {
     enum {
         BLOCK = 64
     };
-    const neap_word *const left = node_run_base(&nodes[0]);
-    const neap_word *const right = node_run_base(&nodes[1]);
+    const char *const left = (const char *)node_run_base(&nodes[0]);
+    const char *const right = (const char *)node_run_base(&nodes[1]);
     const size_t end = size_min(node_run_end(&nodes[0]), node_run_end(&nodes[1]));
     size_t at = nodes[0].at;
-    while (at + BLOCK <= end && memcmp(left + at, right + at, BLOCK * sizeof *left) == 0) {
+    while (at + BLOCK <= end &&
+           memcmp(left + 8 * at, right + 8 * at, BLOCK * sizeof(neap_word)) == 0) {
         at += BLOCK;
     }
-    while (at < end && left[at] == right[at]) {
+    while (at < end && word_at(left, at) == word_at(right, at)) {
         at++;
     }
     *work += (at - nodes[0].at) / 4;
@@ -285,10 +288,11 @@ static int compare_by_depth(struct comparison *comparison, const struct place to
 static neap_status compare(neap_mutator *mutator, const neap_layout *layout, const void *left,
                            const void *right, bool needs_order, int *order) {
     struct comparison comparison = {inner(mutator), needs_order, {0}, NEAP_OK};
-    if (!is_value(layout, left) || right == NULL) {
-        return fail_no_value(comparison.m);
+    struct place top[2];
+    if (place_given(comparison.m, layout, left, &top[0]) != NEAP_OK ||
+        place_given(comparison.m, layout, right, &top[1]) != NEAP_OK) {
+        return NEAP_BAD_ARGUMENT;
     }
-    const struct place top[2] = {place_of(left, layout, 0), place_of(right, layout, 0)};
     bool endless = false;
     int found = compare_by_depth(&comparison, top, &endless);
     if (endless && comparison.status == NEAP_OK) {

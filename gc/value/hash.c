@@ -3,8 +3,6 @@
  * cycle depends on the tree and not on its objects, so equal values take the same way. */
 #include "gc/value/node.h"
 
-#include <string.h>
-
 enum {
     TOP_DEPTH = SHALLOW,
     TOP_STEPS = 1024,
@@ -15,6 +13,7 @@ struct hashing {
     struct map known; /* from an object to its hash */
     bool top_only;
     bool has_cycle;
+    neap_status status;
 };
 
 struct level {
@@ -33,10 +32,9 @@ static uint64_t combine_packed(uint64_t hash, struct packed packed) {
     uint64_t word = 0;
     size_t at = 0;
     for (; at + sizeof word <= bytes; at += sizeof word) {
-        memcpy(&word, packed.bytes + at, sizeof word);
-        hash = combine(hash, word);
+        hash = combine(hash, word_at(packed.bytes + at, 0));
     }
-    for (word = 0; at < bytes; at++) {
+    for (; at < bytes; at++) {
         word = word << 8 | packed.bytes[at];
     }
     return combine(combine(hash, word), bytes);
@@ -55,6 +53,10 @@ ALWAYS_INLINE bool hash_at_once(struct hashing *hashing, const struct head *head
         *hash = combine(*hash, operations->hash != NULL ? operations->hash(node->words) : 0);
         return true;
     }
+    if (has_identity(node) && !node->is_object) {
+        hashing->status = fail_no_identity(hashing->m, node);
+        return true;
+    }
     if (has_identity(node)) {
         *hash = combine(*hash, neap_identity_hash(&hashing->m->public, (void *)node->words));
         return true;
@@ -71,11 +73,11 @@ ALWAYS_INLINE bool next_child(const struct mutator *m, struct level *level, stru
     struct node *const node = &level->node;
     if (rest_is_scalars(node)) {
         const neap_word *const words = node_run_base(node);
-        const neap_repr repr = node_run_layout(node)->spec.element->spec.repr;
+        const neap_repr repr = node_run_layout(node)->spec.element->words[0];
         const uint32_t end = node_run_end(node);
         uint64_t hash = level->hash;
         for (uint32_t at = node->at; at < end; at++) {
-            hash = combine(hash, scalar_key(words[at], repr));
+            hash = combine(hash, scalar_key(word_at(words, at), repr));
         }
         level->hash = hash;
         level->work += end - node->at;
@@ -159,13 +161,14 @@ static neap_status hash_value(struct hashing *hashing, struct place place, uint6
 neap_status neap_value_hash(neap_mutator *mutator, const neap_layout *layout, const void *value,
                             uint64_t *hash) {
     struct hashing hashing = {.m = inner(mutator)};
-    if (!is_value(layout, value)) {
-        return fail_no_value(hashing.m);
+    struct place top;
+    if (place_given(hashing.m, layout, value, &top) != NEAP_OK) {
+        return NEAP_BAD_ARGUMENT;
     }
-    neap_status status = hash_value(&hashing, place_of(value, layout, 0), hash);
+    neap_status status = hash_value(&hashing, top, hash);
     if (hashing.has_cycle) {
         hashing.top_only = true;
-        status = hash_value(&hashing, place_of(value, layout, 0), hash);
+        status = hash_value(&hashing, top, hash);
     }
-    return status;
+    return status != NEAP_OK ? status : hashing.status;
 }

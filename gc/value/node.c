@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 bool stack_grow(neap_heap *heap, struct stack *stack, size_t item_bytes) {
     const size_t bytes = stack->capacity * item_bytes;
@@ -21,8 +20,25 @@ bool stack_grow(neap_heap *heap, struct stack *stack, size_t item_bytes) {
     return true;
 }
 
-neap_status fail_no_value(struct mutator *m) {
-    return fail(m, NEAP_BAD_ARGUMENT, "a walk needs a value's layout, and its words' address");
+neap_status place_given(struct mutator *m, const neap_layout *layout, const void *words,
+                        struct place *place) {
+    if (layout == NULL || words == NULL) {
+        return fail(m, NEAP_BAD_ARGUMENT, "a walk needs a value's layout, and its words' address");
+    }
+    const char *const fault = layout_value_fault(&m->public, layout);
+    if (fault != NULL) {
+        return fail(m, NEAP_BAD_ARGUMENT, "a walk cannot read '%.120s', which %s",
+                    layout->spec.name, fault);
+    }
+    *place = place_of(words, layout, 0);
+    return NEAP_OK;
+}
+
+neap_status fail_no_identity(struct mutator *m, const struct node *node) {
+    return fail(m, NEAP_BAD_LAYOUT,
+                "layout '%.120s' has `trace` but no `equals` or `compare`, so only its objects can "
+                "be compared or hashed, and not an inline value",
+                node->layout->spec.name);
 }
 
 neap_status fail_no_walk(struct mutator *m) {
@@ -49,8 +65,11 @@ neap_status check_choice(struct mutator *m, const struct node *node) {
 
 bool is_static_object(struct mutator *m, uintptr_t address) {
     LOCKED(m);
-    return address == (uintptr_t)&m->first_fiber ||
-           map_find(&m->heap->roots.statics, address) != NULL;
+    bool found = map_find(&m->heap->roots.statics, address) != NULL;
+    EACH_MUTATOR(each, m->heap) {
+        found |= address == (uintptr_t)&each->first_fiber;
+    }
+    return found;
 }
 
 struct packed node_packed(const struct node *node) {
@@ -62,17 +81,18 @@ struct packed node_packed(const struct node *node) {
         const neap_buffer *const buffer = (const neap_buffer *)node->words;
         return (struct packed){buffer->storage, buffer->length, layout->stride_bytes};
     }
-    const size_t offset =
-        layout->descriptor != NULL ? layout->descriptor->tail_offset : 8 * layout->fixed_words;
-    return (struct packed){(const uint8_t *)node->words + offset, neap_object_len(node->words),
-                           layout->stride_bytes};
+    return (struct packed){(const uint8_t *)node->words + layout_inner(layout)->tail_offset,
+                           neap_object_len(node->words), layout->stride_bytes};
 }
 
 int64_t packed_at(struct packed packed, size_t index) {
-    const void *const element = packed.bytes + index * packed.stride;
-    return packed.stride == 1   ? *(const uint8_t *)element
-           : packed.stride == 2 ? *(const uint16_t *)element
-                                : *(const int32_t *)element;
+    union {
+        uint8_t byte;
+        uint16_t half;
+        int32_t whole;
+    } element = {.whole = 0};
+    memcpy(&element, packed.bytes + index * packed.stride, packed.stride);
+    return packed.stride == 1 ? element.byte : packed.stride == 2 ? element.half : element.whole;
 }
 
 const neap_field *find_field(struct node *node) {

@@ -7,11 +7,14 @@
 
 #include "gc/heap/heap.h"
 
-/* Where a value lies: one of `layout` or, if that is null, of `repr`. */
+#include <string.h>
+
+/* Where a value lies: an inline one of `layout` or, if that is null, one of `repr`. */
 struct place {
     const neap_word *words;
     const neap_layout *layout;
     neap_repr repr;
+    uint32_t tail_bytes; /* at the end of a scalar's word, which belong to the tail instead */
 };
 
 /* The words of an inline value or of an object, and how far a walk has gone through them. */
@@ -19,7 +22,7 @@ struct node {
     const neap_layout *layout;
     const neap_word *words;
     uint32_t at;    /* the next word */
-    uint32_t field; /* the next field, if they are in the order of their words */
+    uint32_t field; /* the next field, if they are in the order of their words; or 1 after a key */
     bool is_object;
     bool is_buffer;
 };
@@ -80,10 +83,14 @@ static inline void stack_free(neap_heap *heap, const struct stack *stack, size_t
     }
 }
 
-neap_status fail_no_value(struct mutator *m);
+/* Finds the place of the value that a client gave, or fails with NEAP_BAD_ARGUMENT. */
+neap_status place_given(struct mutator *m, const neap_layout *layout, const void *words,
+                        struct place *place);
 neap_status fail_no_walk(struct mutator *m);
 /* Fails if the node is an enum or a box that names no case or layout. */
 neap_status check_choice(struct mutator *m, const struct node *node);
+/* Fails for an inline value that only a trace function knows all of. */
+neap_status fail_no_identity(struct mutator *m, const struct node *node);
 bool is_static_object(struct mutator *m, uintptr_t address);
 struct packed node_packed(const struct node *node);
 /* Elements of 4 bytes are signed, as a pin reads them, and the smaller ones are not. */
@@ -92,8 +99,11 @@ int64_t packed_at(struct packed packed, size_t index);
 const neap_field *find_field(struct node *node);
 uint64_t float_key(neap_word bits, bool nans_are_equal);
 
-ALWAYS_INLINE bool is_value(const neap_layout *layout, const void *words) {
-    return layout != NULL && layout->spec.shape != NEAP_SHAPE_FREE && words != NULL;
+/* The scalars of a C struct's tail may lie across word boundaries. */
+ALWAYS_INLINE uint64_t word_at(const void *words, size_t index) {
+    uint64_t word;
+    memcpy(&word, (const char *)words + index * sizeof word, sizeof word);
+    return word;
 }
 
 /* Equal for equal scalars of one representation, and ordered as they are. A NaN-boxed word's NaNs
@@ -125,21 +135,19 @@ ALWAYS_INLINE bool has_own_equality(const neap_layout *layout) {
     return layout->spec.operations.equals != NULL || layout->spec.operations.compare != NULL;
 }
 
-/* Whether an object is equal only to itself, since its layout does not say all that it holds. */
+/* Whether a value is equal only to itself, since its layout does not say all that it holds. */
 ALWAYS_INLINE bool has_identity(const struct node *node) {
-    return node->is_object && node->layout->spec.operations.trace != NULL;
+    return node->layout->spec.operations.trace != NULL;
 }
 
 /* Reads the head of a value and, unless that is a scalar, starts `node` on it. */
 ALWAYS_INLINE neap_status head_at(struct mutator *m, struct place place, struct head *head,
                                   struct node *node) {
-    const neap_layout *const layout = place.layout;
     *head = (struct head){.kind = HEAD_NODE};
-    if (layout != NULL && !neap_layout_is_one_address(layout) &&
-        layout->id != NEAP_BUILTIN_PAIRED) {
-        *node = (struct node){.layout = layout, .words = place.words};
+    if (place.layout != NULL) {
+        *node = (struct node){.layout = place.layout, .words = place.words};
     } else {
-        const neap_repr repr = layout != NULL ? layout->words[0] : place.repr;
+        const neap_repr repr = place.repr;
         const uintptr_t target =
             neap_repr_may_be_ref(repr) ? slot_target(&m->heap->layouts, place.words, repr) : 0;
         head->tag = repr == NEAP_REPR_PAIRED ? place.words[1] : 0;
@@ -147,7 +155,9 @@ ALWAYS_INLINE neap_status head_at(struct mutator *m, struct place place, struct 
                             !is_static_object(m, target))) {
             head->kind = HEAD_SCALAR;
             head->repr = repr;
-            head->bits = place.words[0];
+            head->bits = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+                             ? word_at(place.words, 0) & UINT64_MAX >> 8 * place.tail_bytes
+                             : word_at(place.words, 0) >> 8 * place.tail_bytes;
             return NEAP_OK;
         }
         head->tag |= place.words[0] - target;
@@ -168,38 +178,48 @@ ALWAYS_INLINE const neap_layout *node_run_layout(const struct node *node) {
     return node->is_buffer ? ((const neap_buffer *)node->words)->layout : node->layout;
 }
 
-/* A Word with no operations is its one word, and needs no node of its own. */
+/* An address, or a Word with no operations, needs no node of its own. */
 ALWAYS_INLINE struct place place_of(const neap_word *words, const neap_layout *layout,
                                     neap_repr repr) {
-    if (layout != NULL && layout->spec.shape == NEAP_SHAPE_WORD && !has_own_equality(layout) &&
-        layout->spec.operations.format == NULL && !(layout->spec.flags & NEAP_LAYOUT_OPAQUE)) {
-        return (struct place){words, NULL, layout->spec.repr};
+    if (layout != NULL && layout_inner(layout)->is_bare) {
+        return (struct place){words, NULL, layout->words[0], 0};
     }
-    return (struct place){words, layout, repr};
+    return (struct place){words, layout, repr, 0};
 }
 
 ALWAYS_INLINE uint32_t place_width(struct place place) {
     return place.layout != NULL ? place.layout->width : (uint32_t)neap_repr_stride(place.repr);
 }
 
+/* How many words start before the elements do. */
+ALWAYS_INLINE uint32_t leading_words(const neap_layout *layout) {
+    return (layout_inner(layout)->tail_offset + 7) / 8;
+}
+
+/* How many bytes of the last of those the elements take. */
+ALWAYS_INLINE uint32_t shared_bytes(const neap_layout *layout) {
+    return -layout_inner(layout)->tail_offset % 8;
+}
+
 /* Where the words that `at` counts start and end, for a node with elements. */
 ALWAYS_INLINE const neap_word *node_run_base(const struct node *node) {
-    return node->is_buffer ? ((const neap_buffer *)node->words)->storage : node->words;
+    return node->is_buffer ? ((const neap_buffer *)node->words)->storage
+                           : (const void *)((const char *)node->words - shared_bytes(node->layout));
 }
 
 ALWAYS_INLINE uint32_t node_run_end(const struct node *node) {
     const neap_layout *const layout = node_run_layout(node);
     const uint32_t length =
         node->is_buffer ? ((const neap_buffer *)node->words)->length : neap_object_len(node->words);
-    return layout->fixed_words + layout->stride_bytes / 8 * length;
+    return leading_words(layout) + layout->stride_bytes / 8 * length;
 }
 
 /* Whether all that is left of a node is a run of single words that are never references. */
 ALWAYS_INLINE bool rest_is_scalars(const struct node *node) {
     const neap_layout *const layout = node_run_layout(node);
     const neap_layout *const element = layout->spec.element;
-    return element != NULL && layout->stride_bytes == 8 && node->at >= layout->fixed_words &&
-           place_of(NULL, element, 0).layout == NULL && !neap_repr_may_be_ref(element->spec.repr);
+    return element != NULL && layout->stride_bytes == 8 && node->at >= leading_words(layout) &&
+           layout_inner(element)->is_bare && !neap_repr_may_be_ref(element->words[0]);
 }
 
 /* Takes the node's next child, with the field that names it or null. Returns false at the end. */
@@ -217,15 +237,17 @@ ALWAYS_INLINE bool node_next(const struct mutator *m, struct node *node, struct 
     } else if (spec->shape == NEAP_SHAPE_BOXED) {
         *child = place_of(node->words + 1, neap_layout_at(&m->public, (uint32_t)node->words[0]), 0);
         return node->at++ == 0;
-    } else if (node->at < layout->fixed_words) {
+    } else if (node->at < leading_words(layout)) {
         *named = spec->field_count != 0 ? find_field(node) : NULL;
-        *child = (struct place){node->words + node->at, NULL, spec->words[node->at]};
+        *child = (struct place){node->words + node->at, NULL, spec->words[node->at],
+                                node->at + 1 == leading_words(layout) ? shared_bytes(layout) : 0};
     } else {
-        if (spec->element == NULL || node->at == node_run_end(node)) {
+        /* Either half of an entry may have no width, so `at` cannot say which is next. */
+        const bool is_second = spec->value != NULL && node->field != 0;
+        if (spec->element == NULL || (!is_second && node->at == node_run_end(node))) {
             return false;
         }
-        const bool is_second =
-            spec->value != NULL && node->at % (layout->stride_bytes / 8) >= spec->element->width;
+        node->field = !is_second;
         *child =
             place_of(node_run_base(node) + node->at, is_second ? spec->value : spec->element, 0);
     }

@@ -179,7 +179,8 @@ static void open_run(struct renderer *renderer, struct level *level) {
 
 static void put_separator(struct renderer *renderer, struct level *level, const neap_field *named) {
     const neap_layout *const layout = node_run_layout(&level->node);
-    if (!level->in_run && layout->spec.element != NULL && level->node.at > layout->fixed_words) {
+    if (!level->in_run && layout->spec.element != NULL &&
+        (layout->spec.value != NULL || level->node.at > leading_words(layout))) {
         open_run(renderer, level);
     }
     if (level->children++ == 0) {
@@ -272,15 +273,16 @@ static neap_status render(struct renderer *renderer, struct place place) {
 neap_status neap_value_render(neap_mutator *mutator, const neap_layout *layout, const void *value,
                               char *text, size_t capacity, size_t *length) {
     struct renderer renderer = {.m = inner(mutator), .text = text};
-    if (!is_value(layout, value)) {
-        return fail_no_value(renderer.m);
+    struct place top;
+    neap_status status = place_given(renderer.m, layout, value, &top);
+    if (status == NEAP_OK) {
+        status = render(&renderer, top);
     }
-    neap_status status = render(&renderer, place_of(value, layout, 0));
     if (status == NEAP_OK) {
         renderer.writes = true;
         renderer.capacity = capacity;
         renderer.length = 0;
-        status = render(&renderer, place_of(value, layout, 0));
+        status = render(&renderer, top);
     }
     map_free(renderer.m->heap, &renderer.seen);
     const size_t written = status == NEAP_OK ? renderer.length : 0;

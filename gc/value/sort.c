@@ -13,7 +13,7 @@ struct sorting {
 /* The object's layout, or null with NEAP_BAD_ARGUMENT if it has no keys. */
 static const neap_layout *keyed_layout(neap_mutator *mutator, const neap_object *object) {
     const neap_layout *const layout = object != NULL ? neap_object_layout(mutator, object) : NULL;
-    if (layout == NULL || layout->spec.element == NULL || layout->fixed_words != 0) {
+    if (layout == NULL || layout->spec.element == NULL || layout->spec.shape == NEAP_SHAPE_RECORD) {
         fail(inner(mutator), NEAP_BAD_ARGUMENT, "'%.120s' is not Members, Entries or Elements",
              layout != NULL ? layout->spec.name : "null");
         return NULL;

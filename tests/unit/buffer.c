@@ -32,6 +32,61 @@ TestEachStep(buffer, bytes_may_be_appended_from_the_buffer_itself) {
     expect_eq(memcmp(text, "abca\0\0", 6), 0);
 }
 
+TestEachStep(buffer, fitted_storage_is_never_written_again) {
+    for (size_t cut = 0; cut <= 5; cut++) {
+        neap_buffer *buffer = neap_buffer_new(mutator, builtin(mutator, NEAP_BUILTIN_STR), 32);
+        const char *kept = NULL;
+        NEAP_ROOTS(mutator, &buffer, &kept);
+        /* With 27 more, the buffer is full before it is fitted. */
+        expect_ok(neap_buffer_append(mutator, buffer, "hello", 5));
+        expect_ok(neap_buffer_append(mutator, buffer, NULL, cut % 2 * 27));
+        expect_ok(neap_buffer_fit(mutator, buffer));
+        kept = buffer->storage;
+        neap_buffer_truncate(mutator, buffer, cut);
+        if (cut == 2) {
+            expect_ok(neap_buffer_fit(mutator, buffer));
+            expect_eq(neap_object_len(buffer->storage), 2);
+        }
+        expect_ok(neap_buffer_append(mutator, buffer, NULL, 1));
+        expect_ok(neap_buffer_push_byte(mutator, buffer, '!'));
+        shake(mutator);
+        expect_eq(memcmp(kept, "hello", 5), 0);
+        expect_eq(memcmp(buffer->storage, "hello", cut), 0);
+        expect_eq(memcmp(neap_buffer_at(buffer, cut), "\0!", 2), 0);
+        const uint32_t capacity = buffer->capacity;
+        neap_buffer_truncate(mutator, buffer, 0);
+        expect_eq(buffer->capacity, capacity);
+    }
+}
+
+TestEachStep(buffer, an_emptied_buffer_lets_go_of_fitted_storage) {
+    neap_buffer *buffer = new_buffer(mutator, builtin(mutator, NEAP_BUILTIN_REFS));
+    NEAP_ROOTS(mutator, &buffer);
+    const struct cell *const list = new_list(mutator, 3);
+    expect_ok(neap_buffer_append(mutator, buffer, &list, 1));
+    expect_ok(neap_buffer_fit(mutator, buffer));
+    neap_buffer_truncate(mutator, buffer, 0);
+    expect_eq(survivors(mutator, cell_layout(mutator)), 0);
+}
+
+TestFrames(buffer, a_wrong_representation_is_refused_with_room_or_without) {
+    for (neap_repr held = NEAP_REPR_BITS; held < NEAP_REPR_PAIRED; held++) {
+        neap_layout_spec spec = neap_layout_object("test.Words", NEAP_SHAPE_ELEMENTS);
+        spec.element = registered(mutator, neap_layout_word("test.Word", held));
+        const neap_layout *const layout = registered(mutator, spec);
+        for (neap_repr given = NEAP_REPR_BITS; given <= NEAP_REPR_PAIRED; given++) {
+            const bool fits = given == held || (given < NEAP_REPR_REF && held < NEAP_REPR_REF);
+            for (size_t room = 0; room < 2; room++) {
+                neap_buffer *const buffer = neap_buffer_new(mutator, layout, room);
+                expect_eq(neap_buffer_push_word(mutator, buffer, 0, given),
+                          fits ? NEAP_OK : NEAP_BAD_ARGUMENT);
+                expect_eq(buffer->length, fits);
+            }
+        }
+    }
+    expect_error(mutator, NEAP_BAD_ARGUMENT, "'test.Words' have another representation");
+}
+
 TestEachStep(buffer, callees_fill_a_buffer_that_moves, .young_budget = 256 * KIB) {
     enter(mutator);
     neap_buffer *buffer = new_buffer(mutator, builtin(mutator, NEAP_BUILTIN_REFS));

@@ -293,8 +293,159 @@ TestAtStep(layout, parts_must_suit_the_shape, 1) {
     expect_error(mutator, NEAP_BAD_LAYOUT, "name");
 }
 
+static void expect_no_locals(neap_mutator *mutator, const neap_layout *layout, const char *why) {
+    expect_eq(neap_function_register(mutator, &(neap_function_spec){.locals = layout}), NULL);
+    expect_error(mutator, NEAP_BAD_ARGUMENT, why);
+}
+
+/* Each place in which a value may lie, at an odd word. */
+static void expect_refused_everywhere(neap_mutator *mutator, const neap_layout *part,
+                                      const char *why) {
+    const neap_field fields[] = {{"part", 8, NEAP_REPR_BITS, part}, NEAP_END_FIELDS};
+    const neap_case cases[] = {{"Some", fields, 1}};
+    const neap_layout *const integer = builtin(mutator, NEAP_BUILTIN_INT);
+    const neap_layout_spec holders[] = {
+        with_fields(NEAP_SHAPE_STRUCT, fields, 1),
+        with_fields(NEAP_SHAPE_RECORD, fields, 1),
+        with_cases(cases, 1),
+        with_element(NEAP_SHAPE_ELEMENTS, part),
+        with_element(NEAP_SHAPE_MEMBERS, part),
+        {.name = "m.Row", .shape = NEAP_SHAPE_RECORD, .word_count = 1, .element = part},
+        {.name = "m.Keys",
+         .shape = NEAP_SHAPE_ENTRIES,
+         .element = part,
+         .value = builtin(mutator, NEAP_BUILTIN_PAIRED)},
+        {.name = "m.Values", .shape = NEAP_SHAPE_ENTRIES, .element = integer, .value = part},
+    };
+    for (size_t i = 0; i < COUNT_OF(holders); i++) {
+        expect_refused(holders[i], why);
+        expect_error(mutator, NEAP_BAD_LAYOUT, neap_layout_name(part));
+    }
+    const neap_descriptor described[] = {
+        {.name = "Fields", .size = 32, .fields = fields},
+        {.name = "Tail", .tail_stride = 32, .tail_fields = fields},
+    };
+    for (size_t i = 0; i < COUNT_OF(described); i++) {
+        expect_eq(neap_descriptor_layout(mutator, &described[i]), NULL);
+        expect_error(mutator, NEAP_BAD_LAYOUT, why);
+    }
+    expect_eq(neap_alloc_box(mutator, part, (neap_word[2]){0}), NULL);
+    expect_error(mutator, NEAP_BAD_ARGUMENT, why);
+    expect_no_locals(mutator, part, why);
+}
+
+/* Its first word points to the slots, and its second counts them. The first slot is weak. */
+static void trace_outside(neap_object *object, neap_tracer *tracer) {
+    static const neap_weakness weakness = {.repr = NEAP_REPR_REF};
+    neap_word *const slots = *(neap_word **)object;
+    const neap_range range = neap_trace_range(tracer, ((neap_word *)object)[1]);
+    for (size_t i = range.first; i < range.end; i++) {
+        if (i == 0) {
+            neap_trace_weak(tracer, slots, &weakness);
+        } else {
+            neap_trace_ref(tracer, slots + i);
+        }
+    }
+}
+
+static void drop_nothing(neap_object *object) {
+    (void)object;
+}
+
+static size_t own_nothing(const neap_object *object) {
+    return object == NULL;
+}
+
+TestAtStep(layout, a_value_that_the_collector_must_call_is_never_inline, 1) {
+    const neap_operations choices[] = {
+        {.trace = trace_outside}, {.drop = drop_nothing}, {.owned_bytes = own_nothing}};
+    const neap_case only = {"Only", NULL, 0};
+    neap_layout_spec specs[] = {
+        neap_layout_word("m.Count", NEAP_REPR_INT), neap_layout_word("m.Link", NEAP_REPR_REF),
+        neap_layout_inline("m.Vec", NEAP_SHAPE_STRUCT, NULL, 2), with_cases(&only, 1)};
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        for (size_t j = 0; j < COUNT_OF(specs); j++) {
+            specs[j].operations = choices[i];
+            expect_refused_everywhere(mutator, registered(mutator, specs[j]), "trace, drop or");
+        }
+        const neap_layout *const record = layout_with(mutator, 2, choices[i]);
+        expect_heap_family(registered(mutator, with_element(NEAP_SHAPE_ELEMENTS, record)), true);
+        expect(neap_alloc_box(mutator, record, &(neap_word){0}) != NULL);
+        expect_no_locals(mutator, record, "trace, drop or");
+    }
+    expect_no_locals(mutator, builtin(mutator, NEAP_BUILTIN_BOX), "'Box'");
+    expect_no_locals(mutator, builtin(mutator, NEAP_BUILTIN_FREE), "'Free'");
+}
+
+static const neap_layout *flagged(neap_mutator *mutator, uint32_t words, uint32_t flags) {
+    neap_layout_spec spec = neap_layout_inline("m.Flagged", NEAP_SHAPE_STRUCT, NULL, words);
+    spec.flags = flags;
+    return registered(mutator, spec);
+}
+
+TestMoving(layout, a_holder_takes_on_alignment_and_stability) {
+    const neap_layout *const part =
+        flagged(mutator, 2, NEAP_LAYOUT_ALIGN16 | NEAP_LAYOUT_BORN_STABLE);
+    const neap_field field = {"part", 16, NEAP_REPR_BITS, part};
+    const neap_layout *const outer = registered(mutator, with_fields(NEAP_SHAPE_STRUCT, &field, 1));
+    const neap_layout *const run = registered(mutator, with_element(NEAP_SHAPE_ELEMENTS, outer));
+    for (int i = 0; i < 4; i++) {
+        const neap_object *const object = new_object(mutator, run, 1);
+        expect_eq((uintptr_t)object % 16, 0);
+        expect(!neap_object_is_young(mutator, object));
+    }
+    expect_eq(registered(mutator, with_element(NEAP_SHAPE_ELEMENTS, run))->spec.flags, 0);
+    expect_refused_everywhere(mutator, flagged(mutator, 1, NEAP_LAYOUT_ALIGN16), "16-byte");
+    const neap_layout *const stable = flagged(mutator, 1, NEAP_LAYOUT_BORN_STABLE);
+    expect(!neap_object_is_young(mutator, neap_alloc_box(mutator, stable, &(neap_word){0})));
+    expect_no_locals(mutator, stable, "born stable");
+}
+
+enum {
+    OUTSIDE_SLOTS = 2000
+};
+
+static const neap_layout *outside_layout;
+
+static void trace_two_values(neap_object *object, neap_tracer *tracer) {
+    neap_trace_value(tracer, outside_layout, object);
+    neap_trace_value(tracer, outside_layout, (neap_word *)object + 2);
+}
+
+/* Neither of these places can refuse a layout. */
+TestEachStep(layout, a_box_built_by_hand_and_a_reported_value_are_traced) {
+    static struct cell *slots[3][OUTSIDE_SLOTS];
+    neap_layout_spec spec = neap_layout_inline("m.Vec", NEAP_SHAPE_STRUCT, NULL, 2);
+    spec.operations.trace = trace_outside;
+    outside_layout = registered(mutator, spec);
+    const neap_word boxed[] = {outside_layout->id, (neap_word)slots[0], OUTSIDE_SLOTS};
+    const neap_word both[] = {(neap_word)slots[1], 600, (neap_word)slots[2], OUTSIDE_SLOTS};
+    neap_object *box = neap_alloc_copy(mutator, builtin(mutator, NEAP_BUILTIN_BOX), 2, boxed);
+    neap_object *holder = NULL;
+    NEAP_ROOTS(mutator, &box, &holder);
+    holder = neap_alloc_copy(
+        mutator, layout_with(mutator, 4, (neap_operations){.trace = trace_two_values}), 0, both);
+    const size_t lasts[] = {OUTSIDE_SLOTS - 1, 599, OUTSIDE_SLOTS - 1};
+    for (size_t i = 0; i < 3; i++) {
+        NEAP_STORE(mutator, slots[i][0], new_stable_cell(mutator, 0));
+        NEAP_STORE(mutator, slots[i][lasts[i]], new_list(mutator, 3));
+    }
+    shake(mutator);
+    expect_eq(survivors(mutator, cell_layout(mutator)), 9);
+    for (size_t i = 0; i < 3; i++) {
+        expect_eq(slots[i][0], NULL);
+        expect_list(slots[i][lasts[i]], 3);
+    }
+}
+
 TestAtStep(layout, another_heaps_layout_is_refused, 1) {
     neap_mutator *const stranger = open_heap((neap_options){0});
-    expect_refused(with_element(NEAP_SHAPE_ELEMENTS, pair_layout(stranger)), "");
+    const neap_layout *const strangers[] = {pair_layout(stranger),
+                                            builtin(stranger, NEAP_BUILTIN_STR)};
+    for (size_t i = 0; i < COUNT_OF(strangers); i++) {
+        expect_refused_everywhere(mutator, strangers[i], "belongs to another heap");
+        expect_eq(neap_value_hash(mutator, strangers[i], (neap_word[2]){0}, &(uint64_t){0}),
+                  NEAP_BAD_ARGUMENT);
+    }
     close_heap(stranger);
 }

@@ -194,6 +194,13 @@ TestEachStep(payload, alignment_survives_every_move) {
 TestAtStep(payload, a_bad_descriptor_is_refused_by_name, 1) {
     static const neap_field outside[] = {{"outside", 8, NEAP_REPR_REF, NULL}, NEAP_END_FIELDS};
     static const neap_descriptor descriptors[] = {
+        {.name = "Overlapped", .size = 16, .fields = outside, .tail_offset = 12, .tail_stride = 1},
+        {.name = "Strideless", .size = 8, .tail_offset = 8, .tail_fields = outside},
+        {.name = "Oversized", .size = 16, .builtin = NEAP_BUILTIN_INT},
+        {.name = "Flagged",
+         .size = 8,
+         .flags = NEAP_LAYOUT_BORN_STABLE,
+         .builtin = NEAP_BUILTIN_INT},
         {.name = "Short", .size = 8, .align = 8, .fields = outside},
         {.name = "Overaligned", .size = 64, .align = 64},
         {.name = "Narrow",

@@ -189,6 +189,78 @@ TestFrames(value, a_record_shows_its_fields_its_other_words_and_its_tail) {
                                 sizeof text, &length));
     cr_assert_str_eq(text, "struct ");
     expect_eq(length, 41);
+    expect_eq(neap_value_render(mutator, NULL, text, text, 8, &length), NEAP_BAD_ARGUMENT);
+    expect(text[0] == '\0' && length == 0);
+}
+
+struct name {
+    uint32_t kind;
+    char text[];
+};
+NEAP_TYPE_WITH_TAIL(name_type, struct name, text, NEAP_REPR_BITS);
+
+/* Whole words that lie across word boundaries. */
+struct __attribute__((packed)) skewed {
+    uint32_t kind;
+    int64_t items[];
+};
+NEAP_TYPE_WITH_TAIL(skewed_type, struct skewed, items, NEAP_REPR_INT);
+
+/* The tail starts a whole word before the struct ends. */
+struct early {
+    _Alignas(16) uint32_t kind;
+    int64_t items[];
+};
+NEAP_TYPE_WITH_TAIL(early_type, struct early, items, NEAP_REPR_INT);
+
+TestFrames(value, a_tail_that_starts_inside_the_struct_is_read_once_and_in_order) {
+    const neap_descriptor *const types[] = {name_type.descriptor, skewed_type.descriptor,
+                                            early_type.descriptor};
+    const char *const texts[] = {"struct name(1)[1, 2]", "struct skewed(1)[1, 2]",
+                                 "struct early(1)[1, 2]"};
+    static const struct {
+        uint32_t kind;
+        uint32_t len;
+        int64_t items[2];
+    } rising[] = {{1, 0, {0}},    {1, 1, {0}}, {1, 2, {0, 9}}, {1, 2, {1, 2}},
+                  {1, 2, {2, 1}}, {2, 0, {0}}, {2, 1, {1}}};
+    for (size_t type = 0; type < COUNT_OF(types); type++) {
+        const neap_descriptor *const descriptor = types[type];
+        char **const objects = (char **)new_array(mutator, COUNT_OF(rising));
+        for (size_t i = 0; i < COUNT_OF(rising); i++) {
+            char *const object = neap_payload_alloc(mutator, descriptor, rising[i].len);
+            memcpy(object, &rising[i].kind, sizeof rising[i].kind);
+            for (size_t at = 0; at < rising[i].len; at++) {
+                memcpy(object + descriptor->tail_offset + at * descriptor->tail_stride,
+                       &rising[i].items[at], descriptor->tail_stride);
+            }
+            objects[COUNT_OF(rising) - 1 - i] = object;
+        }
+        expect_ok(neap_value_sort(mutator, objects));
+        expect_object_text(mutator, objects[3], texts[type]);
+        for (uint32_t i = 0; i < COUNT_OF(rising); i++) {
+            uint32_t index = 0;
+            expect_eq(neap_object_len(objects[i]), rising[i].len);
+            expect_ok(neap_value_search(mutator, objects, &objects[i], &index, &(bool){false}));
+            expect_eq(index, i);
+        }
+        for (size_t i = 0; i + 1 < COUNT_OF(rising); i++) {
+            expect_eq(object_order(mutator, objects[i], objects[i + 1]), -1);
+            expect(object_hash(mutator, objects[i]) != object_hash(mutator, objects[i + 1]));
+        }
+    }
+}
+
+TestFrames(value, either_half_of_an_entry_may_have_no_width) {
+    const neap_layout *const unit = struct_of(mutator, "Unit", 0, NULL, 0);
+    const neap_layout *const keys = run_of(mutator, NEAP_SHAPE_ENTRIES, NEAP_BUILTIN_INT, unit);
+    neap_layout_spec values = keys->spec;
+    values.value = values.element;
+    values.element = unit;
+    const int64_t numbers[] = {1, 2};
+    expect_object_text(mutator, neap_alloc_copy(mutator, keys, 2, numbers), "{1: Unit, 2: Unit}");
+    expect_object_text(mutator, neap_alloc_copy(mutator, registered(mutator, values), 2, numbers),
+                       "{Unit: 1, Unit: 2}");
 }
 
 TestEachStep(value, sorted_entries_are_equal_whatever_order_they_came_in) {
@@ -225,6 +297,8 @@ TestEachStep(value, sorted_entries_are_equal_whatever_order_they_came_in) {
     expect_ok(neap_value_sort(mutator, set));
     expect_object_text(mutator, set, "{-7, 0, 2}");
     expect_eq(neap_value_sort(mutator, str(mutator, "ba")), NEAP_BAD_ARGUMENT);
+    const neap_layout *const record = run_of(mutator, NEAP_SHAPE_RECORD, NEAP_BUILTIN_INT, NULL);
+    expect_eq(neap_value_sort(mutator, new_object(mutator, record, 2)), NEAP_BAD_ARGUMENT);
 }
 
 TestFrames(value, tagged_words_are_followed_only_when_they_are_references) {
@@ -296,6 +370,81 @@ TestFrames(value, operations_take_the_place_of_the_words) {
     expect_object_text(mutator,
                        neap_alloc_copy(mutator, builtin(mutator, NEAP_BUILTIN_REFS), 3, numbers[0]),
                        "[..3, ..3, ..5]");
+}
+
+/* Every address of a cell ends in the same three bits, and so these make all cells alike. */
+static uint64_t low_bits(const neap_object *object) {
+    return *(const uint64_t *)object % 8;
+}
+
+static bool same_low_bits(const neap_object *left, const neap_object *right) {
+    return low_bits(left) == low_bits(right);
+}
+
+static int compare_low_bits(const neap_object *left, const neap_object *right) {
+    return (int)low_bits(left) - (int)low_bits(right);
+}
+
+static size_t format_low_bits(const neap_object *object, char *text, size_t capacity) {
+    return (size_t)snprintf(text, capacity, "..%d", (int)low_bits(object));
+}
+
+TestFrames(value, each_operation_of_a_word_is_run_whatever_it_holds) {
+    const neap_object *const cells[] = {new_cell(mutator, NULL, 2), new_cell(mutator, NULL, 1)};
+    const neap_operations choices[] = {{.equals = same_low_bits},
+                                       {.compare = compare_low_bits},
+                                       {.hash = low_bits},
+                                       {.format = format_low_bits},
+                                       {0}};
+    for (size_t each = 0; each < NEAP_REPR_PAIRED * COUNT_OF(choices); each++) {
+        neap_layout_spec spec = neap_layout_word("m.Hidden", each / COUNT_OF(choices));
+        const neap_operations chosen = choices[each % COUNT_OF(choices)];
+        const bool is_opaque = each % COUNT_OF(choices) == COUNT_OF(choices) - 1;
+        spec.operations = chosen;
+        spec.flags = is_opaque ? NEAP_LAYOUT_OPAQUE : 0;
+        neap_layout_spec run = neap_layout_object("m.Run", NEAP_SHAPE_ELEMENTS);
+        run.element = registered(mutator, spec);
+        const neap_layout *const layout = registered(mutator, run);
+        neap_object *const both = neap_alloc_copy(mutator, layout, 2, cells);
+        const neap_object *const swapped =
+            neap_alloc_copy(mutator, layout, 2, (const neap_object *[]){cells[1], NULL});
+        if (chosen.hash != NULL) {
+            expect_eq(object_hash(mutator, both), object_hash(mutator, swapped));
+        } else if (chosen.format != NULL || is_opaque) {
+            expect_object_text(mutator, both, is_opaque ? "[Hidden, Hidden]" : "[..0, ..0]");
+        } else {
+            expect_eq(order_of(mutator, run.element, cells, cells + 1), 0);
+            expect_eq(object_order(mutator, both, swapped), 0);
+            expect_ok(neap_value_sort(mutator, both));
+            expect_eq(memcmp(both, cells, sizeof cells), 0);
+        }
+    }
+}
+
+static void trace_first_word(neap_object *object, neap_tracer *tracer) {
+    neap_trace_ref(tracer, object);
+}
+
+TestFrames(value, an_inline_value_with_a_trace_function_has_no_identity) {
+    neap_layout_spec spec = neap_layout_inline("m.Vec", NEAP_SHAPE_STRUCT, NULL, 1);
+    spec.operations.trace = trace_first_word;
+    const neap_layout *const layout = registered(mutator, spec);
+    const struct cell *const cell = new_cell(mutator, NULL, 0);
+    expect_eq(neap_value_hash(mutator, layout, &cell, &(uint64_t){0}), NEAP_BAD_LAYOUT);
+    expect_eq(neap_value_compare(mutator, layout, &cell, &cell, &(int){0}), NEAP_BAD_LAYOUT);
+    expect_error(mutator, NEAP_BAD_LAYOUT, "'m.Vec' has `trace`");
+    expect_text(mutator, layout, &cell, "Vec");
+}
+
+TestFrames(value, every_mutator_hashes_a_first_fiber_alike, .max_mutators = 2) {
+    const neap_fiber *const fiber = neap_fiber_current(mutator);
+    const uint64_t hash = object_hash(mutator, fiber);
+    neap_mutator_step_out(mutator);
+    neap_mutator *const other = neap_mutator_attach(neap_mutator_heap(mutator), "other", NULL);
+    expect(other != NULL);
+    expect_eq(object_hash(other, fiber), hash);
+    neap_mutator_detach(other);
+    neap_mutator_step_in(mutator);
 }
 
 TestMoving(value, an_object_with_a_trace_function_is_equal_only_to_itself) {

@@ -1,7 +1,8 @@
 /* Operations on growable buffers.
  *
  * The storage is an ordinary node, so any operation may load it and store to its elements. Its
- * cells are fixed from the length on. When to grow, and by how much, is the library's choice. */
+ * cells are fixed from the length on. When to grow, and by how much, is the library's choice.
+ * Fitted storage is kept elsewhere too, and the model leaves it as it was. */
 #include <string.h>
 
 #include "places.h"
@@ -27,24 +28,41 @@ static void fix_from(node *storage, uint32_t length) {
     }
 }
 
-/* Follows a call that succeeded, and may have replaced the storage. Returns the storage. */
+void node_put_bytes(node *object, size_t offset, uint8_t byte, size_t count) {
+    for (size_t at = offset; at < offset + count; at++) {
+        ((uint8_t *)&object->cells[at / 8].bits)[at % 8] = byte;
+    }
+}
+
+/* Gives the buffer new storage that holds its elements. */
+static void replace_storage(node *buffer, uint32_t capacity) {
+    const family *const kind = buffer->element_family;
+    const node *const old = buffer->cells[CELL_STORAGE].object;
+    node *const storage = object_new(kind, capacity);
+    storage->is_storage = true;
+    if (old != NULL) {
+        const size_t bytes = (size_t)buffer->len * kind->stride_bytes;
+        memcpy(storage->cells, old->cells, family_words(kind, buffer->len) * sizeof(cell));
+        node_put_bytes(storage, bytes, 0, -bytes % 8);
+    }
+    buffer->cells[CELL_STORAGE].object = storage;
+}
+
+static void set_sizes(node *buffer, uint32_t length, uint32_t capacity) {
+    buffer->len = length;
+    buffer->cells[CELL_SIZES].bits = length | (uint64_t)capacity << 32;
+}
+
+/* Follows a call that succeeded, and may have grown the buffer. Returns the storage. */
 static node *settle_storage(uint32_t reg, node *buffer, uint32_t length) {
     const uint32_t capacity = buffer_in(reg)->capacity;
-    const node *const old = buffer->cells[CELL_STORAGE].object;
     hold(reg, buffer);
     CHECK(((neap_buffer *)r[reg])->capacity >= length, "a buffer has no room for its elements",
           NUM(reg), NUM(length));
-    if (buffer_in(reg)->storage != NULL && (old == NULL || old->len != capacity)) {
-        node *const storage = object_new(buffer->element_family, capacity);
-        storage->is_storage = true;
-        if (old != NULL) {
-            const uint32_t kept = family_words(storage->family, buffer->len);
-            memcpy(storage->cells, old->cells, kept * sizeof(cell));
-        }
-        buffer->cells[CELL_STORAGE].object = storage;
+    if (capacity != buffer->cells[CELL_SIZES].bits >> 32) {
+        replace_storage(buffer, capacity);
     }
-    buffer->len = length;
-    buffer->cells[CELL_SIZES].bits = length | (uint64_t)capacity << 32;
+    set_sizes(buffer, length, capacity);
     return buffer->cells[CELL_STORAGE].object;
 }
 
@@ -84,12 +102,6 @@ static outcome make_buffer(void) {
 
 static bool is_buffer(const node *object) {
     return object->element_family != NULL;
-}
-
-void node_put_bytes(node *object, size_t offset, uint8_t byte, size_t count) {
-    for (size_t at = offset; at < offset + count; at++) {
-        ((uint8_t *)&object->cells[at / 8].bits)[at % 8] = byte;
-    }
 }
 
 static outcome append_packed(uint32_t reg, node *buffer, uint32_t count) {
@@ -149,16 +161,34 @@ static outcome append(void) {
                                     : append_words(reg, buffer, count);
 }
 
-static outcome truncate_buffer(void) {
+static bool is_word_buffer(const node *object) {
+    return is_buffer(object) && object->element_family->element_words == 1;
+}
+
+/* Whether or not the buffer is full, it must refuse a word that it would trace in another way. */
+static outcome push_wrong_word(void) {
+    const neap_repr repr = (neap_repr)below(NEAP_REPR_PAIRED + 1);
     uint32_t reg = 0;
-    node *const buffer = fetch_where(is_buffer, &reg);
-    if (buffer == NULL || buffer->len == 0) {
+    const node *const buffer = fetch_where(is_word_buffer, &reg);
+    const neap_repr right = buffer != NULL ? buffer->element_family->element[0] : repr;
+    if (repr == right || (!neap_repr_may_be_ref(repr) && !neap_repr_may_be_ref(right))) {
         return SKIPPED;
     }
+    PERFORM(answer = neap_buffer_push_word(m, r[reg], 0, repr), NUM(reg), REPR(repr));
+    CHECK(answer == NEAP_BAD_ARGUMENT, "a buffer took a word of another representation");
+    return DONE;
+}
+
+static outcome shorten(uint32_t reg, node *buffer) {
     const uint32_t length = below(buffer->len);
     const family *const kind = buffer->element_family;
     node *const storage = buffer->cells[CELL_STORAGE].object;
     PERFORM(neap_buffer_truncate(m, r[reg], length), NUM(reg), NUM(length));
+    if (storage->is_fitted) {
+        set_sizes(buffer, length, length);
+        buffer->cells[CELL_STORAGE].object = length != 0 ? storage : NULL;
+        return DONE;
+    }
     if (kind->element_words == 0) {
         node_put_bytes(storage, (size_t)length * kind->stride_bytes, 0,
                        (size_t)(buffer->len - length) * kind->stride_bytes);
@@ -167,6 +197,31 @@ static outcome truncate_buffer(void) {
         family_fill(kind, storage->cells + first, storage->count - first);
     }
     return finish(reg, buffer, length);
+}
+
+static outcome truncate_buffer(void) {
+    uint32_t reg = 0;
+    node *const buffer = fetch_where(is_buffer, &reg);
+    return buffer != NULL && buffer->len != 0 ? shorten(reg, buffer) : SKIPPED;
+}
+
+static outcome keep_storage(uint32_t reg, node *buffer) {
+    const node *const old = buffer->cells[CELL_STORAGE].object;
+    if (old == NULL || old->len != buffer->len) {
+        replace_storage(buffer, buffer->len);
+    }
+    set_sizes(buffer, buffer->len, buffer->len);
+    finish(reg, buffer, buffer->len);
+    buffer->cells[CELL_STORAGE].object->is_fitted = true;
+    const uint32_t kept = (reg + 1) % world.plan.register_count;
+    load(kept, (place){buffer, CELL_STORAGE, reg});
+    if (extra(50) && buffer->len != 0) {
+        shorten(reg, buffer);
+    }
+    if (extra(75)) {
+        store_somewhere(kept);
+    }
+    return DONE;
 }
 
 static outcome resize_buffer(void) {
@@ -183,13 +238,14 @@ static outcome resize_buffer(void) {
         PERFORM(answer = neap_buffer_reserve(m, r[reg], more), NUM(reg), NUM(more));
     }
     allocation_end();
-    return answer == NEAP_OK ? finish(reg, buffer, buffer->len) : REFUSED;
+    if (answer != NEAP_OK) {
+        return REFUSED;
+    }
+    return more == 0 ? keep_storage(reg, buffer) : finish(reg, buffer, buffer->len);
 }
 
 const operation buffer_operations[] = {
-    {"make a buffer", make_buffer, 15, false},
-    {"append", append, 80, false},
-    {"truncate", truncate_buffer, 20, false},
-    {"reserve or fit", resize_buffer, 15, false},
-    {0},
+    {"make a buffer", make_buffer, 15, false},        {"append", append, 80, false},
+    {"push a wrong word", push_wrong_word, 4, false}, {"truncate", truncate_buffer, 20, false},
+    {"reserve or fit", resize_buffer, 15, false},     {0},
 };

@@ -92,12 +92,24 @@ static neap_repr any_repr(void) {
     return one_in(3) ? (neap_repr)below(NEAP_REPR_TAG) : any_reference_repr();
 }
 
+/* An object is born stable if a value that lies in it asks to be. */
+static void inherit(family *made, const family *part) {
+    if (part != NULL && family_is_inline(part)) {
+        made->flags |= part->flags & NEAP_LAYOUT_BORN_STABLE;
+    }
+}
+
+bool family_fits_anywhere(const family *kind) {
+    return !family_is_inline(kind) || (kind->flags & NEAP_LAYOUT_ALIGN16) == 0;
+}
+
 /* A narrow layout from a lower slot. */
 static const family *any_part(const family *whole) {
     const uint32_t slot =
         one_in(2) ? 1 + below(NEAP_BUILTIN_COUNT - 1) : 1 + below(whole->slot - 1);
     const family *const part = family_at(slot);
-    return part == NULL || (part->fixed_words > 0 && part->fixed_words <= MAX_PART_WORDS)
+    return part == NULL || (part->fixed_words > 0 && part->fixed_words <= MAX_PART_WORDS &&
+                            family_fits_anywhere(part))
                ? part
                : family_at(NEAP_BUILTIN_REF);
 }
@@ -137,6 +149,7 @@ static void describe_fields(family *made, const family *const *parts, uint32_t c
                 NUM(offset), REPR(repr),
                 TEXT(layout, parts[i] != NULL ? textf("layouts[%u]", parts[i]->slot) : "NULL"));
         append_value(made->fixed, &made->fixed_words, parts[i], repr);
+        inherit(made, parts[i]);
     }
 }
 
@@ -163,9 +176,11 @@ static void describe_fixed_part(family *made, const family *const *parts) {
 static void describe_elements(family *made, const family *element, const family *value) {
     PERFORM(new_spec.element = layouts[element->slot], NUM(element->slot));
     append_value(made->element, &made->element_words, element, NEAP_REPR_BITS);
+    inherit(made, element);
     if (made->shape == NEAP_SHAPE_ENTRIES) {
         PERFORM(new_spec.value = layouts[value->slot], NUM(value->slot));
         append_value(made->element, &made->element_words, value, NEAP_REPR_BITS);
+        inherit(made, value);
     }
     made->stride_bytes = 8 * made->element_words;
 }

@@ -98,6 +98,7 @@ struct node {
     bool is_static;               /* it lies outside the heap */
     bool changes_mode;            /* a table's buffer that is weak only some of the time */
     bool is_storage;              /* a buffer may use it */
+    bool is_fitted;               /* storage that its buffer must leave alone */
     const family *element_family; /* of a neap_buffer, whose `len` is its length */
     uint32_t layout_id;
     uint32_t len;
@@ -177,6 +178,8 @@ typedef struct model {
     uint32_t epoch; /* changes at each frame entry, boundary, poll and fiber switch */
     uint32_t serial;
     uint32_t saved_count;
+    uint32_t guest_count; /* layouts registered as `guest`, none of which is ever freed */
+    bool has_tailed;
     uint32_t verification;
     uint32_t position;
     size_t next_verification; /* the position before which none is due, which bounds their cost */

@@ -56,7 +56,7 @@ static outcome allocate_box(uint32_t reg, const family *box) {
         return REFUSED;
     }
     const bool is_inline = family_is_inline(inner);
-    if (!is_inline && inner->kind != FAMILY_PLAIN) {
+    if ((!is_inline && inner->kind != FAMILY_PLAIN) || !family_fits_anywhere(inner)) {
         return SKIPPED;
     }
     const family *const content = is_inline ? inner : reference;

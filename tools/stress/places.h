@@ -110,6 +110,8 @@ const family *family_at(uint32_t slot);
 /* The slot of one of the layouts that this program uses. */
 uint32_t any_family_slot(void);
 bool family_is_inline(const family *kind);
+/* Whether a value needs no more than a word's alignment. */
+bool family_fits_anywhere(const family *kind);
 /* Whether `kind`, which may be null, is a layout whose words say all that its objects hold. */
 bool family_is_plain(const family *kind);
 uint32_t family_words(const family *kind, uint32_t len);

@@ -157,6 +157,7 @@ static const family *locals_family(locals_kind kind) {
     }
     const family *const chosen = family_at(any_family_slot());
     const bool fits = chosen != NULL && chosen->kind <= FAMILY_PAIR &&
+                      (chosen->flags & (NEAP_LAYOUT_ALIGN16 | NEAP_LAYOUT_BORN_STABLE)) == 0 &&
                       chosen->stride_bytes == 8 * chosen->element_words &&
                       chosen->fixed_words + chosen->element_words <= MAX_LOCALS;
     return chosen == NULL || fits ? chosen : family_at(NEAP_BUILTIN_REFS);
