@@ -30,6 +30,12 @@ neap_word saved[SAVED_COUNT];
 
 const neap_layout *layouts[LAYOUT_COUNT];
 
+/* A layout that the model has no objects of. */
+const neap_layout *guest;
+
+/* Of a struct whose tail may start at any byte. */
+neap_descriptor tailed;
+
 neap_layout_spec new_spec;
 
 neap_repr new_reprs[FIELD_COUNT];
@@ -401,6 +407,75 @@ void hash_survives_collection(neap_object **root) {
     if (first == NEAP_OK && neap_value_hash(m, layout, root, &hashes[1]) == NEAP_OK) {
         expect(hashes[0] == hashes[1], "a collection changed the hash of a value");
     }
+}
+
+static size_t format_anything(const neap_object *object, char *text, size_t capacity) {
+    (void)object;
+    return (size_t)snprintf(text, capacity, "anything");
+}
+
+static bool equals_anything(const neap_object *left, const neap_object *right) {
+    return left != NULL && right != NULL;
+}
+
+static uint64_t hash_anything(const neap_object *object) {
+    return object != NULL;
+}
+
+static int compare_anything(const neap_object *left, const neap_object *right) {
+    return !equals_anything(left, right);
+}
+
+/* The collector's operations, and then the walks', to which all values are alike. */
+const neap_operations lone_operations[OPERATION_COUNT] = {
+    {.trace = trace_hidden},       {.drop = drop_table},        {.owned_bytes = table_bytes},
+    {.format = format_anything},   {.equals = equals_anything}, {.hash = hash_anything},
+    {.compare = compare_anything},
+};
+
+/* Whether a word is as good as zero to the walk that its layout has an operation for. */
+bool walk_obeys(const neap_layout *layout, neap_word word) {
+    const neap_operations *const operations = &layout->spec.operations;
+    const neap_word zero = 0;
+    uint64_t hashes[2] = {0, 1};
+    char text[16] = "";
+    bool equal = false;
+    int order = 1;
+    if (operations->format != NULL) {
+        neap_value_render(m, layout, &word, text, sizeof text, NULL);
+    } else if (operations->equals != NULL) {
+        neap_value_equals(m, layout, &word, &zero, &equal);
+    } else if (operations->compare != NULL) {
+        neap_value_compare(m, layout, &word, &zero, &order);
+    } else {
+        neap_value_hash(m, layout, &word, &hashes[0]);
+        neap_value_hash(m, layout, &zero, &hashes[1]);
+    }
+    return strcmp(text, "anything") == 0 || equal || order == 0 || hashes[0] == hashes[1];
+}
+
+/* Each element repeats one character in all of its bytes. */
+static char *tail_new(const char *text) {
+    char *const object = neap_payload_alloc(m, &tailed, strlen(text));
+    for (size_t i = 0; object != NULL && text[i] != '\0'; i++) {
+        memset(object + tailed.tail_offset + i * tailed.tail_stride, text[i], tailed.tail_stride);
+    }
+    return object;
+}
+
+/* Checks the order of two tails against the C library's. Returns false if there was no room. */
+bool tails_sort_as_texts(const char *left, const char *right) {
+    char *first = tail_new(left);
+    NEAP_ROOTS(m, &first);
+    const char *const second = first != NULL ? tail_new(right) : NULL;
+    int order = 0;
+    if (second == NULL || neap_value_compare(m, neap_layout_at(m, NEAP_BUILTIN_REF), &first,
+                                             &second, &order) != NEAP_OK) {
+        return false;
+    }
+    expect(order == (strcmp(left, right) > 0) - (strcmp(left, right) < 0),
+           "two tails are in the wrong order");
+    return true;
 }
 
 uint32_t sorted_from[MAX_SORTED];

@@ -21,6 +21,7 @@ enum {
     FIELD_COUNT = 160,
     BALLAST_WORDS = 1024,
     MAX_SORTED = 64,
+    OPERATION_COUNT = 7,
     SAVED_COUNT = 4096,
     SCRATCH_WORDS = 8192,
     POOL_WORDS = 1 << 18,
@@ -53,6 +54,8 @@ extern neap_object *rival;
 extern neap_word scratch[SCRATCH_WORDS];
 extern neap_word saved[SAVED_COUNT];
 extern const neap_layout *layouts[LAYOUT_COUNT];
+extern const neap_layout *guest;
+extern neap_descriptor tailed;
 extern neap_layout_spec new_spec;
 extern neap_repr new_reprs[FIELD_COUNT];
 extern neap_field new_fields[FIELD_COUNT];
@@ -85,6 +88,7 @@ extern uint32_t sorted_from[MAX_SORTED];
 extern neap_inlined_frame inlined;
 extern const neap_weakness weaknesses[2][NEAP_REPR_PAIRED + 1];
 extern const neap_descriptor table_descriptor;
+extern const neap_operations lone_operations[OPERATION_COUNT];
 
 void expect(bool holds, const char *fault);
 neap_word *words(void *object);
@@ -115,6 +119,8 @@ size_t census(bool young_too);
 int walks_agree(neap_object *left, neap_object *right);
 void hash_survives_collection(neap_object **root);
 void sort_elements(neap_object *object);
+bool walk_obeys(const neap_layout *layout, neap_word word);
+bool tails_sort_as_texts(const char *left, const char *right);
 void collect_while_pinned(neap_object **root, neap_pin_elem elem);
 neap_status accumulate(neap_object **root, uint32_t count);
 neap_object *call_native(neap_object *object, bool is_full);
