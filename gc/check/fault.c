@@ -162,13 +162,11 @@ static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_sl
         return say("%s of the value for a new '%.80s'", name_word(layout, offset / 8).text,
                    layout->spec.name);
     }
-    if (roots->running == NULL) {
-        return say("the root at %p (of a pin or a finalizer)", (const void *)slot);
-    }
-    return roots->running->name != NULL
-               ? say("the root at %p of the callback '%.120s'", (const void *)slot,
-                     roots->running->name)
-               : say("the root at %p of a root callback", (const void *)slot);
+    const char *const callback = roots->running != NULL ? roots->running->name : NULL;
+    return callback != NULL
+               ? say("the root at %p of the callback '%.120s'", (const void *)slot, callback)
+               : say("the root at %p (of a root callback, a pin or a finalizer)",
+                     (const void *)slot);
 }
 
 struct phrase name_slot(struct mutator *m, const struct edge *edge, neap_slots handed) {
