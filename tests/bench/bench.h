@@ -1,6 +1,6 @@
 // What a workload is written against. Each is compiled once for every backend, which defines:
 //
-//   Heap, heap_open(limit, tunings)
+//   Heap, heap_open(limit, settings), heap_account(heap)
 //   TYPE(handle, type, reference members...)    LEAF_TYPE(handle, type)
 //   VECTOR_TYPE(handle, type, tail)             BYTES_TYPE(handle, type, tail)
 //   NEW(heap, handle, value)       an object that holds the value
@@ -11,7 +11,8 @@
 //   safepoint(heap)                reserve(heap, bytes)
 //   frame_leave(heap)              frame_loop(heap)
 //   frame_enter(heap, site)        site_new(heap, name, thin)
-//   FREES_BY_HAND, release(object)
+//   FREES_BY_HAND, release(object)    collect(heap)
+//   WORKLOADS                      the list in catalogue.h of those that it can run
 //
 // Whatever a backend does not need compiles to nothing. A failure ends the process.
 
@@ -26,6 +27,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -33,25 +35,48 @@
 // What an object counts for in live data and in a call to reserve: itself and a header word.
 #define FOOTPRINT(bytes) (((size_t)(bytes) + 15) / 8 * 8)
 
+// In nanoseconds.
+static inline uint64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+// What a backend knows of a run so far.
+typedef struct Account {
+    uint64_t collecting; // nanoseconds
+    size_t peak_live;
+    bool over_limit;
+} Account;
+
 #if defined(BENCH_STEP)
 #include "tests/bench/backends/neap.h"
 #elif defined(BENCH_LIBGC)
 #include "tests/bench/backends/libgc.h"
+#elif defined(BENCH_FLOOR)
+#include "tests/bench/backends/floor.h"
 #else
 #include "tests/bench/backends/by_hand.h"
 #endif
 
+// What a marking workload timed, which is reported in place of the whole run.
+typedef struct Marking {
+    uint64_t nanoseconds;
+    size_t objects;
+} Marking;
+
 typedef struct Parameters {
     double scale; // of the work
     double size;  // of the data
+    size_t limit; // zero for none
+    Marking *marking;
 } Parameters;
 
 // Returns a checksum that depends on everything that it built.
 typedef uint64_t WorkloadFunction(Heap *heap, Parameters parameters);
 
 #define DECLARE_WORKLOAD(name, group) WorkloadFunction run_##name;
-ALLOCATION_WORKLOADS(DECLARE_WORKLOAD)
-FEATURE_WORKLOADS(DECLARE_WORKLOAD)
+ALL_WORKLOADS(DECLARE_WORKLOAD)
 
 INLINE size_t times(double factor, size_t count) {
     size_t product = (size_t)(factor * (double)count);

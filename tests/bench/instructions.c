@@ -10,13 +10,13 @@ typedef struct Point {
 } Point;
 LEAF_TYPE(point_type, Point);
 
-typedef struct Setting {
+typedef struct Scene {
     Site *site;
     neap_fiber *fibers[2];
-} Setting;
+} Scene;
 
 // Not static, so that each stays a whole function with the usual calling convention.
-typedef size_t Operation(Heap *heap, const Setting *setting, size_t serial);
+typedef size_t Operation(Heap *heap, const Scene *scene, size_t serial);
 Operation in_frame, without_frame, switch_fiber, without_switch;
 
 // The frame's body is a call, as it would be in a real program, so nothing is kept across it that
@@ -26,26 +26,26 @@ __attribute__((noinline)) static size_t make_garbage(Heap *heap, size_t serial) 
     return point->x;
 }
 
-size_t in_frame(Heap *heap, const Setting *setting, size_t serial) {
-    frame_enter(heap, setting->site);
+size_t in_frame(Heap *heap, const Scene *scene, size_t serial) {
+    frame_enter(heap, scene->site);
     size_t result = make_garbage(heap, serial);
     frame_leave(heap);
     return result + 1;
 }
 
-size_t without_frame(Heap *heap, const Setting *setting, size_t serial) {
-    (void)setting;
+size_t without_frame(Heap *heap, const Scene *scene, size_t serial) {
+    (void)scene;
     return make_garbage(heap, serial) + 1;
 }
 
-size_t switch_fiber(Heap *heap, const Setting *setting, size_t serial) {
-    neap_fiber_switch(heap, setting->fibers[serial % 2]);
+size_t switch_fiber(Heap *heap, const Scene *scene, size_t serial) {
+    neap_fiber_switch(heap, scene->fibers[serial % 2]);
     return 0;
 }
 
-size_t without_switch(Heap *heap, const Setting *setting, size_t serial) {
+size_t without_switch(Heap *heap, const Scene *scene, size_t serial) {
     (void)heap;
-    return setting->fibers[serial % 2] == NULL;
+    return scene->fibers[serial % 2] == NULL;
 }
 
 static Operation *operation_named(const char *name) {
@@ -65,11 +65,11 @@ static Operation *operation_named(const char *name) {
 }
 
 // The only function inside which callgrind counts.
-void repeat(Operation *operation, Heap *heap, const Setting *setting, size_t count);
-__attribute__((noinline)) void repeat(Operation *operation, Heap *heap, const Setting *setting,
+void repeat(Operation *operation, Heap *heap, const Scene *scene, size_t count);
+__attribute__((noinline)) void repeat(Operation *operation, Heap *heap, const Scene *scene,
                                       size_t count) {
     for (size_t serial = 0; serial < count; serial++) {
-        operation(heap, setting, serial);
+        operation(heap, scene, serial);
     }
 }
 
@@ -78,14 +78,14 @@ int main(int argc, char **argv) {
         errx(EXIT_FAILURE, "usage: %s OPERATION TIMES", argv[0]);
     }
     Heap *heap = heap_open((size_t)64 << 20, 0);
-    Setting setting = {.site = site_new(heap, "thin", true)};
-    ROOTS(heap, &setting.fibers[0]);
-    setting.fibers[0] = required(heap, neap_fiber_new(heap));
-    setting.fibers[1] = neap_fiber_current(heap);
+    Scene scene = {.site = site_new(heap, "thin", true)};
+    ROOTS(heap, &scene.fibers[0]);
+    scene.fibers[0] = required(heap, neap_fiber_new(heap));
+    scene.fibers[1] = neap_fiber_current(heap);
     Operation *operation = operation_named(argv[1]);
     // Once each way beforehand, so that first uses are not counted.
-    operation(heap, &setting, 0);
-    operation(heap, &setting, 1);
-    repeat(operation, heap, &setting, strtoull(argv[2], NULL, 10));
+    operation(heap, &scene, 0);
+    operation(heap, &scene, 1);
+    repeat(operation, heap, &scene, strtoull(argv[2], NULL, 10));
     return EXIT_SUCCESS;
 }

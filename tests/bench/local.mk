@@ -1,32 +1,48 @@
 # make bench: Neap beside libgc and mimalloc. BENCH_FLAGS goes to the driver (see its --help).
 # Other folders may add prerequisites to `bench`. They finish first, even under -j.
 
-# One runner for each backend, all from the same sources.
-bench_runner_sources = \
+# One runner for each backend, all from the same sources. The floor has only the first of them.
+bench_floor_sources = \
 	tests/bench/backends/by_hand.h \
+	tests/bench/backends/floor.h \
 	tests/bench/backends/libgc.h \
 	tests/bench/backends/neap.h \
 	tests/bench/backends/peer.h \
+	tests/bench/backends/region.h \
 	tests/bench/bench.h \
 	tests/bench/catalogue.h \
 	tests/bench/runner.c \
-	tests/bench/workloads/compiler.c \
 	tests/bench/workloads/document.h \
-	tests/bench/workloads/features.c \
-	tests/bench/workloads/graph.c \
 	tests/bench/workloads/lists.c \
 	tests/bench/workloads/requests.c \
+	tests/bench/workloads/trees.c
+bench_runner_sources = \
+	$(bench_floor_sources) \
+	tests/bench/workloads/compiler.c \
+	tests/bench/workloads/features.c \
+	tests/bench/workloads/graph.c \
+	tests/bench/workloads/marking.c \
+	tests/bench/workloads/objects.h \
+	tests/bench/workloads/runtimes.c \
 	tests/bench/workloads/splay.c \
 	tests/bench/workloads/survivors.c \
-	tests/bench/workloads/trees.c \
+	tests/bench/workloads/table.h \
 	tests/bench/workloads/trie.c
 
 bench_programs = tests/bench/bench tests/bench/instructions tests/bench/run-census \
-	tests/bench/run-step1 tests/bench/run-step2 tests/bench/run-step3 tests/bench/run-twins
+	tests/bench/run-floor tests/bench/run-step1 tests/bench/run-step2 tests/bench/run-step3 \
+	tests/bench/run-twins
 bench_backends = neap
 
-tests_bench_bench_SOURCES = tests/bench/driver/chart.c tests/bench/driver/driver.h \
-	tests/bench/driver/main.c tests/bench/driver/process.c tests/bench/driver/report.c
+tests_bench_bench_SOURCES = \
+	tests/bench/driver/cells.c \
+	tests/bench/driver/chart.c \
+	tests/bench/driver/driver.h \
+	tests/bench/driver/main.c \
+	tests/bench/driver/options.c \
+	tests/bench/driver/process.c \
+	tests/bench/driver/report.c \
+	tests/bench/driver/summary.c
 tests_bench_bench_LDADD = -lm
 
 # -no-install makes real programs, which a profiler can run, in place of Libtool's scripts.
@@ -34,6 +50,9 @@ tests_bench_instructions_LDADD = libneap.la
 tests_bench_instructions_LDFLAGS = -no-install
 
 tests_bench_run_census_SOURCES = $(bench_runner_sources)
+
+tests_bench_run_floor_SOURCES = $(bench_floor_sources)
+tests_bench_run_floor_CPPFLAGS = $(AM_CPPFLAGS) -DBENCH_FLOOR
 
 tests_bench_run_step1_SOURCES = $(bench_runner_sources)
 tests_bench_run_step1_CPPFLAGS = $(AM_CPPFLAGS) -DBENCH_STEP=1
@@ -56,7 +75,7 @@ tests_bench_run_twins_CFLAGS = $(AM_CFLAGS) -fno-inline
 tests_bench_run_twins_LDADD = libneap.la
 tests_bench_run_twins_LDFLAGS = -no-install
 
-tests_bench_run_libgc_SOURCES = $(bench_runner_sources)
+tests_bench_run_libgc_SOURCES = $(bench_runner_sources) tests/bench/backends/libgc.c
 tests_bench_run_libgc_CPPFLAGS = $(AM_CPPFLAGS) $(LIBGC_CFLAGS) -DBENCH_LIBGC
 tests_bench_run_libgc_LDADD = $(LIBGC_LIBS)
 
@@ -104,7 +123,8 @@ update-chart:
 .PHONY: lint-bench
 lint-variants: lint-bench
 lint-bench:
-	@for backend in LIBGC MIMALLOC "TWINS -DBENCH_STEP=3"; do \
-		$(CLANG_TIDY) --quiet $(srcdir)/tests/bench/workloads/features.c -- -std=gnu11 \
-			$(tidy_flags) $(LIBGC_CFLAGS) -DBENCH_$$backend || exit; \
+	@for variant in features:LIBGC features:MIMALLOC "features:TWINS -DBENCH_STEP=3" \
+			runtimes:STEP=3 marking:STEP=3 marking:LIBGC requests:FLOOR; do \
+		$(CLANG_TIDY) --quiet $(srcdir)/tests/bench/workloads/$${variant%:*}.c -- -std=gnu11 \
+			$(tidy_flags) $(LIBGC_CFLAGS) -DBENCH_$${variant#*:} || exit; \
 	done

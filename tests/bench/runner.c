@@ -4,11 +4,21 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
-#if defined(BENCH_LIBGC) || defined(BENCH_CENSUS)
+#if defined(BENCH_CENSUS)
 Heap the_heap;
+#endif
+
+#if defined(BENCH_STEP)
+static const int step = BENCH_STEP;
+static const int most_markers = 2;
+#elif defined(BENCH_LIBGC)
+static const int step = 0;
+static const int most_markers = 2;
+#else
+static const int step = 0;
+static const int most_markers = 0;
 #endif
 
 static WorkloadFunction *workload_named(const char *wanted) {
@@ -16,17 +26,8 @@ static WorkloadFunction *workload_named(const char *wanted) {
     if (strcmp(wanted, #name) == 0) {                                                              \
         return run_##name;                                                                         \
     }
-    ALLOCATION_WORKLOADS(MATCH_WORKLOAD)
-#if !FREES_BY_HAND
-    FEATURE_WORKLOADS(MATCH_WORKLOAD)
-#endif
-    errx(EXIT_FAILURE, "no workload is named '%s'", wanted);
-}
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+    WORKLOADS(MATCH_WORKLOAD)
+    errx(EXIT_NO_WORKLOAD, "no workload is named '%s'", wanted);
 }
 
 // getrusage's figure would include the driver's memory, which it keeps across exec.
@@ -45,27 +46,34 @@ static size_t peak_resident(void) {
 
 int main(int argc, char **argv) {
     if (argc != 6) {
-        errx(EXIT_FAILURE, "usage: %s WORKLOAD LIMIT SCALE SIZE TUNINGS", argv[0]);
+        errx(EXIT_FAILURE, "usage: %s WORKLOAD LIMIT SCALE SIZE SETTINGS", argv[0]);
     }
-    size_t limit = strtoull(argv[2], NULL, 10);
-    Parameters parameters = {.scale = strtod(argv[3], NULL), .size = strtod(argv[4], NULL)};
-    unsigned tunings = (unsigned)strtoul(argv[5], NULL, 10);
+    Marking marking = {0};
+    Parameters parameters = {.limit = strtoull(argv[2], NULL, 10),
+                             .scale = strtod(argv[3], NULL),
+                             .size = strtod(argv[4], NULL),
+                             .marking = &marking};
+    unsigned settings = (unsigned)strtoul(argv[5], NULL, 10);
 
     uint64_t checksum = 0;
-    double start = now();
+    uint64_t nanoseconds = 0;
+    Account account = {0};
     if (strcmp(argv[1], EMPTY_WORKLOAD) != 0) {
-        checksum = workload_named(argv[1])(heap_open(limit, tunings), parameters);
+        WorkloadFunction *workload = workload_named(argv[1]);
+        uint64_t start = now();
+        Heap *heap = heap_open(parameters.limit, settings);
+        checksum = workload(heap, parameters);
+        nanoseconds = now() - start;
+        account = heap_account(heap);
     }
-    double seconds = now() - start;
+    if (marking.objects != 0) {
+        nanoseconds = account.collecting = marking.nanoseconds;
+    }
 
-    size_t live = 0;
-    int status = EXIT_SUCCESS;
-#if defined(BENCH_CENSUS)
-    live = the_heap.peak;
-#elif defined(BENCH_LIBGC)
-    status = the_heap.over_limit ? EXIT_OVER_LIMIT : EXIT_SUCCESS;
-#endif
-    printf("%016" PRIx64 " %.9f %zu %zu\n", checksum, seconds, peak_resident(), live);
+    printf("%016" PRIx64 " %.9f %zu %zu %.9f %zu %d %d\n", checksum, (double)nanoseconds * 1e-9,
+           peak_resident(), account.peak_live, (double)account.collecting * 1e-9, marking.objects,
+           step, most_markers);
+    int status = account.over_limit ? EXIT_OVER_LIMIT : EXIT_SUCCESS;
     // What is still live is left to the system, which a leak checker at exit would report.
     _exit(fflush(stdout) == 0 ? status : EXIT_FAILURE);
 }

@@ -7,6 +7,8 @@
 #include "tests/bench/backends/peer.h"
 
 #define FREES_BY_HAND 1
+#define WORKLOADS ALLOCATION_WORKLOADS
+#define collect(heap) (void)(heap)
 
 #ifdef BENCH_MIMALLOC
 
@@ -14,10 +16,15 @@
 
 typedef mi_heap_t Heap;
 
-static inline Heap *heap_open(size_t limit, unsigned tunings) {
+static inline Heap *heap_open(size_t limit, unsigned settings) {
     (void)limit;
-    (void)tunings; // taken from the environment, since mimalloc starts before main
+    (void)settings; // taken from the environment, since mimalloc starts before main
     return mi_heap_get_default();
+}
+
+static inline Account heap_account(const Heap *heap) {
+    (void)heap;
+    return (Account){0};
 }
 
 INLINE void *allocate(Heap *heap, size_t bytes, bool is_leaf, bool clear) {
@@ -44,10 +51,14 @@ typedef struct Heap {
 
 extern Heap the_heap;
 
-static inline Heap *heap_open(size_t limit, unsigned tunings) {
+static inline Heap *heap_open(size_t limit, unsigned settings) {
     (void)limit;
-    (void)tunings;
+    (void)settings;
     return &the_heap;
+}
+
+static inline Account heap_account(const Heap *heap) {
+    return (Account){.peak_live = heap->peak};
 }
 
 // The header word holds the object's footprint.

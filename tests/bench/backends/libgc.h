@@ -5,6 +5,7 @@
 #define BENCH_BACKENDS_LIBGC_H
 
 #include "tests/bench/backends/peer.h"
+#include "tests/bench/backends/region.h"
 
 #define GC_THREADS
 #include <gc/gc.h>
@@ -15,12 +16,15 @@
 typedef struct Heap {
     void *free_lists[2][GC_TINY_FREELISTS]; // by kind, then by granules
     size_t limit;
-    bool over_limit;
+    Account account;
+    uint64_t collection_start;
 } Heap;
 
 extern Heap the_heap;
+extern Region huge_region; // what libgc has yet to take of it: see libgc.c
 
 #define FREES_BY_HAND 0
+#define WORKLOADS ALL_WORKLOADS
 
 // The links of a list of leaves are not traced, so no such list may outlive a collection.
 static inline void GC_CALLBACK drop_leaf_lists(void) {
@@ -33,20 +37,41 @@ static inline void raise_limit(Heap *heap) {
         errx(EXIT_FAILURE, "out of memory");
     }
     heap->limit += heap->limit / 16;
-    heap->over_limit = true;
+    heap->account.over_limit = true;
     GC_set_max_heap_size(heap->limit);
 }
 
-static inline Heap *heap_open(size_t limit, unsigned tunings) {
-    if ((tunings & TUNING_PREGROW) != 0) {
+static inline void GC_CALLBACK time_collection(GC_EventType event) {
+    if (event == GC_EVENT_START) {
+        the_heap.collection_start = now();
+    } else if (event == GC_EVENT_END) {
+        the_heap.account.collecting += now() - the_heap.collection_start;
+    }
+}
+
+static inline void start_libgc(bool huge_pages) {
+    if (huge_pages) {
+        huge_region = region_reserve(true);
+    }
+    const char *const first = huge_region.top;
+    GC_INIT();
+    if (huge_pages && huge_region.top == first) {
+        warnx("this libgc does not take its heap from mmap, so it has no huge pages");
+    }
+}
+
+static inline Heap *heap_open_with(size_t limit, unsigned settings, unsigned markers) {
+    if ((settings & SETTING_PREGROW) != 0) {
         setenv("GC_UNMAP_THRESHOLD", "0", true);
     }
     GC_set_all_interior_pointers(false);
     GC_set_finalize_on_demand(true);
-    GC_INIT();
+    GC_set_markers_count(markers);
+    start_libgc((settings & SETTING_HUGE_PAGES) != 0);
     GC_set_warn_proc(GC_ignore_warn_proc);
     GC_set_start_callback(drop_leaf_lists);
-    if ((tunings & TUNING_PARALLEL) != 0) {
+    GC_set_on_collection_event(time_collection);
+    if (markers > 1) {
         GC_start_mark_threads();
     }
     if (limit != 0) {
@@ -56,11 +81,19 @@ static inline Heap *heap_open(size_t limit, unsigned tunings) {
         GC_set_free_space_divisor(1); // grow rather than collect
     }
     size_t page = 4096;
-    if ((tunings & TUNING_PREGROW) != 0 &&
+    if ((settings & SETTING_PREGROW) != 0 &&
         !GC_expand_hp((limit - GC_get_heap_size()) / page * page)) {
         errx(EXIT_FAILURE, "libgc could not grow to its limit");
     }
     return &the_heap;
+}
+
+static inline Heap *heap_open(size_t limit, unsigned settings) {
+    return heap_open_with(limit, settings, (settings & SETTING_TWO_MARKERS) != 0 ? 2 : 1);
+}
+
+static inline Account heap_account(const Heap *heap) {
+    return heap->account;
 }
 
 __attribute__((noinline, unused)) static void *allocate_large(Heap *heap, size_t bytes, int kind) {

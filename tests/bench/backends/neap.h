@@ -16,15 +16,24 @@ typedef neap_mutator Heap;
 typedef neap_function Site;
 
 #define FREES_BY_HAND 0
+#define WORKLOADS ALL_WORKLOADS
 
-static inline Heap *heap_open(size_t limit, unsigned tunings) {
-    (void)tunings;
+static inline Heap *heap_open_with(neap_options options) {
     neap_error error;
-    neap_heap *heap = neap_heap_create(&(neap_options){.step = BENCH_STEP, .limit = limit}, &error);
+    neap_heap *heap = neap_heap_create(&options, &error);
     if (heap == NULL) {
         errx(EXIT_FAILURE, "%s", error.message);
     }
     return neap_heap_mutator(heap);
+}
+
+static inline Heap *heap_open(size_t limit, unsigned settings) {
+    uint32_t markers = (settings & SETTING_TWO_MARKERS) != 0 ? 2 : 1;
+    return heap_open_with((neap_options){.step = BENCH_STEP, .limit = limit, .markers = markers});
+}
+
+static inline Account heap_account(Heap *heap) {
+    return (Account){.collecting = neap_heap_stats(heap).collection_nanoseconds};
 }
 
 INLINE void require(Heap *heap, bool success) {

@@ -36,7 +36,7 @@ static size_t add_bars(Bars *groups, size_t count, const Table *table, const Wor
     bool any = false;
     groups[count].name = workload != NULL ? workload->name : "mean";
     for (Backend step = STEP1; step <= STEP3; step++) {
-        groups[count].speeds[step] = mean_speed(table, workload, step, LIBGC);
+        groups[count].speeds[step] = mean_speed(table, workload, step);
         any |= !isnan(groups[count].speeds[step]);
     }
     return count + any;
@@ -45,7 +45,7 @@ static size_t add_bars(Bars *groups, size_t count, const Table *table, const Wor
 static void draw_legend(FILE *out) {
     fprintf(out,
             "<text x='%d' y='22' font-size='15' font-weight='bold'>"
-            "Neap's speed over libgc at equal memory (longer is faster)</text>\n",
+            "Neap's speed over libgc with one marker each (longer is faster)</text>\n",
             LEFT);
     for (Backend step = STEP1; step <= STEP3; step++) {
         int x = LEFT + (int)step * PLOT_WIDTH / 3;
@@ -70,17 +70,16 @@ static void draw_bars(FILE *out, const Bars *bars, int y, double unit) {
 }
 
 void chart_write(const Table *table, const char *path) {
-    Bars groups[MAX_ROWS + 1];
+    Bars groups[WORKLOAD_COUNT + 1];
     size_t count = 0;
-    for (const Row *row = table->rows; row < table->rows + table->row_count; row++) {
-        bool is_first = row == table->rows || row->workload != row[-1].workload;
-        if (is_first && row->workload->group != GROUP_FEATURE) {
+    for (const Row *row = table->rows; row < rows_end(table); row++) {
+        if (row == table->rows || row->workload != row[-1].workload) {
             count = add_bars(groups, count, table, row->workload);
         }
     }
     count = add_bars(groups, count, table, NULL);
     if (count == 0) {
-        warnx("%s is not drawn: no workload ran on both Neap and libgc with a limit", path);
+        warnx("%s is not drawn: none of the nine ran on both Neap and libgc with one marker", path);
         return;
     }
     double fastest = 1;

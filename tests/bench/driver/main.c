@@ -3,25 +3,15 @@
 
 #include "tests/bench/driver/driver.h"
 
-#include <argp.h>
 #include <err.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
-#define WORKLOAD_ENTRY(name, group) {#name, group},
-
-static const Workload workloads[] = {ALLOCATION_WORKLOADS(WORKLOAD_ENTRY)
-                                         FEATURE_WORKLOADS(WORKLOAD_ENTRY)};
-static const char *const group_names[] = {"typical", "unkind", "features"};
-const char *const backend_names[BACKEND_COUNT] = {"step1", "step2", "step3",
-                                                  "twins", "libgc", "mimalloc"};
-static const unsigned backend_tunings[BACKEND_COUNT] = {
-    [LIBGC] = TUNING_PREGROW | TUNING_PARALLEL,
-    [MIMALLOC] = TUNING_HUGE_PAGES,
+static const unsigned peer_settings[MAX_BACKENDS] = {
+    [LIBGC] = SETTING_PREGROW | SETTING_HUGE_PAGES,
+    [MIMALLOC] = SETTING_HUGE_PAGES,
+    [FLOOR] = SETTING_HUGE_PAGES,
 };
 
 static const size_t least_limit = (size_t)8 << 20;
@@ -29,166 +19,39 @@ static const size_t feature_limit = (size_t)64 << 20;
 // A run that is this short is mostly noise, so it is repeated more.
 static const double brief_seconds = 0.01;
 
-typedef struct Options {
-    unsigned workloads; // a bit for each
-    unsigned backends;
-    double factors[MAX_LIMITS];
-    size_t factor_count;
-    double scale;
-    double size;
-    int repetitions;
-    bool verbose;
-    bool markdown;
-    const char *chart;
-} Options;
+// The measurement of one workload.
+typedef struct Trial {
+    const Options *options;
+    Sample reference; // the first run that finished, with which every other has to agree
+} Trial;
 
-static unsigned workloads_named(const char *name) {
-    unsigned set = 0;
-    for (size_t i = 0; i < LENGTH(workloads); i++) {
-        if (strcasecmp(name, workloads[i].name) == 0 ||
-            strcasecmp(name, group_names[workloads[i].group]) == 0) {
-            set |= 1U << i;
-        }
-    }
-    return set;
-}
-
-static unsigned backends_named(const char *name) {
-    for (Backend backend = 0; backend < BACKEND_COUNT; backend++) {
-        if (strcasecmp(name, backend_names[backend]) == 0) {
-            return 1U << backend;
-        }
-    }
-    return strcasecmp(name, "neap") == 0 ? 1U << STEP1 | 1U << STEP2 | 1U << STEP3 : 0;
-}
-
-static unsigned parse_names(struct argp_state *state, char *list, unsigned (*named)(const char *)) {
-    unsigned set = 0;
-    for (char *name; (name = strsep(&list, ", ")) != NULL; set |= named(name)) {
-        if (named(name) == 0) {
-            argp_error(state, "unknown name '%s'", name);
-        }
-    }
-    return set;
-}
-
-static double parse_number(struct argp_state *state, const char *text, double least) {
-    char *end;
-    double number = strtod(text, &end);
-    if (end == text || *end != '\0' || !(number >= least && number <= 1000)) {
-        argp_error(state, "'%s' is not a number from %g to 1000", text, least);
-    }
-    return number;
-}
-
-static void parse_limits(struct argp_state *state, char *list, Options *options) {
-    options->factor_count = 0;
-    for (char *word; (word = strsep(&list, ", ")) != NULL;) {
-        if (options->factor_count == MAX_LIMITS) {
-            argp_error(state, "more than %d limits", MAX_LIMITS);
-            return;
-        }
-        options->factors[options->factor_count++] =
-            strcasecmp(word, "none") == 0 ? 0 : parse_number(state, word, 1);
-    }
-}
-
-static error_t parse_option(int key, char *argument, struct argp_state *state) {
-    Options *options = state->input;
-    switch (key) {
-    case ARGP_KEY_ARG:
-        options->workloads |= parse_names(state, argument, workloads_named);
-        return 0;
-    case 'b':
-        options->backends |= parse_names(state, argument, backends_named);
-        return 0;
-    case 'l':
-        parse_limits(state, argument, options);
-        return 0;
-    case 's':
-        options->scale = parse_number(state, argument, 0.001);
-        return 0;
-    case 'z':
-        options->size = parse_number(state, argument, 0.001);
-        return 0;
-    case 'r':
-        options->repetitions = (int)parse_number(state, argument, 1);
-        return 0;
-    case 'm':
-        options->markdown = true;
-        return 0;
-    case 'c':
-        options->chart = argument;
-        return 0;
-    case 'v':
-        options->verbose = true;
-        return 0;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
-}
-
-static Options parse_options(int argc, char **argv) {
-#define WORKLOAD_WORD(name, group) " " #name
-    static const struct argp_option known[] = {
-        {"backends", 'b', "LIST", 0,
-         "Of step1, step2, step3, neap (all three), libgc, mimalloc, and twins, which runs only if "
-         "it is named",
-         0},
-        {"limits", 'l', "LIST", 0, "Multiples of the live data (default 2,4,none)", 0},
-        {"scale", 's', "X", 0, "Do X times the work", 0},
-        {"size", 'z', "X", 0, "Keep X times the data", 0},
-        {"repetitions", 'r', "N", 0, "Take the best time of N (default 2)", 0},
-        {"markdown", 'm', NULL, 0, "Print the tables as Markdown", 0},
-        {"chart", 'c', "FILE", 0, "Draw the speeds over libgc, as SVG", 0},
-        {"verbose", 'v', NULL, 0, "Print each run's command line, to profile it by", 0},
-        {0},
-    };
-    static const struct argp parser = {
-        .options = known,
-        .parser = parse_option,
-        .args_doc = "[WORKLOAD...]",
-        .doc = "Time Neap beside libgc and mimalloc.\vGroups: typical unkind features\n"
-               "Workloads:" ALLOCATION_WORKLOADS(WORKLOAD_WORD) FEATURE_WORKLOADS(WORKLOAD_WORD),
-    };
-    Options options = {
-        .factors = {2, 4, 0}, .factor_count = 3, .scale = 1, .size = 1, .repetitions = 2};
-    argp_parse(&parser, argc, argv, 0, NULL, &options);
-    options.workloads = options.workloads != 0 ? options.workloads : ~0U;
-    options.backends = options.backends != 0 ? options.backends : ~(1U << TWINS);
-    return options;
-}
-
-// `reference` is the first run of this workload that finished; every other has to agree with it.
-static Sample run_checked(const Options *options, const Row *row, Backend backend, unsigned tunings,
-                          Sample *reference) {
-    Job job = {row->workload->name, row->limit, options->scale, options->size, tunings};
-    Sample sample = run_job(backend_names[backend], job, options->verbose);
+static Sample run_checked(Trial *trial, const Row *row, Backend backend, unsigned settings) {
+    const Options *options = trial->options;
+    Job job = {row->workload->name, row->limit, options->scale, options->size,
+               row->markers == 2 ? settings | SETTING_TWO_MARKERS : settings};
+    Sample sample = run_job(&options->runners[backend], job, options->verbose);
     if (sample.outcome != FINISHED) {
         return sample;
     }
-    if (reference->outcome == NOT_RUN) {
-        *reference = sample;
+    if (trial->reference.outcome == NOT_RUN) {
+        trial->reference = sample;
     }
-    if (sample.checksum != reference->checksum) {
+    if (sample.checksum != trial->reference.checksum) {
         warnx("%s on %s: checksum %016" PRIx64 ", but %016" PRIx64 " elsewhere", job.workload,
-              backend_names[backend], sample.checksum, reference->checksum);
+              options->runners[backend].name, sample.checksum, trial->reference.checksum);
         sample.outcome = FAILED;
     }
     return sample;
 }
 
-// Starts with all of a peer's tunings on, and drops each one that it is faster without. With no
-// limit, the row is about memory, so a peer runs as it comes.
-static Sample run_first(const Options *options, const Row *row, Backend backend,
-                        Sample *reference) {
-    bool as_it_comes = row->limit == 0;
-    unsigned tunings = backend_tunings[backend] & (as_it_comes ? TUNING_PARALLEL : ~0U);
-    Sample best = run_checked(options, row, backend, tunings, reference);
-    for (unsigned bit = 1; !as_it_comes && bit <= tunings && best.outcome != FAILED; bit <<= 1) {
-        if ((tunings & bit) != 0) {
-            Sample other = run_checked(options, row, backend, best.tunings & ~bit, reference);
-            if (other.outcome == FAILED || other.seconds < best.seconds) {
+// Starts with all of a peer's settings on, and drops each one that it is faster without.
+static Sample run_search(Trial *trial, const Row *row, Backend backend) {
+    unsigned settings = peer_settings[backend] & ~(row->limit != 0 ? 0U : SETTING_PREGROW);
+    Sample best = run_checked(trial, row, backend, settings);
+    for (unsigned bit = 1; bit <= settings && best.outcome == FINISHED; bit <<= 1) {
+        if ((settings & bit) != 0) {
+            Sample other = run_checked(trial, row, backend, best.settings & ~bit);
+            if (other.outcome != FINISHED || other.seconds < best.seconds) {
                 best = other;
             }
         }
@@ -196,72 +59,114 @@ static Sample run_first(const Options *options, const Row *row, Backend backend,
     return best;
 }
 
-static void run_again(const Options *options, Row *row, Backend backend, Sample *reference) {
+static void run_again(Trial *trial, Row *row, Backend backend) {
     Sample *best = &row->samples[backend];
     int runs = best->seconds < brief_seconds ? 5 : 1;
     for (int i = 0; i < runs && best->outcome == FINISHED; i++) {
-        Sample sample = run_checked(options, row, backend, best->tunings, reference);
-        best->over_limit |= sample.over_limit;
-        best->outcome = sample.outcome;
-        best->seconds = fmin(best->seconds, sample.seconds);
-        best->resident = sample.resident > best->resident ? sample.resident : best->resident;
+        Sample sample = run_checked(trial, row, backend, best->settings);
+        bool over_limit = best->over_limit || sample.over_limit;
+        size_t resident = sample.resident > best->resident ? sample.resident : best->resident;
+        if (sample.outcome != FINISHED || sample.seconds < best->seconds) {
+            *best = sample;
+        }
+        best->over_limit = over_limit;
+        best->resident = resident;
     }
 }
 
-// The backends take turns, so that a slow spell of the machine falls on all of them.
-static void measure_row(const Options *options, Row *row, unsigned backends, Sample *reference) {
-    int repetitions = row->limit != 0 ? options->repetitions : 1;
-    for (int round = 0; round < repetitions; round++) {
-        for (Backend backend = 0; backend < BACKEND_COUNT; backend++) {
-            if ((backends >> backend & 1) == 0) {
+#define IS_LISTED(name, group) [WORKLOAD_##name] = true,
+
+static bool takes_part(const Options *options, const Row *row, Backend backend) {
+    static const bool has_floor[WORKLOAD_COUNT] = {FLOOR_WORKLOADS(IS_LISTED)};
+    static const bool frees_by_hand[WORKLOAD_COUNT] = {ALLOCATION_WORKLOADS(IS_LISTED)};
+    const Runner *runner = &options->runners[backend];
+    return runner->name != NULL && (row->markers == 1 || runner->empty.most_markers >= 2) &&
+           (backend != FLOOR || has_floor[row->workload - workloads]) &&
+           (backend != MIMALLOC || frees_by_hand[row->workload - workloads]);
+}
+
+// The rows differ only in their markers. Their backends take turns, forwards and then backwards, so
+// that a slow spell or a drift of the machine falls on all of them.
+static void measure_rows(Trial *trial, Row *rows, size_t count) {
+    const size_t turns = count * MAX_BACKENDS;
+    for (int round = 0; round < trial->options->repetitions; round++) {
+        for (size_t i = 0; i < turns; i++) {
+            size_t turn = round % 2 == 0 ? i : turns - 1 - i;
+            Row *row = &rows[turn / MAX_BACKENDS];
+            Backend backend = (Backend)(turn % MAX_BACKENDS);
+            if (!takes_part(trial->options, row, backend)) {
                 continue;
             }
-            if (round == 0) {
-                row->samples[backend] = run_first(options, row, backend, reference);
+            if (round > 0) {
+                run_again(trial, row, backend);
+            } else if (trial->options->quick && row != rows) {
+                row->samples[backend] =
+                    run_checked(trial, row, backend, rows->samples[backend].settings);
             } else {
-                run_again(options, row, backend, reference);
+                row->samples[backend] = run_search(trial, row, backend);
             }
         }
     }
 }
 
-static void measure_feature(const Options *options, const Workload *workload, Table *table) {
-    Sample reference = {0};
-    Row *row = &table->rows[table->row_count++];
-    *row = (Row){.workload = workload, .limit = (size_t)(feature_limit * fmax(options->size, 1))};
-    measure_row(options, row, options->backends & ~(1U << MIMALLOC), &reference);
-    report_row(table, row);
+// Adds a row like `model` for each number of markers.
+static void measure_heap(Table *table, Trial *trial, Row model) {
+    Row *rows = &table->rows[table->row_count];
+    size_t count = 0;
+    for (model.markers = 1; model.markers <= MAX_MARKERS; model.markers++) {
+        if ((table->options.markers >> model.markers & 1) != 0) {
+            rows[count++] = model;
+        }
+    }
+    rows->with_two = count == 2 ? &rows[1] : NULL;
+    table->row_count += count;
+    measure_rows(trial, rows, count);
+    for (size_t i = 0; i < count; i++) {
+        report_row(table, &rows[i]);
+    }
 }
 
-static void measure_workload(const Options *options, const Workload *workload, Table *table) {
+static void measure_workload(Table *table, const Workload *workload) {
+    const Options *options = &table->options;
+    Trial trial = {.options = options};
+    Row row = {.workload = workload};
+    if (workload->group == GROUP_FEATURE) {
+        row.limit = (size_t)((double)feature_limit * fmax(options->size, 1));
+    }
+    if (!row_is_in(&row, THE_NINE | RUNTIMES)) {
+        measure_heap(table, &trial, row);
+        return;
+    }
     Job job = {.workload = workload->name, .scale = options->scale, .size = options->size};
-    Sample census = run_job("census", job, options->verbose);
-    if (census.outcome != FINISHED) {
+    trial.reference = run_job(&(Runner){.name = "census"}, job, options->verbose);
+    if (trial.reference.outcome != FINISHED) {
         errx(EXIT_FAILURE, "%s: the live data could not be measured", workload->name);
     }
-    Sample by_hand = {0};
+    row.live = trial.reference.live;
     for (size_t i = 0; i < options->factor_count; i++) {
-        Row *row = &table->rows[table->row_count++];
-        *row = (Row){.workload = workload, .factor = options->factors[i], .live = census.live};
-        unsigned backends = options->backends;
-        if (row->factor != 0) {
-            row->limit = (size_t)fmax(row->factor * (double)census.live, (double)least_limit);
-            // mimalloc has no limit, so one measurement serves every row that has one.
-            row->samples[MIMALLOC] = by_hand;
+        row.factor = options->factors[i];
+        row.limit =
+            row.factor != 0 ? (size_t)fmax(row.factor * (double)row.live, (double)least_limit) : 0;
+        measure_heap(table, &trial, row);
+    }
+}
+
+static void meet_runners(Options *options) {
+    Job empty = {.workload = EMPTY_WORKLOAD, .scale = 1, .size = 1};
+    for (Runner *runner = options->runners; runner < options->runners + MAX_BACKENDS; runner++) {
+        if (runner->name != NULL) {
+            runner->empty = run_job(runner, empty, options->verbose);
+            if (runner->empty.outcome != FINISHED) {
+                errx(EXIT_FAILURE, "%s does not answer as a runner does", runner->name);
+            }
         }
-        if (row->factor == 0 || by_hand.outcome != NOT_RUN) {
-            backends &= ~(1U << MIMALLOC);
-        }
-        measure_row(options, row, backends, &census);
-        report_row(table, row);
-        by_hand = row->factor != 0 ? row->samples[MIMALLOC] : by_hand;
     }
 }
 
 static bool any_failed(const Table *table) {
-    for (size_t i = 0; i < table->row_count; i++) {
-        for (Backend backend = 0; backend < BACKEND_COUNT; backend++) {
-            if (table->rows[i].samples[backend].outcome == FAILED) {
+    for (const Row *row = table->rows; row < rows_end(table); row++) {
+        for (Backend backend = 0; backend < MAX_BACKENDS; backend++) {
+            if (row->samples[backend].outcome == FAILED) {
                 return true;
             }
         }
@@ -270,28 +175,23 @@ static bool any_failed(const Table *table) {
 }
 
 int main(int argc, char **argv) {
-    _Static_assert(LENGTH(workloads) * MAX_LIMITS <= MAX_ROWS, "the table holds every row");
     static Table table;
-    Options options = parse_options(argc, argv);
-    Job empty = {.workload = EMPTY_WORKLOAD, .scale = 1, .size = 1};
-    table.empty_resident = run_job(backend_names[STEP3], empty, options.verbose).resident;
-
-    table.backends = options.backends;
-    table.markdown = options.markdown;
-    report_heading(&table);
-    for (size_t i = 0; i < LENGTH(workloads); i++) {
-        if ((options.workloads >> i & 1) == 0) {
-            continue;
-        }
-        if (workloads[i].group == GROUP_FEATURE) {
-            measure_feature(&options, &workloads[i], &table);
-        } else {
-            measure_workload(&options, &workloads[i], &table);
+    table.options = options_parse(argc, argv);
+    meet_runners(&table.options);
+    cells_use_markdown(table.options.markdown);
+    report_choose_comparisons(&table);
+    for (size_t i = 0; i < WORKLOAD_COUNT; i++) {
+        if (table.options.workloads[i]) {
+            measure_workload(&table, &workloads[i]);
         }
     }
-    report_summary(&table);
-    if (options.chart != NULL) {
-        chart_write(&table, options.chart);
+    report_details(&table);
+    summary_print(&table);
+    if (table.options.chart != NULL) {
+        chart_write(&table, table.options.chart);
     }
-    return any_failed(&table) ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (any_failed(&table)) {
+        errx(EXIT_FAILURE, "some runs failed, and the means leave them out");
+    }
+    return EXIT_SUCCESS;
 }

@@ -37,7 +37,7 @@ static FILE *spawn(char *const argv[], pid_t *child) {
 }
 
 static bool read_result(FILE *output, Sample *sample) {
-    char line[128];
+    char line[256];
     if (fgets(line, sizeof line, output) == NULL) {
         return false;
     }
@@ -46,28 +46,42 @@ static bool read_result(FILE *output, Sample *sample) {
     sample->seconds = strtod(cursor, &cursor);
     sample->resident = strtoull(cursor, &cursor, 10);
     sample->live = strtoull(cursor, &cursor, 10);
-    return *cursor == '\n';
+    if (*cursor != '\n') {
+        sample->collecting = strtod(cursor, &cursor);
+        sample->objects = strtoull(cursor, &cursor, 10);
+        sample->step = (int)strtol(cursor, &cursor, 10);
+        sample->most_markers = (int)strtol(cursor, &cursor, 10);
+    }
+    return *cursor == '\n' && sample->resident != 0;
 }
 
-Sample run_job(const char *runner, Job job, bool verbose) {
+static void find_runner(const Runner *runner, char path[PATH_MAX]) {
+    if (runner->path != NULL) {
+        snprintf(path, PATH_MAX, "%s", runner->path);
+        return;
+    }
     char self[PATH_MAX];
     if (realpath("/proc/self/exe", self) == NULL) {
         err(EXIT_FAILURE, "/proc/self/exe");
     }
+    snprintf(path, PATH_MAX, "%s/run-%s", dirname(self), runner->name);
+}
+
+Sample run_job(const Runner *runner, Job job, bool verbose) {
     char path[PATH_MAX];
+    find_runner(runner, path);
     char words[5][32];
-    snprintf(path, sizeof path, "%s/run-%s", dirname(self), runner);
     snprintf(words[0], sizeof words[0], "%s", job.workload);
     snprintf(words[1], sizeof words[1], "%zu", job.limit);
     snprintf(words[2], sizeof words[2], "%g", job.scale);
     snprintf(words[3], sizeof words[3], "%g", job.size);
-    snprintf(words[4], sizeof words[4], "%u", job.tunings);
+    snprintf(words[4], sizeof words[4], "%u", job.settings);
     char *const argv[] = {path, words[0], words[1], words[2], words[3], words[4], NULL};
-    setenv("MIMALLOC_LARGE_OS_PAGES", (job.tunings & TUNING_HUGE_PAGES) != 0 ? "1" : "0", true);
+    setenv("MIMALLOC_LARGE_OS_PAGES", (job.settings & SETTING_HUGE_PAGES) != 0 ? "1" : "0", true);
 
     pid_t child;
     FILE *output = spawn(argv, &child);
-    Sample sample = {.tunings = job.tunings};
+    Sample sample = {.settings = job.settings};
     bool complete = read_result(output, &sample);
     fclose(output);
     int status;
@@ -76,6 +90,9 @@ Sample run_job(const char *runner, Job job, bool verbose) {
     }
     sample.over_limit = WIFEXITED(status) && WEXITSTATUS(status) == EXIT_OVER_LIMIT;
     sample.outcome = complete && (status == 0 || sample.over_limit) ? FINISHED : FAILED;
+    if (runner->path != NULL && WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NO_WORKLOAD) {
+        return (Sample){.outcome = NOT_RUN};
+    }
 
     if (verbose || sample.outcome == FAILED) {
         fprintf(stderr, "%s %s %s %s %s %s: ", path, words[0], words[1], words[2], words[3],

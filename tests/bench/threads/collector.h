@@ -23,17 +23,11 @@ typedef struct Setup {
 #if defined(BENCH_STEP)
 
 static inline Heap *collector_open(Setup setup) {
-    neap_options options = {.step = BENCH_STEP,
-                            .limit = setup.limit,
-                            .max_mutators = setup.mutators,
-                            .markers = setup.markers,
-                            .pause_microseconds = setup.pause_microseconds};
-    neap_error error;
-    neap_heap *heap = neap_heap_create(&options, &error);
-    if (heap == NULL) {
-        errx(EXIT_FAILURE, "%s", error.message);
-    }
-    return neap_heap_mutator(heap);
+    return heap_open_with((neap_options){.step = BENCH_STEP,
+                                         .limit = setup.limit,
+                                         .max_mutators = setup.mutators,
+                                         .markers = setup.markers,
+                                         .pause_microseconds = setup.pause_microseconds});
 }
 
 static inline Heap *mutator_open(Heap *first) {
@@ -100,11 +94,12 @@ static inline void GC_CALLBACK keep_leaf_lists(GC_EventType event) {
 }
 
 static inline Heap *collector_open(Setup setup) {
-    GC_set_markers_count(setup.markers);
 #if defined(BENCH_BARRIER)
     GC_set_manual_vdb_allowed(true);
 #endif
-    Heap *heap = heap_open(setup.limit, TUNING_PREGROW | TUNING_PARALLEL);
+    // A fault on a huge page is a pause, so with a target libgc does without them, as Neap does.
+    unsigned pages = setup.pause_microseconds == 0 ? SETTING_HUGE_PAGES : 0;
+    Heap *heap = heap_open_with(setup.limit, SETTING_PREGROW | pages, setup.markers);
     GC_set_start_callback(NULL);
     GC_set_on_collection_event(keep_leaf_lists);
     if (setup.pause_microseconds != 0) {

@@ -21,16 +21,18 @@ class Bench:
     def __init__(self, options):
         self.options = options
         self.live = int(options.size * MIB)
+        self.others = dict(options.also)
         self.checksums = {}
 
     def run(self, collector, workload, *, live=0, operations, workers=0, markers=1, pause=0,
             repetitions=1):
         """The quickest of some runs, or None for a collector that was not asked for."""
-        if collector not in self.options.collectors:
+        if collector not in self.options.collectors and collector not in self.others:
             return None
         limit = max(int(live * self.options.limit), SERVER_LIMIT)
         runner = "libgc-barrier" if collector == "libgc" and pause else collector
-        command = [os.path.join(self.options.runners, f"run-{runner}"), workload]
+        path = self.others.get(collector) or os.path.join(self.options.runners, f"run-{runner}")
+        command = [path, workload]
         command += map(str, (live, limit, operations, workers, markers, pause))
         if self.options.verbose:
             print(*command, file=sys.stderr, flush=True)
@@ -91,6 +93,7 @@ def pauses(bench):
     helped = row(f"Neap, sliced on {options.threads}", "neap", pause=options.pause,
                  markers=options.threads)
     row("Neap, parallel", "neap", markers=options.threads)
+    others = {name: row(f"{name}, sliced", name, pause=options.pause) for name in bench.others}
     parallel = row("libgc, parallel", "libgc", markers=options.threads)
     incremental = row("libgc, incremental", "libgc", pause=options.pause)
     print("  (pauses in ms: the gaps of 20 us or more between two requests)")
@@ -100,6 +103,9 @@ def pauses(bench):
     best = min(peers, key=lambda result: result["nanoseconds"], default=None)
     ratio("Neap's throughput over libgc's best, sliced", best, sliced)
     ratio(f"Neap's throughput over libgc's best, sliced on {options.threads}", best, helped)
+    for name, other in others.items():
+        ratio(f"{name}'s longest pause over Neap's, sliced", other, sliced, "longest")
+        ratio(f"Neap's throughput over {name}'s, sliced", other, sliced)
 
 
 def scaling(bench, title, workload, setups):
@@ -107,13 +113,14 @@ def scaling(bench, title, workload, setups):
     threads = bench.options.threads
     print(f"\n{title}")
     results = {}
-    for collector, count in itertools.product(("neap", "libgc"), (1, threads)):
+    peers = ["libgc", *bench.others]
+    for count, collector in itertools.product((1, threads), ("neap", *peers)):
         result = results[collector, count] = bench.run(collector, workload, **setups(count))
         if result:
-            print(f"  {collector:6}on {count}: {result['nanoseconds'] / 1e9:7.3f} s", flush=True)
+            print(f"  {collector:8} on {count}: {result['nanoseconds'] / 1e9:7.3f} s", flush=True)
     ratio(f"Neap's speed on {threads} over 1", results["neap", 1], results["neap", threads])
-    for count in 1, threads:
-        ratio(f"Neap's speed over libgc's, on {count}", results["libgc", count],
+    for peer, count in itertools.product(peers, (1, threads)):
+        ratio(f"Neap's speed over {peer}'s, on {count}", results[peer, count],
               results["neap", count])
     return results
 
@@ -144,6 +151,13 @@ def words(text):
     return text.lower().replace(",", " ").split()
 
 
+def named_runner(text):
+    name, _, path = text.partition("=")
+    if name in ("", "neap", "libgc") or not (os.path.isfile(path) and os.access(path, os.X_OK)):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a new name, '=' and a program")
+    return name, os.path.abspath(path)
+
+
 def positive(kind):
     def number(text):
         if not 0 < kind(text) < math.inf:
@@ -159,6 +173,8 @@ def main():
     add("tables", nargs="*", type=str.lower, metavar="TABLE", help="of " + ", ".join(tables))
     add("--runners", default="tests/bench/threads", help="the folder with run-neap")
     add("-c", "--collectors", type=words, default=["neap", "libgc"], help="of neap, libgc")
+    add("-a", "--also", type=named_runner, action="append", default=[], metavar="NAME=PATH",
+        help="compare with a runner that was built elsewhere")
     add("--rows", type=words, help="only the rows of pauses with one of these words")
     add("-z", "--size", type=positive(float), default=1024, help="MiB live (default 1024)")
     add("-s", "--scale", type=positive(float), default=1, help="do this many times the work")

@@ -8,11 +8,11 @@ tests_bench_threads_run_neap_SOURCES = $(bench_threads_sources)
 tests_bench_threads_run_neap_LDADD = libneap.la
 tests_bench_threads_run_neap_LDFLAGS = -no-install
 
-tests_bench_threads_run_libgc_SOURCES = $(bench_threads_sources)
+tests_bench_threads_run_libgc_SOURCES = $(bench_threads_sources) tests/bench/backends/libgc.c
 tests_bench_threads_run_libgc_CPPFLAGS = $(tests_bench_run_libgc_CPPFLAGS)
 tests_bench_threads_run_libgc_LDADD = $(LIBGC_LIBS)
 
-tests_bench_threads_run_libgc_barrier_SOURCES = $(bench_threads_sources)
+tests_bench_threads_run_libgc_barrier_SOURCES = $(tests_bench_threads_run_libgc_SOURCES)
 tests_bench_threads_run_libgc_barrier_CPPFLAGS = $(tests_bench_run_libgc_CPPFLAGS) -DBENCH_BARRIER
 tests_bench_threads_run_libgc_barrier_LDADD = $(LIBGC_LIBS)
 

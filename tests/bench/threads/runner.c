@@ -2,20 +2,14 @@
 // as JSON. compare.py chooses the arguments.
 
 #include "tests/bench/threads/collector.h"
-#include "tests/bench/workloads/document.h"
+#include "tests/bench/workloads/table.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
-#if defined(BENCH_LIBGC)
-Heap the_heap;
-#endif
-
 enum {
-    DOCUMENT_BYTES = 81 * FOOTPRINT(sizeof(Text)) + 40 * FOOTPRINT(sizeof(Element)),
     CACHE_ENTRIES = 16384,
     // An operation takes a microsecond or two, so a longer gap than this is a pause.
     LEAST_PAUSE_NANOSECONDS = 20000,
@@ -28,49 +22,6 @@ typedef struct Job {
     size_t operations;
     bool lists_pauses;
 } Job;
-
-static uint64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
-static Element *any_document(const Vector *table, Random *random) {
-    return table->items[random_below(random, table->length)];
-}
-
-// Two documents trade a branch, so that old references keep moving.
-static void trade(Heap *heap, const Vector *table, Random *random) {
-    Element *left = descend(any_document(table, random), 3, random);
-    Element *right = descend(any_document(table, random), 3, random);
-    void *branch = left->children[0];
-    STORE(heap, left->children[0], right->children[0]);
-    STORE(heap, right->children[0], branch);
-}
-
-static Vector *build_table(Heap *heap, size_t live, Random *random) {
-    Vector *table = vector_new(heap, live / DOCUMENT_BYTES + 1);
-    ROOTS(heap, &table);
-    for (size_t i = 0; i < table->length; i++) {
-        void *document = parse(heap, DOCUMENT_DEPTH, random_bits(random));
-        STORE(heap, table->items[i], document);
-        safepoint(heap);
-    }
-    for (size_t i = 0; i < table->length; i++) {
-        trade(heap, table, random);
-        safepoint(heap);
-    }
-    collect(heap);
-    return table;
-}
-
-static uint64_t digest(const Vector *table) {
-    uint64_t checksum = 0;
-    for (size_t i = 0; i < table->length; i++) {
-        checksum = mix(checksum, consume(table->items[i], DOCUMENT_DEPTH, NULL));
-    }
-    return checksum;
-}
 
 // Every request trades a branch, and every other one's document replaces one of the table's.
 static uint64_t update(Heap *heap, Vector *table, Random *random) {

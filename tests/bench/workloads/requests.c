@@ -3,6 +3,26 @@
 
 #include "tests/bench/workloads/document.h"
 
+#if defined(BENCH_FLOOR)
+typedef struct Piece {
+    Element element;
+    Text texts[FANOUT];
+} Piece;
+
+// The floor's reset spares nothing, so a piece is copied out, over the one that it evicts.
+static Element *rescue(const Element *piece, Piece *evicted) {
+    Piece *copy = evicted != NULL ? evicted : required(malloc(sizeof *copy));
+    copy->element.tag = piece->tag;
+    for (int i = 0; i < FANOUT; i++) {
+        copy->texts[i] = *(const Text *)piece->children[i];
+        copy->element.children[i] = &copy->texts[i];
+    }
+    return &copy->element;
+}
+#else
+#define rescue(piece, evicted) (piece)
+#endif
+
 static uint64_t serve(Heap *heap, Vector *cache, Random *random) {
     Element *document = parse(heap, DOCUMENT_DEPTH, random_bits(random));
     Element *piece = NULL;
@@ -13,7 +33,7 @@ static uint64_t serve(Heap *heap, Vector *cache, Random *random) {
         if (cache->items[index] != NULL) {
             sum = consume(cache->items[index], 1, NULL);
         }
-        STORE(heap, cache->items[index], piece);
+        STORE(heap, cache->items[index], rescue(piece, cache->items[index]));
     }
     return sum + consume(document, DOCUMENT_DEPTH, piece);
 }
