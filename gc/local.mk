@@ -32,6 +32,8 @@ libneap_la_SOURCES += \
 	gc/heap/options.h \
 	gc/heap/pacer.c \
 	gc/heap/pacer.h \
+	gc/heap/refusal.c \
+	gc/heap/refusal.h \
 	gc/heap/room.c \
 	gc/heap/safepoint.c \
 	gc/heap/space.c \

@@ -20,8 +20,7 @@ NEAP_INLINE uint32_t neap_identity_hash(neap_mutator *mutator, neap_object *obje
 /* Whether the object is in a young region, and so may still move. */
 NEAP_API bool neap_object_is_young(const neap_mutator *mutator, const neap_object *object);
 
-/* Keeps the object alive and where it is, for a foreign call. Pins nest. Returns
- * NEAP_OUT_OF_MEMORY. */
+/* Keeps the object alive and where it is, for a foreign call. Pins nest. May fail for room. */
 NEAP_API neap_status neap_pin(neap_mutator *mutator, neap_object *object);
 /* Returns NEAP_BAD_ARGUMENT if the object is not pinned. */
 NEAP_API neap_status neap_unpin(neap_mutator *mutator, neap_object *object);
@@ -35,12 +34,12 @@ NEAP_API void neap_heap_let_move(neap_mutator *mutator);
 /* The stable object whose header or payload holds `address`, or null if there is none. */
 NEAP_API neap_object *neap_object_base(neap_mutator *mutator, const void *address);
 
-/* Keeps the object alive until the heap is destroyed. Returns NEAP_OUT_OF_MEMORY. */
+/* Keeps the object alive until the heap is destroyed. May fail for room. */
 NEAP_API neap_status neap_object_make_immortal(neap_mutator *mutator, neap_object *object);
 
 /* Makes an object of the client's own memory, which must outlive the heap: `storage` is a word for
  * the header and then the initialised payload. The object is a root, is written through the
- * barrier, and is never dropped. Returns null with NEAP_TOO_LARGE or NEAP_OUT_OF_MEMORY. */
+ * barrier, and is never dropped. Returns null with NEAP_TOO_LARGE, or for room. */
 NEAP_API neap_object *neap_object_make_static(neap_mutator *mutator, neap_word *storage,
                                               const neap_layout *layout, size_t len);
 

@@ -66,9 +66,11 @@ typedef struct neap_slots {
     neap_repr repr;
 } neap_slots;
 
+/* A call that "fails for room" could not get memory. If it may not collect, that is NEAP_RETRY, for
+ * a bounded number of tries, and then NEAP_OUT_OF_MEMORY. */
 typedef enum neap_status {
     NEAP_OK,
-    NEAP_RETRY,          /* at the limit: call neap_poll_room, then try again */
+    NEAP_RETRY,          /* no room yet: call neap_poll_retry, then try again */
     NEAP_OUT_OF_MEMORY,  /* no room, even after a full collection */
     NEAP_STACK_OVERFLOW, /* too many frames, or too many words on the value stack */
     NEAP_TOO_LARGE,      /* a length that no object can have */
@@ -76,7 +78,7 @@ typedef enum neap_status {
     NEAP_BAD_ARGUMENT,
     NEAP_BAD_OPTION,
     NEAP_BAD_VERSION, /* the program was built from another release's headers */
-    NEAP_CORRUPT,     /* the verifier found a fault */
+    NEAP_CORRUPT,     /* the verifier found a fault, or a native frame has no stack map */
 } neap_status;
 
 enum {

@@ -13,7 +13,7 @@ NEAP_BEGIN_DECLS
 /* May allocate, collect, keep the object or attach again. `object` is not rooted for it. */
 typedef void neap_finalizer(neap_mutator *mutator, neap_object *object, void *context);
 
-/* Counts as an escape from every frame. Returns NEAP_OUT_OF_MEMORY. Never collects. */
+/* Counts as an escape from every frame. May fail for room. Never collects. */
 NEAP_API neap_status neap_finalizer_attach(neap_mutator *mutator, neap_object *object,
                                            neap_finalizer *finalize, void *context);
 

@@ -67,7 +67,7 @@ typedef struct neap_function {
     void *context;
 } neap_function;
 
-/* Returns null with NEAP_BAD_ARGUMENT or NEAP_OUT_OF_MEMORY. Never collects. */
+/* Returns null with NEAP_BAD_ARGUMENT, or for room. Never collects. */
 NEAP_API neap_function *neap_function_register(neap_mutator *mutator,
                                                const neap_function_spec *spec);
 /* A function whose frames hold only marks. */
@@ -120,7 +120,7 @@ NEAP_API neap_status neap_frame_inspect(neap_mutator *mutator, uint32_t depth,
                                         neap_call_frame *frame);
 
 /* Makes the value stack at least `words` long; new words are zero. Returns NEAP_STACK_OVERFLOW,
- * NEAP_RETRY or NEAP_OUT_OF_MEMORY. Never collects. A collection may shrink the stack, down to the
+ * or fails for room. Never collects. A collection may shrink the stack, down to the
  * highest end of any frame's locals, and may move the frames too. */
 NEAP_API neap_status neap_stack_reserve(neap_mutator *mutator, size_t words);
 

@@ -113,7 +113,8 @@ typedef enum neap_collection {
     NEAP_COLLECT_SHRINK, /* also give every free page back to the system */
 } neap_collection;
 
-/* Collects now, and so may move objects. It cannot fail. */
+/* Collects now, and so may move objects. It needs no memory, and is refused only while a native
+ * frame has no stack map. */
 NEAP_API void neap_collect(neap_mutator *mutator, neap_collection collection);
 
 /* Changes `neap_options.pause_microseconds`, and returns the old value. Never collects. */

@@ -76,7 +76,7 @@ NEAP_INLINE void neap_poll(neap_mutator *mutator) {
 NEAP_API neap_status neap_poll_room(neap_mutator *mutator, size_t bytes);
 
 /* After a call has failed: if that was with NEAP_RETRY, makes room as neap_poll_room does. Returns
- * whether to try the call again. */
+ * whether to try the call again, which for one request it does at most eight times. */
 NEAP_API bool neap_poll_retry(neap_mutator *mutator);
 
 /* A word of the client's own, for finding its state from a callback. */

@@ -144,14 +144,14 @@ typedef struct neap_stack_map {
 
 typedef struct neap_stack_maps neap_stack_maps;
 
-/* An empty table for one mutator's compiled code, to be freed before its heap. Returns null with
- * NEAP_OUT_OF_MEMORY, or NEAP_BAD_ARGUMENT for a walk by libunwind on a shared heap or in a build
+/* An empty table for one mutator's compiled code, to be freed before its heap. Returns null for
+ * room, or with NEAP_BAD_ARGUMENT for a walk by libunwind on a shared heap or in a build
  * without it. Never collects. */
 NEAP_API neap_stack_maps *neap_stack_maps_new(neap_mutator *mutator, neap_native_walk walk);
 /* Accepts null. */
 NEAP_API void neap_stack_maps_free(neap_stack_maps *maps);
 
-/* Copies a map into the table. Returns NEAP_BAD_ARGUMENT or NEAP_OUT_OF_MEMORY. Never collects. */
+/* Copies a map into the table. Returns NEAP_BAD_ARGUMENT, or fails for room. Never collects. */
 NEAP_API neap_status neap_stack_maps_add(neap_stack_maps *maps, const neap_stack_map *map);
 /* Forgets the maps of the calls that lie in a piece of code, which is about to be reused. */
 NEAP_API void neap_stack_maps_remove(neap_stack_maps *maps, const void *code, size_t bytes);

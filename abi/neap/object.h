@@ -26,7 +26,7 @@ enum {
     NEAP_HEADER_CLIENT_MASK = 15,
     NEAP_HEADER_LAYOUT_SHIFT = 12,
     NEAP_HEADER_LEN_SHIFT = 32,
-    NEAP_MAX_INLINE_BYTES = 32768, /* a larger object is born stable, but for neap_alloc_leaf's */
+    NEAP_MAX_INLINE_BYTES = 32768, /* a larger object is born stable */
 };
 
 NEAP_INLINE uint64_t neap_object_header(const neap_object *object) {
@@ -131,9 +131,8 @@ NEAP_INLINE neap_object *neap_alloc_copy(neap_mutator *mutator, const neap_layou
     return __builtin_memcpy(object, value, value_bytes);
 }
 
-/* An object of a layout that holds no references, whose payload the caller must write. Unlike any
- * other it may be young even if it is larger than NEAP_MAX_INLINE_BYTES, so that a long string can
- * die with its frame. Also fails with NEAP_BAD_ARGUMENT. */
+/* An object of a layout that holds no references, whose payload is not zeroed: the caller must
+ * write it. Also fails with NEAP_BAD_ARGUMENT. */
 NEAP_API neap_object *neap_alloc_leaf(neap_mutator *mutator, const neap_layout *layout, size_t len);
 
 /* A zeroed object that will never move, whatever its layout. */

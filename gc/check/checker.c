@@ -58,7 +58,10 @@ static bool refuses(struct checker *checker, struct mutator *m,
         return false;
     }
     const bool may_retry = m->heap->options.step != NEAP_STEP_STABLE;
-    m->refusal.object = may_retry ? allocation->bytes : 0;
+    if (may_retry) {
+        m->refusals.denial = (struct denial){.by = DENIED_BY_SYSTEM};
+        fail_no_room(m, (struct request){allocation->layout, allocation->bytes}, "an object");
+    }
     fail(m, may_retry ? NEAP_RETRY : NEAP_OUT_OF_MEMORY,
          "allocation %" PRIu64 ", of a '%.120s', was made to fail by the option 'fail'",
          checker->allocations, allocation->layout->spec.name);
@@ -164,6 +167,12 @@ static void held_up(struct checker *checker, const struct event *event) {
     checker_stop_on(checker, &fault);
 }
 
+static void roots_lost(const struct checker *checker, const struct mutator *m) {
+    struct fault fault = {0};
+    fault_set(&fault, FAULT_MISSING_STACK_MAP, "%s", m->error.message);
+    checker_stop_on(checker, &fault);
+}
+
 static void check_balance(const struct mutator *m, struct fault *fault) {
     const uint32_t depth = neap_frame_depth(&m->public);
     if (depth != 0 && m->fiber == &m->first_fiber) {
@@ -257,6 +266,9 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
     case EVENT_HELD_UP:
         held_up(checker, event);
         break;
+    case EVENT_ROOTS_LOST:
+        roots_lost(checker, m);
+        break;
     case EVENT_DECIDING:
     case EVENT_DECIDED:
     case EVENT_CREDIT_SPENT:
@@ -299,7 +311,7 @@ neap_status neap_audit_exempt(neap_mutator *mutator, const neap_layout *layout, 
     return checker == NULL ||
                    map_insert(UNCHARGED, &checker->exempt_words, word_key(layout, offset / 8))
                ? NEAP_OK
-               : fail_no_table(m, "a word that is exempt from the audit");
+               : fail_uncharged(m, "a word that is exempt from the audit");
 }
 
 bool checker_exempts(const neap_heap *heap, const neap_layout *layout, size_t index) {
@@ -404,7 +416,7 @@ neap_status checker_start(struct mutator *m) {
     }
     struct checker *const checker = add_checker(m, file);
     if (checker == NULL) {
-        return fail_no_table(m, "the checker");
+        return fail_uncharged(m, "the checker");
     }
     report_announce(&checker->reporter);
     suit_heap(m->heap, &checker->reporter);

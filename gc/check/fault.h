@@ -20,6 +20,7 @@ enum fault_kind {
     FAULT_DEAD_SLOT,
     FAULT_NOT_PUBLISHED,
     FAULT_BLOCKED_MUTATOR,
+    FAULT_MISSING_STACK_MAP,
 };
 
 /* Returned by value, so that it can be an argument of a message. */

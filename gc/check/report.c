@@ -33,6 +33,7 @@ static const char *const kind_names[] = {
     [FAULT_DEAD_SLOT] = "dead-slot",
     [FAULT_NOT_PUBLISHED] = "not-published",
     [FAULT_BLOCKED_MUTATOR] = "blocked-mutator",
+    [FAULT_MISSING_STACK_MAP] = "missing-stack-map",
 };
 
 /* A name may hold anything, so control characters are replaced. There is room left for newlines. */

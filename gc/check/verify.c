@@ -409,6 +409,9 @@ bool inspect(struct mutator *m, struct inspection *inspection) {
     EACH_MUTATOR(each, m->heap) {
         (void)(scopes_are_open(each, SIZE_MAX, NULL, fault) && check_frames(each, fault));
     }
+    if (is_sound(&verifier) && !roots_can_be_found(m)) {
+        fault_set(fault, FAULT_MISSING_STACK_MAP, "%s", m->error.message);
+    }
     if (is_sound(&verifier) && census_take(&verifier.census, m, inspection->held_pages, fault) &&
         escapes_survey(&verifier.escapes, &verifier.census, fault)) {
         verifier.reached = census_bitmap(&verifier.census, fault);

@@ -59,9 +59,7 @@ const neap_descriptor fiber_descriptor = {
 bool fiber_start(neap_heap *heap, struct fiber *fiber) {
     LOCKED_AS(heap, NULL);
     neap_frame *const frames = table_new(heap, FIRST_FRAMES * sizeof *frames);
-    if (frames == NULL ||
-        (heap->fibers.items.count == MAX_FIBERS && heap->fibers.first_free == 0) ||
-        !id_take(heap, &heap->fibers, fiber, &fiber->id)) {
+    if (frames == NULL || !id_take(heap, &heap->fibers, fiber, &fiber->id)) {
         table_free(heap, frames, FIRST_FRAMES * sizeof *frames);
         return false;
     }
@@ -85,19 +83,21 @@ void fiber_release(struct fiber *fiber) {
     }
 }
 
-static neap_status fail_no_stack(struct mutator *m) {
+static neap_status start_new(struct mutator *m, struct fiber *fiber) {
     LOCKED(m);
-    m->refusal.table = m->heap->footprint.refused;
-    return m->refusal.table != 0 ? fail_no_room(m, m->refusal.table) : fail_no_table(m, "a stack");
+    if (m->heap->fibers.items.count == MAX_FIBERS && m->heap->fibers.first_free == 0) {
+        return fail(m, NEAP_OUT_OF_MEMORY, "out of memory: a heap has at most %d fibers",
+                    MAX_FIBERS);
+    }
+    return fiber_start(m->heap, fiber) ? NEAP_OK : fail_no_table(m, "a stack");
 }
 
 neap_fiber *neap_fiber_new(neap_mutator *mutator) {
     struct mutator *const m = inner(mutator);
     struct fiber *fiber = neap_payload_new(mutator, &fiber_descriptor, 0, NULL);
     NEAP_ROOTS(mutator, &fiber);
-    while (fiber != NULL && !fiber_start(m->heap, fiber)) {
-        if (fail_no_stack(m) != NEAP_RETRY || m->heap->options.step != NEAP_STEP_STABLE ||
-            neap_poll_room(mutator, 0) != NEAP_OK) {
+    while (fiber != NULL && start_new(m, fiber) != NEAP_OK) {
+        if (m->heap->options.step != NEAP_STEP_STABLE || !neap_poll_retry(mutator)) {
             return NULL;
         }
     }
@@ -218,7 +218,7 @@ neap_status fiber_reserve(struct mutator *m, size_t depth, size_t words) {
                         resize_stack(m, fiber, size_min(stack, options->max_stack_words)));
     fiber_steer(m);
     if (fiber_bytes(fiber) == before) {
-        return grown ? NEAP_OK : fail_no_stack(m);
+        return grown ? NEAP_OK : fail_no_table(m, "a stack");
     }
     /* A program that goes as deep a second time keeps its stacks until a full collection. */
     if (fiber_bytes(fiber) > DEEP_STACK_BYTES && fiber->frame_capacity > fiber->shrunk_from) {
@@ -227,7 +227,7 @@ neap_status fiber_reserve(struct mutator *m, size_t depth, size_t words) {
     if (fiber != &m->first_fiber) {
         neap_external_owned(&m->public, fiber_bytes(fiber) - before);
     }
-    return grown ? NEAP_OK : fail_no_stack(m);
+    return grown ? NEAP_OK : fail_no_table(m, "a stack");
 }
 
 void fiber_shrink(struct mutator *m, struct fiber *fiber, neap_slots kept, bool kept_may_move) {

@@ -195,7 +195,6 @@ void young_empty(struct mutator *m) {
     young->emptied = young_tops(young);
     if (young->pins.count == 0) {
         young->growth = 0;
-        young->holds_large = false;
         map_free(heap, &young->hashes);
     }
 }

@@ -113,7 +113,6 @@ struct young {
     struct marks floor;
     struct marks emptied;      /* where the last collection left the tops */
     uint64_t reset_at_overrun; /* the bytes reset when the arena last passed its budget */
-    bool holds_large;          /* or may: an object that no block could take */
     size_t growth;             /* the most by which alignment and hashes can make copies larger */
     struct map hashes;         /* of objects with HEADER_HASH_ASKED */
     struct map pins;

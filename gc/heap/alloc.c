@@ -6,7 +6,7 @@
 enum {
     /* These go beside a layout's flags. */
     PLACE_APART = 1 << 30, /* in pages of its own, however small */
-    PLACE_LEAF = 1 << 29,  /* not zeroed, and young even if it is large */
+    PLACE_LEAF = 1 << 29,  /* not zeroed */
 };
 
 typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_word;
@@ -56,7 +56,7 @@ bool pending_hold(struct mutator *m, const struct pending_value *value) {
     }
     m->pending = table_new(UNCHARGED, 8 * object_checked_words(m, value->layout, stand_in.len));
     if (m->pending == NULL) {
-        fail_no_table(m, "an object's first value");
+        fail_uncharged(m, "an object's first value");
         return false;
     }
     write_value(m->pending, &stand_in);
@@ -146,16 +146,8 @@ static neap_word *place_small(struct mutator *m, size_t bytes, uint32_t flags) {
 }
 
 static neap_word *place(struct mutator *m, size_t bytes, uint32_t flags) {
-    struct young *const young = &m->young;
     if (bytes <= NEAP_MAX_INLINE_BYTES && !(flags & PLACE_APART)) {
         return place_small(m, bytes, flags);
-    }
-    /* Quarantine's guards leave no room in the arena for a large object. */
-    if ((flags & ~(uint32_t)(NEAP_LAYOUT_OPAQUE | NEAP_LAYOUT_UNAUDITED)) == PLACE_LEAF &&
-        young->active && bytes <= young->budget / 2 && m->heap->settings.quarantine == 0 &&
-        (m->public.top + bytes <= young->arena_limit || young_extend(m, bytes))) {
-        young->holds_large = true;
-        return take_aligned(&m->public.top, bytes, false);
     }
     return place_large(m, bytes, !(flags & PLACE_LEAF));
 }
@@ -166,48 +158,48 @@ static neap_word *try_place(struct mutator *m, const neap_layout *layout, size_t
     struct roots *const roots = &m->heap->roots;
     const neap_operations *const operations = &layout->spec.operations;
     const bool is_droppable = operations->drop != NULL || operations->owned_bytes != NULL;
-    if (is_droppable && !VECTOR_RESERVE(m->heap, roots->droppable)) {
-        m->refusal.table = m->heap->footprint.refused;
-        return NULL;
+    m->heap->footprint.denial = (struct denial){.by = DENIED_BY_LIMIT};
+    neap_word *const header =
+        !is_droppable || VECTOR_RESERVE(m->heap, roots->droppable) ? place(m, bytes, flags) : NULL;
+    if (header == NULL) {
+        m->refusals.denial = m->heap->footprint.denial;
     }
-    neap_word *const header = place(m, bytes, flags);
     if (header != NULL && is_droppable) {
         roots->droppable.items[roots->droppable.count++] = header + 1;
     }
     return header;
 }
 
-/* A collection that another mutator got in first may have done as well. */
-static neap_word *collect_and_place(struct mutator *m, const neap_layout *layout, size_t bytes,
-                                    uint32_t flags) {
-    STOPPED(m, NEAP_NO_SLOTS);
-    neap_word *header = m->heap->world.shared ? try_place(m, layout, bytes, flags) : NULL;
-    if (header == NULL) {
-        collect(m, NEAP_COLLECT_FULL, NEAP_NO_SLOTS);
-        header = try_place(m, layout, bytes, flags);
+/* A collection that another mutator got in first may have done as well. Returns false if none can
+ * take place. */
+static bool collect_and_place(struct mutator *m, const struct pending_value *value, size_t bytes,
+                              uint32_t flags, neap_word **header) {
+    if (!pending_hold(m, value)) {
+        return false;
     }
-    m->refusal.table = 0;
-    return header;
+    STOPPED(m, NEAP_NO_SLOTS);
+    *header = m->heap->world.shared ? try_place(m, value->layout, bytes, flags) : NULL;
+    const bool collected = *header == NULL && collect(m, NEAP_COLLECT_FULL, NEAP_NO_SLOTS);
+    if (collected) {
+        *header = try_place(m, value->layout, bytes, flags);
+    }
+    pending_release(m);
+    return collected || *header != NULL;
 }
 
 static OUT_OF_LINE neap_word *place_after_collecting(struct mutator *m,
                                                      const struct pending_value *value,
                                                      size_t bytes, uint32_t flags) {
     if (m->heap->options.step != NEAP_STEP_STABLE) {
-        m->refusal.object = bytes;
-        fail_no_room(m, bytes);
+        fail_no_room(m, (struct request){value->layout, bytes}, "an object");
         return NULL;
     }
     neap_word *header = NULL;
-    do {
-        if (!pending_hold(m, value)) {
-            return NULL;
+    while (collect_and_place(m, value, bytes, flags, &header) && header == NULL) {
+        if (!host_wants_retry(m, bytes)) {
+            fail_out_of_memory(m, bytes);
+            break;
         }
-        header = collect_and_place(m, value->layout, bytes, flags);
-        pending_release(m);
-    } while (header == NULL && host_wants_retry(m, bytes));
-    if (header == NULL) {
-        fail_out_of_memory(m, bytes);
     }
     return header;
 }
@@ -237,6 +229,10 @@ static neap_object *allocate(struct mutator *m, struct pending_value value, uint
         return NULL;
     }
     char *const object = (char *)(header + 1);
+    if (NEAP_UNLIKELY(m->refusals.count != 0)) {
+        LOCKED(m);
+        refusals_grant(m, (struct request){layout, bytes});
+    }
     const size_t written = write_value(header, &value);
     if (flags & PLACE_LEAF) {
         /* The caller writes no padding, and walks over values compare whole words. */

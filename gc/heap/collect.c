@@ -87,6 +87,7 @@ void collect_end_full(struct mutator *m, neap_slots handed, struct marking marki
     }
     count_collected(m, allocated);
     m->stats.full_collections++;
+    heap->full_collections++;
     pacer_after_full(m, marking.resurrected_bytes, marking.found_dead);
 }
 

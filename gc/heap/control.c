@@ -6,6 +6,7 @@ void neap_external_charge(neap_mutator *mutator, ptrdiff_t bytes) {
     struct pacer *const pacer = &inner(mutator)->heap->pacer;
     pacer->external = bytes >= 0 ? outside_sum(pacer->external, (size_t)bytes)
                                  : size_less(pacer->external, -(size_t)bytes);
+    pacer->external_kept = size_less(pacer->external_kept, bytes < 0 ? -(size_t)bytes : 0);
     pacer_watch(inner(mutator), bytes > 0 ? (size_t)bytes : 0);
 }
 

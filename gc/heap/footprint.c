@@ -24,21 +24,26 @@ static bool fits(const neap_heap *heap, size_t bytes) {
     return hooks->may_grow(hooks->context, heap->footprint.bytes + bytes + reserve);
 }
 
+static bool deny(neap_heap *heap, enum denier by) {
+    heap->footprint.denial = (struct denial){by, 0, heap->footprint.tables};
+    return false;
+}
+
 bool footprint_charge(neap_heap *heap, size_t bytes, enum urgency urgency) {
     struct footprint *const footprint = &heap->footprint;
     if (urgency == URGENCY_NEEDED && heap->world.acting != NULL &&
         OBSERVE(heap->world.acting, EVENT_GROWING, .bytes = bytes) & ANSWER_REFUSE) {
-        return false;
+        return deny(heap, DENIED_BY_SYSTEM);
     }
     if (!fits(heap, bytes)) {
         if (urgency == URGENCY_SPARE || (bytes > footprint->limit && urgency != URGENCY_FORCED)) {
-            return false;
+            return urgency != URGENCY_SPARE && deny(heap, DENIED_BY_LIMIT);
         }
         /* If it was the hook that refused, nothing says how much would satisfy it. */
         const size_t allowed = size_less(footprint->limit, bytes);
         footprint_trim(heap, footprint->bytes > allowed ? allowed : 0);
         if (urgency != URGENCY_FORCED && !fits(heap, bytes)) {
-            return false;
+            return deny(heap, footprint->bytes > allowed ? DENIED_BY_LIMIT : DENIED_BY_HOOK);
         }
     }
     footprint->bytes += bytes;
@@ -77,19 +82,21 @@ void *table_resize(neap_heap *heap, void *block, size_t old_bytes, size_t new_by
     if (charge != 0 &&
         !footprint_charge(heap, charge,
                           heap->footprint.forces_tables ? URGENCY_FORCED : URGENCY_NEEDED)) {
-        heap->footprint.refused = charge;
+        heap->footprint.denial.bytes = new_bytes;
         return NULL;
     }
     void *const resized = host_reallocate(&heap->options.hooks, block, old_bytes, new_bytes);
     footprint_refund(heap, charge);
     if (resized == NULL) {
-        heap->footprint.refused = 0;
+        deny(heap, DENIED_BY_ALLOCATOR);
+        heap->footprint.denial.bytes = new_bytes;
         return NULL;
     }
     heap->footprint.bytes += new_bytes - old_bytes;
     heap->footprint.tables += new_bytes - old_bytes;
 
     if (heap->world.acting != NULL && charge != 0) {
+        refusals_grant(heap->world.acting, (struct request){NULL, new_bytes});
         pacer_watch(heap->world.acting, new_bytes - old_bytes);
     }
     return resized;
@@ -116,14 +123,14 @@ bool span_open(neap_heap *heap, struct span *span, size_t bytes) {
         return true;
     }
     if (bytes > span->reserved) {
-        return false;
+        return deny(heap, DENIED_BY_ADDRESSES);
     }
     const size_t opened =
         size_min(round_up(bytes + bytes / 2, 2 * HUGE_PAGE_BYTES), span->reserved);
     if (!os_open(span->base + span->opened, opened - span->opened) ||
         (space_holds(&heap->space, span->base) &&
          !space_open_marks(&heap->space, span->base, opened))) {
-        return false;
+        return deny(heap, DENIED_BY_SYSTEM);
     }
     span->opened = opened;
     return true;

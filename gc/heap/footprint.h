@@ -11,13 +11,28 @@ enum urgency {
     URGENCY_FORCED, /* that, and then go over: a copy that has begun cannot stop */
 };
 
+enum denier {
+    DENIED_BY_LIMIT,
+    DENIED_BY_HOOK,
+    DENIED_BY_ALLOCATOR,
+    DENIED_BY_SYSTEM,
+    DENIED_BY_ADDRESSES,
+};
+
+/* Why memory was last not to be had. */
+struct denial {
+    enum denier by;
+    size_t bytes;       /* if it was for a table */
+    size_t tables_held; /* at the time, those of the call that failed included */
+};
+
 struct footprint {
     size_t bytes;
     size_t peak;
     size_t limit;
     size_t tables; /* the part that came from the C allocator */
     bool forces_tables;
-    size_t refused; /* the size of the last table refused, or zero if the allocator refused it */
+    struct denial denial;
 };
 
 bool footprint_charge(neap_heap *heap, size_t bytes, enum urgency urgency);

@@ -9,6 +9,7 @@
 #include "gc/heap/observer.h"
 #include "gc/heap/options.h"
 #include "gc/heap/pacer.h"
+#include "gc/heap/refusal.h"
 #include "gc/heap/space.h"
 #include "gc/heap/stint.h"
 #include "gc/layout/table.h"
@@ -32,14 +33,6 @@ struct pending_value {
     const neap_layout *boxed; /* of the value, if the object is a box */
 };
 
-/* The last NEAP_RETRY. */
-struct refusal {
-    size_t object; /* what it was for, until a poll has made room */
-    size_t table;
-    bool is_open;       /* it has not become NEAP_OUT_OF_MEMORY */
-    uint64_t allocated; /* bytes by then */
-};
-
 struct mutator {
     neap_mutator public;
     neap_heap *heap;
@@ -55,7 +48,7 @@ struct mutator {
     bool work_wanted; /* a poll was requested for more than the floor or another's collection */
     uint64_t allocated_at_full;
     neap_word *pending; /* the header of a stand-in for an object whose allocation collects */
-    struct refusal refusal;
+    struct refusals refusals;
     uint64_t next_hash;
     uint32_t holds; /* calls of neap_heap_hold_still that are in force */
     bool finalizing;
@@ -89,6 +82,7 @@ struct neap_heap {
     bool has_weak_slots; /* or may have: some layout has a trace function, or a root callback */
     bool logs_are_stale; /* on a shared heap: only a full collection can find the young objects */
     uint64_t collections;
+    uint64_t full_collections;
     struct mutator *first;
     neap_options options; /* with its defaults filled in */
     struct settings settings;
@@ -103,11 +97,6 @@ static inline struct mutator *inner(const neap_mutator *mutator) {
 /* Sets the mutator's error, and returns its status. */
 __attribute__((format(printf, 3, 4), cold)) neap_status fail(struct mutator *m, neap_status status,
                                                              const char *format, ...);
-/* NEAP_OUT_OF_MEMORY, for a table that `what` needed. */
-neap_status fail_no_table(struct mutator *m, const char *what);
-neap_status fail_out_of_memory(struct mutator *m, size_t bytes);
-/* NEAP_RETRY or, if that has just been tried with a full collection, NEAP_OUT_OF_MEMORY. */
-neap_status fail_no_room(struct mutator *m, size_t bytes);
 /* Tells the log hook, if there is one. */
 __attribute__((format(printf, 3, 4))) void heap_log(const neap_heap *heap, neap_log_level level,
                                                     const char *format, ...);
@@ -135,7 +124,8 @@ static inline void young_settle_floor(struct mutator *m) {
 
 /* Does whatever is due at a safepoint. `handed` are roots too. */
 void safepoint(struct mutator *m, neap_slots handed);
-void collect(struct mutator *m, neap_collection collection, neap_slots handed);
+/* Returns false, with the error set, if some root cannot be found. */
+bool collect(struct mutator *m, neap_collection collection, neap_slots handed);
 /* After a full collection that left no room for `bytes`: whether the host wants another try. */
 bool host_wants_retry(struct mutator *m, size_t bytes);
 /* Makes a value a root until it is released, at step 1. Fails with false. */

@@ -9,9 +9,10 @@ void mutator_steer(struct mutator *m) {
     neap_mutator *const public = &m->public;
     const struct space *const space = &m->heap->space;
     const bool active = m->young.active;
-    public->limit = active ? m->young.arena_limit : NULL;
+    const bool is_inline = !refusals_watch_objects(&m->refusals);
+    public->limit = active && is_inline ? m->young.arena_limit : NULL;
     /* A client at step 1 need never poll, so a collection that is due must stop its allocations. */
-    runs_publish(m, !active && m->heap->pacer.trigger != 0);
+    runs_publish(m, !active && is_inline && m->heap->pacer.trigger != 0);
     public->weak_guard = m->heap->cycle.phase == PHASE_CLEARING;
     public->lane_mask = active ? UINTPTR_MAX : 0;
     /* With nothing to watch for, the barrier watches one address that no object has. */
@@ -105,6 +106,7 @@ void neap_mutator_detach(neap_mutator *mutator) {
     mutator->scopes = NULL;
     m->finalizing = false;
     m->holds = 0;
+    m->refusals = (struct refusals){0};
     pending_release(m);
     neap_fiber_switch(mutator, &m->first_fiber.public);
     m->first_fiber.public.owner = NULL;

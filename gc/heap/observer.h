@@ -33,6 +33,7 @@ enum event_kind {
     EVENT_COLLECTING,   /* slots that are handed */
     EVENT_MARKED,       /* the dead have been dropped, and nothing is swept yet */
     EVENT_COLLECTED,    /* slots that are handed */
+    EVENT_ROOTS_LOST,   /* a collection was refused, for the reason in the mutator's error */
     EVENT_HELD_UP,      /* held_up: stopping the mutators is taking long */
     EVENT_DESTROYING,   /* the last event: the observer frees itself */
 };

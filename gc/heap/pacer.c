@@ -138,13 +138,12 @@ void pacer_divide_room(struct mutator *m) {
 void pacer_plan(struct mutator *m) {
     neap_heap *const heap = m->heap;
     struct pacer *const pacer = &heap->pacer;
-    const size_t outside = pacer_outside(pacer);
-    const size_t outside_growth = allowed_growth(pacer, pacer->live + outside, false);
     const size_t resets = size_max(4 * pacer->live, LEAST_RESETS_BETWEEN_FULLS);
     pacer_divide_room(m);
     pacer->tables = heap->footprint.tables;
     pacer->occupied = pages_occupied(&heap->stable);
-    pacer->external_trigger = outside + size_max(outside_growth, CHOSEN_LEAST_GROWTH);
+    pacer->external_kept = pacer_outside(pacer);
+    pacer->external_growth = 0;
     pacer->reset_trigger = pacer->resets + (resets << pacer->idle_fulls);
 }
 
@@ -253,9 +252,20 @@ static bool is_crowded(const struct mutator *m) {
            (stable_used(m) > pacer->live + pacer_growth(pacer) / 2 || pacer_spare(m) < taken);
 }
 
+/* Objects that await their finalizers may own any part of what was kept until a later collection,
+ * and growth in full proportion to that would feed on itself. */
+static size_t external_trigger(const struct pacer *pacer) {
+    const size_t kept = pacer->external_kept;
+    const size_t growth = pacer->resurrected == 0
+                              ? allowed_growth(pacer, pacer->live + kept, false)
+                              : allowed_growth(pacer, pacer->live, false) + kept / 4;
+    return kept + (pacer->external_growth != 0 ? pacer->external_growth
+                                               : size_max(growth, CHOSEN_LEAST_GROWTH));
+}
+
 bool pacer_full_is_due(const struct mutator *m, size_t bytes) {
     const struct pacer *const pacer = &m->heap->pacer;
-    const bool is_wanted = pacer->full_wanted || pacer_outside(pacer) > pacer->external_trigger;
+    const bool is_wanted = pacer->full_wanted || pacer_outside(pacer) > external_trigger(pacer);
     return is_crowded(m) || (is_wanted && !pacer->paused) || progress(m) + bytes > full_trigger(m);
 }
 
@@ -320,7 +330,8 @@ void pacer_after_slice(struct mutator *m, size_t marked_bytes) {
     pacer->next_slice = progress(m) + size_max(spacing, LEAST_SLICE_SPACING);
     pacer->full_wanted = false;
     if (heap->cycle.phase != PHASE_IDLE) {
-        pacer->external_trigger = pacer_outside(pacer) + size_max(spacing, MIB);
+        pacer->external_kept = pacer_outside(pacer);
+        pacer->external_growth = size_max(spacing, MIB);
     }
     pacer_steer(m);
     young_steer(m);

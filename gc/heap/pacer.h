@@ -34,7 +34,10 @@ struct pacer {
     /* The plan. */
     size_t goal;    /* for bytes in objects, stable and young */
     size_t nursery; /* the young regions' share of the room below the goal, or zero for none */
-    size_t external_trigger;
+    /* Outside memory that the last collection kept, less all that has been released since: what
+     * finalizers release was never live. */
+    size_t external_kept;
+    size_t external_growth; /* that is allowed between two slices */
     size_t next_slice; /* the stable space's use, and the tables' growth, at which one is due */
     bool full_wanted;
 

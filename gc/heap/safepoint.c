@@ -37,11 +37,24 @@ static void end_pause(struct mutator *m, neap_slots handed, struct pause pause, 
     OBSERVE(m, EVENT_COLLECTED, .slots = handed);
 }
 
-void collect(struct mutator *m, neap_collection collection, neap_slots handed) {
+/* A collection that missed a root would free what it holds, so none takes place. */
+static bool may_collect(struct mutator *m) {
+    if (roots_can_be_found(m)) {
+        return true;
+    }
+    OBSERVE(m, EVENT_ROOTS_LOST);
+    heap_log(m->heap, NEAP_LOG_FAULT, "%s", m->error.message);
+    return false;
+}
+
+bool collect(struct mutator *m, neap_collection collection, neap_slots handed) {
     STOPPED(m, handed);
+    if (!may_collect(m)) {
+        return false;
+    }
     const bool is_minor = collection == NEAP_COLLECT_MINOR && collect_minor_is_possible(m);
     if (is_minor && !m->heap->stint.uses_regions && !stint_is_over(m)) {
-        return;
+        return true;
     }
     const struct pause pause = begin_pause(m, handed);
     if (is_minor) {
@@ -53,6 +66,7 @@ void collect(struct mutator *m, neap_collection collection, neap_slots handed) {
         footprint_trim(m->heap, 0);
     }
     end_pause(m, handed, pause, is_minor ? "minor" : "full");
+    return true;
 }
 
 void neap_collect(neap_mutator *mutator, neap_collection collection) {
@@ -63,6 +77,9 @@ void neap_collect(neap_mutator *mutator, neap_collection collection) {
 static bool collect_slice(struct mutator *m, neap_slots handed, uint64_t nanoseconds) {
     neap_heap *const heap = m->heap;
     STOPPED(m, handed);
+    if (!may_collect(m)) {
+        return true;
+    }
     const struct pause pause = begin_pause(m, handed);
     const bool is_unbounded = nanoseconds > UINT64_MAX - pause.start;
     const bool is_sliced =

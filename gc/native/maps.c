@@ -23,8 +23,12 @@ neap_stack_maps *neap_stack_maps_new(neap_mutator *mutator, neap_native_walk wal
         return NULL;
     }
 #endif
+    LOCKED(m);
     neap_stack_maps *const maps = table_new(m->heap, sizeof *maps);
-    if (maps == NULL || neap_roots_add(mutator, native_trace, maps) != NEAP_OK) {
+    if (maps == NULL ||
+        !roots_add(m, (struct root_callback){.trace = native_trace,
+                                             .context = maps,
+                                             .is_traceable = native_is_traceable})) {
         table_free(m->heap, maps, sizeof *maps);
         fail_no_table(m, "stack maps");
         return NULL;
@@ -90,6 +94,7 @@ neap_status neap_stack_maps_add(neap_stack_maps *maps, const neap_stack_map *map
                         map->return_address, fault);
         }
     }
+    LOCKED(m);
     struct site *const site = table_new(m->heap, site_bytes(map->count));
     struct map_entry *const entry = site ? map_insert(m->heap, &maps->sites, address) : NULL;
     if (entry == NULL) {

@@ -27,6 +27,8 @@ struct neap_stack_maps {
 
 /* The table's root callback: reports every native frame of every activation. */
 void native_trace(neap_tracer *tracer, void *maps);
+/* Whether it would find them all. If not, it sets the error of `m`. */
+bool native_is_traceable(struct mutator *m, void *maps);
 
 static inline const struct site *site_at(const neap_stack_maps *maps, uintptr_t return_address) {
     const struct map_entry *const entry = map_find(&maps->sites, return_address);

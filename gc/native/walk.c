@@ -13,11 +13,15 @@
 
 struct visitor {
     neap_stack_maps *maps;
-    neap_tracer *tracer; /* or null, to gather what a back-edge carries */
-    bool failed;         /* to gather them all */
+    neap_tracer *tracer;      /* or null, to gather what a back-edge carries */
+    struct mutator *inquirer; /* if it only wants to know that every frame can be read */
+    bool failed;              /* to find or to gather them all */
 };
 
 static void visit(struct visitor *visitor, void *first, const neap_native_slots *slots) {
+    if (visitor->inquirer != NULL) {
+        return;
+    }
     if (visitor->tracer != NULL) {
         neap_trace_slots(visitor->tracer, neap_slots_of(first, slots->count, slots->repr));
         return;
@@ -32,14 +36,20 @@ static void visit(struct visitor *visitor, void *first, const neap_native_slots 
 
 /* Counts a frame that was visited, and says whether the walk goes on to its caller. */
 static bool goes_on(const struct visitor *visitor, const struct site *site) {
+    if (visitor->inquirer != NULL) {
+        return true;
+    }
     visitor->maps->mutator->stats.frames_scanned++;
     return visitor->tracer != NULL || !site->entered_frame;
 }
 
 static void report_fault(struct visitor *visitor, const char *fault, uintptr_t return_address) {
+    if (visitor->inquirer != NULL && !visitor->failed) {
+        fail(visitor->inquirer, NEAP_CORRUPT,
+             "the heap cannot collect: the call that returns to %p %s", (void *)return_address,
+             fault);
+    }
     visitor->failed = true;
-    heap_log(visitor->maps->mutator->heap, NEAP_LOG_FAULT, "the call that returns to %p %s",
-             (void *)return_address, fault);
 }
 
 /* The C function that opened the activation may keep anything in the frame pointer's register, but
@@ -120,22 +130,31 @@ static void walk(struct visitor *visitor, const neap_activation *activation) {
     walk_frame_pointers(visitor, activation);
 }
 
-void native_trace(neap_tracer *tracer, void *maps) {
-    struct visitor visitor = {maps, tracer, false};
+static void walk_activations(struct visitor *visitor) {
     const neap_activation *last = NULL;
-    for (const neap_scope *scope = visitor.maps->mutator->public.scopes; scope != NULL;
+    for (const neap_scope *scope = visitor->maps->mutator->public.scopes; scope != NULL;
          scope = scope->outer) {
-        if (scope->addresses == &visitor.maps->signature) {
+        if (scope->addresses == &visitor->maps->signature) {
             /* One walk by libunwind, to the outermost activation, covers them all. */
-            if (last != NULL && visitor.maps->walk == NEAP_WALK_FRAME_POINTER) {
-                walk(&visitor, last);
+            if (last != NULL && visitor->maps->walk == NEAP_WALK_FRAME_POINTER) {
+                walk(visitor, last);
             }
             last = (const neap_activation *)scope;
         }
     }
     if (last != NULL) {
-        walk(&visitor, last);
+        walk(visitor, last);
     }
+}
+
+void native_trace(neap_tracer *tracer, void *maps) {
+    walk_activations(&(struct visitor){.maps = maps, .tracer = tracer});
+}
+
+bool native_is_traceable(struct mutator *m, void *maps) {
+    struct visitor visitor = {.maps = maps, .inquirer = m};
+    walk_activations(&visitor);
+    return !visitor.failed;
 }
 
 OUT_OF_LINE void neap_activation_open(neap_mutator *mutator, neap_activation *activation,
@@ -164,7 +183,7 @@ OUT_OF_LINE void neap_native_loop(neap_activation *activation) {
     if (activation->scope.frame > mutator->frame) {
         activation->scope.frame = mutator->frame;
     }
-    struct visitor visitor = {activation->maps, NULL, false};
+    struct visitor visitor = {.maps = activation->maps};
     neap_scope scopes[REFERENCE_REPRS];
     if (visitor.maps != NULL) {
         walk(&visitor, activation);
@@ -194,9 +213,8 @@ OUT_OF_LINE neap_object *neap_native_alloc(neap_activation *activation, const ne
                                            size_t len) {
     NEAP_NATIVE_EXIT(activation);
     neap_mutator *const mutator = activation->scope.mutator;
-    neap_object *object = neap_alloc(mutator, layout, len);
-    if (object == NULL && neap_poll_retry(mutator)) {
-        object = neap_alloc(mutator, layout, len);
+    neap_object *object = NULL;
+    while ((object = neap_alloc(mutator, layout, len)) == NULL && neap_poll_retry(mutator)) {
     }
     neap_native_resume(activation);
     return object;

@@ -126,7 +126,7 @@ neap_object *neap_object_base(neap_mutator *mutator, const void *address) {
 }
 
 neap_status neap_object_make_immortal(neap_mutator *mutator, neap_object *object) {
-    return neap_handle_new(mutator, object) != NULL ? NEAP_OK : NEAP_OUT_OF_MEMORY;
+    return neap_handle_new(mutator, object) != NULL ? NEAP_OK : neap_last_error(mutator)->status;
 }
 
 neap_object *neap_object_make_static(neap_mutator *mutator, neap_word *storage,

@@ -124,7 +124,7 @@ static struct profile *profile_of(struct mutator *m) {
     if (heap->profile == NULL) {
         heap->profile = table_new(UNCHARGED, sizeof *heap->profile);
         if (heap->profile == NULL) {
-            fail_no_table(m, "a profile");
+            fail_uncharged(m, "a profile");
             return NULL;
         }
         heap->profile->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -163,7 +163,7 @@ neap_status profile_start(struct mutator *m) {
         set_recording(profile, report, files[report] != NULL ? value : 0);
     }
     profile->seeks_peak = files[NEAP_REPORT_LIVE] != NULL || files[NEAP_REPORT_SNAPSHOT] != NULL;
-    return watch(m) ? NEAP_OK : fail_no_table(m, "a profile");
+    return watch(m) ? NEAP_OK : fail_uncharged(m, "a profile");
 }
 
 void profile_attach(struct mutator *m) {
@@ -196,7 +196,7 @@ static neap_status change_recording(struct mutator *m, neap_report report, size_
         watches_all &= watch(each);
         mutator_steer(each);
     }
-    return watches_all ? NEAP_OK : fail_no_table(m, "a profile");
+    return watches_all ? NEAP_OK : fail_uncharged(m, "a profile");
 }
 
 neap_status neap_profile_allocations(neap_mutator *mutator, size_t sample_bytes) {

@@ -205,12 +205,7 @@ void pages_give_large(neap_heap *heap, const neap_word *header, size_t bytes) {
 /* A block is more than half full before it is left for the next, since no small object is larger
  * than that, give or take its hash and alignment. */
 bool pages_promise(neap_heap *heap, size_t bytes) {
-    size_t units = heap->stable.occupied_units;
-    EACH_MUTATOR(each, heap) {
-        /* A large object may fit no gap below the frontier. */
-        units = each->young.holds_large ? size_max(units, heap->stable.frontier) : units;
-    }
-    const size_t worst = units * UNIT_BYTES + 2 * bytes + bytes / 64;
+    const size_t worst = heap->stable.occupied_units * UNIT_BYTES + 2 * bytes + bytes / 64;
     return span_open(heap, &heap->stable.span, round_up(worst + 2 * UNIT_BYTES, HUGE_PAGE_BYTES));
 }
 

@@ -34,9 +34,7 @@ uintptr_t copier_copy_rare(struct copier *copier, neap_word *header, bool promot
     const size_t words = object_words(&m->heap->layouts, word);
     const size_t bytes = 8 * (words + gains_hash);
     neap_word *const copy =
-        promotes && bytes > NEAP_MAX_INLINE_BYTES
-            ? pages_take_large(m->heap, bytes, URGENCY_FORCED, false)
-            : take_aligned(copier_top(copier, bytes + 8 * aligned, promotes), bytes, aligned);
+        take_aligned(copier_top(copier, bytes + 8 * aligned, promotes), bytes, aligned);
     memcpy(copy, header, 8 * words);
     if (gains_hash) {
         copy[words] = hash_of_young(m, header + 1);

@@ -32,7 +32,7 @@ struct copier {
 void copier_start(struct copier *copier, struct mutator *m, const struct tracer_class *class);
 void copier_count_work(const struct copier *copier);
 
-/* Copies an object that is aligned, hashed, pinned, empty or large, and returns the copy. */
+/* Copies an object that is aligned, hashed, pinned or empty, and returns the copy. */
 uintptr_t copier_copy_rare(struct copier *copier, neap_word *header, bool promotes);
 /* The tracer's operation on weak slots: they wait in the weak log until copying is done. */
 void copier_defer_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness);
@@ -88,7 +88,7 @@ ALWAYS_INLINE uintptr_t copier_copy(struct copier *copier, neap_word *header, bo
     const struct plan *const plan = &copier->plans[header_layout_id(word)];
     const size_t bytes = 8 * plan_words(plan, word);
     if (NEAP_UNLIKELY((word & (HEADER_HASH_ASKED | HEADER_HASH_WORD | HEADER_PINNED)) |
-                      (plan->traits & PLAN_ALIGN16) | (bytes - 16 > NEAP_MAX_INLINE_BYTES - 16))) {
+                      (plan->traits & PLAN_ALIGN16) | (bytes == NEAP_HEADER_BYTES))) {
         return copier_copy_rare(copier, header, promotes);
     }
     char **const top = copier_top(copier, bytes, promotes);

@@ -60,6 +60,7 @@ struct marker {
     bool met_waiters;     /* a helper did, and left the holder grey for the leader */
     bool defers_waiters;  /* helpers cannot share those two, so the roots will be traced again */
     bool missed_waiters;  /* for that reason, or for want of memory */
+    bool keeps_values;    /* of ephemerons, whatever their keys: none can wait */
     bool young_hold_weak; /* as UNIT_HOLDS_WEAK says of a stable unit */
     bool roots_hold_weak;
 };

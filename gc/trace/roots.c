@@ -72,15 +72,28 @@ void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
     }
 }
 
+bool roots_add(struct mutator *m, struct root_callback callback) {
+    m->heap->has_weak_slots = true;
+    return VECTOR_PUSH(m->heap, m->heap->roots.callbacks, callback);
+}
+
 neap_status neap_roots_add(neap_mutator *mutator, neap_root_function *trace, void *context) {
     struct mutator *const m = inner(mutator);
     LOCKED(m);
-    if (!VECTOR_PUSH(m->heap, m->heap->roots.callbacks,
-                     (struct root_callback){trace, context, NULL})) {
-        return fail_no_table(m, "a root callback");
+    return roots_add(m, (struct root_callback){.trace = trace, .context = context})
+               ? NEAP_OK
+               : fail_no_table(m, "a root callback");
+}
+
+bool roots_can_be_found(struct mutator *m) {
+    const struct roots *const roots = &m->heap->roots;
+    for (size_t i = 0; i < roots->callbacks.count; i++) {
+        const struct root_callback *const callback = &roots->callbacks.items[i];
+        if (callback->is_traceable != NULL && !callback->is_traceable(m, callback->context)) {
+            return false;
+        }
     }
-    m->heap->has_weak_slots = true;
-    return NEAP_OK;
+    return true;
 }
 
 /* Fails with null. */
@@ -116,7 +129,7 @@ static neap_status replace_name(struct mutator *m, char **kept, const char *name
     const size_t bytes = strlen(name) + 1;
     char *const copy = os_reallocate(*kept, bytes);
     if (copy == NULL) {
-        return fail_no_table(m, "a root's name");
+        return fail_uncharged(m, "a root's name");
     }
     *kept = memcpy(copy, name, bytes);
     return NEAP_OK;
@@ -125,7 +138,7 @@ static neap_status replace_name(struct mutator *m, char **kept, const char *name
 static neap_status name_slots(struct mutator *m, const void *first, const char *name) {
     struct map_entry *const entry = map_insert(UNCHARGED, &m->heap->roots.names, (uintptr_t)first);
     if (entry == NULL) {
-        return fail_no_table(m, "a root's name");
+        return fail_uncharged(m, "a root's name");
     }
     char *kept = (char *)entry->value;
     const neap_status status = replace_name(m, &kept, name);

@@ -13,6 +13,7 @@ struct root_callback {
     neap_root_function *trace;
     void *context;
     char *name; /* or null */
+    bool (*is_traceable)(struct mutator *m, void *context); /* optional: sets the error if not */
 };
 
 struct finalizer {
@@ -47,6 +48,11 @@ static inline void *const *scope_addresses(const neap_scope *scope) {
 /* A young pin's value is its count, and this once a collection has left the object in place. From
  * then on references to it are not all logged, so it stays until a full collection. */
 #define PIN_LEFT_BEHIND ((uint64_t)1 << 63)
+
+/* Needs the lock. */
+bool roots_add(struct mutator *m, struct root_callback callback);
+/* Returns false, with the error set, if a callback would miss some of its roots just now. */
+bool roots_can_be_found(struct mutator *m);
 
 /* Roots that are written with no barrier, but for the stacks: every collection reads them. */
 void roots_trace_unlogged(struct mutator *m, neap_slots handed, neap_tracer *tracer);

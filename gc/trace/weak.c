@@ -4,7 +4,8 @@
  * them: a heap that is full of weakly held objects has no memory for a list. An ephemeron's value
  * waits in a table under its key, which makes chains of them linear. If that table cannot grow, the
  * flagged units are traced until nothing changes. That is quadratic in a long chain, so after a few
- * passes the table is let past the limit for the rest of the collection. */
+ * passes the table is let past the limit for the rest of the collection. If the system refuses it
+ * too, the values that cannot wait are kept until the next collection. */
 #include "gc/trace/clear.h"
 #include "gc/trace/mark.h"
 
@@ -73,7 +74,13 @@ void weak_visit_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakne
         return;
     }
     struct map_entry *const entry =
-        marker->defers_waiters || marker->missed_waiters ? NULL : add_key(marker, key_target);
+        marker->defers_waiters || marker->missed_waiters || marker->keeps_values
+            ? NULL
+            : add_key(marker, key_target);
+    if (entry == NULL && marker->keeps_values) {
+        marker_push(marker, value_target);
+        return;
+    }
     if (entry == NULL) {
         STORE(marker->leader->missed_waiters, true);
         return;
@@ -110,7 +117,8 @@ static void catch_up_missed_waiters(struct marker *marker, neap_slots handed) {
     for (int pass = 0; marker->missed_waiters && marked != marker->tally.objects; pass++) {
         marked = marker->tally.objects;
         marker->missed_waiters = false;
-        footprint->forces_tables = pass >= PASSES_WITHIN_LIMIT;
+        footprint->forces_tables = pass == PASSES_WITHIN_LIMIT;
+        marker->keeps_values = pass > PASSES_WITHIN_LIMIT;
         trace_weak_holders(marker, handed, &marker->tracer, true);
         marker_drain(marker);
     }

@@ -22,6 +22,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/object.c \
 	tests/unit/pacing.c \
 	tests/unit/payload.c \
+	tests/unit/retry.c \
 	tests/unit/return.c \
 	tests/unit/roots.c \
 	tests/unit/slice.c \

@@ -254,17 +254,33 @@ static void count_faults(void *context, neap_log_level level, const char *messag
 
 static int faults;
 
-TestFrames(native, a_call_with_no_map_is_reported,
-           .hooks = {.context = &faults, .log = count_faults}) {
+static void collect_blindly(struct run *run) {
+    NEAP_NATIVE_EXIT(run->activation);
+    neap_collect(run->mutator, NEAP_COLLECT_FULL);
+    expect(neap_collect_step(run->mutator, 0));
+    expect_eq(neap_heap_verify(run->mutator), NEAP_CORRUPT);
+    neap_native_resume(run->activation);
+}
+
+TestEachStep(native, a_call_with_no_map_stops_every_collection,
+             .hooks = {.context = &faults, .log = count_faults}) {
     struct run run = new_run(mutator, NEAP_WALK_FRAME_POINTER, 1);
     run_countdown(run, 2);
     expect_eq(faults, 0);
     neap_activation activation;
     run.activation = &activation;
     neap_activation_open(mutator, &activation, run.maps);
-    native_hold(&run, NULL);
+    run.at_bottom = collect_blindly;
+    struct cell *const list = new_list(mutator, 5);
+    const neap_stats before = neap_heap_stats(mutator);
+    expect_eq(native_hold(&run, list), list);
     neap_activation_close(&activation);
     expect_le(2, faults);
+    expect_error(mutator, NEAP_CORRUPT, "has no stack map");
+    expect_eq(neap_heap_stats(mutator).full_collections, before.full_collections);
+    expect_eq(neap_heap_stats(mutator).minor_collections, before.minor_collections);
+    litter(mutator, EVACUATION_BAIT);
+    expect_list(list, 5);
     neap_stack_maps_free(run.maps);
 }
 

@@ -197,27 +197,17 @@ TestEachStep(object, an_absurd_length_is_a_status) {
     expect_list(new_list(mutator, 10), 10);
 }
 
-TestFrames(object, a_large_leaf_dies_with_its_frame_or_is_promoted_whole, .young_budget = 4 * MIB) {
+TestEachStep(object, a_large_leaf_never_moves, .young_budget = 4 * MIB) {
     enum {
-        LENGTH = 300001
+        LENGTH = NEAP_MAX_INLINE_BYTES + 1
     };
-    const neap_layout *const text = builtin(mutator, NEAP_BUILTIN_STR);
-    for (int i = 0; i < 100; i++) {
-        enter(mutator);
-        memset(neap_alloc_leaf(mutator, text, LENGTH), 'x', LENGTH);
-        neap_frame_leave(mutator);
-    }
-    expect_le(100 * LENGTH, neap_heap_stats(mutator).bytes_reset);
     enter(mutator);
-    char *kept = memset(neap_alloc_leaf(mutator, text, LENGTH), 'k', LENGTH);
-    const uint32_t hash = neap_identity_hash(mutator, kept);
-    kept = neap_frame_return_ref(mutator, kept);
+    char *const made = neap_alloc_leaf(mutator, builtin(mutator, NEAP_BUILTIN_STR), LENGTH);
+    char *kept = neap_frame_return_ref(mutator, memset(made, 'k', LENGTH));
     NEAP_ROOTS(mutator, &kept);
-    expect(neap_object_is_young(mutator, kept));
     shake(mutator);
-    expect_eq(neap_object_base(mutator, kept + LENGTH - 1), kept);
+    expect_eq(kept, made);
     expect_eq(strspn(kept, "k"), LENGTH);
-    expect_eq(neap_identity_hash(mutator, kept), hash);
     expect(neap_alloc_leaf(mutator, cell_layout(mutator), 0) == NULL);
     expect_error(mutator, NEAP_BAD_ARGUMENT, "test.Cell");
 }

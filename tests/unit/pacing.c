@@ -62,3 +62,49 @@ Test(pacing, an_absurd_young_budget_is_refused) {
     expect_eq(neap_heap_create(&(neap_options){.young_budget = SIZE_MAX / 2}, &error), NULL);
     expect_error_at(__FILE__, __LINE__, &error, NEAP_BAD_OPTION, "young_budget");
 }
+
+static void release_charge(neap_mutator *mutator, neap_object *object, void *context) {
+    (void)object;
+    (void)context;
+    neap_external_charge(mutator, -(ptrdiff_t)MIB);
+}
+
+static void keep_owning(neap_mutator *mutator, neap_object *object, void *context) {
+    (void)mutator;
+    (void)object;
+    (void)context;
+}
+
+static size_t one_mebibyte(const neap_object *object) {
+    (void)object;
+    return MIB;
+}
+
+/* Each dead wrapper owns 1 MiB, by a charge or by its layout, until it has been finalized. */
+static void finalize_wrappers(neap_mutator *mutator) {
+    const neap_layout *const owner =
+        layout_with(mutator, 1, (neap_operations){.owned_bytes = one_mebibyte});
+    for (int i = 0; i < 4 * 2000; i++) {
+        if (i / 2000 % 2 == 0) {
+            expect_ok(neap_finalizer_attach(mutator, new_list(mutator, 1), release_charge, NULL));
+            neap_external_charge(mutator, MIB);
+        } else {
+            expect_ok(
+                neap_finalizer_attach(mutator, new_object(mutator, owner, 0), keep_owning, NULL));
+            neap_external_owned(mutator, MIB);
+        }
+        neap_poll(mutator);
+        neap_finalizers_run(mutator, i < 2 * 2000 ? SIZE_MAX : 1);
+        expect_le(neap_heap_stats(mutator).bytes_external, 32 * MIB);
+    }
+}
+
+Test(pacing, what_finalizers_release_is_not_taken_for_live, .timeout = TEST_SECONDS) {
+    for (int run = 0; run < 12; run++) {
+        run_on_heap((neap_options){.step = (neap_step)(1 + run % 3),
+                                   .limit = run / 3 == 1 ? 64 * MIB : 0,
+                                   .growth_percent = run / 3 == 2 ? 300 : 0,
+                                   .pause_microseconds = run / 3 == 3 ? 1000 : 0},
+                    finalize_wrappers);
+    }
+}

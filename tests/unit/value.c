@@ -591,8 +591,7 @@ TestFrames(value, a_walk_without_memory_fails_cleanly, METERED(meter)) {
             status = walk == 0   ? neap_value_compare(mutator, layout, rings, rings + 1, &(int){0})
                      : walk == 1 ? neap_value_hash(mutator, layout, rings, &(uint64_t){0})
                                  : neap_value_render(mutator, layout, rings, NULL, 0, NULL);
-            expect(status == NEAP_OK ? ration != 0
-                                     : status == NEAP_OUT_OF_MEMORY && meter.refusals);
+            expect(status == NEAP_OK ? ration != 0 : status == NEAP_RETRY && meter.refusals);
             expect_eq(meter.bytes, bytes);
         }
     }

@@ -189,6 +189,7 @@ TestEachStep(weak, a_key_that_is_no_reference_never_dies) {
 }
 
 static bool heap_is_full;
+static struct meter meter;
 
 /* Each value is the next key, and the links lie in the array in shuffled order. */
 static uint64_t collect_a_chain(neap_mutator *mutator, size_t n) {
@@ -208,12 +209,14 @@ static uint64_t collect_a_chain(neap_mutator *mutator, size_t n) {
         const size_t footprint = neap_heap_stats(mutator).footprint;
         expect_ok(neap_heap_set_limit(mutator, footprint + footprint / 4));
     }
+    meter.rationed = true;
     expect_eq(survivors(mutator, cell_layout(mutator)), n);
     head = NULL;
     expect_eq(survivors(mutator, cell_layout(mutator)), 0);
     for (size_t i = 0; i < n; i++) {
         expect(links[i]->key == NULL && links[i]->value == NULL);
     }
+    meter.rationed = false;
     return neap_heap_stats(mutator).mark_steps + young_work(mutator);
 }
 
@@ -225,4 +228,9 @@ Test(weak, a_shuffled_chain_of_ephemerons_takes_linear_work, .timeout = TEST_SEC
 Test(weak, so_does_one_that_fills_most_of_the_limit, .timeout = TEST_SECONDS) {
     heap_is_full = true;
     expect_linear((neap_options){.step = NEAP_STEP_STABLE}, collect_a_chain, 10000, 30);
+}
+
+Test(weak, and_one_for_which_the_allocator_has_no_table, .timeout = TEST_SECONDS) {
+    expect_linear((neap_options){.step = NEAP_STEP_STABLE, METERED(meter)}, collect_a_chain, 10000,
+                  60);
 }
