@@ -137,7 +137,7 @@ NEAP_API neap_layout_spec neap_layout_inline(const char *name, neap_shape shape,
                                              const neap_repr *words, uint32_t word_count);
 
 /* Adds a layout to the table, at any time. Returns null with NEAP_BAD_LAYOUT, naming the layout and
- * the field, or with NEAP_OUT_OF_MEMORY. Never collects. */
+ * the field, or for room. Never collects. */
 NEAP_API const neap_layout *neap_layout_register(neap_mutator *mutator,
                                                  const neap_layout_spec *spec);
 

@@ -34,7 +34,7 @@ typedef struct __attribute__((aligned(128))) neap_descriptor {
     neap_builtin builtin; /* if not zero, the descriptor stands for this layout */
 } neap_descriptor;
 
-/* The descriptor's layout in this heap. Returns null with NEAP_BAD_LAYOUT or NEAP_OUT_OF_MEMORY.
+/* The descriptor's layout in this heap. Returns null with NEAP_BAD_LAYOUT, or for room.
  * Never collects. */
 NEAP_API const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
                                                    const neap_descriptor *descriptor);

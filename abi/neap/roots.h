@@ -120,7 +120,7 @@ NEAP_INLINE void neap_scope_guard_close(const neap_scope_guard *guard) {
     NEAP_16_(t, x, __VA_ARGS__)
 
 /* Makes initialised slots outside the heap roots. From then on they are written through the
- * barrier. Returns NEAP_OUT_OF_MEMORY. */
+ * barrier. May fail for room. */
 NEAP_API neap_status neap_global_add(neap_mutator *mutator, neap_slots slots);
 /* Returns NEAP_BAD_ARGUMENT if no global starts at `first`. */
 NEAP_API neap_status neap_global_remove(neap_mutator *mutator, const void *first);
@@ -130,7 +130,7 @@ typedef struct neap_handle {
     neap_object *object; /* read it freely, and write it with neap_handle_set */
 } neap_handle;
 
-/* Returns null with NEAP_OUT_OF_MEMORY. */
+/* Returns null if it fails for room. */
 NEAP_API neap_handle *neap_handle_new(neap_mutator *mutator, neap_object *object);
 NEAP_API void neap_handle_set(neap_mutator *mutator, neap_handle *handle, neap_object *object);
 /* Accepts null. */
@@ -140,7 +140,7 @@ NEAP_API void neap_handle_free(neap_mutator *mutator, neap_handle *handle);
  * the client hands each boundary the slots that its frame has written. */
 typedef void neap_root_function(neap_tracer *tracer, void *context);
 
-/* Returns NEAP_OUT_OF_MEMORY. */
+/* May fail for room. */
 NEAP_API neap_status neap_roots_add(neap_mutator *mutator, neap_root_function *trace,
                                     void *context);
 /* Returns NEAP_BAD_ARGUMENT if the pair was never added. */

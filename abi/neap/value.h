@@ -5,7 +5,7 @@
  *
  * A walk sees a value as the tree that it unfolds to, so sharing makes no difference and cycles
  * are allowed. It uses no recursion, and time that follows the objects reached and not the paths
- * to them. It never collects. It returns NEAP_OUT_OF_MEMORY if its own stack cannot grow,
+ * to them. It never collects. It fails for room if its own stack cannot grow, and returns
  * NEAP_BAD_ARGUMENT for another heap's layout, and NEAP_CORRUPT for an enum or a box that names no
  * case or layout. docs/values.md has the rules. */
 #ifndef NEAP_VALUE_H

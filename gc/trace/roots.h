@@ -12,7 +12,7 @@ struct mutator;
 struct root_callback {
     neap_root_function *trace;
     void *context;
-    char *name; /* or null */
+    char *name;                                             /* or null */
     bool (*is_traceable)(struct mutator *m, void *context); /* optional: sets the error if not */
 };
 

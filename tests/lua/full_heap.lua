@@ -96,6 +96,10 @@ for name, make in pairs{
   case(name, function() for i = 1, 300 do kept[i] = make() equal(#kept[i], 3001) end end)
 end
 
+local mortal, all = {__gc = type}, {}
+for i = 1, 20000 do all[i] = {} end
+case("finalizers", function() for i = 1, #all do setmetatable(all[i], mortal) end end)
+
 -- A native that has called back is not run again.
 local calls = 0
 local named = setmetatable({}, {__tostring = function()

@@ -388,7 +388,9 @@ int walks_agree(neap_object *left, neap_object *right) {
         neap_value_hash(m, layout, &left, &hashes[0]) != NEAP_OK ||
         neap_value_hash(m, layout, &right, &hashes[1]) != NEAP_OK ||
         neap_value_render(m, layout, &left, text, sizeof text, &length) != NEAP_OK) {
-        expect(neap_last_error(m)->status == NEAP_OUT_OF_MEMORY, neap_last_error(m)->message);
+        expect(neap_last_error(m)->status == NEAP_RETRY ||
+                   neap_last_error(m)->status == NEAP_OUT_OF_MEMORY,
+               neap_last_error(m)->message);
         return -1;
     }
     expect(orders[0] == -orders[1], "the order of two values depends on which comes first");

@@ -5,7 +5,9 @@
 #include "places.h"
 
 enum {
-    MAX_RETRIES = 3, /* a step makes at most this many requests that can each be refused once */
+    /* A step makes a few requests, and a walk one more each time that its tables double. The
+     * library ends each of them after eight tries, whoever refuses it. */
+    MOST_RETRIES = 64,
 };
 
 static void choose_encodings(void) {
@@ -205,19 +207,22 @@ bool recover(uint32_t attempt) {
     if (neap_last_error(m)->status != NEAP_RETRY) {
         PERFORM(
             expect(neap_last_error(m)->status == NEAP_OUT_OF_MEMORY, neap_last_error(m)->message));
+        if (!memory_is_unreliable() && world.plan.step != NEAP_STEP_STABLE) {
+            CHECK(neap_heap_stats(m).full_collections != 0, "out of memory before any collection");
+        }
         check_exhaustion();
         return false;
     }
     cover("events", "retries", 1);
-    if (attempt >= MAX_RETRIES && !memory_is_unreliable()) {
-        CHECK(neap_last_error(m)->status != NEAP_RETRY, "a retry did not get the room it needed");
+    if (attempt >= MOST_RETRIES) {
+        CHECK(neap_last_error(m)->status != NEAP_RETRY, "the retry loop does not end");
     }
     registers_lose();
     PERFORM(answer = neap_poll_room(m, 0));
     if (answer != NEAP_OK) {
         check_exhaustion();
     }
-    return answer == NEAP_OK && attempt < MAX_RETRIES;
+    return answer == NEAP_OK;
 }
 
 static outcome poll(void) {
