@@ -167,7 +167,7 @@ static void held_up(struct checker *checker, const struct event *event) {
     checker_stop_on(checker, &fault);
 }
 
-static void roots_lost(const struct checker *checker, const struct mutator *m) {
+static void roots_lost(struct checker *checker, const struct mutator *m) {
     struct fault fault = {0};
     fault_set(&fault, FAULT_MISSING_STACK_MAP, "%s", m->error.message);
     checker_stop_on(checker, &fault);
