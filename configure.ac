@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([Neap], [0.1.0], [], [neap])
+AC_INIT([Neap], [0.2.0], [], [neap])
 AC_CONFIG_SRCDIR([abi/neap.pc.in])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])

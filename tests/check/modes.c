@@ -104,7 +104,7 @@ Test(modes, room_that_a_poll_promised_is_not_refused) {
 Test(modes, the_nth_mapping_fails) {
     fixture_start((neap_options){.text = "fail_map=1"});
     cr_expect_null(neap_handle_new(client, NULL));
-    cr_expect_eq(neap_last_error(client)->status, NEAP_OUT_OF_MEMORY);
+    cr_expect_eq(neap_last_error(client)->status, NEAP_RETRY);
     cr_expect_not_null(neap_handle_new(client, NULL));
     cr_expect_eq(neap_heap_verify(client), NEAP_OK);
 }
