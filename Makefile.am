@@ -65,11 +65,16 @@ LINT_FILES = $(shell cd $(srcdir) && \
 LINT_JOBS = $(shell nproc)
 tidy_flags = -fno-caret-diagnostics $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(CRITERION_CFLAGS)
 
-.PHONY: lint lint-variants format
-lint: $(BUILT_SOURCES) $(if $(filter file,$(origin LINT_FILES)),lint-variants)
+.PHONY: lint lint-layers lint-variants format
+lint: $(BUILT_SOURCES) lint-layers $(if $(filter file,$(origin LINT_FILES)),lint-variants)
 	cd $(srcdir) && $(CLANG_FORMAT) --dry-run --Werror $(LINT_FILES)
 	@printf '%s\n' $(addprefix $(srcdir)/,$(filter %.c,$(LINT_FILES))) | \
 	xargs -r -P $(LINT_JOBS) -I FILE $(CLANG_TIDY) --quiet FILE -- -std=gnu11 $(tidy_flags)
+
+lint-layers:
+	cd $(srcdir) && $(AWK) -f tests/layers.awk gc/*/*.[ch]
+
+EXTRA_DIST += tests/layers.awk
 
 # Code that is compiled only with particular flags. Fragments add prerequisites.
 lint-variants:

@@ -18,7 +18,7 @@ LT_INIT
 PKG_PROG_PKG_CONFIG
 
 dnl Libtool's current:revision:age.
-AC_SUBST([NEAP_SO_VERSION], [0:0:0])
+AC_SUBST([NEAP_SO_VERSION], [1:0:0])
 
 AC_CHECK_SIZEOF([void *])
 AS_IF([test "$ac_cv_sizeof_void_p" != 8], [AC_MSG_ERROR([Neap needs a 64-bit target])])
@@ -33,6 +33,10 @@ AC_ARG_ENABLE([jit], [AS_HELP_STRING([--disable-jit], [build neap-lua as an inte
 AS_CASE([$host], [x86_64-*-linux*], [], [enable_jit=no])
 AS_IF([test "$enable_jit" = yes], [AC_DEFINE([NEAP_LUA_JIT], [1], [Define to 1 to build the JIT.])])
 AM_CONDITIONAL([ENABLE_JIT], [test "$enable_jit" = yes])
+
+AC_ARG_ENABLE([assertions],
+  [AS_HELP_STRING([--enable-assertions], [stop at an invariant of the library that does not hold])])
+AS_IF([test "$enable_assertions" = yes], [CPPFLAGS="$CPPFLAGS -DNEAP_ASSERTIONS"])
 
 dnl Tests and benchmarks. None of these is needed to build and install.
 PKG_CHECK_MODULES([CRITERION], [criterion >= 2.4], [have_criterion=yes], [have_criterion=no])

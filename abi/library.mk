@@ -39,7 +39,7 @@ abi/libneap.a: libneap.la
 endif
 
 if HAVE_LIBUNWIND
-# A client of the archive must link libgcc's unwinder before libunwind (see gc/os/linkage.c), and
+# A client of the archive must link libgcc's unwinder before libunwind (see gc/base/linkage.c), and
 # that has one name in a dynamic link and another under -static. With -lneap-unwind the linker
 # itself picks one of these two scripts.
 linkscriptdir = $(libdir)

@@ -1,111 +1,136 @@
 # The sources and private headers of libneap. Its flags are in abi/library.mk.
 
 libneap_la_SOURCES += \
+	gc/base/allocator.h \
+	gc/base/assert.h \
+	gc/base/backtrace.c \
+	gc/base/backtrace.h \
+	gc/base/bits.h \
+	gc/base/containers.c \
+	gc/base/containers.h \
+	gc/base/cpu.h \
+	gc/base/error.c \
+	gc/base/error.h \
+	gc/base/guard.c \
+	gc/base/guard.h \
+	gc/base/limits.c \
+	gc/base/lock.c \
+	gc/base/lock.h \
+	gc/base/mappings.c \
+	gc/base/os.h \
 	gc/buffer/buffer.c \
-	gc/frames/barrier.c \
-	gc/frames/boundary.c \
-	gc/frames/fiber.c \
-	gc/frames/fiber.h \
-	gc/frames/frame.c \
-	gc/frames/function.c \
-	gc/frames/log.c \
-	gc/frames/split.c \
-	gc/frames/young.c \
-	gc/frames/young.h \
-	gc/heap/alloc.c \
-	gc/heap/collect.c \
-	gc/heap/collect.h \
-	gc/heap/control.c \
-	gc/heap/cycle.c \
-	gc/heap/cycle.h \
-	gc/heap/error.c \
-	gc/heap/footprint.c \
-	gc/heap/footprint.h \
-	gc/heap/heap.c \
-	gc/heap/heap.h \
-	gc/heap/mutator.c \
-	gc/heap/observer.c \
-	gc/heap/observer.h \
-	gc/heap/option_values.c \
-	gc/heap/option_values.h \
-	gc/heap/options.c \
-	gc/heap/options.h \
-	gc/heap/pacer.c \
-	gc/heap/pacer.h \
-	gc/heap/refusal.c \
-	gc/heap/refusal.h \
-	gc/heap/room.c \
-	gc/heap/safepoint.c \
-	gc/heap/space.c \
-	gc/heap/space.h \
-	gc/heap/stats.c \
-	gc/heap/stint.c \
-	gc/heap/stint.h \
-	gc/heap/survey.c \
-	gc/heap/survey.h \
-	gc/heap/twins.c \
+	gc/entry/create.c \
+	gc/entry/twins.c \
 	gc/layout/builtin.c \
 	gc/layout/descriptor.c \
+	gc/layout/header.h \
+	gc/layout/plan.c \
+	gc/layout/plan.h \
 	gc/layout/query.c \
 	gc/layout/register.c \
 	gc/layout/table.h \
+	gc/layout/tracer.c \
+	gc/layout/tracer.h \
 	gc/layout/validate.c \
 	gc/layout/validate.h \
+	gc/memory/address_map.c \
+	gc/memory/address_map.h \
+	gc/memory/memory.c \
+	gc/memory/memory.h \
 	gc/native/maps.c \
 	gc/native/maps.h \
 	gc/native/materialize.c \
 	gc/native/pins.c \
 	gc/native/published.c \
 	gc/native/walk.c \
-	gc/object/address.c \
-	gc/object/hash.c \
-	gc/object/hash.h \
-	gc/object/weak.c \
-	gc/os/allocator.h \
-	gc/os/backtrace.c \
-	gc/os/backtrace.h \
-	gc/os/guard.c \
-	gc/os/guard.h \
-	gc/os/limits.c \
-	gc/os/memory.c \
-	gc/os/os.h \
-	gc/stable/pages.c \
-	gc/stable/runs.c \
-	gc/stable/stable.h \
-	gc/threads/crew.c \
-	gc/threads/crew.h \
-	gc/threads/world.c \
-	gc/threads/world.h \
+	gc/policy/feedback.c \
+	gc/policy/feedback.h \
+	gc/policy/pacer.c \
+	gc/policy/pacer.h \
+	gc/policy/usage.h \
+	gc/runtime/address.c \
+	gc/runtime/alloc.c \
+	gc/runtime/barrier.c \
+	gc/runtime/boundary.c \
+	gc/runtime/collect.c \
+	gc/runtime/cycle.c \
+	gc/runtime/cycle.h \
+	gc/runtime/finalizer.c \
+	gc/runtime/frame.c \
+	gc/runtime/function.c \
+	gc/runtime/heap.c \
+	gc/runtime/heap.h \
+	gc/runtime/layouts.c \
+	gc/runtime/observer.c \
+	gc/runtime/observer.h \
+	gc/runtime/option_values.c \
+	gc/runtime/option_values.h \
+	gc/runtime/options.c \
+	gc/runtime/options.h \
+	gc/runtime/refusal.c \
+	gc/runtime/refusal.h \
+	gc/runtime/room.c \
+	gc/runtime/root_tables.c \
+	gc/runtime/safepoint.c \
+	gc/runtime/split.c \
+	gc/runtime/stats.c \
+	gc/runtime/steer.c \
+	gc/runtime/world.c \
+	gc/runtime/world.h \
+	gc/spaces/cells.c \
+	gc/spaces/fiber.c \
+	gc/spaces/fiber.h \
+	gc/spaces/gaps.c \
+	gc/spaces/hash.c \
+	gc/spaces/local.h \
+	gc/spaces/log.c \
+	gc/spaces/pages.c \
+	gc/spaces/pages.h \
+	gc/spaces/stable.h \
+	gc/spaces/supply.c \
+	gc/spaces/sweep.c \
+	gc/spaces/walk.c \
+	gc/spaces/young.c \
+	gc/spaces/young.h \
 	gc/trace/clear.c \
 	gc/trace/clear.h \
 	gc/trace/copier.c \
 	gc/trace/copier.h \
 	gc/trace/copy.h \
+	gc/trace/deaths.c \
 	gc/trace/evacuate.c \
-	gc/trace/finalizer.c \
+	gc/trace/gather.h \
 	gc/trace/mark.c \
 	gc/trace/mark.h \
+	gc/trace/mark_loop.c \
 	gc/trace/marker.c \
 	gc/trace/marker.h \
 	gc/trace/promote.c \
 	gc/trace/roots.c \
 	gc/trace/roots.h \
-	gc/trace/tracer.c \
-	gc/trace/tracer.h \
+	gc/trace/team.c \
+	gc/trace/team.h \
 	gc/trace/weak.c \
-	gc/util/bits.h \
-	gc/util/containers.c \
-	gc/util/containers.h \
 	gc/value/compare.c \
 	gc/value/hash.c \
 	gc/value/node.c \
 	gc/value/node.h \
 	gc/value/render.c \
-	gc/value/sort.c
+	gc/value/sort.c \
+	gc/weak/weak.c
 
 if HAVE_LIBUNWIND
-libneap_la_SOURCES += gc/os/linkage.c
+libneap_la_SOURCES += gc/base/linkage.c
 endif
 if HAVE_MIMALLOC
-libneap_la_SOURCES += gc/os/mimalloc.c
+libneap_la_SOURCES += gc/base/mimalloc.c
 endif
+
+EXTRA_DIST += \
+	gc/base/README.md \
+	gc/layout/README.md \
+	gc/memory/README.md \
+	gc/policy/README.md \
+	gc/runtime/README.md \
+	gc/spaces/README.md \
+	gc/trace/README.md

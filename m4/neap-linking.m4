@@ -17,7 +17,7 @@ AS_IF([test "$with_$1" != no], [
 AM_CONDITIONAL([HAVE_]m4_toupper([$1]), [test "$with_$1" != no])
 ])
 
-dnl NEAP_FIND_MIMALLOC: sets MIMALLOC_SONAME, by which gc/os/mimalloc.c loads what -lmimalloc links.
+dnl NEAP_FIND_MIMALLOC: sets MIMALLOC_SONAME, by which gc/base/mimalloc.c loads what -lmimalloc links.
 AC_DEFUN([NEAP_FIND_MIMALLOC], [
 AC_MSG_CHECKING([for the shared library of mimalloc])
 neap_saved_LIBS=$LIBS
@@ -33,7 +33,7 @@ AC_DEFINE_UNQUOTED([MIMALLOC_SONAME], ["$neap_soname"], [The file name of mimall
 AC_SUBST([MIMALLOC_SONAME], [$neap_soname])
 ])
 
-dnl NEAP_LIBRARY_DEPENDENCIES: sets NEAP_LIBS, whose order matters (see gc/os/linkage.c), and what
+dnl NEAP_LIBRARY_DEPENDENCIES: sets NEAP_LIBS, whose order matters (see gc/base/linkage.c), and what
 dnl a client of the archive links in its place: NEAP_ARCHIVE_LIBS and UNWIND_STATIC_LIBS (see
 dnl abi/library.mk).
 AC_DEFUN([NEAP_LIBRARY_DEPENDENCIES], [

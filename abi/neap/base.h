@@ -11,7 +11,7 @@
 #endif
 
 /* Changes whenever code compiled from these headers would misbehave on another release. */
-#define NEAP_ABI_VERSION 1
+#define NEAP_ABI_VERSION 2
 
 #define NEAP_API __attribute__((visibility("default")))
 #define NEAP_LIKELY(condition) __builtin_expect(!!(condition), 1)

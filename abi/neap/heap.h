@@ -56,7 +56,8 @@ typedef struct neap_options {
      * three quarters of the container's limit or of the machine's memory. */
     size_t limit;
     /* How far the heap grows past its live data between full collections, 4 MiB at least.
-     * The default is 60 and at least 1 MiB or, if a limit was given, 700 and at least 32 MiB. */
+     * The default is 60, and more in a small heap; or, if a limit was given, 700 and at least
+     * 32 MiB. */
     uint32_t growth_percent;
     size_t young_budget;      /* fixes what is otherwise a share of the heap */
     size_t address_space;     /* reserved at the start; bounds the heap for good */

@@ -15,24 +15,30 @@ enum {
 
 typedef struct neap_descriptor_entry {
     const struct neap_descriptor *descriptor;
-    uint64_t header;
+    uint32_t header;
+    uint32_t cursor; /* the offset in the mutator of the one that serves the fixed part alone */
 } neap_descriptor_entry;
 
-/* Free words of the stable space. Objects of each small size have runs of their own, so that the
- * gaps which they leave fit their successors. Run 0 is for all larger objects. */
-typedef struct neap_run {
+/* Where new objects come from: the memory from `top` to `limit` or, after that, up to 64 scattered
+ * cells of one size. Cell i lies i sizes past `base`, and is free if bit i of `free` is set. */
+typedef struct neap_cursor {
     char *top;
     char *limit;
-} neap_run;
+    uint64_t free;
+    char *base;
+} neap_cursor;
 
 enum {
-    NEAP_RUN_CLASSES = 17
+    NEAP_MAX_CELL_BYTES = 256,
+    NEAP_CELL_CLASSES = NEAP_MAX_CELL_BYTES / 4 + 2,
+    NEAP_HEADER_LEAF = 32, /* set in the header of a layout that can hold no reference */
 };
 
 struct neap_mutator {
-    /* Allocation bumps the arena's `top` towards `limit` or, failing that, one of `runs`. */
+    /* The arena, as the start of a cursor. */
     char *top;
     char *limit;
+    uint64_t never_free;
     /* The innermost frame, never null, and the first frame that entry may not take inline. */
     neap_frame *frame;
     neap_frame *frame_limit;
@@ -52,7 +58,7 @@ struct neap_mutator {
     neap_word nanbox_address_mask;
     /* Not zero while weak slots may still hold objects that a collection has found dead. */
     uintptr_t weak_guard;
-    neap_run runs[NEAP_RUN_CLASSES]; /* empty while allocation is in the arena */
+    neap_cursor cursors[NEAP_CELL_CLASSES]; /* of the stable space; empty while the arena is used */
     neap_descriptor_entry descriptors[NEAP_DESCRIPTOR_CACHE_SIZE];
 };
 
@@ -90,9 +96,31 @@ NEAP_INLINE uintptr_t neap_lane_bytes(const neap_mutator *mutator, const char *a
     return (uintptr_t)mutator->top - (uintptr_t)arena_mark;
 }
 
-/* The run that serves an object of `bytes`, header included. */
-NEAP_INLINE size_t neap_run_class(size_t bytes) {
-    return bytes / 8 < NEAP_RUN_CLASSES ? bytes / 8 : 0;
+/* Which of `cursors` serves an object of up to NEAP_MAX_CELL_BYTES, header included. Leaves have
+ * their own, so that a collection need not look at them. */
+NEAP_INLINE size_t neap_cell_class(uint64_t header, size_t bytes) {
+    return bytes / 4 + (header & NEAP_HEADER_LEAF) / NEAP_HEADER_LEAF;
+}
+
+/* Takes `bytes` from the cursor at an offset in the mutator, or returns null. For inline paths. */
+NEAP_INLINE char *neap_cursor_take(neap_mutator *mutator, size_t offset, size_t bytes) {
+    char **const ends = (char **)(void *)((char *)mutator + offset);
+    char *start = ends[0];
+    if (NEAP_LIKELY((uintptr_t)start + bytes <= (uintptr_t)ends[1])) {
+        ends[0] = start + bytes;
+    } else {
+        neap_cursor *const cursor = (neap_cursor *)(void *)ends;
+        const uint64_t free = cursor->free;
+        if (NEAP_UNLIKELY(free == 0)) {
+            return NULL;
+        }
+        cursor->free = free & (free - 1);
+        start = cursor->base + (size_t)((unsigned)__builtin_ctzll(free) * (unsigned)bytes);
+    }
+    if (start == NULL) {
+        __builtin_unreachable();
+    }
+    return start;
 }
 
 /* The address that `word` holds if it is a reference, give or take a low tag. */

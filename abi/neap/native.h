@@ -231,13 +231,15 @@ NEAP_API neap_status neap_frames_materialize(neap_mutator *mutator, uint32_t hea
     X(MUTATOR_STACK, offsetof(neap_mutator, stack))                                                \
     X(MUTATOR_STACK_WORDS, offsetof(neap_mutator, stack_words))                                    \
     X(MUTATOR_NANBOX_ADDRESS_MASK, offsetof(neap_mutator, nanbox_address_mask))                    \
-    X(MUTATOR_RUNS, offsetof(neap_mutator, runs))                                                  \
+    X(MUTATOR_CURSORS, offsetof(neap_mutator, cursors))                                            \
     X(MUTATOR_SCOPES, offsetof(neap_mutator, scopes))                                              \
     X(SCOPE_FRAME, offsetof(neap_scope, frame))                                                    \
-    X(RUN_TOP, offsetof(neap_run, top))                                                            \
-    X(RUN_LIMIT, offsetof(neap_run, limit))                                                        \
-    X(RUN_BYTES, sizeof(neap_run))                                                                 \
-    X(RUN_CLASSES, NEAP_RUN_CLASSES)                                                               \
+    X(CURSOR_TOP, offsetof(neap_cursor, top))                                                      \
+    X(CURSOR_LIMIT, offsetof(neap_cursor, limit))                                                  \
+    X(CURSOR_FREE, offsetof(neap_cursor, free))                                                    \
+    X(CURSOR_BASE, offsetof(neap_cursor, base))                                                    \
+    X(MAX_CELL_BYTES, NEAP_MAX_CELL_BYTES)                                                         \
+    X(HEADER_LEAF, NEAP_HEADER_LEAF)                                                               \
     X(FRAME_ARENA_MARK, offsetof(neap_frame, arena_mark))                                          \
     X(FRAME_FUNCTION, offsetof(neap_frame, function))                                              \
     X(FRAME_STATE, offsetof(neap_frame, state))                                                    \

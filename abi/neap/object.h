@@ -59,10 +59,10 @@ NEAP_INLINE void neap_object_set_bits(neap_object *object, uint32_t bits) {
 NEAP_API const neap_layout *neap_object_layout(const neap_mutator *mutator,
                                                const neap_object *object);
 
-/* Takes `bytes`, header included, from the current run, or returns null with no status if they are
- * not there. The payload is dirty. For a client that knows its sizes: pass a layout's `header`
- * with `len` added, never that of an aligned or born-stable layout, write every word that may be a
- * reference before anything may collect, and call neap_alloc when it returns null. */
+/* Takes `bytes`, header included, from what the mutator has in hand, or returns null with no status
+ * if they are not there. The payload is dirty. For a client that knows its sizes: pass a layout's
+ * `header` with `len` added, never that of an aligned or born-stable layout, write every word that
+ * may be a reference before anything may collect, and call neap_alloc when it returns null. */
 NEAP_INLINE neap_object *neap_alloc_bump(neap_mutator *mutator, uint64_t header, size_t bytes) {
     if (NEAP_UNLIKELY(bytes > NEAP_MAX_INLINE_BYTES)) {
         return NULL;
@@ -71,13 +71,13 @@ NEAP_INLINE neap_object *neap_alloc_bump(neap_mutator *mutator, uint64_t header,
     if (NEAP_LIKELY((uintptr_t)start + bytes <= (uintptr_t)mutator->limit)) {
         mutator->top = start + bytes;
     } else {
-        neap_run *const run = &mutator->runs[neap_run_class(bytes)];
-        start = run->top;
-        if (NEAP_UNLIKELY((uintptr_t)start + bytes > (uintptr_t)run->limit)) {
+        /* The offset of cursors[neap_cell_class(header, bytes)], in fewer instructions. */
+        const size_t offset =
+            offsetof(neap_mutator, cursors) + 8 * bytes + (header & NEAP_HEADER_LEAF);
+        start = bytes <= NEAP_MAX_CELL_BYTES ? neap_cursor_take(mutator, offset, bytes) : NULL;
+        if (NEAP_UNLIKELY(start == NULL)) {
             return NULL;
         }
-        run->top = start + bytes;
-        __builtin_prefetch((const void *)((uintptr_t)start + 384), 1);
     }
     *(uint64_t *)(void *)start = header;
     char *const object = start + NEAP_HEADER_BYTES;

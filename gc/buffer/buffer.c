@@ -1,7 +1,7 @@
 /* Growable buffers. The storage is zero beyond the length, so it is traced like any other run and
  * keeps nothing alive that was dropped. Fitted storage is the exception: the client may have kept
  * it, so it is never written, and the capacity stays at the length until growth replaces it. */
-#include "gc/heap/heap.h"
+#include "gc/runtime/heap.h"
 
 #include <string.h>
 
@@ -19,7 +19,7 @@ static const neap_descriptor buffer_descriptor = {
 };
 
 static bool is_bare_run(const neap_mutator *mutator, const neap_layout *layout) {
-    return layout != NULL && layout_value_fault(mutator, layout) == NULL &&
+    return layout != NULL && layout_value_fault(&inner(mutator)->heap->layouts, layout) == NULL &&
            layout->spec.shape >= NEAP_SHAPE_STR && layout->spec.shape <= NEAP_SHAPE_ELEMENTS &&
            !has_operations(&layout->spec.operations);
 }

@@ -1,7 +1,7 @@
 /* Walks the stable space and the regions without trusting a header, and without sweeping. */
 #include "gc/check/census.h"
 
-#include "gc/heap/survey.h"
+#include "gc/runtime/heap.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,10 +10,10 @@ struct walk {
     struct census *census;
     struct fault *fault;
     uint64_t *free_runs;
-    const neap_object *previous; /* the last object seen in this block or region */
+    uint64_t *held;
+    const neap_object *previous; /* the last object seen in this page or region */
     size_t bytes;                /* in objects */
     size_t aligned;              /* objects, each of which may be counted with a word of padding */
-    size_t pages;
 };
 
 uint64_t *census_bitmap(struct census *census, struct fault *fault) {
@@ -51,7 +51,7 @@ static bool count_object(struct walk *walk, const neap_word *header, size_t inde
     walk->census->starts[index / 64] |= (uint64_t)1 << index % 64;
     walk->bytes += 8 * words;
     walk->previous = header + 1;
-    if (!(heap->layouts.plans[header_layout_id(*header)].traits & PLAN_ALIGN16)) {
+    if (!(heap->layouts.plans[header_layout_id(*header)].is_aligned)) {
         return true;
     }
     walk->aligned++;
@@ -60,60 +60,107 @@ static bool count_object(struct walk *walk, const neap_word *header, size_t inde
                      name_object(heap, header + 1).text);
 }
 
-/* From `unswept` on, only what is marked is an object. */
-static bool walk_words(struct walk *walk, const neap_word *header, const neap_word *unswept,
+static bool bad_page(struct walk *walk, size_t page, const char *what) {
+    return fault_set(walk->fault, FAULT_CORRUPT_HEAP, "page %zu %s", page, what);
+}
+
+/* Counts the object or Free run at `header`, and returns its words, or zero at a fault. A Free run
+ * that is marked is in quarantine. */
+static size_t take_one(struct walk *walk, const neap_word *header, size_t index,
                        const neap_word *end) {
     const neap_heap *const heap = walk->census->m->heap;
+    const size_t words = checked_words(heap, header, end);
+    walk->census->work++;
+    if (words == 0) {
+        return bad_header(walk, header);
+    }
+    if (header_layout_id(*header) != NEAP_BUILTIN_FREE) {
+        return count_object(walk, header, index, words) ? words : 0;
+    }
+    if (index < walk->census->stable_words && bits_test(heap->memory.map.swept_marks, index)) {
+        walk->bytes += 8 * words;
+        bits_set(walk->held, index);
+    } else {
+        bits_set(walk->free_runs, index);
+    }
+    return words;
+}
+
+static bool walk_words(struct walk *walk, const neap_word *header, const neap_word *end) {
     size_t index = census_index(walk->census, (uintptr_t)header);
+    size_t words = 1;
     walk->previous = NULL;
-    for (size_t words = 0; header < end; header += words, index += words) {
-        words = checked_words(heap, header, end);
-        if (words == 0) {
-            return bad_header(walk, header);
+    for (; header < end && words != 0; header += words, index += words) {
+        words = take_one(walk, header, index, end);
+    }
+    return words != 0;
+}
+
+/* Finding the free cells reads the headers of the marked objects, so those come first. */
+static bool walk_cells(struct walk *walk, size_t page) {
+    const neap_heap *const heap = walk->census->m->heap;
+    const struct pages *const pages = &heap->spaces.stable.pages;
+    const neap_word *const start = (const neap_word *)page_start(pages, page);
+    const bool is_foreign = page_is(pages, PAGES_FOREIGN, page);
+    const size_t cell = class_words(*page_kind(pages, page));
+    walk->previous = NULL;
+    EACH_BIT(at, heap->memory.map.swept_marks + page * PAGE_MARK_WORDS, 0,
+             is_foreign * (size_t)PAGE_WORDS) {
+        if (checked_words(heap, start + at, start + PAGE_WORDS) == 0) {
+            return bad_header(walk, start + at);
         }
-        walk->census->work++;
-        const bool live = header < unswept || bits_test(heap->space.swept_marks, index);
-        if (header >= unswept &&
-            bits_find(heap->space.swept_marks, index, index + words, !live) != index + words) {
-            return fault_set(walk->fault, FAULT_CORRUPT_HEAP, "%s is only partly marked",
-                             name_object(heap, header + 1).text);
+    }
+    const struct page_bits starts = spaces_objects_in(&heap->spaces, page);
+    size_t end = 0;
+    EACH_BIT(at, starts.words, 0, PAGE_WORDS) {
+        if (at < end || (!is_foreign && at % cell != 0)) {
+            return bad_page(walk, page, "has a mark where no object starts");
         }
-        if (header_layout_id(*header) == NEAP_BUILTIN_FREE) {
-            walk->free_runs[index / 64] |= (uint64_t)(header < unswept) << index % 64;
-        } else if (live && !count_object(walk, header, index, words)) {
+        const size_t words = checked_words(heap, start + at, start + PAGE_WORDS);
+        const bool is_free = header_layout_id(start[at]) == NEAP_BUILTIN_FREE;
+        if ((!is_foreign && !is_free && words != cell) ||
+            (heap->memory.map.leaf_pages[page] && !is_free && !(start[at] & HEADER_LEAF))) {
+            return bad_header(walk, start + at);
+        }
+        if (take_one(walk, start + at, page * PAGE_WORDS + at, start + PAGE_WORDS) == 0) {
             return false;
         }
+        end = at + 1 + (is_free ? 0 : words - 1);
     }
     return true;
 }
 
-static bool walk_block(struct walk *walk, size_t unit) {
-    const struct mutator *const m = walk->census->m;
-    const neap_word *const base = (const neap_word *)m->heap->space.base;
-    const size_t end = (unit + 1) * UNIT_WORDS;
-    const size_t unswept = runs_unswept_from(m, unit);
-    walk->pages += UNIT_PAGES;
-    return walk_words(walk, base + unit * UNIT_WORDS, base + unswept, base + end);
-}
-
-static bool walk_large(struct walk *walk, size_t unit, int page) {
-    const neap_heap *const heap = walk->census->m->heap;
-    const neap_word *const base = (const neap_word *)heap->space.base;
-    const neap_word *const header = large_header(&heap->space, unit, page);
-    const size_t words = checked_words(heap, header, base + walk->census->stable_words);
+/* Walks what starts in a page, and returns the pages that it takes up, or zero at a fault. */
+static size_t walk_pages(struct walk *walk, size_t page) {
+    const struct stable *const stable = stable_of(walk->census->m);
+    const struct pages *const pages = &stable->pages;
+    const uint8_t kind = *page_kind(pages, page);
+    if (page_has_cells(kind)) {
+        return walk_cells(walk, page);
+    }
+    size_t end = page + 1;
+    if (kind == PAGE_MIXED) {
+        while (end < pages->frontier && *page_kind(pages, end) == PAGE_MIXED) {
+            end++;
+        }
+        return walk_words(walk, (neap_word *)page_start(pages, page),
+                          (neap_word *)page_start(pages, end))
+                   ? end - page
+                   : 0;
+    }
+    const neap_word *const header = large_header(stable, page);
     walk->previous = NULL;
-    walk->census->work++;
-    if (words == 0 || header_layout_id(*header) == NEAP_BUILTIN_FREE) {
+    const size_t words = header_layout_id(*header) != NEAP_BUILTIN_FREE
+                             ? take_one(walk, header, page * PAGE_WORDS + 1,
+                                        (neap_word *)page_start(pages, pages->frontier))
+                             : bad_header(walk, header);
+    while (end < page + large_pages(8 * words) && *page_kind(pages, end) == PAGE_NONE) {
+        end++;
+    }
+    if (words != 0 && end != page + large_pages(8 * words)) {
         return bad_header(walk, header);
     }
-    const size_t first = unit * UNIT_PAGES + (size_t)page;
-    const size_t end = first + round_up(8 * (words + 1), PAGE_BYTES) / PAGE_BYTES;
-    walk->pages += end - first;
-    if (bits_find(heap->space.used_pages, first, end, false) != end) {
-        return fault_set(walk->fault, FAULT_CORRUPT_HEAP, "%s lies in pages that are free",
-                         name_object(heap, header + 1).text);
-    }
-    return count_object(walk, header, (size_t)(header - base), words);
+    return words != 0 ? end - page : 0;
 }
 
 static bool agrees(struct fault *fault, const char *what, size_t recorded, size_t found) {
@@ -122,80 +169,93 @@ static bool agrees(struct fault *fault, const char *what, size_t recorded, size_
                      what, found);
 }
 
-static const char *unit_fault(const neap_heap *heap, const struct unit *unit, size_t index,
-                              uint16_t pages) {
-    if (pages != 0 && !(unit->flags & UNIT_RESIDENT)) {
-        return "is in use but not resident";
+/* Allocation believes the marks, so each must be at the start of something. */
+static const char *group_fault(const struct walk *walk, size_t index) {
+    const neap_heap *const heap = walk->census->m->heap;
+    const uint64_t *const sets = heap->memory.map.groups[index].sets;
+    const size_t first = index * GROUP_PAGES * PAGE_MARK_WORDS;
+    uint64_t stray = 0;
+    for (size_t at = first; sets[PAGES_BUSY] != 0 && at < first + GROUP_PAGES * PAGE_MARK_WORDS;
+         at++) {
+        stray |= heap->memory.map.swept_marks[at] & ~(walk->census->starts[at] | walk->held[at]);
     }
-    if (unit->flags & UNIT_BLOCK && (pages != UINT16_MAX || unit->starts != 0)) {
-        return "is a block, but not all of its pages are that block's";
+    return stray != 0                            ? "has a mark where no object starts"
+           : sets[PAGES_BUSY] & sets[PAGES_IDLE] ? "has a page that is both busy and idle"
+           : sets[PAGES_UNSWEPT] != 0            ? "waits for a sweep that will not come"
+           : (sets[PAGES_WAITING] | sets[PAGES_FOREIGN]) & ~sets[PAGES_BUSY]
+               ? "offers cells in a page that is free"
+           : sets[PAGES_GREY] != 0 && heap->cycle.marker == NULL ? "was left grey"
+                                                                 : NULL;
+}
+
+static bool check_groups(const struct walk *walk) {
+    const struct pages *const pages = &stable_of(walk->census->m)->pages;
+    size_t busy = 0;
+    size_t resident = 0;
+    size_t groups = 0;
+    for (size_t index = 0; index < pages->frontier / GROUP_PAGES; index++) {
+        const uint64_t *const sets = pages->groups[index].sets;
+        const char *const wrong = group_fault(walk, index);
+        if (wrong != NULL) {
+            return fault_set(walk->fault, FAULT_CORRUPT_HEAP, "the group of pages from %zu %s",
+                             index * GROUP_PAGES, wrong);
+        }
+        busy += bits_count(sets[PAGES_BUSY]);
+        resident += bits_count(sets[PAGES_BUSY] | sets[PAGES_IDLE]);
+        groups += (sets[PAGES_BUSY] | sets[PAGES_IDLE]) != 0;
     }
-    if (unit->flags & UNIT_UNSWEPT &&
-        (!(unit->flags & UNIT_BLOCK) ||
-         (index < heap->stable.next_unswept && unit->hollow_pages == 0))) {
-        return "waits for a sweep that will not come";
-    }
-    return unit->flags & UNIT_GREY && heap->cycle.marker == NULL ? "was left grey" : NULL;
+    return agrees(walk->fault, "busy pages", pages->busy, busy) &&
+           agrees(walk->fault, "resident pages", pages->resident, resident) &&
+           agrees(walk->fault, "resident groups", pages->resident_groups, groups);
 }
 
 static bool walk_stable(struct walk *walk, size_t held_pages) {
     const struct mutator *const m = walk->census->m;
-    const struct space *const space = &m->heap->space;
-    const struct stable *const stable = &m->heap->stable;
-    size_t resident = 0;
-    size_t occupied = 0;
-    size_t used_pages = 0;
-    size_t hollow_pages = 0;
-    for (size_t index = 0; index < stable->frontier; index++) {
-        const struct unit *const unit = &space->units[index];
-        const uint16_t pages = (uint16_t)(space->used_pages[index / 4] >> index % 4 * UNIT_PAGES);
-        const char *const wrong = unit_fault(m->heap, unit, index, pages);
-        if (wrong != NULL) {
-            return fault_set(walk->fault, FAULT_CORRUPT_HEAP, "unit %zu %s", index, wrong);
+    const struct pages *const pages = &stable_of(m)->pages;
+    size_t walked = 0;
+    for (size_t page = 0, count = 0; page < pages->frontier; page += count) {
+        const bool is_empty = *page_kind(pages, page) == PAGE_NONE;
+        if (!is_empty && !page_is(pages, PAGES_BUSY, page)) {
+            return bad_page(walk, page, "holds objects, but is free");
         }
-        resident += (unit->flags & UNIT_RESIDENT) != 0;
-        occupied += pages != 0;
-        hollow_pages += unit->hollow_pages;
-        used_pages += (size_t)__builtin_popcount(pages);
-        bool sound = !(unit->flags & UNIT_BLOCK) || walk_block(walk, index);
-        for (unsigned starts = unit->starts; sound && starts != 0; starts &= starts - 1) {
-            sound = walk_large(walk, index, __builtin_ctz(starts));
-        }
-        if (!sound) {
-            return false;
+        count = is_empty ? 1 : walk_pages(walk, page);
+        walked += is_empty ? 0 : count;
+        if (count == 0 || (!is_empty && pages_find(pages, PAGES_BUSY, page, page + count, false) !=
+                                            page + count)) {
+            return bad_page(walk, page, "starts an object that lies in free pages");
         }
     }
-    size_t used = stable->used;
-    EACH_MUTATOR(each, m->heap) {
-        used += each->runs.taken - runs_left(&each->runs);
+    size_t used = stable_of(m)->used;
+    EACH_LOCAL(each, &m->heap->spaces) {
+        used += each->supply.taken - supply_left(&each->supply);
     }
-    return agrees(walk->fault, "resident units", stable->resident_units, resident) &&
-           agrees(walk->fault, "occupied units", stable->occupied_units, occupied) &&
-           agrees(walk->fault, "hollow pages", stable->hollow_pages, hollow_pages) &&
-           agrees(walk->fault, "pages in use", used_pages, walk->pages + held_pages) &&
+    return check_groups(walk) &&
+           agrees(walk->fault, "pages in use", pages->busy, walked + held_pages) &&
            (used - walk->bytes <= 8 * walk->aligned ||
             agrees(walk->fault, "bytes of stable objects", used, walk->bytes));
 }
 
-static bool is_in_use(const struct runs *runs, const neap_word *run) {
+static bool is_in_use(const struct spaces *spaces, const neap_word *run) {
     bool in_use = false;
-    for (size_t class = 0; class < NEAP_RUN_CLASSES; class ++) {
-        in_use |=
-            runs->cursors[class].top == (const char *)run && run_left(&runs->cursors[class]) != 0;
+    EACH_LOCAL(each, spaces) {
+        in_use |= each->supply.gap.top == (const char *)run && gap_bytes(each->supply.gap) != 0;
     }
     return in_use;
 }
 
 /* Each run is crossed off as it is met, so a cycle or a run in two bins is a fault too. */
-static bool check_bins(struct walk *walk, const struct mutator *m) {
+static bool check_bins(struct walk *walk) {
+    const struct mutator *const m = walk->census->m;
+    const struct stable *const stable = stable_of(m);
     for (size_t bin = 0; bin < SIZE_CLASSES; bin++) {
-        if ((m->runs.bins[bin] != NULL) != (m->runs.filled_bins >> bin & 1)) {
+        if ((stable->bins[bin] != NULL) != (stable->filled_bins >> bin & 1)) {
             return fault_set(walk->fault, FAULT_CORRUPT_HEAP, "bin %zu is wrongly flagged", bin);
         }
-        for (const neap_word *run = m->runs.bins[bin]; run != NULL; run = (neap_word *)run[1]) {
-            const size_t index = space_offset(&m->heap->space, run) / 8;
+        for (const neap_word *run = stable->bins[bin]; run != NULL; run = (neap_word *)run[1]) {
+            const size_t index = address_offset(map_of(m), run) / 8;
             if (index >= walk->census->stable_words || !bits_test(walk->free_runs, index) ||
-                size_class(header_len(*run) + (size_t)1) != bin || is_in_use(&m->runs, run)) {
+                size_class(header_len(*run) + (size_t)1) != bin ||
+                is_in_use(&m->heap->spaces, run)) {
                 return fault_set(walk->fault, FAULT_CORRUPT_HEAP,
                                  "bin %zu holds %p, which is no Free run of its size: something "
                                  "wrote to freed memory",
@@ -217,7 +277,7 @@ static bool walk_regions(struct walk *walk, const struct young *young) {
                              "the top of region %d is below its floor or past its memory", kind);
         }
         walk->bytes = 0;
-        if (!walk_words(walk, (const neap_word *)region->span.base, top, top)) {
+        if (!walk_words(walk, (const neap_word *)region->span.base, top)) {
             return false;
         }
         if (walk->bytes + region->gaps > height) {
@@ -228,23 +288,24 @@ static bool walk_regions(struct walk *walk, const struct young *young) {
 }
 
 static bool check_footprint(const neap_heap *heap, struct fault *fault) {
-    size_t mapped = heap->stable.resident_units * UNIT_BYTES + mark_stacks_charged(heap);
-    EACH_MUTATOR(each, heap) {
-        mapped += each->young.log.span.charged;
-        for (int kind = 0; kind < REGION_COUNT; kind++) {
-            mapped += each->young.regions[kind].span.charged - each->young.regions[kind].hollow;
-        }
+    size_t mapped = 0;
+    for (size_t number = 0; number < MOST_MARKERS; number++) {
+        mapped += heap->team.stacks[number].charged;
     }
-    return agrees(fault, "bytes of footprint", heap->footprint.bytes,
-                  heap->footprint.tables + with_marks(mapped) + heap->cycle.charged -
-                      heap->stable.hollow_pages * PAGE_BYTES);
+    EACH_LOCAL(each, &heap->spaces) {
+        mapped += young_charged(&each->young);
+    }
+    return agrees(fault, "bytes of footprint", heap->memory.footprint,
+                  heap->memory.table_bytes + with_marks(mapped) + heap->cycle.charged +
+                      pages_charged(&heap->spaces.stable.pages));
 }
 
 bool census_take(struct census *census, struct mutator *m, size_t held_pages, struct fault *fault) {
     const neap_heap *const heap = m->heap;
-    *census = (struct census){.m = m, .stable_words = heap->stable.frontier * UNIT_WORDS};
+    *census =
+        (struct census){.m = m, .stable_words = heap->spaces.stable.pages.frontier * PAGE_WORDS};
     size_t *const first =
-        os_reallocate(NULL, (heap->world.made * REGION_COUNT + 1) * sizeof *first);
+        os_reallocate(NULL, (heap->spaces.local_count * REGION_COUNT + 1) * sizeof *first);
     if (first == NULL) {
         return fault_no_memory(fault);
     }
@@ -253,18 +314,21 @@ bool census_take(struct census *census, struct mutator *m, size_t held_pages, st
     EACH_MUTATOR(each, heap) {
         for (int kind = 0; kind < REGION_COUNT; kind++, census->regions++) {
             first[census->regions + 1] =
-                first[census->regions] + region_height(&each->young, kind) / 8;
+                first[census->regions] + region_height(&each->local.young, kind) / 8;
         }
     }
     census->starts = census_bitmap(census, fault);
-    struct walk walk = {
-        .census = census, .fault = fault, .free_runs = census_bitmap(census, fault)};
-    heap_seal(heap);
-    bool sound = census->starts != NULL && walk.free_runs != NULL && walk_stable(&walk, held_pages);
-    EACH_MUTATOR(each, heap) {
-        sound = sound && check_bins(&walk, each) && walk_regions(&walk, &each->young);
+    struct walk walk = {.census = census,
+                        .fault = fault,
+                        .free_runs = census_bitmap(census, fault),
+                        .held = census_bitmap(census, fault)};
+    spaces_seal(&heap->spaces);
+    bool sound = fault->kind == FAULT_NONE && walk_stable(&walk, held_pages) && check_bins(&walk);
+    EACH_LOCAL(each, &heap->spaces) {
+        sound = sound && walk_regions(&walk, &each->young);
     }
     os_reallocate(walk.free_runs, 0);
+    os_reallocate(walk.held, 0);
     return sound && check_footprint(heap, fault);
 }
 

@@ -27,17 +27,17 @@ uint64_t *census_bitmap(struct census *census, struct fault *fault);
 const neap_object *census_enclosing(const struct census *census, uintptr_t address);
 
 static inline size_t census_index(const struct census *census, uintptr_t address) {
-    const size_t word = space_offset(&census->m->heap->space, (const void *)address) / 8;
+    const size_t word = address_offset(map_of(census->m), (const void *)address) / 8;
     if (word < census->stable_words) {
         return word;
     }
-    const struct space *const space = &census->m->heap->space;
-    const size_t offset = space_offset(space, (const void *)address) - space->stable_bytes;
-    const size_t region = offset / space->region_bytes;
+    const struct address_map *const map = map_of(census->m);
+    const size_t offset = address_offset(map, (const void *)address) - map->stable_bytes;
+    const size_t region = offset / map->region_bytes;
     if (region >= census->regions) {
         return CENSUS_NOWHERE;
     }
-    const size_t index = census->region_first[region] + offset % space->region_bytes / 8;
+    const size_t index = census->region_first[region] + offset % map->region_bytes / 8;
     return index < census->region_first[region + 1] ? index : CENSUS_NOWHERE;
 }
 

@@ -39,7 +39,7 @@ void checker_stop_on(struct checker *checker, const struct fault *fault) {
 
 static void steer(const struct checker *checker, struct mutator *m) {
     m->public.limit = NULL;
-    runs_publish(m, false);
+    supply_publish(&m->local.supply, &m->public, false);
     if (checker->watches_points) {
         STORE(m->public.interrupt, UINTPTR_MAX);
     }
@@ -72,10 +72,11 @@ static bool refuses(struct checker *checker, struct mutator *m,
 static enum answer allocating(struct checker *checker, struct mutator *m,
                               const struct allocation *allocation) {
     checker->quarantine.request = size_max(allocation->bytes, checker->promised);
+    struct held_value held;
     if (m->heap->options.step == NEAP_STEP_STABLE && checker->watches_points &&
-        pending_hold(m, allocation->value)) {
+        pending_hold(m, &held, allocation->value)) {
         checker_at_point(checker, m, NEAP_NO_SLOTS);
-        pending_release(m);
+        pending_release(m, &held);
     } else {
         checker_earn(checker);
     }
@@ -135,7 +136,7 @@ static void vacating(struct checker *checker, const struct mutator *m,
                             ? quarantine_vacating(&checker->quarantine, &checker->history, vacated)
                             : history_vacate(&checker->history, m, vacated, forget, NULL);
     checker_spend(checker, &checker->tracking_credit, seen != 0 ? WORK_PER_TRACE + seen : 0);
-    checker->is_verified &= young_bytes_above(&m->young, &vacated->from) == 0;
+    checker->is_verified &= young_bytes_above(&m->local.young, &vacated->from) == 0;
 }
 
 /* Only the mutator that collects is told. */
@@ -175,7 +176,7 @@ static void roots_lost(struct checker *checker, const struct mutator *m) {
 
 static void check_balance(const struct mutator *m, struct fault *fault) {
     const uint32_t depth = neap_frame_depth(&m->public);
-    if (depth != 0 && m->fiber == &m->first_fiber) {
+    if (depth != 0 && m->local.fiber == &m->local.first_fiber) {
         fault_set(fault, FAULT_UNBALANCED_FRAME,
                   "the heap is being destroyed with %u frame%s open, the innermost of '%.80s': "
                   "some path entered a frame and did not end it",
@@ -190,7 +191,7 @@ static void check_balance(const struct mutator *m, struct fault *fault) {
 
 static void destroying(struct checker *checker, const struct mutator *m) {
     struct fault fault = {0};
-    if (checker->settings->balance != 0 && m == m->heap->first) {
+    if (checker->settings->balance != 0 && m == first_mutator(m->heap)) {
         check_balance(m, &fault);
     }
     if (checker->quarantine.size != 0) {
@@ -269,6 +270,7 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
     case EVENT_ROOTS_LOST:
         roots_lost(checker, m);
         break;
+    case EVENT_REFILLED:
     case EVENT_DECIDING:
     case EVENT_DECIDED:
     case EVENT_CREDIT_SPENT:
@@ -307,7 +309,7 @@ neap_status neap_audit_exempt(neap_mutator *mutator, const neap_layout *layout, 
         return fail(m, NEAP_BAD_ARGUMENT, "no word of layout '%.120s' starts at byte offset %zu",
                     layout->spec.name, offset);
     }
-    struct checker *const checker = checker_of(m->heap->first);
+    struct checker *const checker = checker_of(first_mutator(m->heap));
     return checker == NULL ||
                    map_insert(UNCHARGED, &checker->exempt_words, word_key(layout, offset / 8))
                ? NEAP_OK
@@ -315,7 +317,8 @@ neap_status neap_audit_exempt(neap_mutator *mutator, const neap_layout *layout, 
 }
 
 bool checker_exempts(const neap_heap *heap, const neap_layout *layout, size_t index) {
-    return map_find(&checker_of(heap->first)->exempt_words, word_key(layout, index)) != NULL;
+    return map_find(&checker_of(first_mutator(heap))->exempt_words, word_key(layout, index)) !=
+           NULL;
 }
 
 static bool keeps_history(const struct settings *settings) {
@@ -376,7 +379,7 @@ static struct checker *add_checker(struct mutator *m, int file) {
 }
 
 void checker_attach(struct mutator *m) {
-    const struct checker *const first = checker_of(m->heap->first);
+    const struct checker *const first = checker_of(first_mutator(m->heap));
     if (first != NULL) {
         const int file = first->reporter.file;
         add_checker(m, file >= 0 ? fcntl(file, F_DUPFD_CLOEXEC, 0) : -1);

@@ -2,7 +2,7 @@
 #ifndef GC_CHECK_CHECKER_H
 #define GC_CHECK_CHECKER_H
 
-#include "gc/heap/heap.h"
+#include "gc/runtime/heap.h"
 
 /* Does nothing if no check is on. It must come before the pacer starts. */
 neap_status checker_start(struct mutator *m);

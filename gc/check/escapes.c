@@ -5,8 +5,8 @@
 
 static bool bad_frame(struct fault *fault, const struct mutator *m, const neap_frame *frame,
                       const char *what) {
-    return fault_set(fault, FAULT_CORRUPT_HEAP, "frame %u, of '%.80s', %s", frame_depth(m, frame),
-                     function_of(frame)->spec.name, what);
+    return fault_set(fault, FAULT_CORRUPT_HEAP, "frame %u, of '%.80s', %s",
+                     frame_depth(&m->local, frame), function_of(frame)->spec.name, what);
 }
 
 static bool marks_are_ordered(const struct marks *lower, const struct marks *upper) {
@@ -21,8 +21,8 @@ static bool summarises(const struct mutator *m, const struct summary *summary, u
                        uint32_t end) {
     struct summary exact = CLEAN_SUMMARY;
     for (uint32_t at = first; at < end; at++) {
-        if (m->young.log.entries[at] != ENTRY_NONE) {
-            log_note(m, &exact, m->young.log.entries[at]);
+        if (m->local.young.log.entries[at] != ENTRY_NONE) {
+            log_note(&m->local, &exact, m->local.young.log.entries[at]);
         }
     }
     bool covers = summary->outside >= exact.outside && summary->lowest_stack <= exact.lowest_stack;
@@ -37,9 +37,9 @@ static bool entry_is_sound(const struct census *census, uint64_t entry) {
     const neap_word *const address = entry_address(entry);
     if (entry_kind(entry) == ENTRY_STACK) {
         const uint32_t id = stack_entry_fiber(entry);
-        return id < heap->fibers.items.count && id_item(&heap->fibers, id) != NULL;
+        return id < heap->spaces.fibers.items.count && id_item(&heap->spaces.fibers, id) != NULL;
     }
-    if (!space_holds(&heap->space, address)) {
+    if (!address_is_in_heap(&heap->memory.map, address)) {
         return true;
     }
     return entry_kind(entry) == ENTRY_WHOLE
@@ -60,7 +60,7 @@ static bool remember(struct map *map, uint64_t key, size_t index, struct fault *
 }
 
 static bool index_logs(struct escapes *escapes, const struct census *census, struct fault *fault) {
-    const struct young *const young = &escapes->m->young;
+    const struct young *const young = &escapes->m->local.young;
     bool sound = true;
     for (uint32_t at = 0; sound && at < young->log.count; at++) {
         const uint64_t entry = young->log.entries[at];
@@ -83,9 +83,10 @@ static bool index_logs(struct escapes *escapes, const struct census *census, str
 static bool add_level(struct escapes *escapes, const neap_frame *frame, struct marks marks,
                       struct marks *above, struct fault *fault) {
     const struct mutator *const m = escapes->m;
-    const size_t mark = (size_t)(frame->arena_mark - m->young.regions[REGION_ARENA].span.base);
+    const size_t mark =
+        (size_t)(frame->arena_mark - m->local.young.regions[REGION_ARENA].span.base);
     marks.region[REGION_ARENA] = (uint32_t)size_min(mark, UINT32_MAX);
-    if (!marks_are_ordered(&marks, above) || !marks_are_ordered(&m->young.floor, &marks)) {
+    if (!marks_are_ordered(&marks, above) || !marks_are_ordered(&m->local.young.floor, &marks)) {
         return bad_frame(fault, m, frame, "has marks that are out of order");
     }
     *above = marks;
@@ -105,15 +106,15 @@ static bool add_part(struct escapes *escapes, const neap_frame *frame, const str
 
 static bool find_levels(struct escapes *escapes, struct fault *fault) {
     const struct mutator *const m = escapes->m;
-    struct marks above = young_tops(&m->young);
-    size_t parts = m->young.parts.count;
+    struct marks above = young_tops(&m->local.young);
+    size_t parts = m->local.young.parts.count;
     for (neap_frame *frame = m->public.frame;; frame--) {
-        if (frame_lane(frame) < m->fiber->public.frames) {
+        if (frame_lane(frame) < m->local.fiber->public.frames) {
             return bad_frame(fault, m, frame, "has a lane below the base frame");
         }
         frame = frame_lane(frame);
-        const struct part *const part = parts != 0 ? &m->young.parts.items[parts - 1] : NULL;
-        const bool has_part = part != NULL && part->depth == frame_depth(m, frame);
+        const struct part *const part = parts != 0 ? &m->local.young.parts.items[parts - 1] : NULL;
+        const bool has_part = part != NULL && part->depth == frame_depth(&m->local, frame);
         if (has_part != ((frame->state & FRAME_HAS_PART) != 0)) {
             return bad_frame(fault, m, frame, "disagrees with the list of parts");
         }
@@ -125,7 +126,7 @@ static bool find_levels(struct escapes *escapes, struct fault *fault) {
         if (frame->state & FRAME_ON_FLOOR) {
             return parts == 0 || bad_frame(fault, m, frame, "is on the floor, with parts below");
         }
-        if (frame == m->fiber->public.frames) {
+        if (frame == m->local.fiber->public.frames) {
             return bad_frame(fault, m, frame, "is not on the floor");
         }
     }
@@ -134,12 +135,12 @@ static bool find_levels(struct escapes *escapes, struct fault *fault) {
 bool escapes_survey(struct escapes *escapes, const struct census *census, struct fault *fault) {
     EACH_MUTATOR(each, census->m->heap) {
         escapes->m = each;
-        if (each->young.active &&
+        if (young_is_active(&each->local.young) &&
             !(index_logs(escapes, census, fault) &&
               (each->heap->options.step != NEAP_STEP_FRAMES || find_levels(escapes, fault)))) {
             return false;
         }
-        if (each->next != NULL) {
+        if (next_mutator(each) != NULL) {
             escapes = escapes->next = table_new(UNCHARGED, sizeof *escapes);
             if (escapes == NULL) {
                 return fault_no_memory(fault);
@@ -161,7 +162,7 @@ void escapes_free(struct escapes *escapes) {
 
 static const struct escapes *owner_of(const struct escapes *escapes, uintptr_t reference) {
     while (escapes->next != NULL &&
-           reference > (uintptr_t)escapes->next->m->young.regions[0].span.base) {
+           reference > (uintptr_t)escapes->next->m->local.young.regions[0].span.base) {
         escapes = escapes->next;
     }
     return escapes;
@@ -174,7 +175,8 @@ static const struct level *level_of(const struct escapes *escapes, uintptr_t ref
     size_t high = escapes->levels.count;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
-        if (young_is_above(&escapes->m->young, header, &escapes->levels.items[middle].marks)) {
+        if (young_is_above(&escapes->m->local.young, header,
+                           &escapes->levels.items[middle].marks)) {
             high = middle;
         } else {
             low = middle + 1;
@@ -220,31 +222,30 @@ static bool is_logged_anywhere(const struct escapes *escapes, const struct edge 
 bool escapes_cover(const struct escapes *escapes, const struct edge *edge) {
     const struct escapes *const owner = owner_of(escapes, edge->target);
     const struct mutator *const m = owner->m;
-    const struct young *const young = &m->young;
+    const struct young *const young = &m->local.young;
     const struct fiber *const fiber = edge_stack(m, edge);
     const size_t index =
         fiber != NULL ? ((uintptr_t)edge->slot - (uintptr_t)fiber->public.stack) / 8 : 0;
     /* Frozen, left behind for its pin, or in a slot that a frame's tracer keeps elsewhere. */
-    if (!young->active ||
+    if (!young_is_active(young) ||
         !young_is_above(young, header_of((const neap_object *)edge->target), &young->emptied) ||
         (fiber != NULL && index >= fiber->stack_words)) {
         return true;
     }
     const struct level *const level = level_of(owner, edge->target);
     if (level == NULL) {
-        const bool scanned = fiber != NULL
-                                 ? stack_word_ran(fiber, index)
-                                 : space_is_young(&m->heap->space, (uintptr_t)edge->holder);
+        const bool scanned = fiber != NULL ? stack_word_ran(fiber, index)
+                                           : reference_is_young(map_of(m), (uintptr_t)edge->holder);
         return scanned || m->heap->logs_are_stale || is_logged_anywhere(escapes, edge);
     }
     const neap_word *const header = edge->holder != NULL ? header_of(edge->holder) : NULL;
-    if (fiber != NULL ? fiber == m->fiber && index >= frame_base(level->frame)
+    if (fiber != NULL ? fiber == m->local.fiber && index >= frame_base(level->frame)
                       : young_is_above(young, header, &level->marks)) {
         return true;
     }
     /* Where another thread could look, a store raises the floor as well as being logged. */
-    const bool is_private =
-        !m->heap->world.shared || fiber == m->fiber || young_is_above(young, header, &young->floor);
+    const bool is_private = !heap_is_shared(m->heap) || fiber == m->local.fiber ||
+                            young_is_above(young, header, &young->floor);
     return is_private && slot_is_logged(owner, edge, &level->marks);
 }
 

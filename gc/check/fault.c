@@ -26,7 +26,7 @@ __attribute__((format(printf, 1, 2))) static struct phrase say(const char *forma
 }
 
 const struct fiber *as_fiber(const struct mutator *m, const neap_object *object) {
-    const uint32_t id = header_layout_id(m->first_fiber_header);
+    const uint32_t id = header_layout_id(m->local.first_fiber_header);
     return object != NULL && neap_object_layout_id(object) == id ? object : NULL;
 }
 
@@ -76,7 +76,7 @@ struct phrase name_word(const neap_layout *layout, size_t index) {
 const neap_frame *frame_holding(const struct mutator *m, const struct fiber *fiber,
                                 const neap_word *slot) {
     const size_t index = ((uintptr_t)slot - (uintptr_t)fiber->public.stack) / sizeof *slot;
-    const neap_frame *frame = fiber == m->fiber ? m->public.frame : fiber->public.frame;
+    const neap_frame *frame = fiber == m->local.fiber ? m->public.frame : fiber->public.frame;
     for (; frame > fiber->public.frames; frame--) {
         if (slot == &frame->client ||
             (index < fiber->stack_words && frame_has_locals(frame) && index >= frame->bp)) {
@@ -137,7 +137,7 @@ static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_sl
             for (uint32_t i = 0; i < scope->count; i++) {
                 if (scope_addresses(scope)[i] == slot) {
                     const struct phrase variable = name_variable(scope, i);
-                    return m->heap->world.shared
+                    return heap_is_shared(m->heap)
                                ? say("%s of mutator '%s'", variable.text, each->name)
                                : variable;
                 }
@@ -155,12 +155,13 @@ static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_sl
             return name_fixed_root(roots, "handle", slot);
         }
     }
-    const size_t offset = (uintptr_t)slot - (uintptr_t)m->pending - NEAP_HEADER_BYTES;
-    if (m->pending != NULL &&
-        offset < 8 * object_words(&m->heap->layouts, *m->pending) - NEAP_HEADER_BYTES) {
-        const neap_layout *const layout = neap_object_layout(&m->public, m->pending + 1);
-        return say("%s of the value for a new '%.80s'", name_word(layout, offset / 8).text,
-                   layout->spec.name);
+    const struct pending_value *const pending = m->local.pending;
+    if (pending != NULL && (uintptr_t)slot - (uintptr_t)pending->words < pending->bytes) {
+        const neap_layout *const layout = pending->boxed != NULL ? pending->boxed : pending->layout;
+        return layout != NULL
+                   ? say("%s of the value for a new '%.80s'",
+                         name_word(layout, (size_t)(slot - pending->words)).text, layout->spec.name)
+                   : say("the value for a new '%.80s'", pending->descriptor->name);
     }
     const char *const callback = roots->running != NULL ? roots->running->name : NULL;
     return callback != NULL

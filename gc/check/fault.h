@@ -2,7 +2,7 @@
 #ifndef GC_CHECK_FAULT_H
 #define GC_CHECK_FAULT_H
 
-#include "gc/heap/heap.h"
+#include "gc/runtime/heap.h"
 
 enum fault_kind {
     FAULT_NONE,

@@ -2,7 +2,7 @@
  * of each list and nothing is ever looked up until a fault is reported. */
 #include "gc/check/history.h"
 
-#include "gc/os/backtrace.h"
+#include "gc/base/backtrace.h"
 
 enum {
     MOST_GRAVES = 1 << 18,
@@ -42,7 +42,7 @@ void *const *history_frames(const struct history *history, trace_id trace) {
 }
 
 void history_follow(struct history *history, const struct mutator *m, struct life life) {
-    (void)VECTOR_PUSH(UNCHARGED, history->lives[region_of(&m->young, life.header)], life);
+    (void)VECTOR_PUSH(UNCHARGED, history->lives[region_of(&m->local.young, life.header)], life);
 }
 
 static void add_grave(struct history *history, struct grave grave) {
@@ -79,7 +79,8 @@ size_t history_vacate(struct history *history, const struct mutator *m,
     /* Copies go to their own region or a later one, and must not be seen twice. */
     for (int kind = OWNED_REGIONS; kind-- > 0;) {
         __typeof__(*history->lives) *const lives = &history->lives[kind];
-        const char *const from = m->young.regions[kind].span.base + vacated->from.region[kind];
+        const char *const from =
+            m->local.young.regions[kind].span.base + vacated->from.region[kind];
         size_t kept = lives->count;
         while (kept != 0 && (const char *)lives->items[kept - 1].header >= from) {
             kept--;
@@ -93,7 +94,7 @@ size_t history_vacate(struct history *history, const struct mutator *m,
                 next = leave(history, m, vacated, life, here);
                 bury(context, &life);
             }
-            if (next.header != NULL && (int)region_of(&m->young, next.header) == kind) {
+            if (next.header != NULL && (int)region_of(&m->local.young, next.header) == kind) {
                 lives->items[kept++] = next;
             } else if (next.header != NULL) {
                 history_follow(history, m, next);
@@ -112,7 +113,7 @@ size_t history_sweep(struct history *history, const struct mutator *m, burial_fu
     lives->count = 0;
     for (size_t at = 0; at < count; at++) {
         const struct life life = lives->items[at];
-        if (space_is_live(&m->heap->space, (uintptr_t)(life.header + 1))) {
+        if (reference_is_live(map_of(m), (uintptr_t)(life.header + 1))) {
             lives->items[lives->count++] = life;
             continue;
         }

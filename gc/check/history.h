@@ -4,7 +4,7 @@
 #ifndef GC_CHECK_HISTORY_H
 #define GC_CHECK_HISTORY_H
 
-#include "gc/heap/heap.h"
+#include "gc/runtime/heap.h"
 
 /* A backtrace that is stored once, however often it is seen. Zero is none. */
 typedef uint32_t trace_id;
@@ -53,8 +53,8 @@ typedef void burial_function(void *context, const struct life *life);
 /* Where the copy to which a vacated object forwards will lie, once it has slid into place. */
 static inline neap_word *final_header(const struct mutator *m, const struct vacated *vacated,
                                       const neap_word *header) {
-    const bool staged = region_of(&m->young, header) == OWNED_REGIONS &&
-                        space_is_young(&m->heap->space, (uintptr_t)(header + 1));
+    const bool staged = region_of(&m->local.young, header) == OWNED_REGIONS &&
+                        reference_is_young(map_of(m), (uintptr_t)(header + 1));
     return (neap_word *)((uintptr_t)header - (staged ? vacated->slide : 0));
 }
 

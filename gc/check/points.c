@@ -1,9 +1,9 @@
 /* What the checks do at each legal point: a boundary, a poll or, at step 1, an allocation.
  *
  * Every decision follows from the options and from counts of work, so a run can be repeated. */
+#include "gc/base/backtrace.h"
 #include "gc/check/checker.h"
 #include "gc/check/state.h"
-#include "gc/os/backtrace.h"
 
 #include <inttypes.h>
 
@@ -42,8 +42,8 @@ static void check_logged_locals(const struct checker *checker, const struct muta
                                 struct fault *fault) {
     const uintptr_t end = (uintptr_t)stack_end(checker);
     uintptr_t live = 0;
-    for (size_t at = 0; end != 0 && at < m->young.log.count; at++) {
-        const uint64_t entry = m->young.log.entries[at];
+    for (size_t at = 0; end != 0 && at < m->local.young.log.count; at++) {
+        const uint64_t entry = m->local.young.log.entries[at];
         const uintptr_t slot = (uintptr_t)entry_address(entry);
         if (entry_kind(entry) == ENTRY_STACK || slot - end >= checker->stack.bytes) {
             continue;
@@ -103,7 +103,7 @@ static void check_scopes(struct checker *checker, const struct mutator *m) {
 
 /* What the collector has done since the last call. */
 static uint64_t collector_work(struct checker *checker, const struct mutator *m) {
-    const neap_stats *const stats = &m->stats;
+    const neap_stats *const stats = &m->local.stats;
     const uint64_t before = checker->work_counted;
     checker->work_counted = stats->slots_scanned + stats->frames_scanned + stats->log_entries_read +
                             stats->bytes_copied / 8 + 2 * stats->mark_steps;
@@ -114,7 +114,7 @@ void checker_before_boundary(struct checker *checker, struct mutator *m,
                              const struct event *event) {
     neap_frame *const frame = m->public.frame;
     const bool returns = event->kind == EVENT_RETURNING;
-    if (returns && frame == m->fiber->public.frames) {
+    if (returns && frame == m->local.fiber->public.frames) {
         struct fault fault = {0};
         fault_set(&fault, FAULT_UNBALANCED_FRAME,
                   "a return has no frame to end: one was ended twice, or was never entered");
@@ -122,12 +122,15 @@ void checker_before_boundary(struct checker *checker, struct mutator *m,
     }
     check_scopes(checker, m);
     shadow_seal(&checker->shadow);
-    young_settle_floor(m);
-    if (m->heap->options.step != NEAP_STEP_FRAMES || !m->young.active) {
+    young_settle_floor(&m->local);
+    if (m->heap->options.step != NEAP_STEP_FRAMES || !young_is_active(&m->local.young)) {
         return;
     }
     if (is_due(checker, checker->settings->zeal_evacuate)) {
-        feedback_force(function_of(frame));
+        struct feedback eager = tracked(frame)->feedback;
+        eager.return_patience = eager.loop_patience = 0;
+        eager.parent_thin = false;
+        function_learn(tracked(frame), eager);
         checker->coverage.now[COVERED_BY_ZEAL] = true;
     }
     /* This is no safepoint yet, so it cannot wait for another mutator's collection. */
@@ -152,14 +155,14 @@ static void collect_zealously(struct checker *checker, struct mutator *m, neap_s
     checker->is_zealous = false;
     checker_spend(checker, &checker->credit,
                   WORK_PER_CHECK + collector_work(checker, m) +
-                      (full ? WORK_PER_UNIT * m->heap->stable.frontier : 0));
+                      (full ? stable_of(m)->pages.frontier / PAGES_PER_WORK : 0));
 }
 
 void checker_at_point(struct checker *checker, struct mutator *m, neap_slots handed) {
     const struct settings *const settings = checker->settings;
-    const bool collects = is_due(checker, settings->zeal_full) ||
-                          is_due(checker, settings->zeal_slice) ||
-                          (is_due(checker, settings->zeal_minor) && m->young.active);
+    const bool collects =
+        is_due(checker, settings->zeal_full) || is_due(checker, settings->zeal_slice) ||
+        (is_due(checker, settings->zeal_minor) && young_is_active(&m->local.young));
     const uint64_t evacuated = collector_work(checker, m);
     check_scopes(checker, m);
     shadow_seal(&checker->shadow);

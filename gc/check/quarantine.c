@@ -1,7 +1,7 @@
 /* The regions' tops are lowered as ever, and raised again only when something is to be placed. */
 #include "gc/check/quarantine.h"
 
-#include "gc/os/guard.h"
+#include "gc/base/guard.h"
 
 #include <string.h>
 
@@ -43,7 +43,7 @@ static void reopen(struct quarantine *quarantine, char *start, size_t bytes) {
 
 /* The caller has reserved room in the list. */
 static void add_pad(struct quarantine *quarantine, enum region_kind kind, size_t from, size_t to) {
-    struct region *const region = &quarantine->m->young.regions[kind];
+    struct region *const region = &quarantine->m->local.young.regions[kind];
     struct ring *const ring = &quarantine->rings[kind];
     write_free_run(region->span.base + from, to - from);
     region->gaps += to - from;
@@ -52,14 +52,16 @@ static void add_pad(struct quarantine *quarantine, enum region_kind kind, size_t
 
 static bool raise_top(struct quarantine *quarantine, enum region_kind kind, size_t to) {
     struct mutator *const m = quarantine->m;
-    struct young *const young = &m->young;
+    struct young *const young = &m->local.young;
     const size_t top = region_height(young, kind);
     /* Under a tight limit, pads must not take the room that a poll has promised. */
-    const size_t allowed = size_min(size_min(quarantine->size, pacer_young_budget(m)),
-                                    size_less(pacer_spare(m), quarantine->request) / 4);
+    const struct usage usage = usage_of(m);
+    const size_t allowed =
+        size_min(size_min(quarantine->size, pacer_young_budget(&m->heap->pacer, &usage)),
+                 size_less(pacer_spare(&usage), quarantine->request) / 4);
     if (young_used(young) + (to - top) > allowed ||
         !VECTOR_RESERVE(UNCHARGED, quarantine->rings[kind].pads) ||
-        !span_charge(m->heap, &young->regions[kind].span, to, URGENCY_SPARE)) {
+        !span_charge(&m->heap->memory, &young->regions[kind].span, to, URGENCY_SPARE)) {
         return false;
     }
     struct marks tops = young_tops(young);
@@ -71,7 +73,7 @@ static bool raise_top(struct quarantine *quarantine, enum region_kind kind, size
 /* Makes the next `bytes` of a region clean, and if it can, new since the ring last turned. */
 static void prepare(struct quarantine *quarantine, enum region_kind kind, size_t bytes,
                     bool wants_page, bool guards) {
-    const struct young *const young = &quarantine->m->young;
+    const struct young *const young = &quarantine->m->local.young;
     const struct span *const span = &young->regions[kind].span;
     struct ring *const ring = &quarantine->rings[kind];
     const size_t top = region_height(young, kind);
@@ -94,7 +96,7 @@ static void prepare(struct quarantine *quarantine, enum region_kind kind, size_t
 
 /* What may be spent on the stable space, with `occupied` in use there. */
 static size_t stable_allowance(const struct quarantine *quarantine, size_t occupied) {
-    const size_t half = quarantine->m->heap->footprint.limit / 2;
+    const size_t half = quarantine->m->heap->memory.limit / 2;
     return size_min(quarantine->size,
                     size_less(size_less(half, occupied), quarantine->request) / 4);
 }
@@ -105,22 +107,29 @@ enum answer quarantine_allocating(struct quarantine *quarantine,
     if (allocation->bytes > NEAP_MAX_INLINE_BYTES) {
         return ANSWER_NONE;
     }
-    if (m->young.active && !(allocation->flags & NEAP_LAYOUT_BORN_STABLE)) {
+    if (young_is_active(&m->local.young) && !(allocation->flags & NEAP_LAYOUT_BORN_STABLE)) {
         prepare(quarantine, REGION_ARENA, allocation->bytes,
                 m->public.top == m->public.frame->arena_mark, guards);
         return ANSWER_NONE;
     }
-    const size_t allowed = stable_allowance(quarantine, pages_occupied(&m->heap->stable));
+    const size_t allowed = stable_allowance(quarantine, stable_of(m)->pages.busy * PAGE_BYTES);
     return guards && quarantine->apart_bytes + allocation->bytes < allowed ? ANSWER_APART
                                                                            : ANSWER_NONE;
 }
 
+static struct pages *pages_of(const struct quarantine *quarantine) {
+    return &stable_of(quarantine->m)->pages;
+}
+
+static size_t page_of(const struct quarantine *quarantine, const neap_word *header) {
+    return address_offset(map_of(quarantine->m), header) / PAGE_BYTES;
+}
+
 static size_t own_pages(const struct quarantine *quarantine, const neap_word *header,
                         size_t bytes) {
-    const struct space *const space = &quarantine->m->heap->space;
-    const bool owns = space_is_stable(space, (uintptr_t)(header + 1)) &&
-                      !(space_unit(space, header)->flags & UNIT_BLOCK);
-    return owns ? round_up(sizeof *header + bytes, PAGE_BYTES) / PAGE_BYTES : 0;
+    const bool owns = reference_is_stable(map_of(quarantine->m), (uintptr_t)(header + 1)) &&
+                      *page_kind(pages_of(quarantine), page_of(quarantine, header)) <= PAGE_LARGE;
+    return owns ? large_pages(bytes) : 0;
 }
 
 static size_t apart_bytes(const struct quarantine *quarantine, const struct life *life) {
@@ -132,33 +141,32 @@ static size_t apart_bytes(const struct quarantine *quarantine, const struct life
 /* The index of the first page after an object's own. */
 static size_t page_after(const struct quarantine *quarantine, const neap_word *header,
                          size_t bytes) {
-    return space_offset(&quarantine->m->heap->space, header) / PAGE_BYTES +
-           own_pages(quarantine, header, bytes);
+    return page_of(quarantine, header) + own_pages(quarantine, header, bytes);
 }
 
 /* The system's pages may be larger than the stable space's. The rest of the object's last one is
  * then kept empty, so that it can be closed and the next object starts another. */
 void quarantine_allocated(struct quarantine *quarantine, struct life *life) {
-    uint64_t *const used = quarantine->m->heap->space.used_pages;
     if (own_pages(quarantine, life->header, life->bytes) != 0) {
         const size_t first = page_after(quarantine, life->header, life->bytes);
-        const size_t end = round_up(first, size_min(quarantine->page, UNIT_BYTES) / PAGE_BYTES);
-        life->slack = bits_find(used, first, end, true) - first;
-        bits_fill(used, first, life->slack, true);
+        const size_t end = round_up(first, quarantine->page / PAGE_BYTES);
+        life->slack = pages_take_following(pages_of(quarantine), first, end - first);
         quarantine->held_pages += life->slack;
     }
     quarantine->apart_bytes += apart_bytes(quarantine, life);
 }
 
 static void give_slack(struct quarantine *quarantine, const struct held *held) {
-    bits_fill(quarantine->m->heap->space.used_pages,
-              page_after(quarantine, held->header, held->bytes), held->slack, false);
+    if (held->slack != 0) {
+        pages_give_run(pages_of(quarantine), page_after(quarantine, held->header, held->bytes),
+                       held->slack);
+    }
     quarantine->held_pages -= held->slack;
 }
 
 void quarantine_evacuating(struct quarantine *quarantine, enum region_kind destination,
                            bool guards) {
-    const struct young *const young = &quarantine->m->young;
+    const struct young *const young = &quarantine->m->local.young;
     quarantine->destination = destination;
     const size_t top = region_height(young, destination);
     prepare(quarantine, destination, young_bytes(young) + young->growth, true, guards);
@@ -181,13 +189,13 @@ static size_t drop_pads(struct quarantine *quarantine, enum region_kind kind, si
     while (ring->pads.count != 0 && ring->pads.items[ring->pads.count - 1].offset >= from) {
         bytes += ring->pads.items[--ring->pads.count].bytes;
     }
-    quarantine->m->young.regions[kind].gaps -= bytes;
+    quarantine->m->local.young.regions[kind].gaps -= bytes;
     return bytes;
 }
 
 static void vacate_region(struct quarantine *quarantine, enum region_kind kind,
                           const struct vacated *vacated) {
-    struct young *const young = &quarantine->m->young;
+    struct young *const young = &quarantine->m->local.young;
     struct ring *const ring = &quarantine->rings[kind];
     char *const base = young->regions[kind].span.base;
     const size_t from = vacated->from.region[kind];
@@ -217,7 +225,7 @@ size_t quarantine_vacating(struct quarantine *quarantine, struct history *histor
                            const struct vacated *vacated) {
     quarantine->buried = 0;
     if (vacated->cause != VACATED_BY_COLLECTION) {
-        quarantine->evacuations = quarantine->m->stats.evacuations;
+        quarantine->evacuations = quarantine->m->local.stats.evacuations;
     }
     const size_t seen = history_vacate(history, quarantine->m, vacated, bury_young, quarantine);
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {
@@ -229,17 +237,16 @@ size_t quarantine_vacating(struct quarantine *quarantine, struct history *histor
 }
 
 void quarantine_polled(struct quarantine *quarantine) {
-    neap_stats *const stats = &quarantine->m->stats;
+    neap_stats *const stats = &quarantine->m->local.stats;
     const bool copied = stats->evacuations != quarantine->evacuations;
     *(copied ? &stats->bytes_evacuated : &stats->bytes_reset) -= quarantine->pads_vacated;
     quarantine->pads_vacated = 0;
 }
 
-/* An object with pages of its own is hidden from walks and from the sweep by this bit. */
-static void flip_start(const struct quarantine *quarantine, const neap_word *header) {
-    const struct space *const space = &quarantine->m->heap->space;
-    space_unit(space, header)->starts ^= 1U
-                                         << space_offset(space, header) / PAGE_BYTES % UNIT_PAGES;
+/* An object with pages of its own is hidden from walks and from the sweep by their kind. */
+static void set_kind(const struct quarantine *quarantine, const neap_word *header,
+                     enum page_kind kind) {
+    *page_kind(pages_of(quarantine), page_of(quarantine, header)) = kind;
 }
 
 static size_t held_cost(const struct quarantine *quarantine, const struct held *held) {
@@ -250,7 +257,8 @@ static size_t held_cost(const struct quarantine *quarantine, const struct held *
 static void bury_stable(void *context, const struct life *life) {
     struct quarantine *const quarantine = context;
     const struct mutator *const m = quarantine->m;
-    const struct held held = {life->header, life->bytes, life->slack, m->stats.full_collections};
+    const struct held held = {life->header, life->bytes, life->slack,
+                              m->local.stats.full_collections};
     const size_t pages = own_pages(quarantine, life->header, life->bytes);
     quarantine->apart_bytes -= apart_bytes(quarantine, life);
     if (life->bytes > quarantine->size || !VECTOR_PUSH(UNCHARGED, quarantine->held, held)) {
@@ -269,7 +277,7 @@ static void bury_stable(void *context, const struct life *life) {
     }
     os_poison(life->header + 1, life->bytes - NEAP_HEADER_BYTES);
     if (pages != 0) {
-        flip_start(quarantine, life->header);
+        set_kind(quarantine, life->header, PAGE_NONE);
         os_close(start, closed);
         quarantine->system_calls++;
     }
@@ -282,7 +290,7 @@ static void release(struct quarantine *quarantine, const struct held *held, stru
     if (pages != 0) {
         reopen(quarantine, (char *)(held->header - 1), (pages + held->slack) * PAGE_BYTES);
         give_slack(quarantine, held);
-        flip_start(quarantine, held->header);
+        set_kind(quarantine, held->header, PAGE_LARGE);
         return;
     }
     os_unpoison(held->header, held->bytes);
@@ -297,7 +305,7 @@ static void release(struct quarantine *quarantine, const struct held *held, stru
 size_t quarantine_marked(struct quarantine *quarantine, struct history *history,
                          struct fault *fault) {
     const struct mutator *const m = quarantine->m;
-    const struct space *const space = &m->heap->space;
+    const struct address_map *const map = map_of(m);
     const size_t seen = history_sweep(history, m, bury_stable, quarantine);
     const size_t allowed = stable_allowance(quarantine, m->heap->pacer.occupied);
     const size_t count = quarantine->held.count;
@@ -305,13 +313,13 @@ size_t quarantine_marked(struct quarantine *quarantine, struct history *history,
     for (size_t at = 0; at < count; at++) {
         const struct held held = quarantine->held.items[at];
         if (quarantine->held_bytes > allowed ||
-            held.since + MOST_COLLECTIONS_HELD < m->stats.full_collections) {
+            held.since + MOST_COLLECTIONS_HELD < m->local.stats.full_collections) {
             release(quarantine, &held, fault);
             continue;
         }
         quarantine->held.items[quarantine->held.count++] = held;
-        if (space_unit(space, held.header)->flags & UNIT_BLOCK) {
-            bits_fill(space->marks, space_offset(space, held.header) / 8, held.bytes / 8, true);
+        if (own_pages(quarantine, held.header, held.bytes) == 0) {
+            bits_set(map->marks, address_offset(map, held.header) / 8);
         }
     }
     return seen + count;
@@ -323,7 +331,7 @@ void quarantine_free(struct quarantine *quarantine, struct fault *fault) {
     }
     VECTOR_FREE(UNCHARGED, quarantine->held);
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {
-        const struct span *const span = &quarantine->m->young.regions[kind].span;
+        const struct span *const span = &quarantine->m->local.young.regions[kind].span;
         os_unpoison(span->base, span->opened);
         VECTOR_FREE(UNCHARGED, quarantine->rings[kind].pads);
     }

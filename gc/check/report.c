@@ -1,9 +1,9 @@
 /* A report is one line that names the fault, and then indented ones. */
 #include "gc/check/report.h"
 
+#include "gc/base/backtrace.h"
 #include "gc/check/process.h"
 #include "gc/check/quarantine.h"
-#include "gc/os/backtrace.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -4,7 +4,7 @@
 
 #include "gc/check/history.h"
 #include "gc/check/process.h"
-#include "gc/trace/tracer.h"
+#include "gc/runtime/heap.h"
 
 enum {
     CHUNK_WORDS = 512,
@@ -40,10 +40,11 @@ static uint32_t *number_of(struct shadow *shadow, const neap_object *object) {
 }
 
 /* Zero for a slot that leads nowhere in the heap. */
-static uintptr_t target_of(const struct shadow *shadow, const neap_word *slot, neap_repr repr) {
+static uintptr_t object_in(const struct shadow *shadow, const neap_word *slot, neap_repr repr) {
     const neap_heap *const heap = shadow->m->heap;
-    const uintptr_t target = reported_target(heap, slot, repr);
-    return space_object_offset(&heap->space, target) < heap->space.object_bytes ? target : 0;
+    const uintptr_t target =
+        neap_repr_may_be_ref(repr) ? slot_target(&heap->layouts, slot, repr) : 0;
+    return reference_offset(&heap->memory.map, target) < heap->memory.map.object_bytes ? target : 0;
 }
 
 static bool is_alive(uint32_t number) {
@@ -57,7 +58,7 @@ static uint32_t as_slot(uint32_t number) {
 void shadow_stored(struct shadow *shadow, neap_slots slots) {
     for (size_t i = 0; shadow->is_on && neap_repr_may_be_ref(slots.repr) && i < slots.count; i++) {
         const neap_word *const slot = slots.words + i * neap_repr_stride(slots.repr);
-        const uintptr_t target = target_of(shadow, slot, slots.repr);
+        const uintptr_t target = object_in(shadow, slot, slots.repr);
         const uint32_t number = target != 0 ? *number_of(shadow, (neap_object *)target) : 0;
         *shadow_of(shadow, slot) = target == 0        ? HOLDS_NOTHING
                                    : is_alive(number) ? as_slot(number)
@@ -81,7 +82,7 @@ static void compare_slots(neap_tracer *tracer, neap_slots slots) {
     shadow->work += slots.count;
     for (size_t i = 0; i < slots.count && visitor->fault->kind == FAULT_NONE; i++) {
         const neap_word *const slot = slots.words + i * neap_repr_stride(slots.repr);
-        const uintptr_t target = target_of(shadow, slot, slots.repr);
+        const uintptr_t target = object_in(shadow, slot, slots.repr);
         if (target == 0) {
             continue;
         }
@@ -101,7 +102,8 @@ static struct visitor visitor_for(struct shadow *shadow, struct fault *fault) {
     static const struct tracer_class recording = {.slots = record_slots, .moves = true};
     static const struct tracer_class comparing = {.slots = compare_slots, .moves = true};
     return (struct visitor){{.class = fault != NULL ? &comparing : &recording,
-                             .mutator = shadow->m,
+                             .layouts = &shadow->m->heap->layouts,
+                             .mutator = &shadow->m->public,
                              .skips_stacks = true},
                             shadow,
                             fault};
@@ -112,7 +114,7 @@ static const neap_layout *layout_of(const struct shadow *shadow, const neap_obje
 }
 
 static void follow(struct shadow *shadow, neap_object *object) {
-    const enum region_kind kind = region_of(&shadow->m->young, header_of(object));
+    const enum region_kind kind = region_of(&shadow->m->local.young, header_of(object));
     shadow->is_on &= VECTOR_PUSH(UNCHARGED, shadow->objects[kind], object);
 }
 
@@ -222,7 +224,7 @@ static neap_object *vacate(struct visitor *visitor, const struct vacated *vacate
 }
 
 void shadow_vacating(struct shadow *shadow, const struct vacated *vacated, struct fault *fault) {
-    const struct young *const young = &shadow->m->young;
+    const struct young *const young = &shadow->m->local.young;
     struct visitor visitor = visitor_for(shadow, fault);
     size_t first[OWNED_REGIONS];
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {
@@ -255,7 +257,7 @@ void shadow_marked(struct shadow *shadow, bool were_compared, struct fault *faul
         size_t kept = 0;
         for (size_t at = 0; at < shadow->objects[kind].count; at++) {
             neap_object *const object = shadow->objects[kind].items[at];
-            if (space_is_live(&shadow->m->heap->space, (uintptr_t)object)) {
+            if (reference_is_live(map_of(shadow->m), (uintptr_t)object)) {
                 shadow->objects[kind].items[kept++] = object;
                 continue;
             }

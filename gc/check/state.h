@@ -2,11 +2,11 @@
 #ifndef GC_CHECK_STATE_H
 #define GC_CHECK_STATE_H
 
+#include "gc/base/guard.h"
 #include "gc/check/quarantine.h"
 #include "gc/check/report.h"
 #include "gc/check/shadow.h"
 #include "gc/check/verify.h"
-#include "gc/os/guard.h"
 
 #include <pthread.h>
 
@@ -15,7 +15,7 @@ enum {
     FIRST_CREDIT = 50000000,
     BURST_CREDIT = 1000000, /* that tracking waits for, so that it sees whole frames */
     WORK_PER_CHECK = 300,
-    WORK_PER_UNIT = 8, /* of the stable space, in a full collection */
+    PAGES_PER_WORK = 2, /* of the stable space, in a full collection */
     WORK_PER_TRACE = 40,
     WORK_PER_SYSTEM_CALL = 400,
     COMPARING_PER_WORD = 8, /* what each word that is allocated earns, whatever the effort */

@@ -6,21 +6,21 @@ enum {
 };
 
 /* The word of this heap whose poison the program has tried to follow, or zero. */
-static uintptr_t followed_poison(const struct space *space, const struct trap *trap) {
+static uintptr_t followed_poison(const struct address_map *map, const struct trap *trap) {
     uintptr_t source = poison_source(trap->address);
-    for (size_t i = 0; i < trap->register_count && !space_holds(space, (void *)source); i++) {
+    for (size_t i = 0; i < trap->register_count && !address_is_in_heap(map, (void *)source); i++) {
         source = poison_source(trap->registers[i]);
     }
-    return space_holds(space, (void *)source) ? source : 0;
+    return address_is_in_heap(map, (void *)source) ? source : 0;
 }
 
 void checker_on_trap(struct trap_listener *listener, const struct trap *trap) {
     struct checker *const checker =
         (struct checker *)((char *)listener - offsetof(struct checker, listener));
-    const struct space *const space = &checker->reporter.m->heap->space;
-    struct fault fault = {.target = followed_poison(space, trap)};
+    const struct address_map *const map = map_of(checker->reporter.m);
+    struct fault fault = {.target = followed_poison(map, trap)};
     checker->reporter.trap_entry = trap->entry;
-    if (space_holds(space, (void *)trap->address)) {
+    if (address_is_in_heap(map, (void *)trap->address)) {
         fault.target = trap->address;
         fault_set(&fault, FAULT_STALE_USE, "the program is using");
     } else if (fault.target != 0) {

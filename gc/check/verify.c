@@ -18,6 +18,7 @@ typedef void edge_check(struct verifier *verifier, const struct edge *edge);
 
 struct verifier {
     neap_tracer tracer;
+    struct mutator *m;
     edge_check *check;
     struct inspection *inspection;
     struct fault *fault;
@@ -25,7 +26,7 @@ struct verifier {
     struct escapes escapes;
     uint64_t *reached;
     uint64_t *declared; /* for an audit, the words that were reported as slots */
-    uint64_t *shaded;   /* while a sliced cycle marks, the objects that it is sure to come to */
+    uint64_t *shaded;   /* while a sliced cycle marks, the objects that it has yet to scan */
     const struct mutator *user; /* whose scopes are being checked */
     VECTOR(neap_object *) unscanned;
 };
@@ -38,12 +39,12 @@ static bool is_sound(const struct verifier *verifier) {
 static struct phrase blame(struct verifier *verifier, const struct edge *edge) {
     verifier->fault->holder = edge->holder;
     verifier->fault->target = edge->target;
-    verifier->fault->slot = name_slot(verifier->tracer.mutator, edge, verifier->inspection->handed);
+    verifier->fault->slot = name_slot(verifier->m, edge, verifier->inspection->handed);
     return verifier->fault->slot;
 }
 
 static void visit(struct verifier *verifier, neap_slots slots, enum strength strength) {
-    const struct decoding decoding = verifier->tracer.mutator->heap->layouts.decodings[slots.repr];
+    const struct decoding decoding = verifier->m->heap->layouts.decodings[slots.repr];
     verifier->inspection->work += slots.count;
     for (size_t i = 0; i < slots.count && is_sound(verifier); i++) {
         const neap_word *const slot = slots.words + i * neap_repr_stride(slots.repr);
@@ -91,7 +92,7 @@ static bool is_unaudited(const struct mutator *m, const neap_object *holder) {
 
 static bool is_first_fiber(const neap_heap *heap, const void *address) {
     EACH_MUTATOR(each, heap) {
-        if (address == &each->first_fiber) {
+        if (address == &each->local.first_fiber) {
             return true;
         }
     }
@@ -99,9 +100,9 @@ static bool is_first_fiber(const neap_heap *heap, const void *address) {
 }
 
 static OUT_OF_LINE void check_non_object(struct verifier *verifier, const struct edge *edge) {
-    struct mutator *const m = verifier->tracer.mutator;
+    struct mutator *const m = verifier->m;
     const void *const target = (const void *)edge->target;
-    if (space_object_offset(&m->heap->space, edge->target) >= m->heap->space.object_bytes) {
+    if (reference_offset(map_of(m), edge->target) >= m->heap->memory.map.object_bytes) {
         if (edge->repr != NEAP_REPR_FOREIGN && !is_first_fiber(m->heap, target) &&
             !is_unaudited(m, edge->holder) &&
             map_find(&m->heap->roots.statics, edge->target) == NULL) {
@@ -126,12 +127,12 @@ static OUT_OF_LINE void check_non_object(struct verifier *verifier, const struct
 
 /* Whether the cycle under way has scanned the edge's slot, and will not come back to it. */
 static bool is_behind_marker(const struct mutator *m, const struct edge *edge) {
-    const struct space *const space = &m->heap->space;
+    const struct address_map *const map = map_of(m);
     const struct marker *const marker = m->heap->cycle.marker;
     const struct fiber *const fiber = edge_stack(m, edge);
     if (edge->strength != STRENGTH_STRONG ||
-        (fiber == NULL && !space_is_stable(space, (uintptr_t)edge->holder)) ||
-        !space_is_live(space, (uintptr_t)edge->holder) ||
+        (fiber == NULL && !reference_is_stable(map, (uintptr_t)edge->holder)) ||
+        !reference_is_live(map, (uintptr_t)edge->holder) ||
         neap_object_header(edge->holder) & HEADER_GREY) {
         return false;
     }
@@ -142,8 +143,8 @@ static bool is_behind_marker(const struct mutator *m, const struct edge *edge) {
     }
     const uint64_t header = neap_object_header(edge->holder);
     const uint32_t traits = m->heap->layouts.plans[header_layout_id(header)].traits;
-    return !(traits & PLAN_TRACE &&
-             space_unit(space, header_of(edge->holder))->flags & UNIT_HOLDS_WEAK) &&
+    return !(traits & PLAN_TRACE && page_is(&stable_of(m)->pages, PAGES_WEAK,
+                                            reference_page(map, (uintptr_t)edge->holder))) &&
            (marker->slices == 0 || (!(traits & PLAN_TRACE) &&
                                     object_words(&m->heap->layouts, header) <= SURELY_WHOLE_WORDS));
 }
@@ -151,10 +152,13 @@ static bool is_behind_marker(const struct mutator *m, const struct edge *edge) {
 /* The barrier shades what is stored, so nothing that has been scanned leads to an object that the
  * marker has not been told of. That is stronger than the invariant which a cycle needs. */
 static bool marker_covers(const struct verifier *verifier, const struct edge *edge) {
-    const struct mutator *const m = verifier->tracer.mutator;
-    return verifier->shaded == NULL || space_is_live(&m->heap->space, edge->target) ||
-           bits_test(verifier->shaded, census_object(&verifier->census, edge->target)) ||
-           neap_object_header((const neap_object *)edge->target) & HEADER_GREY ||
+    const struct mutator *const m = verifier->m;
+    if (verifier->shaded == NULL || reference_is_live(map_of(m), edge->target) ||
+        bits_test(verifier->shaded, census_object(&verifier->census, edge->target))) {
+        return true;
+    }
+    const size_t holder = census_object(&verifier->census, (uintptr_t)edge->holder);
+    return (holder != CENSUS_NOWHERE && bits_test(verifier->shaded, holder)) ||
            !is_behind_marker(m, edge);
 }
 
@@ -166,7 +170,7 @@ static void shade(struct verifier *verifier, uintptr_t reference) {
 }
 
 static void find_shaded(struct verifier *verifier) {
-    const neap_heap *const heap = verifier->tracer.mutator->heap;
+    const neap_heap *const heap = verifier->m->heap;
     const struct marker *const marker = heap->cycle.marker;
     verifier->shaded = marker != NULL ? census_bitmap(&verifier->census, verifier->fault) : NULL;
     if (verifier->shaded == NULL) {
@@ -174,8 +178,11 @@ static void find_shaded(struct verifier *verifier) {
     }
     for (const uint64_t *entry = marker->base; entry < marker->top; entry++) {
         if (!entry_is_slice(*entry)) {
-            shade(verifier, (uintptr_t)heap->space.base + *entry + NEAP_HEADER_BYTES);
+            shade(verifier, (uintptr_t)entry_object(marker, *entry));
         }
+    }
+    for (const uint64_t *target = marker->gathered; target < marker->found; target++) {
+        shade(verifier, (uintptr_t)entry_object(marker, *target));
     }
     EACH_MUTATOR(each, heap) {
         for (size_t i = 0; i < each->shades.count; i++) {
@@ -186,13 +193,13 @@ static void find_shaded(struct verifier *verifier) {
 
 static void check_barrier(struct verifier *verifier, const struct edge *edge) {
     const struct inspection *const inspection = verifier->inspection;
-    const struct mutator *const m = verifier->tracer.mutator;
+    const struct mutator *const m = verifier->m;
     const bool covered =
         slots_hold(inspection->handed, edge->slot) ||
-        (space_is_young(&m->heap->space, edge->target) ? escapes_cover(&verifier->escapes, edge)
-                                                       : marker_covers(verifier, edge));
+        (reference_is_young(map_of(m), edge->target) ? escapes_cover(&verifier->escapes, edge)
+                                                     : marker_covers(verifier, edge));
     if (!covered) {
-        fault_missing_barrier(verifier->fault, verifier->tracer.mutator, edge, true);
+        fault_missing_barrier(verifier->fault, verifier->m, edge, true);
     }
 }
 
@@ -220,8 +227,8 @@ static void check_logged_root(struct verifier *verifier, const struct edge *edge
 }
 
 static void check_unlogged_root(struct verifier *verifier, const struct edge *edge) {
-    struct mutator *const m = verifier->tracer.mutator;
-    if (space_is_young(&m->heap->space, edge->target) &&
+    struct mutator *const m = verifier->m;
+    if (reference_is_young(map_of(m), edge->target) &&
         !slots_hold(verifier->inspection->handed, edge->slot) &&
         !escapes_cover_root(&verifier->escapes, edge, m)) {
         fault_set(verifier->fault, FAULT_NOT_HANDED,
@@ -233,27 +240,29 @@ static void check_unlogged_root(struct verifier *verifier, const struct edge *ed
 }
 
 static void check_privacy(struct verifier *verifier, const struct edge *edge) {
-    const neap_heap *const heap = verifier->tracer.mutator->heap;
+    const neap_heap *const heap = verifier->m->heap;
     const neap_object *const target = (const neap_object *)edge->target;
-    if (space_is_young(&heap->space, edge->target) &&
+    if (reference_is_young(&heap->memory.map, edge->target) &&
         escapes_is_private(&verifier->escapes, edge, verifier->user)) {
         fault_set(verifier->fault, FAULT_NOT_PUBLISHED,
                   "%s holds %s, which a frame of mutator '%s' still owns: it passed between "
                   "threads through no slot that was written with the barrier",
                   blame(verifier, edge).text, name_object(heap, target).text,
-                  young_owner(heap, header_of(target))->name);
+                  inner(&young_owner(&heap->spaces, header_of(target))->public)->name);
     }
 }
 
 static void check_flags(struct verifier *verifier, const neap_object *object) {
-    const struct mutator *const m = verifier->tracer.mutator;
+    const struct mutator *const m = verifier->m;
     const uint64_t header = neap_object_header(object);
-    const bool young = space_is_young(&m->heap->space, (uintptr_t)object);
-    const bool pinned = young && map_find(&young_owner(m->heap, header_of(object))->young.pins,
-                                          (uintptr_t)object) != NULL;
+    const bool young = reference_is_young(map_of(m), (uintptr_t)object);
+    const bool pinned =
+        young && map_find(&young_owner(&m->heap->spaces, header_of(object))->young.pins,
+                          (uintptr_t)object) != NULL;
     const uint32_t flags = object_layout(&m->heap->layouts, object)->public.spec.flags;
     if ((header & MARKING_FLAGS && m->heap->cycle.marker == NULL) ||
         pinned != ((header & HEADER_PINNED) != 0) ||
+        (header ^ object_layout(&m->heap->layouts, object)->public.header) & HEADER_LEAF ||
         (young ? flags & NEAP_LAYOUT_BORN_STABLE : header & HEADER_HASH_ASKED)) {
         verifier->fault->holder = object;
         fault_set(verifier->fault, FAULT_CORRUPT_HEAP,
@@ -270,7 +279,7 @@ static size_t audited_words(const neap_layout *layout, const neap_object *object
 }
 
 static void audit(struct verifier *verifier, const neap_object *object) {
-    struct mutator *const m = verifier->tracer.mutator;
+    struct mutator *const m = verifier->m;
     const neap_word *const words = object;
     const size_t first = census_object(&verifier->census, (uintptr_t)object) + 1;
     const neap_layout *const layout = &object_layout(&m->heap->layouts, object)->public;
@@ -302,9 +311,9 @@ static neap_scope *outer_scopes(const struct mutator *m) {
 }
 
 static void trace_reachable(struct verifier *verifier) {
-    struct mutator *const m = verifier->tracer.mutator;
+    struct mutator *const m = verifier->m;
     verifier->check = check_edge;
-    roots_trace_all(m, verifier->inspection->handed, &verifier->tracer);
+    roots_trace_all(&m->heap->roots, &verifier->tracer);
     finalizers_trace(m->heap->roots.attached, &verifier->tracer);
     while (verifier->unscanned.count != 0 && is_sound(verifier)) {
         neap_object *const object = verifier->unscanned.items[--verifier->unscanned.count];
@@ -317,7 +326,7 @@ static void trace_reachable(struct verifier *verifier) {
 }
 
 static void trace_logged_roots(struct verifier *verifier) {
-    const struct roots *const roots = &verifier->tracer.mutator->heap->roots;
+    const struct roots *const roots = &verifier->m->heap->roots;
     verifier->check = check_logged_root;
     roots_trace_outside(roots, &verifier->tracer);
     finalizers_trace(roots->attached, &verifier->tracer);
@@ -325,7 +334,7 @@ static void trace_logged_roots(struct verifier *verifier) {
 
 /* Before a return, the client's stacks are seen as the poll that follows it will see them. */
 static void trace_all(struct verifier *verifier) {
-    struct mutator *const m = verifier->tracer.mutator;
+    struct mutator *const m = verifier->m;
     const enum moment moment = verifier->inspection->moment;
     neap_scope *const scopes = m->public.scopes;
     neap_scope *const outer = outer_scopes(m);
@@ -337,16 +346,16 @@ static void trace_all(struct verifier *verifier) {
     trace_reachable(verifier);
     trace_logged_roots(verifier);
     m->public.frame = frame;
-    m->fiber->public.frame = frame;
+    m->local.fiber->public.frame = frame;
     if (moment != MOMENT_POLL) {
         m->public.scopes = outer;
         verifier->check = check_unlogged_root;
-        roots_trace_unlogged(m, NEAP_NO_SLOTS, &verifier->tracer);
+        roots_trace_unlogged(&m->heap->roots, &verifier->tracer);
     }
     m->public.scopes = scopes;
     verifier->check = check_privacy;
-    for (verifier->user = m->heap->world.made > 1 ? m->heap->first : NULL; verifier->user != NULL;
-         verifier->user = verifier->user->next) {
+    for (verifier->user = m->heap->spaces.local_count > 1 ? first_mutator(m->heap) : NULL;
+         verifier->user != NULL; verifier->user = next_mutator(verifier->user)) {
         for (const neap_scope *scope = verifier->user->public.scopes; scope != NULL;
              scope = scope->outer) {
             for (uint32_t i = 0; i < scope->count && scope->frame == verifier->user->public.frame;
@@ -384,9 +393,9 @@ scopes_are_open(const struct mutator *m, size_t most, const void *stack_end, str
 }
 
 static bool check_frames(const struct mutator *m, struct fault *fault) {
-    const struct fiber *const fiber = m->fiber;
+    const struct fiber *const fiber = m->local.fiber;
     const struct id_table *const functions = &m->heap->functions;
-    if (frame_depth(m, m->public.frame) >= fiber->frame_capacity) {
+    if (frame_depth(&m->local, m->public.frame) >= fiber->frame_capacity) {
         return fault_set(fault, FAULT_UNBALANCED_FRAME, "the innermost frame is off its stack");
     }
     for (const neap_frame *frame = m->public.frame; frame > fiber->public.frames; frame--) {
@@ -394,7 +403,7 @@ static bool check_frames(const struct mutator *m, struct fault *fault) {
         if (id >= functions->items.count || id_item(functions, id) != frame->function) {
             return fault_set(fault, FAULT_UNBALANCED_FRAME,
                              "frame %u runs a function that was released, or is another heap's",
-                             frame_depth(m, frame));
+                             frame_depth(&m->local, frame));
         }
     }
     return true;
@@ -403,13 +412,15 @@ static bool check_frames(const struct mutator *m, struct fault *fault) {
 bool inspect(struct mutator *m, struct inspection *inspection) {
     cycle_settle(m);
     struct fault *const fault = &inspection->fault;
-    struct verifier verifier = {
-        .tracer = {.class = &verifying, .mutator = m}, .inspection = inspection, .fault = fault};
-    young_settle_floor(m);
+    struct verifier verifier = {.tracer = tracer_for(&m->local, &verifying),
+                                .m = m,
+                                .inspection = inspection,
+                                .fault = fault};
+    young_settle_floor(&m->local);
     EACH_MUTATOR(each, m->heap) {
         (void)(scopes_are_open(each, SIZE_MAX, NULL, fault) && check_frames(each, fault));
     }
-    if (is_sound(&verifier) && !roots_can_be_found(m)) {
+    if (is_sound(&verifier) && !roots_can_be_found(&m->heap->roots, &m->error)) {
         fault_set(fault, FAULT_MISSING_STACK_MAP, "%s", m->error.message);
     }
     if (is_sound(&verifier) && census_take(&verifier.census, m, inspection->held_pages, fault) &&
@@ -421,7 +432,7 @@ bool inspect(struct mutator *m, struct inspection *inspection) {
             trace_all(&verifier);
         }
     }
-    inspection->work += verifier.census.work + verifier.tracer.frames + m->young.log.count;
+    inspection->work += verifier.census.work + verifier.tracer.frames + m->local.young.log.count;
     VECTOR_FREE(UNCHARGED, verifier.unscanned);
     os_reallocate(verifier.reached, 0);
     os_reallocate(verifier.declared, 0);

@@ -1,7 +1,7 @@
 /* What every table starts with: the encodings of references, and the built-in layouts. */
-#include "gc/heap/heap.h"
+#include "gc/layout/validate.h"
 
-static neap_status set_encoding(neap_mutator *mutator, neap_repr repr, const char *name,
+static neap_status set_encoding(struct registrar registrar, neap_repr repr, const char *name,
                                 neap_encoding encoding, neap_encoding standard,
                                 uint64_t may_strip) {
     if (encoding.mask == 0 && encoding.value == 0 && encoding.strip == 0) {
@@ -11,43 +11,44 @@ static neap_status set_encoding(neap_mutator *mutator, neap_repr repr, const cha
         encoding.strip = encoding.mask;
     }
     if ((encoding.value & ~encoding.mask) != 0) {
-        return fail(inner(mutator), NEAP_BAD_OPTION,
-                    "the %s encoding has bits in its value that its mask lacks", name);
+        return error_set(registrar.error, NEAP_BAD_OPTION,
+                         "the %s encoding has bits in its value that its mask lacks", name);
     }
     if ((encoding.strip & ~may_strip) != 0) {
-        return fail(inner(mutator), NEAP_BAD_OPTION,
-                    "the %s encoding strips bits that belong to the address", name);
+        return error_set(registrar.error, NEAP_BAD_OPTION,
+                         "the %s encoding strips bits that belong to the address", name);
     }
-    neap_mutator_heap(mutator)->layouts.decodings[repr] =
+    registrar.table->decodings[repr] =
         (struct decoding){encoding.mask, encoding.value, ~encoding.strip};
     return NEAP_OK;
 }
 
-static neap_status set_encodings(neap_mutator *mutator, const neap_options *options) {
+static neap_status set_encodings(struct registrar registrar, const neap_options *options) {
     const uint64_t top14 = ~(uint64_t)0 << 50;
-    struct decoding *const decodings = neap_mutator_heap(mutator)->layouts.decodings;
-    decodings[NEAP_REPR_REF].keep = ~(uint64_t)0;
-    decodings[NEAP_REPR_FOREIGN].keep = ~(uint64_t)0;
-    if (set_encoding(mutator, NEAP_REPR_TAGGED, "tagged", options->tagged, (neap_encoding){7, 0, 0},
-                     7) != NEAP_OK ||
-        set_encoding(mutator, NEAP_REPR_NANBOX, "nanbox", options->nanbox,
+    struct decoding *const decodings = registrar.table->decodings;
+    decodings[NEAP_REPR_REF] = (struct decoding){0, 0, ~(uint64_t)0};
+    decodings[NEAP_REPR_FOREIGN] = decodings[NEAP_REPR_REF];
+    if (set_encoding(registrar, NEAP_REPR_TAGGED, "tagged", options->tagged,
+                     (neap_encoding){7, 0, 0}, 7) != NEAP_OK ||
+        set_encoding(registrar, NEAP_REPR_NANBOX, "nanbox", options->nanbox,
                      (neap_encoding){top14, top14, 0}, ~(uint64_t)0 << 48) != NEAP_OK ||
-        set_encoding(mutator, NEAP_REPR_PAIRED, "paired", options->paired, (neap_encoding){1, 1, 0},
-                     0) != NEAP_OK) {
+        set_encoding(registrar, NEAP_REPR_PAIRED, "paired", options->paired,
+                     (neap_encoding){1, 1, 0}, 0) != NEAP_OK) {
         return NEAP_BAD_OPTION;
     }
-
+    plan_runs(registrar.table);
     return NEAP_OK;
 }
 
-neap_status layouts_start(neap_mutator *mutator, const neap_options *options) {
+neap_status layouts_start(struct registrar registrar, struct memory *memory,
+                          const neap_options *options) {
     static const neap_repr paired[] = {NEAP_REPR_PAIRED, NEAP_REPR_TAG};
-    neap_heap *const heap = neap_mutator_heap(mutator);
-    struct layout_table *const table = &heap->layouts;
-    table->capacity = (uint32_t)(space_layout_table_bytes(&heap->space) / LAYOUT_TABLE_ROW_BYTES);
-    table->plans = (struct plan *)heap->space.layout_table;
+    struct layout_table *const table = registrar.table;
+    table->memory = memory;
+    table->capacity = (uint32_t)address_map_layout_rows(&memory->map);
+    table->plans = (struct plan *)memory->map.layout_table;
     table->layouts = (struct layout **)(table->plans + table->capacity);
-    if (set_encodings(mutator, options) != NEAP_OK) {
+    if (set_encodings(registrar, options) != NEAP_OK) {
         return NEAP_BAD_OPTION;
     }
     neap_layout_spec specs[NEAP_BUILTIN_COUNT] = {
@@ -67,10 +68,10 @@ neap_status layouts_start(neap_mutator *mutator, const neap_options *options) {
     };
     for (uint32_t id = 0; id < NEAP_BUILTIN_COUNT; id++) {
         if (id == NEAP_BUILTIN_REFS) {
-            specs[id].element = neap_layout_at(mutator, NEAP_BUILTIN_REF);
+            specs[id].element = layout_at(registrar.table, NEAP_BUILTIN_REF);
         }
-        if (neap_layout_register(mutator, &specs[id]) == NULL) {
-            return neap_last_error(mutator)->status;
+        if (layouts_add(registrar, &specs[id]) == NULL) {
+            return registrar.error->status;
         }
     }
     return NEAP_OK;

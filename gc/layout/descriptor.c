@@ -1,5 +1,4 @@
-/* Turns a static descriptor into a Record of the heap, once, and caches it for the inline paths. */
-#include "gc/heap/heap.h"
+/* Turns a static descriptor into a Record of the heap, once. */
 #include "gc/layout/validate.h"
 
 static uint32_t count_fields(const neap_field *fields) {
@@ -38,21 +37,21 @@ static const char *tail_fault(const neap_descriptor *descriptor) {
     return NULL;
 }
 
-static const neap_layout *register_element(neap_mutator *mutator,
+static const neap_layout *register_element(struct registrar registrar,
                                            const neap_descriptor *descriptor) {
     const neap_repr repr = descriptor->tail_repr;
     if (descriptor->tail_fields == NULL && descriptor->tail_stride == 8) {
         const neap_layout_spec word = neap_layout_word(descriptor->name, repr);
-        return neap_layout_register(mutator, &word);
+        return layouts_add(registrar, &word);
     }
     if (descriptor->tail_fields == NULL && repr == NEAP_REPR_PAIRED) {
-        return neap_layout_at(mutator, NEAP_BUILTIN_PAIRED);
+        return layout_at(registrar.table, NEAP_BUILTIN_PAIRED);
     }
     neap_layout_spec element =
         neap_layout_inline(descriptor->name, NEAP_SHAPE_STRUCT, NULL, descriptor->tail_stride / 8);
     element.fields = descriptor->tail_fields;
     element.field_count = count_fields(descriptor->tail_fields);
-    return neap_layout_register(mutator, &element);
+    return layouts_add(registrar, &element);
 }
 
 /* The inline paths take an object's size from the descriptor, and all else from the layout. */
@@ -71,22 +70,22 @@ static const char *builtin_fault(const neap_descriptor *descriptor, const neap_l
     return NULL;
 }
 
-static const neap_layout *register_descriptor(neap_mutator *mutator,
+static const neap_layout *register_descriptor(struct registrar registrar,
                                               const neap_descriptor *descriptor) {
     const char *const name = descriptor->name != NULL ? descriptor->name : "";
     if (descriptor->builtin != NEAP_BUILTIN_FREE) {
         const neap_layout *const builtin = descriptor->builtin < NEAP_BUILTIN_COUNT
-                                               ? neap_layout_at(mutator, descriptor->builtin)
+                                               ? layout_at(registrar.table, descriptor->builtin)
                                                : NULL;
         const char *const fault = builtin_fault(descriptor, builtin);
         if (fault != NULL) {
-            layout_refuse(mutator, name, NULL, "stands for a built-in layout that %s", fault);
+            layout_refuse(registrar, name, NULL, "stands for a built-in layout that %s", fault);
             return NULL;
         }
         return builtin;
     }
     if (descriptor->align > 16) {
-        layout_refuse(mutator, name, NULL, "needs an alignment of %u, and 16 is the most",
+        layout_refuse(registrar, name, NULL, "needs an alignment of %u, and 16 is the most",
                       descriptor->align);
         return NULL;
     }
@@ -98,18 +97,18 @@ static const neap_layout *register_descriptor(neap_mutator *mutator,
     spec.operations = descriptor->operations;
     const char *const fault = tail_fault(descriptor);
     if (fault != NULL) {
-        layout_refuse(mutator, name, NULL, "has a tail that %s", fault);
+        layout_refuse(registrar, name, NULL, "has a tail that %s", fault);
         return NULL;
     }
     if (descriptor->tail_stride < 8) {
         spec.packed_bytes = descriptor->tail_stride;
     } else {
-        spec.element = register_element(mutator, descriptor);
+        spec.element = register_element(registrar, descriptor);
         if (spec.element == NULL) {
             return NULL;
         }
     }
-    struct layout *const layout = (struct layout *)neap_layout_register(mutator, &spec);
+    struct layout *const layout = (struct layout *)layouts_add(registrar, &spec);
     if (layout == NULL) {
         return NULL;
     }
@@ -120,33 +119,20 @@ static const neap_layout *register_descriptor(neap_mutator *mutator,
     return &layout->public;
 }
 
-const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
-                                          const neap_descriptor *descriptor) {
-    LOCKED(inner(mutator));
-    neap_heap *const heap = neap_mutator_heap(mutator);
-    struct map *const known = &heap->layouts.by_descriptor;
-    struct map_entry *const entry = map_insert(heap, known, (uintptr_t)descriptor);
+const neap_layout *layouts_describe(struct registrar registrar, const neap_descriptor *descriptor) {
+    struct allocator *const tables = &registrar.table->memory->tables;
+    struct map *const known = &registrar.table->by_descriptor;
+    struct map_entry *const entry = map_insert(tables, known, (uintptr_t)descriptor);
     if (entry == NULL) {
-        fail_no_table(inner(mutator), "a layout");
+        layout_lacks_memory(registrar);
         return NULL;
     }
     if (entry->value == 0) {
-        entry->value = (uintptr_t)register_descriptor(mutator, descriptor);
+        entry->value = (uintptr_t)register_descriptor(registrar, descriptor);
     }
     const neap_layout *const layout = (const neap_layout *)entry->value;
     if (layout == NULL) {
-        map_remove(heap, known, entry);
-    } else if (layout->inline_bytes <= NEAP_MAX_INLINE_BYTES) {
-        *(neap_descriptor_entry *)neap_descriptor_cached(mutator, descriptor) =
-            (neap_descriptor_entry){descriptor, layout->header};
+        map_remove(tables, known, entry);
     }
     return layout;
-}
-
-bool neap_object_is_slow(neap_mutator *mutator, const neap_object *object,
-                         const neap_descriptor *descriptor) {
-    const neap_layout *const layout =
-        object != NULL ? descriptor_layout(&inner(mutator)->heap->layouts, mutator, descriptor)
-                       : NULL;
-    return layout != NULL && layout->id == neap_object_layout_id(object);
 }

@@ -1,5 +1,5 @@
 /* The constructors of a layout's specification, and the questions asked of a registered one. */
-#include "gc/heap/heap.h"
+#include "gc/layout/table.h"
 
 #include <string.h>
 
@@ -21,20 +21,14 @@ neap_layout_spec neap_layout_inline(const char *name, neap_shape shape, const ne
         .name = name, .shape = shape, .words = words, .word_count = word_count};
 }
 
-const neap_layout *neap_layout_at(const neap_mutator *mutator, uint32_t id) {
-    const struct layout_table *const table = &neap_mutator_heap(mutator)->layouts;
-    return id < __atomic_load_n(&table->count, __ATOMIC_ACQUIRE) ? &table->layouts[id]->public
-                                                                 : NULL;
-}
-
-const char *layout_value_fault(const neap_mutator *mutator, const neap_layout *layout) {
-    if (neap_layout_at(mutator, layout->id) != layout) {
+const char *layout_value_fault(const struct layout_table *table, const neap_layout *layout) {
+    if (layout_at(table, layout->id) != layout) {
         return "belongs to another heap";
     }
     return layout->spec.shape == NEAP_SHAPE_FREE ? "is not a value" : NULL;
 }
 
-const char *layout_payload_fault(const neap_mutator *mutator, const neap_layout *layout,
+const char *layout_payload_fault(const struct layout_table *table, const neap_layout *layout,
                                  uint32_t unmet) {
     const neap_operations *const operations = &layout->spec.operations;
     if (operations->trace != NULL || operations->drop != NULL || operations->owned_bytes != NULL) {
@@ -49,17 +43,13 @@ const char *layout_payload_fault(const neap_mutator *mutator, const neap_layout 
     if (layout->spec.flags & unmet & NEAP_LAYOUT_BORN_STABLE) {
         return "is born stable, and would move there";
     }
-    return layout_value_fault(mutator, layout);
+    return layout_value_fault(table, layout);
 }
 
-const char *layout_part_fault(const neap_mutator *mutator, const neap_layout *layout,
+const char *layout_part_fault(const struct layout_table *table, const neap_layout *layout,
                               uint32_t unmet) {
-    return layout_is_inline(layout) ? layout_payload_fault(mutator, layout, unmet)
-                                    : layout_value_fault(mutator, layout);
-}
-
-const neap_layout *neap_object_layout(const neap_mutator *mutator, const neap_object *object) {
-    return neap_layout_at(mutator, neap_object_layout_id(object));
+    return layout_is_inline(layout) ? layout_payload_fault(table, layout, unmet)
+                                    : layout_value_fault(table, layout);
 }
 
 uint32_t neap_layout_width(const neap_layout *layout) {
@@ -105,9 +95,7 @@ bool neap_layout_fixed_payload_words(const neap_layout *layout, uint32_t *words)
 }
 
 bool neap_layout_may_hold_refs(const neap_layout *layout) {
-    const struct layout *const inner = layout_inner(layout);
-    return inner->fixed.run_count != 0 || inner->element.run_count != 0 ||
-           layout->spec.shape == NEAP_SHAPE_BOXED || layout->spec.operations.trace != NULL;
+    return !(layout->header & HEADER_LEAF);
 }
 
 const neap_field *neap_layout_field(const neap_layout *layout, const char *name) {

@@ -1,8 +1,11 @@
-/* Copies a valid specification into the table, and compiles its plan. */
-#include "gc/heap/heap.h"
+/* Copies a valid specification into the table. */
 #include "gc/layout/validate.h"
 
 #include <string.h>
+
+enum {
+    OPENED_ROWS = 2048
+};
 
 /* Hands out the parts of a layout's one block. With no block yet, it only adds up their sizes. */
 struct packer {
@@ -67,53 +70,6 @@ static uint32_t stride_bytes(const neap_layout_spec *spec) {
     }
 }
 
-/* Gathers `words` payload words, from `first` on, into runs. */
-static struct ref_map map_refs(const neap_layout *layout, uint32_t first, uint32_t words,
-                               struct run *runs) {
-    struct ref_map map = {runs, 0, words};
-    uint32_t run_end = 0;
-    for (uint32_t at = 0; at < words; at++) {
-        const neap_repr repr = layout_repr_at(layout, first + at);
-        if (!neap_repr_may_be_ref(repr)) {
-            continue;
-        }
-        if (map.run_count == 0 || run_end != at || runs[map.run_count - 1].repr != repr) {
-            runs[map.run_count++] = (struct run){at, 0, repr};
-        }
-        runs[map.run_count - 1].count++;
-        run_end = at + (uint32_t)neap_repr_stride(repr);
-    }
-    return map;
-}
-
-static struct plan compile_plan(const struct layout *layout) {
-    const neap_layout_spec *const spec = &layout->public.spec;
-    struct plan plan = {.words = 1 + layout->fixed.words,
-                        .stride_bytes = layout->public.stride_bytes};
-    for (uint32_t i = 0; i < layout->fixed.run_count; i++) {
-        const struct run run = layout->fixed.runs[i];
-        const bool is_plain = run.repr <= NEAP_REPR_FOREIGN;
-        const size_t stride = neap_repr_stride(run.repr);
-        if (run.offset + run.count * stride > 32 ||
-            (!is_plain && plan.coded_bits != 0 && run.repr != plan.coded_repr)) {
-            plan.ref_bits = 0;
-            plan.coded_bits = 0;
-            plan.traits = PLAN_FIXED;
-            break;
-        }
-        for (size_t value = 0; value < run.count; value++) {
-            *(is_plain ? &plan.ref_bits : &plan.coded_bits) |= 1U << (run.offset + value * stride);
-        }
-        plan.coded_repr = is_plain ? plan.coded_repr : run.repr;
-        plan.traits |= is_plain ? 0 : PLAN_CODED;
-    }
-    plan.traits |= (layout->element.run_count != 0 ? PLAN_ELEMENTS : 0) |
-                   (spec->shape == NEAP_SHAPE_BOXED ? PLAN_BOX | PLAN_TRACE : 0) |
-                   (spec->operations.trace != NULL ? PLAN_TRACE : 0) |
-                   (spec->flags & NEAP_LAYOUT_ALIGN16 ? PLAN_ALIGN16 : 0);
-    return plan;
-}
-
 static void describe(neap_layout *layout, uint32_t id) {
     static const neap_repr one_address[] = {NEAP_REPR_REF};
     neap_layout_spec *const spec = &layout->spec;
@@ -140,35 +96,41 @@ static bool is_bare(const neap_layout *layout) {
     return !layout_is_inline(layout) || layout->id == NEAP_BUILTIN_PAIRED;
 }
 
-const neap_layout *neap_layout_register(neap_mutator *mutator, const neap_layout_spec *spec) {
-    LOCKED(inner(mutator));
-    neap_heap *const heap = neap_mutator_heap(mutator);
-    struct layout_table *const table = &heap->layouts;
+static bool open_row(const struct layout_table *table) {
+    return table->count % OPENED_ROWS != 0 ||
+           (os_open((char *)(table->plans + table->count), OPENED_ROWS * sizeof *table->plans) &&
+            os_open((char *)(table->layouts + table->count),
+                    OPENED_ROWS * sizeof *table->layouts)) ||
+           memory_deny(table->memory, DENIED_BY_SYSTEM);
+}
+
+const neap_layout *layouts_add(struct registrar registrar, const neap_layout_spec *spec) {
+    struct layout_table *const table = registrar.table;
     struct outline outline = {0};
-    if (validate_shape(mutator, spec, &outline) != NEAP_OK) {
+    if (validate_shape(registrar, spec, &outline) != NEAP_OK) {
         return NULL;
     }
     const uint32_t fixed_words = outline.fixed_words;
     if (table->count == table->capacity) {
-        layout_refuse(mutator, spec->name, NULL, "is one more than the %u that this heap can have",
-                      table->capacity);
+        layout_refuse(registrar, spec->name, NULL,
+                      "is one more than the %u that this heap can have", table->capacity);
         return NULL;
     }
-    const size_t runs_at = sizeof(struct layout) + round_up(fixed_words * sizeof(neap_repr), 8);
-    const size_t spec_at =
-        runs_at + round_up((fixed_words + element_words(spec)) * sizeof(struct run), 8);
+    const size_t plan_at = sizeof(struct layout) + round_up(fixed_words * sizeof(neap_repr), 8);
+    const size_t spec_at = plan_at + plan_bytes(fixed_words, element_words(spec));
     /* The block is charged for the layout's row in the table too. */
-    struct packer packer = {NULL, spec_at + LAYOUT_TABLE_ROW_BYTES};
+    struct packer packer = {NULL, spec_at + LAYOUT_ROW_BYTES};
     pack_spec(&packer, spec);
-    struct layout *const layout = table_new(heap, packer.bytes);
+    struct layout *const layout =
+        open_row(table) ? table_new(&registrar.table->memory->tables, packer.bytes) : NULL;
     if (layout == NULL) {
-        fail_no_table(inner(mutator), "a layout");
+        layout_lacks_memory(registrar);
         return NULL;
     }
     layout->bytes = packer.bytes;
     neap_repr *const words = (neap_repr *)(layout + 1);
-    if (validate_words(mutator, spec, words, fixed_words) != NEAP_OK) {
-        table_free(heap, layout, layout->bytes);
+    if (validate_words(registrar, spec, words, fixed_words) != NEAP_OK) {
+        table_free(&registrar.table->memory->tables, layout, layout->bytes);
         return NULL;
     }
     packer = (struct packer){(char *)layout, spec_at};
@@ -180,23 +142,20 @@ const neap_layout *neap_layout_register(neap_mutator *mutator, const neap_layout
     layout->tail_offset = 8 * fixed_words;
     layout->is_bare = is_bare(&layout->public);
 
-    struct run *const runs = (struct run *)((char *)layout + runs_at);
     layout->element.words = element_words(spec);
-    layout->fixed = map_refs(&layout->public, 0, fixed_words, runs);
-    layout->element =
-        map_refs(&layout->public, fixed_words, layout->element.words, runs + fixed_words);
-    heap->has_weak_slots |= spec->operations.trace != NULL;
-    table->plans[table->count] = compile_plan(layout);
+    const struct plan plan = plan_compile(table, layout, (char *)layout + plan_at);
+    layout->public.header |= (plan.span | plan.traits) == 0 ? HEADER_LEAF : 0;
+    table->plans[table->count] = plan;
     table->layouts[table->count] = layout;
     __atomic_store_n(&table->count, table->count + 1, __ATOMIC_RELEASE);
     return &layout->public;
 }
 
-void layouts_free(neap_heap *heap) {
-    struct layout_table *const table = &heap->layouts;
+void layouts_free(struct layout_table *table) {
     for (size_t id = 0; id < table->count; id++) {
-        table_free(heap, table->layouts[id], table->layouts[id]->bytes);
+        table_free(&table->memory->tables, table->layouts[id], table->layouts[id]->bytes);
     }
-
-    map_free(heap, &table->by_descriptor);
+    if (table->memory != NULL) {
+        map_free(&table->memory->tables, &table->by_descriptor);
+    }
 }

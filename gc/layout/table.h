@@ -2,23 +2,10 @@
 #ifndef GC_LAYOUT_TABLE_H
 #define GC_LAYOUT_TABLE_H
 
-#include "gc/util/bits.h"
-#include "gc/util/containers.h"
+#include "gc/layout/plan.h"
+#include "gc/memory/memory.h"
 
-#include <neap/heap.h>
 #include <neap/payload.h>
-
-/* The library's bits of a header. */
-enum header_flag {
-    HEADER_FORWARDED = 1, /* the rest of the word is the copy's address */
-    HEADER_HASHED = NEAP_HEADER_HASHED,
-    HEADER_HASH_ASKED = 4, /* young, with its `len` in use: its hash is in a table until it moves */
-    HEADER_HASH_WORD = 8,  /* its hash follows its payload */
-    HEADER_PINNED = 16,    /* young, and must stay where it is */
-    HEADER_GREY = 32,      /* reached when the mark stack was full */
-    HEADER_KEY = 64,       /* unmarked, and ephemerons wait for it */
-    HEADER_RESURRECTED = 128, /* the last marking reached it only for a finalizer's sake */
-};
 
 /* `count` values of one representation, from word `offset` on. */
 struct run {
@@ -38,41 +25,15 @@ struct layout {
     neap_layout public;
     struct ref_map fixed;
     struct ref_map element;
+    const struct window *element_windows; /* a ring that starts at any element */
     size_t bytes; /* of this and all that it points to, which is one block */
     /* The byte at which the elements start. A C struct's may start before its fixed words end. */
     uint32_t tail_offset;
     bool is_bare; /* to a walk, a value is nothing but one of the representation `words[0]` */
 };
 
-enum plan_trait {
-    PLAN_FIXED = 1,    /* the fixed part has references that neither set of bits covers */
-    PLAN_ELEMENTS = 2, /* the elements may hold references */
-    PLAN_BOX = 4,
-    PLAN_TRACE = 8, /* a trace function may run: the layout's own, or that of a boxed value */
-    PLAN_ALIGN16 = 16,
-    PLAN_CODED = 32,
-    PLAN_MORE_REFS = PLAN_FIXED | PLAN_ELEMENTS | PLAN_BOX | PLAN_TRACE,
-};
-
-struct plan {
-    uint32_t words; /* header and fixed part */
-    uint32_t stride_bytes;
-    uint32_t ref_bits; /* plain references among the first 32 words, unless PLAN_FIXED */
-    uint32_t traits;
-    uint32_t coded_bits; /* references among those words that are all of one other representation */
-    neap_repr coded_repr;
-} __attribute__((aligned(32)));
-
-/* A neap_encoding with its defaults filled in, for any representation. */
-struct decoding {
-    uint64_t mask;
-    uint64_t value;
-    uint64_t keep;
-};
-
-#define LAYOUT_TABLE_ROW_BYTES (sizeof(struct plan) + sizeof(struct layout *))
-
 struct layout_table {
+    struct memory *memory;
     /* These two lie in reserved addresses and never move, so they can be read with no lock. */
     struct plan *plans;
     struct layout **layouts;
@@ -80,21 +41,30 @@ struct layout_table {
     uint32_t capacity;
     struct map by_descriptor;
     struct decoding decodings[NEAP_REPR_PAIRED + 1];
+    struct window runs[NEAP_REPR_PAIRED - NEAP_REPR_REF + 1]; /* each a ring of one */
+};
+
+_Static_assert(sizeof(struct plan) + sizeof(struct layout *) <= LAYOUT_ROW_BYTES,
+               "the address map reserves these");
+
+/* A table, and where to say why it refused something. NEAP_RETRY, for want of memory, is left for
+ * the caller to put into words. */
+struct registrar {
+    struct layout_table *table;
+    neap_error *error;
 };
 
 /* Checks the encodings and registers the built-in layouts. */
-neap_status layouts_start(neap_mutator *mutator, const neap_options *options);
-void layouts_free(neap_heap *heap);
+neap_status layouts_start(struct registrar registrar, struct memory *memory,
+                          const neap_options *options);
+void layouts_free(struct layout_table *table);
+/* These two need the lock, and fail with null. The second registers a descriptor only once. */
+const neap_layout *layouts_add(struct registrar registrar, const neap_layout_spec *spec);
+const neap_layout *layouts_describe(struct registrar registrar, const neap_descriptor *descriptor);
 
-/* The descriptor's layout, from the mutator's cache if it is there. */
-static inline const neap_layout *descriptor_layout(const struct layout_table *table,
-                                                   neap_mutator *mutator,
-                                                   const neap_descriptor *descriptor) {
-    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
-    if (entry->descriptor == descriptor) {
-        return &table->layouts[entry->header >> NEAP_HEADER_LAYOUT_SHIFT]->public;
-    }
-    return neap_descriptor_layout(mutator, descriptor);
+static inline const neap_layout *layout_at(const struct layout_table *table, uint32_t id) {
+    return id < __atomic_load_n(&table->count, __ATOMIC_ACQUIRE) ? &table->layouts[id]->public
+                                                                 : NULL;
 }
 
 /* The representation of payload word `index`, as far as the layout alone decides it. */
@@ -102,15 +72,15 @@ neap_repr layout_repr_at(const neap_layout *layout, size_t index);
 
 /* Null if the layout is of this heap and has values. Otherwise the words that follow its name in a
  * refusal. */
-const char *layout_value_fault(const neap_mutator *mutator, const neap_layout *layout);
+const char *layout_value_fault(const struct layout_table *table, const neap_layout *layout);
 
 /* The same for a layout whose payload is to lie where there is no header, and so no operation of
  * the collector's is run. `unmet` are the flags that the place cannot honour. */
-const char *layout_payload_fault(const neap_mutator *mutator, const neap_layout *layout,
+const char *layout_payload_fault(const struct layout_table *table, const neap_layout *layout,
                                  uint32_t unmet);
 
 /* The same for a value that is to lie in another object: its payload if it is inline. */
-const char *layout_part_fault(const neap_mutator *mutator, const neap_layout *layout,
+const char *layout_part_fault(const struct layout_table *table, const neap_layout *layout,
                               uint32_t unmet);
 
 /* Whether a value has the words of a payload. A Word of REF does, though it is one address. */
@@ -134,39 +104,6 @@ static inline const struct layout *layout_inner(const neap_layout *layout) {
     return (const struct layout *)layout;
 }
 
-static inline uint32_t header_layout_id(uint64_t header) {
-    return (uint32_t)header >> NEAP_HEADER_LAYOUT_SHIFT;
-}
-
-static inline uint32_t header_len(uint64_t header) {
-    return (uint32_t)(header >> NEAP_HEADER_LEN_SHIFT);
-}
-
-static inline uint64_t header_with_len(uint64_t header, size_t len) {
-    return header | (uint64_t)len << NEAP_HEADER_LEN_SHIFT;
-}
-
-/* Runs `statement` for each slot in one of a plan's sets of bits. The leading ones come from a
- * predicted loop, so that loading them does not wait for the header and the plan. */
-#define EACH_SLOT(slot, bits, payload, statement)                                                  \
-    do {                                                                                           \
-        uint32_t refs_ = (bits);                                                                   \
-        neap_word *next_ = (neap_word *)(payload);                                                 \
-        for (; refs_ & 1; refs_ >>= 1, next_++) {                                                  \
-            neap_word *const slot = next_;                                                         \
-            statement;                                                                             \
-        }                                                                                          \
-        for (; refs_ != 0; refs_ &= refs_ - 1) {                                                   \
-            neap_word *const slot = next_ + (size_t)__builtin_ctz(refs_);                          \
-            statement;                                                                             \
-        }                                                                                          \
-    } while (0)
-
-/* The header and payload. */
-ALWAYS_INLINE size_t plan_words(const struct plan *plan, uint64_t header) {
-    return plan->words + neap_run_words(plan->stride_bytes, header_len(header));
-}
-
 /* All that the object takes up. */
 static inline size_t object_words(const struct layout_table *table, uint64_t header) {
     return plan_words(&table->plans[header_layout_id(header)], header) +
@@ -178,26 +115,20 @@ static inline const struct layout *object_layout(const struct layout_table *tabl
     return table->layouts[neap_object_layout_id(object)];
 }
 
-/* Makes `bytes`, if there are any, one object of the Free layout. */
-static inline void write_free_run(char *start, size_t bytes) {
-    if (bytes != 0) {
-        *(neap_word *)start = header_with_len(0, bytes / 8 - 1);
-    }
+static inline const struct plan *object_plan(const struct layout_table *table,
+                                             const neap_object *object) {
+    return &table->plans[neap_object_layout_id(object)];
 }
 
-/* Takes `bytes` from `*top`, after a Free word if that is what aligns the payload to 16. */
-static inline neap_word *take_aligned(char **top, size_t bytes, bool aligned) {
-    const size_t padding = aligned && (uintptr_t)*top % 16 == 0 ? 8 : 0;
-    write_free_run(*top, padding);
-    *top += padding + bytes;
-    return (neap_word *)(*top - bytes);
+static inline const neap_operations *object_operations(const struct layout_table *table,
+                                                       const neap_object *object) {
+    return &object_layout(table, object)->public.spec.operations;
 }
 
-/* The address that a slot holds, or zero if it holds none. */
-ALWAYS_INLINE uintptr_t slot_decode(struct decoding decoding, const neap_word *slot,
-                                    neap_repr repr) {
-    const neap_word tested = slot[repr == NEAP_REPR_PAIRED];
-    return (tested & decoding.mask) == decoding.value ? *slot & decoding.keep : 0;
+/* The words of values that may be references. */
+static inline struct stretch stretch_of(const struct layout_table *table, neap_slots slots) {
+    return (struct stretch){slots.words, slots.count * neap_repr_stride(slots.repr),
+                            &table->runs[slots.repr - NEAP_REPR_REF]};
 }
 
 static inline uintptr_t slot_target(const struct layout_table *table, const neap_word *slot,

@@ -1,8 +1,6 @@
 /* Every reason to refuse a layout. Each message names the layout and any field at fault. */
 #include "gc/layout/validate.h"
 
-#include "gc/heap/heap.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +11,7 @@ enum {
         NEAP_LAYOUT_OPAQUE | NEAP_LAYOUT_ALIGN16 | NEAP_LAYOUT_BORN_STABLE | NEAP_LAYOUT_UNAUDITED
 };
 
-neap_status layout_refuse(neap_mutator *mutator, const char *layout, const char *field,
+neap_status layout_refuse(struct registrar registrar, const char *layout, const char *field,
                           const char *format, ...) {
     char reason[240];
     va_list arguments;
@@ -21,10 +19,10 @@ neap_status layout_refuse(neap_mutator *mutator, const char *layout, const char 
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
     if (field == NULL) {
-        return fail(inner(mutator), NEAP_BAD_LAYOUT, "layout '%.120s' %s", layout, reason);
+        return error_set(registrar.error, NEAP_BAD_LAYOUT, "layout '%.120s' %s", layout, reason);
     }
-    return fail(inner(mutator), NEAP_BAD_LAYOUT, "layout '%.120s': field '%.120s' %s", layout,
-                field, reason);
+    return error_set(registrar.error, NEAP_BAD_LAYOUT, "layout '%.120s': field '%.120s' %s", layout,
+                     field, reason);
 }
 
 static bool is_repr(neap_repr repr) {
@@ -49,25 +47,24 @@ static int compare_names(const void *left, const void *right) {
 }
 
 /* `items` are fields or cases, both of which start with their name. */
-static neap_status check_names(neap_mutator *mutator, const char *layout, const char *kind,
+static neap_status check_names(struct registrar registrar, const char *layout, const char *kind,
                                const void *items, uint32_t count, size_t item_bytes) {
     if (count == 0) {
         return NEAP_OK;
     }
     if (items == NULL || count > NEAP_MAX_LAYOUT_WORDS) {
-        return layout_refuse(mutator, layout, NULL, "counts %u %ss that it does not list", count,
+        return layout_refuse(registrar, layout, NULL, "counts %u %ss that it does not list", count,
                              kind);
     }
-    neap_heap *const heap = neap_mutator_heap(mutator);
-    const char **const names = table_new(heap, count * sizeof *names);
+    const char **const names = table_new(&registrar.table->memory->tables, count * sizeof *names);
     if (names == NULL) {
-        return fail_no_table(inner(mutator), "a layout");
+        return layout_lacks_memory(registrar);
     }
     neap_status status = NEAP_OK;
     for (uint32_t i = 0; i < count && status == NEAP_OK; i++) {
         names[i] = *(const char *const *)((const char *)items + i * item_bytes);
         if (names[i] == NULL || *names[i] == '\0') {
-            status = layout_refuse(mutator, layout, NULL, "has no name for %s %u", kind, i);
+            status = layout_refuse(registrar, layout, NULL, "has no name for %s %u", kind, i);
         }
     }
     if (status == NEAP_OK) {
@@ -75,11 +72,11 @@ static neap_status check_names(neap_mutator *mutator, const char *layout, const 
     }
     for (uint32_t i = 1; i < count && status == NEAP_OK; i++) {
         if (strcmp(names[i - 1], names[i]) == 0) {
-            status =
-                layout_refuse(mutator, layout, NULL, "has two %ss named '%.120s'", kind, names[i]);
+            status = layout_refuse(registrar, layout, NULL, "has two %ss named '%.120s'", kind,
+                                   names[i]);
         }
     }
-    table_free(heap, names, count * sizeof *names);
+    table_free(&registrar.table->memory->tables, names, count * sizeof *names);
     return status;
 }
 
@@ -167,60 +164,60 @@ struct member {
     uint32_t stride_words;
 };
 
-static neap_status check_part(neap_mutator *mutator, const neap_layout_spec *spec,
+static neap_status check_part(struct registrar registrar, const neap_layout_spec *spec,
                               struct member part, struct outline *outline) {
     const uint32_t unmet = (part.first_word | part.stride_words) % 2 != 0 ? NEAP_LAYOUT_ALIGN16 : 0;
     const char *const fault =
-        part.layout != NULL ? layout_part_fault(mutator, part.layout, unmet) : NULL;
+        part.layout != NULL ? layout_part_fault(registrar.table, part.layout, unmet) : NULL;
     if (fault != NULL) {
-        return layout_refuse(mutator, spec->name, part.name, "cannot hold '%.120s', which %s",
+        return layout_refuse(registrar, spec->name, part.name, "cannot hold '%.120s', which %s",
                              part.layout->spec.name, fault);
     }
     outline->flags |= layout_part_flags(part.layout);
     return NEAP_OK;
 }
 
-static neap_status check_elements(neap_mutator *mutator, const neap_layout_spec *spec,
+static neap_status check_elements(struct registrar registrar, const neap_layout_spec *spec,
                                   struct outline *outline) {
     const uint32_t stride = element_words(spec);
     const struct member element = {NULL, spec->element, outline->fixed_words, stride};
     const struct member value = {NULL, spec->value, spec->element->width, stride};
-    const neap_status status = check_part(mutator, spec, element, outline);
-    return status == NEAP_OK ? check_part(mutator, spec, value, outline) : status;
+    const neap_status status = check_part(registrar, spec, element, outline);
+    return status == NEAP_OK ? check_part(registrar, spec, value, outline) : status;
 }
 
-neap_status validate_shape(neap_mutator *mutator, const neap_layout_spec *spec,
+neap_status validate_shape(struct registrar registrar, const neap_layout_spec *spec,
                            struct outline *outline) {
     if (spec == NULL || spec->name == NULL || *spec->name == '\0') {
-        return fail(inner(mutator), NEAP_BAD_LAYOUT, "a layout needs a name");
+        return error_set(registrar.error, NEAP_BAD_LAYOUT, "a layout needs a name");
     }
     const char *fault = shape_fault(spec);
     if (fault != NULL) {
-        return layout_refuse(mutator, spec->name, NULL, "%s", fault);
+        return layout_refuse(registrar, spec->name, NULL, "%s", fault);
     }
-    neap_status status =
-        check_names(mutator, spec->name, "case", spec->cases, spec->case_count, sizeof(neap_case));
+    neap_status status = check_names(registrar, spec->name, "case", spec->cases, spec->case_count,
+                                     sizeof(neap_case));
     const bool starts_with_word = spec->shape == NEAP_SHAPE_WORD ||
                                   spec->shape == NEAP_SHAPE_ENUM || spec->shape == NEAP_SHAPE_BOXED;
     *outline =
         (struct outline){(uint32_t)size_max(spec->word_count, starts_with_word), spec->flags};
     for (uint32_t g = 0; g <= spec->case_count && status == NEAP_OK; g++) {
         const neap_case group = field_group(spec, g);
-        status = check_names(mutator, spec->name, "field", group.fields, group.field_count,
+        status = check_names(registrar, spec->name, "field", group.fields, group.field_count,
                              sizeof(neap_field));
         for (uint32_t i = 0; i < group.field_count && status == NEAP_OK; i++) {
             const neap_field *const field = &group.fields[i];
             fault = field_fault(spec, field);
             if (fault != NULL) {
-                return layout_refuse(mutator, spec->name, field->name, "%s", fault);
+                return layout_refuse(registrar, spec->name, field->name, "%s", fault);
             }
             const struct member part = {field->name, field->layout, field->offset / 8, 0};
-            status = check_part(mutator, spec, part, outline);
+            status = check_part(registrar, spec, part, outline);
             outline->fixed_words =
                 (uint32_t)size_max(outline->fixed_words, part.first_word + field_width(field));
         }
     }
-    return status == NEAP_OK && spec->element != NULL ? check_elements(mutator, spec, outline)
+    return status == NEAP_OK && spec->element != NULL ? check_elements(registrar, spec, outline)
                                                       : status;
 }
 
@@ -234,7 +231,7 @@ static bool traced_alike(neap_repr left, neap_repr right) {
     return left == right || (!neap_repr_may_be_ref(left) && !neap_repr_may_be_ref(right));
 }
 
-static neap_status place_field(neap_mutator *mutator, const neap_layout_spec *spec,
+static neap_status place_field(struct registrar registrar, const neap_layout_spec *spec,
                                struct claim claim, struct claim *claims, neap_repr *words) {
     const neap_field *const field = claim.field;
     for (uint32_t i = 0; i < field_width(field); i++) {
@@ -242,15 +239,15 @@ static neap_status place_field(neap_mutator *mutator, const neap_layout_spec *sp
         const neap_repr repr = field_repr(field, i);
         const neap_field *const other = claims[at].field;
         if (other != NULL && claims[at].group == claim.group) {
-            return layout_refuse(mutator, spec->name, field->name, "overlaps field '%.100s'",
+            return layout_refuse(registrar, spec->name, field->name, "overlaps field '%.100s'",
                                  other->name);
         }
         if (spec->words != NULL && !traced_alike(words[at], repr)) {
-            return layout_refuse(mutator, spec->name, field->name,
+            return layout_refuse(registrar, spec->name, field->name,
                                  "disagrees with word %u about holding a reference", at);
         }
         if (other != NULL && !traced_alike(words[at], repr)) {
-            return layout_refuse(mutator, spec->name, field->name,
+            return layout_refuse(registrar, spec->name, field->name,
                                  "disagrees with field '%.100s' of another case about holding a "
                                  "reference in word %u",
                                  other->name, at);
@@ -263,23 +260,23 @@ static neap_status place_field(neap_mutator *mutator, const neap_layout_spec *sp
     return NEAP_OK;
 }
 
-static neap_status check_words(neap_mutator *mutator, const neap_layout_spec *spec,
+static neap_status check_words(struct registrar registrar, const neap_layout_spec *spec,
                                const neap_repr *words, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         if (!is_repr(words[i])) {
-            return layout_refuse(mutator, spec->name, NULL,
+            return layout_refuse(registrar, spec->name, NULL,
                                  "has an unknown representation in word %u", i);
         }
         if (words[i] == NEAP_REPR_PAIRED &&
             (i + 1 == count || neap_repr_may_be_ref(words[i + 1]))) {
-            return layout_refuse(mutator, spec->name, NULL, "has no tag after paired word %u", i);
+            return layout_refuse(registrar, spec->name, NULL, "has no tag after paired word %u", i);
         }
     }
     return NEAP_OK;
 }
 
-neap_status validate_words(neap_mutator *mutator, const neap_layout_spec *spec, neap_repr *words,
-                           uint32_t fixed_words) {
+neap_status validate_words(struct registrar registrar, const neap_layout_spec *spec,
+                           neap_repr *words, uint32_t fixed_words) {
     if (fixed_words == 0) {
         return NEAP_OK;
     }
@@ -290,18 +287,19 @@ neap_status validate_words(neap_mutator *mutator, const neap_layout_spec *spec, 
     } else if (spec->shape == NEAP_SHAPE_ENUM || spec->shape == NEAP_SHAPE_BOXED) {
         words[0] = NEAP_REPR_TAG;
     }
-    neap_heap *const heap = neap_mutator_heap(mutator);
-    struct claim *const claims = table_new(heap, fixed_words * sizeof *claims);
+    struct claim *const claims =
+        table_new(&registrar.table->memory->tables, fixed_words * sizeof *claims);
     if (claims == NULL) {
-        return fail_no_table(inner(mutator), "a layout");
+        return layout_lacks_memory(registrar);
     }
     neap_status status = NEAP_OK;
     for (uint32_t g = 0; g <= spec->case_count; g++) {
         const neap_case group = field_group(spec, g);
         for (uint32_t i = 0; i < group.field_count && status == NEAP_OK; i++) {
-            status = place_field(mutator, spec, (struct claim){&group.fields[i], g}, claims, words);
+            status =
+                place_field(registrar, spec, (struct claim){&group.fields[i], g}, claims, words);
         }
     }
-    table_free(heap, claims, fixed_words * sizeof *claims);
-    return status == NEAP_OK ? check_words(mutator, spec, words, fixed_words) : status;
+    table_free(&registrar.table->memory->tables, claims, fixed_words * sizeof *claims);
+    return status == NEAP_OK ? check_words(registrar, spec, words, fixed_words) : status;
 }

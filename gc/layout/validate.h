@@ -2,7 +2,8 @@
 #ifndef GC_LAYOUT_VALIDATE_H
 #define GC_LAYOUT_VALIDATE_H
 
-#include <neap/layout.h>
+#include "gc/base/error.h"
+#include "gc/layout/table.h"
 
 /* What follows from a specification's parts. */
 struct outline {
@@ -11,7 +12,7 @@ struct outline {
 };
 
 /* Checks all that can be checked before flattening. */
-neap_status validate_shape(neap_mutator *mutator, const neap_layout_spec *spec,
+neap_status validate_shape(struct registrar registrar, const neap_layout_spec *spec,
                            struct outline *outline);
 
 static inline uint32_t field_width(const neap_field *field) {
@@ -24,13 +25,25 @@ static inline uint32_t element_words(const neap_layout_spec *spec) {
 }
 
 /* Fills in the fixed part's words, and checks the fields against them and against each other. */
-neap_status validate_words(neap_mutator *mutator, const neap_layout_spec *spec, neap_repr *words,
-                           uint32_t fixed_words);
+neap_status validate_words(struct registrar registrar, const neap_layout_spec *spec,
+                           neap_repr *words, uint32_t fixed_words);
 
 /* Fails with NEAP_BAD_LAYOUT. `field` may be null. */
-__attribute__((format(printf, 4, 5))) neap_status layout_refuse(neap_mutator *mutator,
+__attribute__((format(printf, 4, 5))) neap_status layout_refuse(struct registrar registrar,
                                                                 const char *layout,
                                                                 const char *field,
                                                                 const char *format, ...);
+
+static inline neap_status layout_lacks_memory(struct registrar registrar) {
+    return registrar.error->status = NEAP_RETRY;
+}
+
+/* Plans, in plan.c. */
+
+/* Makes the table's windows, once it has its decodings. */
+void plan_runs(struct layout_table *table);
+/* The zeroed room that plan_compile needs. */
+size_t plan_bytes(uint32_t fixed_words, uint32_t element_words);
+struct plan plan_compile(const struct layout_table *table, struct layout *layout, void *room);
 
 #endif

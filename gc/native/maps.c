@@ -11,7 +11,7 @@ neap_stack_maps *neap_stack_maps_new(neap_mutator *mutator, neap_native_walk wal
         fail(m, NEAP_BAD_ARGUMENT, "%d is not a way to walk native frames", (int)walk);
         return NULL;
     }
-    if (walk == NEAP_WALK_UNWIND && m->heap->world.shared) {
+    if (walk == NEAP_WALK_UNWIND && heap_is_shared(m->heap)) {
         fail(m, NEAP_BAD_ARGUMENT,
              "libunwind cannot walk another thread's frames, as a shared heap needs: walk by frame "
              "pointer");
@@ -24,12 +24,12 @@ neap_stack_maps *neap_stack_maps_new(neap_mutator *mutator, neap_native_walk wal
     }
 #endif
     LOCKED(m);
-    neap_stack_maps *const maps = table_new(m->heap, sizeof *maps);
+    neap_stack_maps *const maps = table_new(tables_of(m), sizeof *maps);
     if (maps == NULL ||
         !roots_add(m, (struct root_callback){.trace = native_trace,
                                              .context = maps,
                                              .is_traceable = native_is_traceable})) {
-        table_free(m->heap, maps, sizeof *maps);
+        table_free(tables_of(m), maps, sizeof *maps);
         fail_no_table(m, "stack maps");
         return NULL;
     }
@@ -44,7 +44,7 @@ static size_t site_bytes(uint32_t count) {
 
 static void free_site(neap_heap *heap, const struct map_entry *entry) {
     struct site *const site = (struct site *)entry->value;
-    table_free(heap, site, site_bytes(site->count));
+    table_free(&heap->memory.tables, site, site_bytes(site->count));
 }
 
 void neap_stack_maps_free(neap_stack_maps *maps) {
@@ -56,11 +56,11 @@ void neap_stack_maps_free(neap_stack_maps *maps) {
     MAP_EACH(entry, &maps->sites) {
         free_site(heap, entry);
     }
-    map_free(heap, &maps->sites);
+    map_free(&heap->memory.tables, &maps->sites);
     for (int i = 0; i < REFERENCE_REPRS; i++) {
-        VECTOR_FREE(heap, maps->carried[i]);
+        VECTOR_FREE(&heap->memory.tables, maps->carried[i]);
     }
-    table_free(heap, maps, sizeof *maps);
+    table_free(&heap->memory.tables, maps, sizeof *maps);
 }
 
 static const char *slots_fault(neap_native_walk walk, const neap_native_slots *slots) {
@@ -95,10 +95,10 @@ neap_status neap_stack_maps_add(neap_stack_maps *maps, const neap_stack_map *map
         }
     }
     LOCKED(m);
-    struct site *const site = table_new(m->heap, site_bytes(map->count));
-    struct map_entry *const entry = site ? map_insert(m->heap, &maps->sites, address) : NULL;
+    struct site *const site = table_new(tables_of(m), site_bytes(map->count));
+    struct map_entry *const entry = site ? map_insert(tables_of(m), &maps->sites, address) : NULL;
     if (entry == NULL) {
-        table_free(m->heap, site, site_bytes(map->count));
+        table_free(tables_of(m), site, site_bytes(map->count));
         return fail_no_table(m, "a stack map");
     }
     site->count = map->count;
@@ -116,7 +116,7 @@ void neap_stack_maps_remove(neap_stack_maps *maps, const void *code, size_t byte
         struct map_entry *const entry = map_find(&maps->sites, (uintptr_t)code + offset);
         if (entry != NULL) {
             free_site(maps->mutator->heap, entry);
-            map_remove(maps->mutator->heap, &maps->sites, entry);
+            map_remove(tables_of(maps->mutator), &maps->sites, entry);
         }
     }
 }

@@ -2,7 +2,7 @@
 #ifndef GC_NATIVE_MAPS_H
 #define GC_NATIVE_MAPS_H
 
-#include "gc/heap/heap.h"
+#include "gc/runtime/heap.h"
 
 /* One call in compiled code. */
 struct site {
@@ -27,8 +27,8 @@ struct neap_stack_maps {
 
 /* The table's root callback: reports every native frame of every activation. */
 void native_trace(neap_tracer *tracer, void *maps);
-/* Whether it would find them all. If not, it sets the error of `m`. */
-bool native_is_traceable(struct mutator *m, void *maps);
+/* Whether it would find them all. If not, it sets `error`. */
+bool native_is_traceable(void *maps, neap_error *error);
 
 static inline const struct site *site_at(const neap_stack_maps *maps, uintptr_t return_address) {
     const struct map_entry *const entry = map_find(&maps->sites, return_address);

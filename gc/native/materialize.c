@@ -1,7 +1,7 @@
 /* Pushes the frames of inlined calls. Their marks are the tops as they stand now, and not as they
  * stood when each call began: no barrier ran between the inlined frames, so only the head frame
  * can own what they allocated. */
-#include "gc/heap/heap.h"
+#include "gc/runtime/heap.h"
 
 neap_status neap_frames_materialize(neap_mutator *mutator, uint32_t head_resume_ip,
                                     const neap_inlined_frame *chain, uint32_t count) {

@@ -3,7 +3,7 @@
  *
  * An accumulator is appended to in a buffer that only the run refers to, which is the proof that no
  * alias can see it. The buffer is stable, since a callee's frame may be the one that grows it. */
-#include "gc/heap/heap.h"
+#include "gc/runtime/heap.h"
 
 #include <string.h>
 

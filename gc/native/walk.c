@@ -13,9 +13,9 @@
 
 struct visitor {
     neap_stack_maps *maps;
-    neap_tracer *tracer;      /* or null, to gather what a back-edge carries */
-    struct mutator *inquirer; /* if it only wants to know that every frame can be read */
-    bool failed;              /* to find or to gather them all */
+    neap_tracer *tracer;  /* or null, to gather what a back-edge carries */
+    neap_error *inquirer; /* if it only wants to know that every frame can be read */
+    bool failed;          /* to find or to gather them all */
 };
 
 static void visit(struct visitor *visitor, void *first, const neap_native_slots *slots) {
@@ -29,7 +29,7 @@ static void visit(struct visitor *visitor, void *first, const neap_native_slots 
     neap_stack_maps *const maps = visitor->maps;
     for (size_t i = 0; i < slots->count; i++) {
         visitor->failed |=
-            !VECTOR_PUSH(maps->mutator->heap, maps->carried[slots->repr - NEAP_REPR_REF],
+            !VECTOR_PUSH(tables_of(maps->mutator), maps->carried[slots->repr - NEAP_REPR_REF],
                          (neap_word *)first + i * neap_repr_stride(slots->repr));
     }
 }
@@ -39,15 +39,15 @@ static bool goes_on(const struct visitor *visitor, const struct site *site) {
     if (visitor->inquirer != NULL) {
         return true;
     }
-    visitor->maps->mutator->stats.frames_scanned++;
+    visitor->maps->mutator->local.stats.frames_scanned++;
     return visitor->tracer != NULL || !site->entered_frame;
 }
 
 static void report_fault(struct visitor *visitor, const char *fault, uintptr_t return_address) {
     if (visitor->inquirer != NULL && !visitor->failed) {
-        fail(visitor->inquirer, NEAP_CORRUPT,
-             "the heap cannot collect: the call that returns to %p %s", (void *)return_address,
-             fault);
+        error_set(visitor->inquirer, NEAP_CORRUPT,
+                  "the heap cannot collect: the call that returns to %p %s", (void *)return_address,
+                  fault);
     }
     visitor->failed = true;
 }
@@ -151,8 +151,8 @@ void native_trace(neap_tracer *tracer, void *maps) {
     walk_activations(&(struct visitor){.maps = maps, .tracer = tracer});
 }
 
-bool native_is_traceable(struct mutator *m, void *maps) {
-    struct visitor visitor = {.maps = maps, .inquirer = m};
+bool native_is_traceable(void *maps, neap_error *error) {
+    struct visitor visitor = {.maps = maps, .inquirer = error};
     walk_activations(&visitor);
     return !visitor.failed;
 }

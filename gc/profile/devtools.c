@@ -71,7 +71,7 @@ static void count_edge(void *context, const struct edge *edge, uint32_t target) 
 static void write_edge(void *context, const struct edge *edge, uint32_t target) {
     struct writer *const writer = context;
     struct mutator *const m = writer->graph->m;
-    const neap_layout *const layout = space_holds(&m->heap->space, edge->holder)
+    const neap_layout *const layout = address_is_in_heap(map_of(m), edge->holder)
                                           ? &object_layout(&m->heap->layouts, edge->holder)->public
                                           : NULL;
     const size_t index = ((uintptr_t)edge->slot - (uintptr_t)edge->holder) / sizeof(neap_word);

@@ -2,8 +2,8 @@
  *
  * The log holds slots and not their objects, so a holder is found by a walk. */
 #include "gc/check/fault.h"
-#include "gc/heap/survey.h"
 #include "gc/profile/ledger.h"
+#include "gc/runtime/heap.h"
 #include "gc/trace/copier.h"
 
 enum {
@@ -20,13 +20,13 @@ struct finder {
 
 static void find_owned(neap_tracer *tracer, neap_slots slots) {
     struct finder *const finder = (struct finder *)tracer;
-    const struct mutator *const m = tracer->mutator;
+    const struct mutator *const m = inner(tracer->mutator);
     for (size_t i = 0; i < slots.count && finder->target == NULL; i++, finder->work++) {
         const neap_word *const slot = slots.words + i * neap_repr_stride(slots.repr);
         const uintptr_t target = slot_target(&m->heap->layouts, slot, slots.repr);
         const char *const header = (const char *)(target - NEAP_HEADER_BYTES);
-        if (young_is_above(&m->young, header, finder->from) &&
-            header < region_top(&m->young, region_of(&m->young, header))) {
+        if (young_is_above(&m->local.young, header, finder->from) &&
+            header < region_top(&m->local.young, region_of(&m->local.young, header))) {
             finder->slot = slot;
             finder->target = (const neap_object *)target;
         }
@@ -35,8 +35,7 @@ static void find_owned(neap_tracer *tracer, neap_slots slots) {
 
 static struct finder finder_of(const struct mutator *m, const struct evacuation *plan) {
     static const struct tracer_class finding = {.slots = find_owned};
-    return (struct finder){{.class = &finding, .mutator = (struct mutator *)m},
-                           .from = &plan->from};
+    return (struct finder){tracer_for(local_of(&m->public), &finding), .from = &plan->from};
 }
 
 static const char *layout_name(const struct mutator *m, const neap_object *object) {
@@ -47,8 +46,8 @@ static struct label label_escape(const struct finder *finder, const char *how, c
     struct label label = {""};
     if (finder->target != NULL) {
         snprintf(label.text, sizeof label.text, "'%.80s' %.210s%s%.80s%s",
-                 layout_name(finder->tracer.mutator, finder->target), how, holder ? " '" : "",
-                 holder ? holder : "", holder ? "'" : "");
+                 layout_name(inner(finder->tracer.mutator), finder->target), how,
+                 holder ? " '" : "", holder ? holder : "", holder ? "'" : "");
     }
     return label;
 }
@@ -57,63 +56,41 @@ struct label escape_as_result(const struct mutator *m, const struct evacuation *
     struct finder finder = finder_of(m, plan);
     neap_trace_slots(&finder.tracer, plan->handed);
     if (plan->carries_frame) {
-        roots_trace_frame(finder.tracer.mutator, &finder.tracer);
+        roots_trace_frame(local_of(&m->public), &finder.tracer);
     }
     return label_escape(&finder, plan->carries_frame ? "carried round the loop" : "as the result",
                         NULL);
 }
 
-struct search {
-    const neap_heap *heap;
-    const neap_word *slot;
-    const neap_object *holder;
-    uint64_t work;
-};
-
-static bool keep_searching(neap_object *object, void *context) {
-    struct search *const search = context;
-    const size_t words = object_words(&search->heap->layouts, neap_object_header(object));
-    search->work++;
-    if (((uintptr_t)search->slot - (uintptr_t)object) / sizeof(neap_word) < words - 1) {
-        search->holder = object;
-    }
-    return search->holder == NULL;
-}
-
 /* An object starts at the arena mark of each frame that is above the floor. */
-static char *start_below(const struct mutator *m, enum region_kind kind, struct search *search) {
-    for (const neap_frame *frame = m->public.frame; kind == REGION_ARENA; frame--, search->work++) {
-        if (frame->arena_mark <= (const char *)search->slot) {
+static const char *start_below(const struct mutator *m, enum region_kind kind,
+                               struct finder *finder) {
+    for (const neap_frame *frame = m->public.frame; kind == REGION_ARENA; frame--, finder->work++) {
+        if (frame->arena_mark <= (const char *)finder->slot) {
             return frame->arena_mark;
         }
-        if (frame->state & FRAME_ON_FLOOR || frame == m->fiber->public.frames) {
+        if (frame->state & FRAME_ON_FLOOR || frame == m->local.fiber->public.frames) {
             break;
         }
     }
-    return m->young.regions[kind].span.base;
+    return m->local.young.regions[kind].span.base;
 }
 
 /* Null if the slot is outside the heap, or where another thread may be allocating. */
 static const neap_object *find_holder(struct mutator *m, struct finder *finder) {
-    const struct space *const space = &m->heap->space;
-    struct search search = {.heap = m->heap, .slot = finder->slot};
-    const enum region_kind kind = region_of(&m->young, search.slot);
-    if (kind != OWNED_REGIONS) {
-        walk_range(m->heap, start_below(m, kind, &search), region_top(&m->young, kind),
-                   keep_searching, &search);
-    } else if (space_offset(space, search.slot) < space->stable_bytes && !m->heap->world.shared) {
-        size_t unit = space_offset(space, search.slot) / UNIT_BYTES;
-        heap_seal(m->heap);
-        runs_expose(m, unit);
-        /* A large object may start some units earlier. */
-        while (walk_unit(m->heap, unit, 0, keep_searching, &search) && unit != 0 &&
-               !(space->units[unit].flags & UNIT_BLOCK)) {
-            unit--;
-            search.work++;
-        }
+    const enum region_kind kind = region_of(&m->local.young, finder->slot);
+    if (kind == OWNED_REGIONS) {
+        finder->work += PAGE_WORDS / 2;
+        return !heap_is_shared(m->heap) && stable_of(m)->sweep.state == SWEEP_DONE
+                   ? spaces_object_around(&m->heap->spaces, finder->slot)
+                   : NULL;
     }
-    finder->work += search.work;
-    return search.holder;
+    const neap_word *header = (const neap_word *)start_below(m, kind, finder);
+    for (size_t words; header + (words = object_words(&m->heap->layouts, *header)) <= finder->slot;
+         finder->work++) {
+        header += words;
+    }
+    return header + 1;
 }
 
 static struct label label_store(struct mutator *m, struct finder *finder, uint64_t entry) {
@@ -124,7 +101,7 @@ static struct label label_store(struct mutator *m, struct finder *finder, uint64
         entry_kind(entry) == ENTRY_WHOLE ? entry_address(entry) + 1 : find_holder(m, finder);
     if (holder == NULL) {
         return label_escape(finder,
-                            space_holds(&m->heap->space, finder->slot)
+                            address_is_in_heap(map_of(m), finder->slot)
                                 ? "in an object that other threads can reach"
                                 : "in a global, a handle or a buffer outside the heap",
                             NULL);
@@ -142,11 +119,11 @@ struct label escape_by_store(struct mutator *m, const struct evacuation *plan, u
                              uint64_t *work) {
     struct finder finder = finder_of(m, plan);
     struct label label = {""};
-    const size_t count = m->young.log.count - plan->from.log;
+    const size_t count = m->local.young.log.count - plan->from.log;
     for (size_t i = 0; i < size_min(count, MOST_ENTRIES_READ) && finder.target == NULL; i++) {
-        const uint64_t entry = m->young.log.entries[plan->from.log + (dice + i) % count];
+        const uint64_t entry = m->local.young.log.entries[plan->from.log + (dice + i) % count];
         finder.work++;
-        if (!log_holder_is_above(m, entry, &plan->from, plan->bp)) {
+        if (!log_holder_is_above(&m->local, entry, &plan->from, plan->bp)) {
             trace_entry(&finder.tracer, entry);
         }
         if (finder.target != NULL) {

@@ -3,9 +3,9 @@
 #include "gc/profile/graph.h"
 
 #include "gc/profile/text.h"
-#include "gc/trace/tracer.h"
+#include "gc/runtime/heap.h"
 
-struct waiter {
+struct waiting_value {
     struct vertex vertex;
     size_t next; /* plus one */
 };
@@ -18,7 +18,7 @@ struct walker {
     /* While the graph is being made: */
     struct graph *growing;
     struct map first_waiter;
-    VECTOR(struct waiter) waiters;
+    VECTOR(struct waiting_value) waiters;
     bool failed;
     /* Afterwards: */
     edge_visitor *visit;
@@ -26,13 +26,13 @@ struct walker {
 };
 
 static bool is_in_heap(const struct mutator *m, uintptr_t reference) {
-    return space_object_offset(&m->heap->space, reference) < m->heap->space.object_bytes;
+    return reference_offset(map_of(m), reference) < m->heap->memory.map.object_bytes;
 }
 
 /* `key` is what must be reached for the slots to be strong, or zero. */
 static void walk_slots(struct walker *walker, neap_slots slots, enum strength strength,
                        uintptr_t key) {
-    const struct mutator *const m = walker->tracer.mutator;
+    const struct mutator *const m = walker->graph->m;
     for (size_t i = 0; neap_repr_may_be_ref(slots.repr) && i < slots.count; i++) {
         const neap_word *const slot = slots.words + i * neap_repr_stride(slots.repr);
         const struct edge edge = {walker->tracer.holder, slot, slots.repr, strength,
@@ -53,7 +53,7 @@ static void walk_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness 
 
 static void walk_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakness *weakness,
                            neap_slots value) {
-    const struct mutator *const m = tracer->mutator;
+    const struct mutator *const m = inner(tracer->mutator);
     const uintptr_t target = neap_repr_may_be_ref(weakness->repr)
                                  ? slot_target(&m->heap->layouts, key, weakness->repr)
                                  : 0;
@@ -66,10 +66,10 @@ static void walk(struct walker *walker, uint32_t vertex) {
     static const struct tracer_class walking = {
         .slots = walk_strong, .weak = walk_weak, .ephemeron = walk_ephemeron};
     const struct graph *const graph = walker->graph;
-    walker->tracer = (neap_tracer){.class = &walking, .mutator = graph->m};
+    walker->tracer = tracer_for(&graph->m->local, &walking);
     walker->vertex = vertex;
     if (vertex == 0) {
-        roots_trace_all(graph->m, graph->handed, &walker->tracer);
+        roots_trace_all(&graph->m->heap->roots, &walker->tracer);
     } else {
         trace_object(&walker->tracer, graph->vertices.items[vertex].object);
     }
@@ -106,7 +106,7 @@ static void discover(struct walker *walker, const struct edge *edge, uintptr_t k
     }
     struct map_entry *const first = map_insert(UNCHARGED, &walker->first_waiter, key);
     if (first != NULL &&
-        VECTOR_PUSH(UNCHARGED, walker->waiters, (struct waiter){vertex, first->value})) {
+        VECTOR_PUSH(UNCHARGED, walker->waiters, (struct waiting_value){vertex, first->value})) {
         first->value = walker->waiters.count;
     } else {
         walker->failed = true;

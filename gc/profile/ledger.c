@@ -11,15 +11,15 @@ enum {
 
 /* Null without the memory. It lasts until the next row is made. */
 static struct row *row_of(struct ledger *ledger, const struct mutator *m, const neap_frame *frame) {
-    struct function *const function = function_of(frame);
+    struct tracked_function *const function = tracked(frame);
     if (function->profile_row != 0) {
         return &ledger->rows.items[function->profile_row - 1];
     }
-    const neap_frame_place place = frame_place(m->fiber, frame);
+    const neap_frame_place place = frame_place(m->local.fiber, frame);
     /* One function may stand for many, such as all of an interpreter's built-in ones. */
     const struct label label = place.name != NULL && (place.source != NULL || place.first_line != 0)
                                    ? label_place(place.name, place.source, place.first_line)
-                                   : label_place(function->spec.name, NULL, 0);
+                                   : label_place(function->function.spec.name, NULL, 0);
     const uint32_t name = names_add(&ledger->names, label.text);
     if (name == NO_NAME || !VECTOR_RESERVE(UNCHARGED, ledger->rows)) {
         return NULL;
@@ -28,8 +28,8 @@ static struct row *row_of(struct ledger *ledger, const struct mutator *m, const 
     if (*number == 0) {
         ledger->rows.items[ledger->rows.count++] =
             (struct row){.name = name,
-                         .hint = function->spec.hint,
-                         .is_base = frame->function == m->heap->base_function};
+                         .hint = function->function.spec.hint,
+                         .is_base = frame->function == m->heap->spaces.base_function};
         *number = ledger->rows.count;
     }
     function->profile_row = (uint32_t)*number;
@@ -74,11 +74,11 @@ static void note_escapes(struct ledger *ledger, struct row *row, struct mutator 
 }
 
 static struct open_entry totals(const struct mutator *m) {
-    return (struct open_entry){.adoptions = m->stats.adoptions,
-                               .evacuations = m->stats.evacuations,
-                               .freed = bytes_reset(m) + m->stats.bytes_evacuated,
-                               .copied = m->stats.bytes_copied,
-                               .promoted = m->stats.bytes_promoted};
+    return (struct open_entry){.adoptions = m->local.stats.adoptions,
+                               .evacuations = m->local.stats.evacuations,
+                               .freed = bytes_reset(m) + m->local.stats.bytes_evacuated,
+                               .copied = m->local.stats.bytes_copied,
+                               .promoted = m->local.stats.bytes_promoted};
 }
 
 static void note_return(struct ledger *ledger, const struct mutator *m) {
@@ -89,7 +89,7 @@ static void note_return(struct ledger *ledger, const struct mutator *m) {
     row->returns++;
     row->passed++;
     row->as_parent_thin += (m->public.frame->state & NEAP_FRAME_LANE_BITS) != 0;
-    if (m->young.floor_requested && ledger->has_boundaries) {
+    if (m->local.young.floor_requested && ledger->has_boundaries) {
         add_escape(ledger, row,
                    "everything, as a pin or a store that other threads can see raised the floor",
                    1);
@@ -101,7 +101,7 @@ static void open_boundary(struct ledger *ledger, struct open_entry *open, struct
     struct row *const row = row_of(ledger, m, m->public.frame);
     *open = totals(m);
     if (row != NULL) {
-        open->row = function_of(m->public.frame)->profile_row;
+        open->row = tracked(m->public.frame)->profile_row;
         row->back_edges += plan->carries_frame;
         row->passed -= !plan->carries_frame && row->passed != 0;
         note_escapes(ledger, row, m, plan);
@@ -126,13 +126,15 @@ static void close_boundary(struct ledger *ledger, const struct open_entry *open,
 /* Shares the arena between the frames that own it. The other regions go to the lowest of them. */
 static void note_left(struct ledger *ledger, const struct mutator *m) {
     const char *top = m->public.top;
-    size_t rest = young_used(&m->young);
-    const size_t above_floor = size_min(young_bytes_above(&m->young, &m->young.floor), rest);
+    size_t rest = young_used(&m->local.young);
+    const size_t above_floor =
+        size_min(young_bytes_above(&m->local.young, &m->local.young.floor), rest);
     ledger->young_collected += rest;
     ledger->under_floor += rest - above_floor;
     rest = above_floor;
     for (const neap_frame *frame = m->public.frame; rest != 0; frame--) {
-        const bool is_last = frame->state & FRAME_ON_FLOOR || frame == m->fiber->public.frames;
+        const bool is_last =
+            frame->state & FRAME_ON_FLOOR || frame == m->local.fiber->public.frames;
         const size_t owned =
             is_last ? rest
             : frame->state & NEAP_FRAME_LANE_BITS
@@ -160,7 +162,7 @@ void ledger_note(struct ledger *ledger, struct open_entry *open, struct mutator 
     } else if (event->kind == EVENT_COLLECTING) {
         *open = totals(m);
     } else if (event->kind == EVENT_COLLECTED) {
-        ledger->young_survived += m->stats.bytes_promoted - open->promoted;
+        ledger->young_survived += m->local.stats.bytes_promoted - open->promoted;
     }
 }
 

@@ -2,8 +2,8 @@
 #ifndef GC_PROFILE_LEDGER_H
 #define GC_PROFILE_LEDGER_H
 
-#include "gc/heap/heap.h"
 #include "gc/profile/text.h"
+#include "gc/runtime/heap.h"
 
 enum {
     MOST_ESCAPES = 8 /* for each function */

@@ -170,7 +170,7 @@ static size_t quarter_more(size_t bytes) {
 
 bool outputs_want_look(const struct outputs *outputs, const struct mutator *m) {
     return !outputs->has_looked || bytes_in_use(m) > quarter_more(outputs->in_use) ||
-           m->heap->stable.used > quarter_more(outputs->stable) ||
+           m->heap->spaces.stable.used > quarter_more(outputs->stable) ||
            m->heap->pacer.live > quarter_more(size_max(outputs->live, outputs->peak));
 }
 
@@ -195,7 +195,7 @@ void outputs_look(struct outputs *outputs, struct mutator *m, neap_slots handed)
     const bool is_first = !outputs->has_looked;
     outputs->has_looked = true;
     outputs->in_use = size_max(outputs->in_use, bytes_in_use(m));
-    outputs->stable = size_max(outputs->stable, m->heap->stable.used);
+    outputs->stable = size_max(outputs->stable, m->heap->spaces.stable.used);
     outputs->live = size_max(outputs->live, m->heap->pacer.live);
     if (outputs->process != getpid()) {
         return;

@@ -7,7 +7,8 @@
 #define KIND(name) (1U << EVENT_##name)
 
 enum {
-    SAMPLER_KINDS = KIND(STEER) | KIND(CREDIT_SPENT) | KIND(ALLOCATING) | KIND(ALLOCATED),
+    SAMPLER_KINDS =
+        KIND(STEER) | KIND(REFILLED) | KIND(CREDIT_SPENT) | KIND(ALLOCATING) | KIND(ALLOCATED),
     LEDGER_KINDS = KIND(RETURNING) | KIND(DECIDING) | KIND(DECIDED) | KIND(VACATING) |
                    KIND(COLLECTING) | KIND(COLLECTED),
     TIMELINE_KINDS = KIND(STEER) | KIND(COLLECTING) | KIND(COLLECTED),
@@ -52,6 +53,7 @@ static void sample(struct profile *profile, struct sampler *sampler, struct muta
 static void seek_peak(struct profile *profile, struct watcher *watcher, struct mutator *m,
                       const struct event *event) {
     const bool polls = m->heap->options.step != NEAP_STEP_STABLE;
+    struct held_value held;
     if (event->kind == EVENT_STEER) {
         LOCKED(m);
         watcher->look_is_due = outputs_want_look(&profile->outputs, m);
@@ -60,10 +62,10 @@ static void seek_peak(struct profile *profile, struct watcher *watcher, struct m
         watcher->look_is_due = false;
         outputs_look(&profile->outputs, m, event->slots);
     } else if (watcher->look_is_due && event->kind == EVENT_ALLOCATING && !polls &&
-               m->pending == NULL && pending_hold(m, event->allocation.value)) {
+               m->local.pending == NULL && pending_hold(m, &held, event->allocation.value)) {
         watcher->look_is_due = false;
         outputs_look(&profile->outputs, m, NEAP_NO_SLOTS);
-        pending_release(m);
+        pending_release(m, &held);
     }
 }
 
@@ -74,6 +76,9 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
     if (event->kind == EVENT_DESTROYING) {
         table_free(UNCHARGED, watcher, sizeof *watcher);
         return ANSWER_NONE;
+    }
+    if (event->kind == EVENT_REFILLED) {
+        return sampler_refilled(&watcher->sampler, m, event->class);
     }
     if (watcher->sampler.interval != 0 && kind & SAMPLER_KINDS) {
         sample(profile, &watcher->sampler, m, event);
@@ -262,6 +267,7 @@ neap_status neap_profile_path(neap_mutator *mutator, const neap_object *object, 
     struct mutator *const m = inner(mutator);
     neap_word held = (neap_word)object;
     STOPPED(m, neap_slots_of(&held, 1, NEAP_REPR_FOREIGN));
+    m->local.handed = NEAP_NO_SLOTS;
     if (file == NULL) {
         return fail(m, NEAP_BAD_ARGUMENT, "the file for a path is null");
     }

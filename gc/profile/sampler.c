@@ -1,14 +1,8 @@
-/* A run of the stable space is cut short at the chosen word. The arena cannot be, since each reset
- * would put its limit further off. There the distance is shared between the limit and the credit
- * for resets: neither can be passed unseen, so nor can their sum, and what is left when one of them
- * runs out is shared again. */
+/* A cursor of the stable space is cut short at the chosen cell. The arena cannot be, since each
+ * reset would put its limit further off. There the distance is shared between the limit and the
+ * credit for resets: neither can be passed unseen, so nor can their sum, and what is left when one
+ * of them runs out is shared again. */
 #include "gc/profile/sampler.h"
-
-/* The sources of allocations, after the run classes. */
-enum {
-    SOURCE_ARENA = NEAP_RUN_CLASSES,
-    SOURCE_OTHER
-};
 
 static uint32_t roll(struct sampler *sampler) {
     return (uint32_t)(bits_mix(sampler->dice += 0x9e3779b97f4a7c15) >> 32);
@@ -38,8 +32,8 @@ static size_t draw(struct sampler *sampler) {
 
 /* Between collections it grows by what is allocated in the arena, and by nothing else. */
 static uint64_t arena_clock(const struct mutator *m) {
-    return bytes_reset(m) + m->stats.bytes_evacuated + m->stats.bytes_promoted +
-           young_bytes(&m->young);
+    return bytes_reset(m) + m->local.stats.bytes_evacuated + m->local.stats.bytes_promoted +
+           young_bytes(&m->local.young);
 }
 
 static void start_clock(struct sampler *sampler, const struct mutator *m, size_t distance) {
@@ -58,32 +52,41 @@ static void read_clock(struct sampler *sampler, const struct mutator *m) {
 static void aim_arena(const struct sampler *sampler, struct mutator *m) {
     const intptr_t credit = m->public.reset_credit + m->credit_withheld;
     const intptr_t share = (intptr_t)(sampler->arena_distance / 16 * 8);
-    const size_t room = size_less((uintptr_t)m->young.arena_limit, (uintptr_t)m->public.top);
+    const size_t room = size_less((uintptr_t)m->local.young.arena_limit, (uintptr_t)m->public.top);
     const size_t growth = sampler->arena_distance - (size_t)share;
     m->public.reset_credit = credit < share ? credit : share;
     m->credit_withheld = credit - m->public.reset_credit;
-    m->public.limit = growth < room ? m->public.top + growth : m->young.arena_limit;
+    m->public.limit = growth < room ? m->public.top + growth : m->local.young.arena_limit;
 }
 
-static void aim_runs(struct sampler *sampler, struct mutator *m, bool aims) {
-    if (aims == m->runs.is_aimed) {
-        return;
+static void aim_cells(struct sampler *sampler, struct mutator *m, size_t class) {
+    struct supply *const supply = &m->local.supply;
+    sampler->chosen[class] = 0;
+    if (!cursor_is_empty(&supply->cursors[class]) ||
+        !cursor_is_empty(&supply->sources[class].withheld)) {
+        const size_t bytes = 8 * class_words(class);
+        const size_t distance = draw(sampler);
+        sampler->chosen[class] =
+            supply_withhold(supply, class, distance / bytes) ? distance % bytes + 1 : 0;
     }
-    m->runs.is_aimed = aims;
-    for (size_t class = 0; class < NEAP_RUN_CLASSES; class ++) {
-        if (aims) {
-            runs_aim(m, class, draw(sampler));
-        } else {
-            runs_take_aim(m, class);
+}
+
+enum answer sampler_refilled(struct sampler *sampler, struct mutator *m, size_t class) {
+    if (sampler->chosen[class] == 0) {
+        aim_cells(sampler, m, class);
+        if (!cursor_is_empty(&m->public.cursors[class])) {
+            return ANSWER_NONE;
         }
     }
+    sampler->source = SOURCE_CELL;
+    sampler->distance = sampler->chosen[class] - (size_t)1;
+    return ANSWER_REFUSE;
 }
 
 void sampler_set(struct sampler *sampler, struct mutator *m, size_t interval) {
-    aim_runs(sampler, m, false);
     *sampler = (struct sampler){.interval = round_up(interval, 8),
                                 .dice = sampler->dice +
-                                        bits_mix(m->next_hash + m->heap->settings.seed + 1)};
+                                        bits_mix(m->local.next_hash + m->heap->settings.seed + 1)};
     sampler->other_distance = draw(sampler);
 }
 
@@ -95,7 +98,10 @@ void sampler_steer(struct sampler *sampler, struct mutator *m) {
         aim_arena(sampler, m);
     }
     sampler->is_in_arena = is_in_arena;
-    aim_runs(sampler, m, m->runs.cursors == m->public.runs);
+    for (size_t class = 0;
+         m->local.supply.cursors == m->public.cursors && class < NEAP_CELL_CLASSES; class ++) {
+        aim_cells(sampler, m, class);
+    }
 }
 
 void sampler_allocating(struct sampler *sampler, struct mutator *m,
@@ -105,12 +111,7 @@ void sampler_allocating(struct sampler *sampler, struct mutator *m,
         read_clock(sampler, m);
         sampler->source = SOURCE_ARENA;
         sampler->distance = sampler->arena_distance;
-    } else if (is_small && m->runs.is_aimed && m->runs.cursors == m->public.runs) {
-        const size_t padding = allocation->flags & NEAP_LAYOUT_ALIGN16 ? 8 : 0;
-        sampler->source = (int)neap_run_class(allocation->bytes + padding);
-        sampler->distance = runs_take_aim(m, (size_t)sampler->source);
-    } else {
-        sampler->source = SOURCE_OTHER;
+    } else if (sampler->source != SOURCE_CELL) {
         sampler->distance = sampler->other_distance;
     }
 }
@@ -127,9 +128,12 @@ uint64_t sampler_allocated(struct sampler *sampler, struct mutator *m,
         if (m->public.limit != NULL) {
             aim_arena(sampler, m);
         }
-    } else if (m->runs.is_aimed) {
-        runs_take_aim(m, (size_t)sampler->source);
-        runs_aim(m, (size_t)sampler->source, distance);
+    }
+    sampler->source = SOURCE_OTHER;
+    /* Whichever way it came, it may have loaded a cursor. */
+    if (bytes != 0 && bytes <= NEAP_MAX_CELL_BYTES &&
+        m->local.supply.cursors == m->public.cursors) {
+        aim_cells(sampler, m, neap_cell_class(allocation->layout->header, bytes));
     }
     /* The first chosen word stands for an interval, and those after it for themselves. */
     return is_sample ? sampler->interval + (bytes - sampler->distance - 8) : 0;

@@ -6,7 +6,7 @@
 #ifndef GC_PROFILE_SAMPLER_H
 #define GC_PROFILE_SAMPLER_H
 
-#include "gc/heap/heap.h"
+#include "gc/runtime/heap.h"
 
 /* Each distance is the bytes that come before the next chosen word. */
 struct sampler {
@@ -17,8 +17,14 @@ struct sampler {
     uint64_t arena_clock;
     uint64_t collections;
     size_t other_distance; /* for what no inline path could have served */
+    /* For each class whose next cell is chosen once its cursor is empty: the distance, plus one. */
+    uint16_t chosen[NEAP_CELL_CLASSES];
     /* Of the allocation under way. */
-    int source;
+    enum source {
+        SOURCE_OTHER,
+        SOURCE_ARENA,
+        SOURCE_CELL
+    } source;
     size_t distance;
 };
 
@@ -26,6 +32,8 @@ struct sampler {
 void sampler_set(struct sampler *sampler, struct mutator *m, size_t interval);
 /* For EVENT_STEER and EVENT_CREDIT_SPENT. */
 void sampler_steer(struct sampler *sampler, struct mutator *m);
+/* For EVENT_REFILLED. */
+enum answer sampler_refilled(struct sampler *sampler, struct mutator *m, size_t class);
 void sampler_allocating(struct sampler *sampler, struct mutator *m,
                         const struct allocation *allocation);
 /* Returns the bytes that the allocation stands for, which are zero unless it is a sample. */

@@ -1,7 +1,7 @@
 /* A sample keeps numbers and addresses. Text is made, and symbols are read, only for a report. */
 #include "gc/profile/stacks.h"
 
-#include "gc/os/backtrace.h"
+#include "gc/base/backtrace.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -34,15 +34,16 @@ struct stack {
 
 static void add_client_frames(struct names *texts, const struct mutator *m, struct stack *stack) {
     const neap_frame *frame = m->public.frame;
-    for (size_t i = 0; i < MOST_CLIENT_FRAMES && frame > m->fiber->public.frames; i++, frame--) {
-        const neap_frame_place place = frame_place(m->fiber, frame);
+    for (size_t i = 0; i < MOST_CLIENT_FRAMES && frame > m->local.fiber->public.frames;
+         i++, frame--) {
+        const neap_frame_place place = frame_place(m->local.fiber, frame);
         if (place.name != NULL) {
             stack->clients[stack->head.clients++] = (struct client_frame){
                 names_add(texts, place.name),
                 place.source != NULL ? names_add(texts, place.source) : NO_NAME, place.line};
         }
     }
-    stack->head.has_more_clients = frame > m->fiber->public.frames;
+    stack->head.has_more_clients = frame > m->local.fiber->public.frames;
 }
 
 void stacks_add(struct stacks *stacks, const struct mutator *m, const neap_layout *layout,

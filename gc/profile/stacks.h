@@ -2,8 +2,8 @@
 #ifndef GC_PROFILE_STACKS_H
 #define GC_PROFILE_STACKS_H
 
-#include "gc/heap/heap.h"
 #include "gc/profile/text.h"
+#include "gc/runtime/heap.h"
 
 struct stacks {
     struct names texts;

@@ -1,7 +1,7 @@
 /* Names are kept as the client gave them, and escaped only when they are written. */
 #include "gc/profile/text.h"
 
-#include "gc/heap/heap.h"
+#include "gc/runtime/heap.h"
 
 #include <inttypes.h>
 #include <string.h>

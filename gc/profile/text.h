@@ -2,7 +2,7 @@
 #ifndef GC_PROFILE_TEXT_H
 #define GC_PROFILE_TEXT_H
 
-#include "gc/util/containers.h"
+#include "gc/base/containers.h"
 
 #include <neap/frame.h>
 

@@ -11,7 +11,7 @@ enum {
 };
 
 static struct instant now(const struct mutator *m) {
-    return (struct instant){os_nanoseconds(), bytes_in_use(m), m->heap->footprint.bytes};
+    return (struct instant){os_nanoseconds(), bytes_in_use(m), m->heap->memory.footprint};
 }
 
 static void add_period(struct timeline *timeline, struct period period) {
@@ -34,17 +34,17 @@ static const char *pause_kind(const neap_stats *before, const neap_stats *after)
 void timeline_note(struct timeline *timeline, const struct mutator *m, enum event_kind kind) {
     if (kind == EVENT_COLLECTING) {
         timeline->is_paused = true;
-        timeline->before = m->stats;
+        timeline->before = m->local.stats;
         timeline->last = now(m);
     } else if (kind == EVENT_COLLECTED && timeline->is_paused) {
         const struct instant end = now(m);
         timeline->is_paused = false;
-        add_period(timeline,
-                   (struct period){pause_kind(&timeline->before, &m->stats),
-                                   names_add(&timeline->mutators, m->name), timeline->last, end,
-                                   m->heap->pacer.live,
-                                   m->stats.bytes_promoted - timeline->before.bytes_promoted});
-    } else if (!timeline->is_paused && m->heap->footprint.bytes != timeline->last.footprint &&
+        add_period(timeline, (struct period){pause_kind(&timeline->before, &m->local.stats),
+                                             names_add(&timeline->mutators, m->name),
+                                             timeline->last, end, m->heap->pacer.live,
+                                             m->local.stats.bytes_promoted -
+                                                 timeline->before.bytes_promoted});
+    } else if (!timeline->is_paused && m->heap->memory.footprint != timeline->last.footprint &&
                os_nanoseconds() - timeline->last.time >= NANOSECONDS_BETWEEN_SIZES) {
         add_period(timeline, (struct period){.end = now(m), .live = m->heap->pacer.live});
     }

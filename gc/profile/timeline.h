@@ -2,8 +2,8 @@
 #ifndef GC_PROFILE_TIMELINE_H
 #define GC_PROFILE_TIMELINE_H
 
-#include "gc/heap/heap.h"
 #include "gc/profile/text.h"
+#include "gc/runtime/heap.h"
 
 struct instant {
     uint64_t time;

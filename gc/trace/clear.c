@@ -1,31 +1,25 @@
 /* Weak slots are cleared in the pause that ends marking or, if the client loads them as it should,
- * in slices after it. Until the last of those no dead object's memory is used again: allocation
- * takes only empty blocks and pages, so a target is dead if it is unmarked and not in those. */
-#include "gc/trace/clear.h"
-
+ * in slices after it. The sweep is held until the last of those, so new objects lie only in pages
+ * that were free, and a target is dead if it is unmarked and not in one of them. */
 #include "gc/trace/mark.h"
 
-static bool is_dead(const neap_heap *heap, const neap_word *slot, const neap_weakness *weakness) {
-    const struct space *const space = &heap->space;
-    const uintptr_t target = reported_target(heap, slot, weakness->repr);
-    if (heap->cycle.phase != PHASE_CLEARING) {
-        return !space_is_live(space, target);
+bool weak_is_dead(const struct spaces *spaces, const neap_word *slot,
+                  const neap_weakness *weakness) {
+    const struct address_map *const map = spaces_map(spaces);
+    const struct pages *const pages = &spaces->stable.pages;
+    const uintptr_t target = neap_repr_may_be_ref(weakness->repr)
+                                 ? slot_target(spaces->layouts, slot, weakness->repr)
+                                 : 0;
+    if (spaces->stable.sweep.state != SWEEP_HELD) {
+        return !reference_is_live(map, target);
     }
-    if (!space_is_stable(space, target) ||
-        (space_unit(space, header_of((neap_object *)target))->flags &
-         (UNIT_BLOCK | UNIT_UNSWEPT)) == UNIT_BLOCK) {
+    const size_t page = reference_page(map, target);
+    if (!reference_is_stable(map, target) || !page_is(pages, PAGES_UNSWEPT, page)) {
         return false;
     }
-    return !space_is_live(space, target) ||
-           (!weakness->after_finalizers &&
-            neap_object_header((neap_object *)target) & HEADER_RESURRECTED);
-}
-
-neap_word neap_weak_load_slow(neap_mutator *mutator, const neap_word *slot,
-                              const neap_weakness *weakness) {
-    struct mutator *const m = inner(mutator);
-    LOCKED(m);
-    return m->heap->cycle.phase == PHASE_CLEARING && is_dead(m->heap, slot, weakness) ? 0 : *slot;
+    const bool was_saved = !weakness->after_finalizers && page_is(pages, PAGES_SAVED, page);
+    return !bits_test(was_saved ? address_map_other_marks(map) : map->marks,
+                      reference_offset(map, target) / 8);
 }
 
 static void skip_slots(neap_tracer *tracer, neap_slots slots) {
@@ -37,7 +31,7 @@ static void clear_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weak
                             neap_slots value) {
     struct clearer *const clearer = (struct clearer *)tracer;
     if ((clearer->before_finalizers && weakness->after_finalizers) ||
-        !is_dead(tracer->mutator->heap, key, weakness)) {
+        !weak_is_dead(local_of(tracer->mutator)->spaces, key, weakness)) {
         return;
     }
     *key = 0;
@@ -65,38 +59,39 @@ static neap_range next_range(neap_tracer *tracer, size_t count) {
     return range;
 }
 
-struct clearer clearer_for(struct mutator *m) {
+struct clearer clearer_for(struct local *acting) {
     static const struct tracer_class clearing = {
         .slots = skip_slots, .weak = clear_weak, .ephemeron = clear_ephemeron, .range = next_range};
-    return (struct clearer){.tracer = {.class = &clearing, .mutator = m}};
+    return (struct clearer){.tracer = tracer_for(acting, &clearing)};
 }
 
-bool clear_slice(struct mutator *m, size_t steps) {
-    neap_heap *const heap = m->heap;
-    const struct space *const space = &heap->space;
-    struct clearing *const clearing = &heap->cycle.clearing;
-    struct clearer clearer = clearer_for(m);
-    clearer.clearing = clearing;
-    while (steps != 0 && clearing->word / UNIT_WORDS < heap->stable.frontier) {
-        neap_word *const header = space->units[clearing->word / UNIT_WORDS].flags & UNIT_HOLDS_WEAK
-                                      ? next_marked(heap, clearing->word)
-                                      : NULL;
-        if (header == NULL) {
-            clearing->word = round_up(clearing->word + 1, UNIT_WORDS);
-            steps--;
+bool clear_slice(struct clearer *clearer, size_t steps) {
+    struct local *const local = local_of(clearer->tracer.mutator);
+    const struct address_map *const map = spaces_map(local->spaces);
+    const struct pages *const pages = &local->spaces->stable.pages;
+    struct clearing *const clearing = clearer->clearing;
+    while (steps != 0) {
+        const size_t page =
+            pages_find(pages, PAGES_WEAK, clearing->word / PAGE_WORDS, pages->frontier, true);
+        if (page == pages->frontier) {
+            return true;
+        }
+        const size_t end = (page + 1) * PAGE_WORDS;
+        clearing->word =
+            bits_find(map->marks, size_max(clearing->word, end - PAGE_WORDS), end, true);
+        if (clearing->word == end) {
             continue;
         }
+        neap_object *const holder = word_address(map, clearing->word) + 1;
         const size_t entry = clearing->entry;
-        if (heap->layouts.plans[header_layout_id(*header)].traits & PLAN_TRACE) {
-            trace_object(&clearer.tracer, header + 1);
+        if (object_plan(local->spaces->layouts, holder)->traits & PLAN_TRACE) {
+            trace_object(&clearer->tracer, holder);
         }
         /* A table that has shrunk since the last slice may no longer ask for a range. */
         clearing->entry = clearing->entry != entry ? clearing->entry : 0;
-        clearing->word =
-            clearing->entry != 0 ? space_offset(space, header) / 8 : word_after(heap, header);
-        m->stats.mark_steps++;
+        clearing->word += clearing->entry == 0;
+        local->stats.mark_steps++;
         steps = size_less(steps, clearing->entry != 0 ? SLICE_WORDS / 4 : 1);
     }
-    heap->pacer.idle_fulls = clearer.cleared_any ? 0 : heap->pacer.idle_fulls;
-    return clearing->word / UNIT_WORDS >= heap->stable.frontier;
+    return false;
 }

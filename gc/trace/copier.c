@@ -1,21 +1,22 @@
 /* The rare paths of the copy loop. */
 #include "gc/trace/copier.h"
 
-#include "gc/object/hash.h"
-
-void copier_start(struct copier *copier, struct mutator *m, const struct tracer_class *class) {
-    const struct space *const space = &m->heap->space;
+void copier_start(struct copier *copier, struct local *local, struct marker *marker,
+                  const struct tracer_class *class) {
+    const struct address_map *const map = spaces_map(local->spaces);
     *copier = (struct copier){
-        .tracer = {.class = class, .mutator = m},
-        .plans = m->heap->layouts.plans,
-        .marker = m->heap->cycle.marker,
-        .young_origin = (uintptr_t)space->base + space->stable_bytes + NEAP_HEADER_BYTES,
-        .young_bytes = space->object_bytes - space->stable_bytes,
+        .tracer = tracer_for(local, class),
+        .local = local,
+        .plans = local->spaces->layouts->plans,
+        .marker = marker,
+        .origin = (uintptr_t)map->base + NEAP_HEADER_BYTES,
+        .young_origin = (uintptr_t)map->base + map->stable_bytes + NEAP_HEADER_BYTES,
+        .young_bytes = map->object_bytes - map->stable_bytes,
     };
 }
 
 void copier_count_work(const struct copier *copier) {
-    neap_stats *const stats = &copier->tracer.mutator->stats;
+    neap_stats *const stats = &copier->local->stats;
     stats->bytes_copied += copier->copied + copier->promoted;
     stats->bytes_promoted += copier->promoted;
     stats->slots_scanned += copier->slots;
@@ -23,38 +24,37 @@ void copier_count_work(const struct copier *copier) {
 }
 
 uintptr_t copier_copy_rare(struct copier *copier, neap_word *header, bool promotes) {
-    struct mutator *const m = copier->tracer.mutator;
+    struct local *const local = copier->local;
     const uint64_t word = *header;
     if (word & HEADER_PINNED) {
         return (uintptr_t)(header + 1);
     }
     const struct plan *const plan = &copier->plans[header_layout_id(word)];
-    const bool aligned = (plan->traits & PLAN_ALIGN16) != 0;
     const bool gains_hash = (word & HEADER_HASH_ASKED) != 0;
-    const size_t words = object_words(&m->heap->layouts, word);
+    const size_t words = object_words(local->spaces->layouts, word);
     const size_t bytes = 8 * (words + gains_hash);
-    neap_word *const copy =
-        take_aligned(copier_top(copier, bytes + 8 * aligned, promotes), bytes, aligned);
+    neap_word *const copy = copier_place(copier, word, bytes, plan->is_aligned, promotes);
     memcpy(copy, header, 8 * words);
     if (gains_hash) {
-        copy[words] = hash_of_young(m, header + 1);
+        copy[words] = hash_of_young(local->spaces, header + 1);
         copy[0] ^= HEADER_HASH_ASKED | HEADER_HASH_WORD;
     }
     *(promotes ? &copier->promoted : &copier->copied) += bytes;
     return copier_leave_forward(copier, header, copy,
-                                plan_words(plan, word) > 1 && plan_needs_scan(plan));
+                                plan_words(plan, word) > 1 && !(word & HEADER_LEAF));
 }
 
 void copier_defer_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness) {
     struct copier *const copier = (struct copier *)tracer;
-    struct mutator *const m = tracer->mutator;
+    struct local *const local = copier->local;
     copier->slots++;
-    if (!copier_is_young(copier, slot_target(&m->heap->layouts, slot, weakness->repr))) {
+    if (!copier_is_young(copier, slot_target(local->spaces->layouts, slot, weakness->repr))) {
         return;
     }
     /* The slot may lie in a buffer that will be freed, so it is the holder that stays logged. */
     copier->saw_young = true;
-    if (!VECTOR_PUSH(m->heap, m->young.weak, (struct weak_entry){tracer->holder, slot, weakness})) {
+    if (!VECTOR_PUSH(spaces_tables(local->spaces), local->young.weak,
+                     (struct weak_entry){tracer->holder, slot, weakness})) {
         neap_trace_slots(tracer, neap_slots_of(slot, 1, weakness->repr));
     }
 }
@@ -83,7 +83,7 @@ void trace_entry(neap_tracer *tracer, uint64_t entry) {
         break;
     case ENTRY_STACK: {
         const struct fiber *const fiber =
-            id_item(&tracer->mutator->heap->fibers, stack_entry_fiber(entry));
+            id_item(&local_of(tracer->mutator)->spaces->fibers, stack_entry_fiber(entry));
         tracer->class->slots(tracer, neap_slots_of(fiber->public.stack + stack_entry_index(entry),
                                                    1, stack_entry_repr(entry)));
         break;

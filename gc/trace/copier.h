@@ -6,17 +6,18 @@
 #define GC_TRACE_COPIER_H
 
 #include "gc/trace/copy.h"
-#include "gc/trace/marker.h"
 
 #include <string.h>
 
 struct copier {
     neap_tracer tracer;
+    struct local *local;
     const struct plan *plans;
+    uintptr_t origin;       /* the reference whose target is zero */
     uintptr_t young_origin; /* the lowest reference that a young object can have */
     size_t young_bytes;
     neap_word *unscanned;
-    struct marker *marker; /* of a sliced cycle, which must be shown what is promoted */
+    struct marker *marker;
     size_t copied;
     size_t promoted;
     uint64_t slots;
@@ -29,7 +30,8 @@ struct copier {
     bool saw_young; /* the holder still refers to a young object */
 };
 
-void copier_start(struct copier *copier, struct mutator *m, const struct tracer_class *class);
+void copier_start(struct copier *copier, struct local *local, struct marker *marker,
+                  const struct tracer_class *class);
 void copier_count_work(const struct copier *copier);
 
 /* Copies an object that is aligned, hashed, pinned or empty, and returns the copy. */
@@ -49,21 +51,26 @@ ALWAYS_INLINE bool copier_vacates(const struct copier *copier, uintptr_t referen
            reference - copier->from_origin[REGION_YARD] < copier->from_bytes[REGION_YARD];
 }
 
-ALWAYS_INLINE char **copier_top(struct copier *copier, size_t bytes, bool promotes) {
-    struct mutator *const m = copier->tracer.mutator;
+ALWAYS_INLINE neap_word *copier_place(struct copier *copier, uint64_t header, size_t bytes,
+                                      bool is_aligned, bool promotes) {
+    struct local *const local = copier->local;
     if (promotes) {
-        const size_t class = neap_run_class(bytes);
-        neap_run *const run = &m->runs.cursors[class];
-        return NEAP_LIKELY(run_left(run) >= bytes)
-                   ? &run->top
-                   : &runs_refill(m, class, bytes, URGENCY_FORCED)->top;
+        neap_cursor *const cursor =
+            &local->supply.cursors[neap_cell_class(header, size_min(bytes, NEAP_MAX_CELL_BYTES))];
+        if (NEAP_LIKELY(bytes <= NEAP_MAX_CELL_BYTES && !is_aligned && !cursor_is_empty(cursor))) {
+            return cursor_take(cursor, bytes);
+        }
+        neap_word *const copy = supply_place(&local->spaces->stable, &local->supply, header, bytes,
+                                             is_aligned, URGENCY_FORCED);
+        ASSERT(copy != NULL);
+        return copy;
     }
     struct region *const into = copier->into;
-    const size_t end = (size_t)(into->top - into->span.base) + bytes;
+    const size_t end = (size_t)(into->top - into->span.base) + bytes + 8 * is_aligned;
     if (NEAP_UNLIKELY(end > into->span.charged)) {
-        span_charge(m->heap, &into->span, end, URGENCY_FORCED);
+        span_charge(local->spaces->memory, &into->span, end, URGENCY_FORCED);
     }
-    return &into->top;
+    return take_aligned(&into->top, bytes, is_aligned);
 }
 
 ALWAYS_INLINE uintptr_t copier_leave_forward(struct copier *copier, neap_word *header,
@@ -79,22 +86,16 @@ ALWAYS_INLINE uintptr_t copier_leave_forward(struct copier *copier, neap_word *h
     return (uintptr_t)(copy + 1);
 }
 
-static inline bool plan_needs_scan(const struct plan *plan) {
-    return (plan->ref_bits | (plan->traits & (PLAN_MORE_REFS | PLAN_CODED))) != 0;
-}
-
 ALWAYS_INLINE uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes) {
     const uint64_t word = *header;
     const struct plan *const plan = &copier->plans[header_layout_id(word)];
     const size_t bytes = 8 * plan_words(plan, word);
     if (NEAP_UNLIKELY((word & (HEADER_HASH_ASKED | HEADER_HASH_WORD | HEADER_PINNED)) |
-                      (plan->traits & PLAN_ALIGN16) | (bytes == NEAP_HEADER_BYTES))) {
+                      plan->is_aligned | (bytes == NEAP_HEADER_BYTES))) {
         return copier_copy_rare(copier, header, promotes);
     }
-    char **const top = copier_top(copier, bytes, promotes);
-    char *const copy = *top;
+    char *const copy = (char *)copier_place(copier, word, bytes, false, promotes);
     const char *const original = (const char *)header;
-    *top = copy + bytes;
     /* Two overlapping moves of a constant size beat a call for the sizes that most objects have. */
     if (bytes <= 32) {
         memcpy(copy, original, 16);
@@ -102,11 +103,14 @@ ALWAYS_INLINE uintptr_t copier_copy(struct copier *copier, neap_word *header, bo
     } else if (bytes <= 64) {
         memcpy(copy, original, 32);
         memcpy(copy + bytes - 32, original + bytes - 32, 32);
+    } else if (bytes <= 128) {
+        memcpy(copy, original, 64);
+        memcpy(copy + bytes - 64, original + bytes - 64, 64);
     } else {
         memcpy(copy, original, bytes);
     }
     *(promotes ? &copier->promoted : &copier->copied) += bytes;
-    return copier_leave_forward(copier, header, (neap_word *)copy, plan_needs_scan(plan));
+    return copier_leave_forward(copier, header, (neap_word *)copy, !(word & HEADER_LEAF));
 }
 
 /* Points a slot, which holds the young `reference`, at the object's copy. */
@@ -129,31 +133,29 @@ ALWAYS_INLINE void copier_forward(struct copier *copier, neap_word *slot, uintpt
     }
 }
 
-ALWAYS_INLINE void copier_visit_ref(struct copier *copier, neap_word *slot, bool at_boundary) {
+ALWAYS_INLINE void copier_visit(struct copier *copier, neap_word *slot, size_t target,
+                                bool at_boundary) {
     copier->slots++;
-    if (copier_is_young(copier, *slot)) {
-        copier_forward(copier, slot, *slot, at_boundary);
+    if (target - (copier->young_origin - copier->origin) / 8 < copier->young_bytes / 8) {
+        copier_forward(copier, slot, copier->origin + 8 * target, at_boundary);
     }
+}
+
+ALWAYS_INLINE void copier_visit_at_boundary(void *copier, neap_word *slot, size_t target) {
+    copier_visit(copier, slot, target, true);
+}
+
+ALWAYS_INLINE void copier_visit_in_collection(void *copier, neap_word *slot, size_t target) {
+    copier_visit(copier, slot, target, false);
+}
+
+ALWAYS_INLINE void copier_scan(struct copier *copier, struct stretch stretch, bool at_boundary) {
+    scan(stretch, &copier->tracer.layouts->decodings[NEAP_REPR_PAIRED],
+         at_boundary ? copier_visit_at_boundary : copier_visit_in_collection, copier);
 }
 
 ALWAYS_INLINE void copier_visit_slots(struct copier *copier, neap_slots slots, bool at_boundary) {
-    const struct decoding decoding = copier->tracer.mutator->heap->layouts.decodings[slots.repr];
-    const size_t stride = neap_repr_stride(slots.repr);
-    copier->slots += slots.count;
-    neap_word *slot = slots.words;
-    for (uint32_t left = slots.count; left != 0; left--, slot += stride) {
-        const uintptr_t reference = *slot & decoding.keep;
-        if (copier_is_young(copier, reference) &&
-            (slot[stride - 1] & decoding.mask) == decoding.value) {
-            copier_forward(copier, slot, reference, at_boundary);
-        }
-    }
-}
-
-ALWAYS_INLINE uint32_t copier_young_bit(struct copier *copier, const neap_word *object,
-                                        const neap_word *slot) {
-    copier->slots++;
-    return (uint32_t)copier_is_young(copier, *slot) << (slot - object);
+    copier_scan(copier, stretch_of(copier->tracer.layouts, slots), at_boundary);
 }
 
 /* Scans the next copy, and returns it. */
@@ -166,26 +168,14 @@ ALWAYS_INLINE neap_word *copier_scan_next(struct copier *copier, bool at_boundar
         copier->holder_is_stable = !copier_is_young(copier, (uintptr_t)object);
         copier->saw_young = false;
     }
-    /* Which slots are young cannot be predicted, so they are all found before any branch. */
-    uint32_t young = 0;
-    EACH_SLOT(slot, plan->ref_bits, object, young |= copier_young_bit(copier, object, slot));
-    for (; young != 0; young &= young - 1) {
-        neap_word *const slot = object + (size_t)__builtin_ctz(young);
-        copier_forward(copier, slot, *slot, at_boundary);
-    }
-    if (plan->traits & PLAN_CODED) {
-        EACH_SLOT(
-            slot, plan->coded_bits, object,
-            copier_visit_slots(copier, neap_slots_of(slot, 1, plan->coded_repr), at_boundary));
-    }
-    if (plan->traits & PLAN_MORE_REFS) {
+    const size_t count = plan->span + (size_t)neap_object_len(object) * plan->scanned_stride;
+    copier_scan(copier, (struct stretch){object + plan->first, count, plan->windows}, at_boundary);
+    if (plan->alarm > SHORT_WORDS) {
         copier->tracer.holder = object;
-        if (plan->traits & PLAN_ELEMENTS) {
+        if (plan->traits & PLAN_WIDE_ELEMENTS) {
             trace_elements(&copier->tracer, object, 0, neap_object_len(object));
         }
-        if (plan->traits & (PLAN_FIXED | PLAN_BOX | PLAN_TRACE)) {
-            trace_beyond_bits(&copier->tracer, object, plan);
-        }
+        trace_beyond_plan(&copier->tracer, object, plan);
         copier->tracer.holder = NULL;
     }
     return object;

@@ -1,8 +1,10 @@
-/* Moving young objects: out of a frame at a boundary, or out of the regions in a collection. */
+/* Moving young objects: out of a frame at a boundary, or out of the regions in a collection.
+ *
+ * `marker` is that of a sliced cycle, which must be shown what is promoted, or null. */
 #ifndef GC_TRACE_COPY_H
 #define GC_TRACE_COPY_H
 
-#include "gc/heap/heap.h"
+#include "gc/trace/marker.h"
 
 struct evacuation {
     struct marks from;            /* everything above these is vacated */
@@ -14,14 +16,28 @@ struct evacuation {
     neap_slots handed;
 };
 
-/* Copies the survivors, lowers the regions, and leaves above `from` the entries whose slots still
- * hold young values. Returns false, with nothing changed, without room for the worst case. */
-bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied);
+/* Survivors that have been copied, while what they left is still there. */
+struct evacuated {
+    size_t mark;  /* in the destination, at which those that stay young will lie */
+    char *copies; /* where they lie now */
+    size_t bytes;
+    size_t copied; /* with those that were promoted */
+};
+
+/* The most that an evacuation can copy. */
+size_t evacuation_worst_case(const struct young *young, const struct evacuation *plan);
+/* Copies the survivors, to lie from `mark` on, and leaves above `from` the entries whose slots
+ * still hold young values. Returns false, with nothing changed, without room for the worst case. */
+bool evacuation_copy(struct local *local, struct marker *marker, const struct evacuation *plan,
+                     size_t mark, struct evacuated *evacuated);
+/* Slides them into place, and lowers the regions. */
+void evacuation_finish(struct local *local, const struct evacuation *plan,
+                       const struct evacuated *evacuated);
 
 /* These promote every survivor but the pinned ones, for which pages_promise must have found room,
- * and return the bytes copied. The first finds its roots in the log, and the second in the units
- * that marking flagged. */
-size_t promote_logged(struct mutator *m, neap_slots handed);
-size_t promote_marked(struct mutator *m, neap_slots handed);
+ * and return the bytes copied. The first finds its roots in the logs, and the second in every
+ * stable object that has just been marked. */
+size_t promote_logged(struct roots *roots, struct local *acting, struct marker *marker);
+size_t promote_marked(struct roots *roots, struct local *acting);
 
 #endif

@@ -24,8 +24,7 @@ static void slide_slots(neap_tracer *tracer, neap_slots slots) {
     const struct slider *const slider = (struct slider *)tracer;
     for (size_t i = 0; i < slots.count; i++) {
         neap_word *const slot = slots.words + i * neap_repr_stride(slots.repr);
-        if (slot_target(&tracer->mutator->heap->layouts, slot, slots.repr) - slider->origin <
-            slider->bytes) {
+        if (slot_target(tracer->layouts, slot, slots.repr) - slider->origin < slider->bytes) {
             *slot -= slider->distance;
         }
     }
@@ -33,25 +32,25 @@ static void slide_slots(neap_tracer *tracer, neap_slots slots) {
 
 static const struct tracer_class sliding = {.slots = slide_slots, .moves = true};
 
-static void trace_roots(struct mutator *m, const struct evacuation *plan, neap_tracer *tracer) {
+static void trace_roots(struct local *local, const struct evacuation *plan, neap_tracer *tracer) {
     neap_trace_slots(tracer, plan->handed);
     if (plan->carries_frame) {
-        roots_trace_frame(m, tracer);
+        roots_trace_frame(local, tracer);
     }
 }
 
 static void read_log(struct copier *copier, const struct evacuation *plan) {
-    struct mutator *const m = copier->tracer.mutator;
-    struct log *const log = &m->young.log;
+    struct local *const local = copier->local;
+    struct log *const log = &local->young.log;
     uint32_t kept = plan->from.log;
     for (uint32_t at = kept; plan->reads_log && at < log->count; at++) {
         const uint64_t entry = log->entries[at];
-        m->stats.log_entries_read++;
-        if (log_holder_is_above(m, entry, &plan->from, plan->bp)) {
+        local->stats.log_entries_read++;
+        if (log_holder_is_above(local, entry, &plan->from, plan->bp)) {
             continue;
         }
         copier->holder_is_stable = entry_kind(entry) != ENTRY_STACK &&
-                                   region_of(&m->young, entry_address(entry)) == OWNED_REGIONS;
+                                   region_of(&local->young, entry_address(entry)) == OWNED_REGIONS;
         copier->saw_young = false;
         trace_entry(&copier->tracer, entry);
         log->entries[kept] = entry;
@@ -61,13 +60,13 @@ static void read_log(struct copier *copier, const struct evacuation *plan) {
 }
 
 static void drain(struct copier *copier) {
-    struct mutator *const m = copier->tracer.mutator;
-    struct log *const log = &m->young.log;
+    struct local *const local = copier->local;
+    struct log *const log = &local->young.log;
     while (copier->unscanned != NULL) {
         const neap_word *const object = copier_scan_next(copier, true);
         if (copier->holder_is_stable && copier->saw_young) {
-            span_charge(m->heap, &log->span, (log->count + (size_t)1) * sizeof(uint64_t),
-                        URGENCY_FORCED);
+            span_charge(local->spaces->memory, &log->span,
+                        (log->count + (size_t)1) * sizeof(uint64_t), URGENCY_FORCED);
             log->entries[log->count++] = whole_entry(object);
         }
     }
@@ -75,12 +74,12 @@ static void drain(struct copier *copier) {
 
 /* The entries from `stored` on were added by this evacuation, and do not outlast it. */
 static void settle_weak(struct copier *copier, const struct evacuation *plan, size_t stored) {
-    struct mutator *const m = copier->tracer.mutator;
-    const struct layout_table *const table = &m->heap->layouts;
+    struct local *const local = copier->local;
+    const struct layout_table *const table = local->spaces->layouts;
     size_t kept = plan->from.weak;
-    for (size_t at = kept; at < m->young.weak.count; at++) {
-        const struct weak_entry entry = m->young.weak.items[at];
-        m->stats.log_entries_read++;
+    for (size_t at = kept; at < local->young.weak.count; at++) {
+        const struct weak_entry entry = local->young.weak.items[at];
+        local->stats.log_entries_read++;
         const char *const place = entry.slot != NULL ? weak_entry_place(&entry) : NULL;
         if (place == NULL || copier_vacates(copier, (uintptr_t)place + NEAP_HEADER_BYTES)) {
             continue;
@@ -91,22 +90,22 @@ static void settle_weak(struct copier *copier, const struct evacuation *plan, si
         }
         if (at < stored &&
             copier_is_young(copier, slot_target(table, entry.slot, entry.weakness->repr))) {
-            m->young.weak.items[kept++] = entry;
+            local->young.weak.items[kept++] = entry;
         }
     }
-    m->young.weak.count = kept;
+    local->young.weak.count = kept;
 }
 
-static void slide(struct mutator *m, const struct evacuation *plan, char *copies, size_t bytes,
+static void slide(struct local *local, const struct evacuation *plan, char *copies, size_t bytes,
                   char *destination) {
-    struct young *const young = &m->young;
+    struct young *const young = &local->young;
     struct slider slider = {
-        .tracer = {.class = &sliding, .mutator = m},
+        .tracer = tracer_for(local, &sliding),
         .origin = (uintptr_t)copies + NEAP_HEADER_BYTES,
         .bytes = bytes,
         .distance = (uintptr_t)copies - (uintptr_t)destination,
     };
-    trace_roots(m, plan, &slider.tracer);
+    trace_roots(local, plan, &slider.tracer);
     for (uint32_t at = plan->from.log; at < young->log.count; at++) {
         trace_entry(&slider.tracer, young->log.entries[at]);
     }
@@ -115,31 +114,32 @@ static void slide(struct mutator *m, const struct evacuation *plan, char *copies
     }
     memcpy(destination, copies, bytes);
     for (neap_word *header = (neap_word *)destination; (char *)header < destination + bytes;
-         header += object_words(&m->heap->layouts, *header)) {
+         header += object_words(local->spaces->layouts, *header)) {
         trace_object(&slider.tracer, header + 1);
     }
 }
 
-bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied) {
-    neap_heap *const heap = m->heap;
-    struct young *const young = &m->young;
-    struct region *const destination = &young->regions[plan->destination];
-    const bool apart =
-        OBSERVE(m, EVENT_EVACUATING, .destination = plan->destination) & ANSWER_APART;
-    const struct marks tops = young_tops(young);
-    const size_t mark = (apart ? &tops : &plan->from)->region[plan->destination];
+size_t evacuation_worst_case(const struct young *young, const struct evacuation *plan) {
     const size_t vacated = young_bytes_above(young, &plan->from);
-    const size_t worst = vacated + size_min(young->growth, 2 * vacated) + 16;
+    return vacated + size_min(young->growth, 2 * vacated) + 16;
+}
+
+bool evacuation_copy(struct local *local, struct marker *marker, const struct evacuation *plan,
+                     size_t mark, struct evacuated *evacuated) {
+    struct young *const young = &local->young;
+    struct region *const destination = &young->regions[plan->destination];
+    const size_t worst = evacuation_worst_case(young, plan);
     const bool staged = region_height(young, plan->destination) != mark;
     struct region *const into = staged ? &young->regions[REGION_STAGING] : destination;
-    if (young_bytes(young) + worst + UNIT_BYTES > pacer_room(m) ||
-        !span_open(heap, &destination->span, mark + worst) ||
-        (staged && !span_open(heap, &into->span, worst)) || !pages_promise(heap, worst) ||
-        !span_open(heap, &young->log.span, young->log.count * sizeof(uint64_t) + vacated)) {
+    if (!span_open(local->spaces->memory, &destination->span, mark + worst) ||
+        (staged && !span_open(local->spaces->memory, &into->span, worst)) ||
+        !pages_promise(&local->spaces->stable.pages, worst) ||
+        !span_open(local->spaces->memory, &young->log.span,
+                   young->log.count * sizeof(uint64_t) + worst)) {
         return false;
     }
     struct copier copier;
-    copier_start(&copier, m, &evacuating);
+    copier_start(&copier, local, marker, &evacuating);
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {
         const size_t from = plan->from.region[kind];
         copier.from_origin[kind] =
@@ -158,25 +158,29 @@ bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied) 
     /* Stable holders go first, since what they reach had better be promoted at once. */
     read_log(&copier, plan);
     copier.holder_is_stable = false;
-    trace_roots(m, plan, &copier.tracer);
+    trace_roots(local, plan, &copier.tracer);
     drain(&copier);
     settle_weak(&copier, plan, weak_stores);
+    copier_count_work(&copier);
+    *evacuated = (struct evacuated){mark, copies, (size_t)(into->top - copies),
+                                    copier.copied + copier.promoted};
+    return true;
+}
 
-    const size_t bytes = (size_t)(into->top - copies);
-    OBSERVE(m, EVENT_VACATING,
-            .vacated = {VACATED_BY_EVACUATION, plan->from, tops,
-                        (uintptr_t)(copies - (destination->span.base + mark))});
-    if (staged && bytes != 0) {
-        span_charge(heap, &destination->span, mark + bytes, URGENCY_FORCED);
-        slide(m, plan, copies, bytes, destination->span.base + mark);
+void evacuation_finish(struct local *local, const struct evacuation *plan,
+                       const struct evacuated *evacuated) {
+    struct young *const young = &local->young;
+    struct span *const destination = &young->regions[plan->destination].span;
+    const size_t end = evacuated->mark + evacuated->bytes;
+    if (evacuated->copies != destination->base + evacuated->mark && evacuated->bytes != 0) {
+        span_charge(local->spaces->memory, destination, end, URGENCY_FORCED);
+        slide(local, plan, evacuated->copies, evacuated->bytes,
+              destination->base + evacuated->mark);
     }
     young->regions[REGION_STAGING].top = young->regions[REGION_STAGING].span.base;
     struct marks lowered = plan->from;
-    lowered.region[plan->destination] = (uint32_t)(mark + bytes);
+    lowered.region[plan->destination] = (uint32_t)end;
     lowered.log = young->log.count;
     lowered.weak = (uint32_t)young->weak.count;
     young_lower(young, &lowered);
-    copier_count_work(&copier);
-    *copied = copier.copied + copier.promoted;
-    return true;
 }

@@ -1,41 +1,49 @@
-/* Marking the whole heap, young objects included, where they lie. */
+/* Marking the whole heap, young objects included, where they lie, and clearing weak slots. */
 #ifndef GC_TRACE_MARK_H
 #define GC_TRACE_MARK_H
 
 #include "gc/trace/marker.h"
 
 struct marking {
-    size_t stable_bytes; /* that are live */
-    size_t young_bytes;
-    size_t resurrected_bytes; /* the part of those that only finalizers keep */
+    size_t resurrected_bytes; /* that only finalizers keep */
     bool found_dead;          /* a weak slot was cleared, or a finalizer queued */
 };
 
-/* Marks what the roots reach, clears weak slots, and queues finalizers. */
-struct marking mark_heap(struct mutator *m, neap_slots handed);
-/* The steps that begin and end it. The second takes a marker that has been drained. */
-void mark_clear_young(neap_heap *heap);
-struct marking mark_finish(struct marker *marker, neap_slots handed, bool leaves_stable);
+/* Marks what the roots reach, clears weak slots, and queues finalizers, in one pause. */
+struct marking mark_heap(struct roots *roots, struct team *team, struct local *acting);
+/* The steps that begin it. */
+void mark_clear_notes(const struct spaces *spaces);
+void mark_clear_young(const struct spaces *spaces);
+/* The step that ends it, for a marker that has been drained. It may leave the weak slots of stable
+ * holders, and the queuing of finalizers, to later slices. */
+struct marking mark_finish(struct marker *marker, bool leaves_stable);
 
-/* The first marked object that starts at a word of the stable space, or later in its unit. */
-neap_word *next_marked(const neap_heap *heap, size_t word);
-size_t word_after(const neap_heap *heap, const neap_word *header);
+/* The bytes of the young objects that are marked. */
+size_t marked_young_bytes(const struct spaces *spaces);
+/* Traces the marked objects of a page that have any of a plan's `traits`, or all if that is zero.
+ */
+void trace_marked_page(neap_tracer *tracer, size_t page, unsigned traits);
 
-/* Traces each marked stable object in the units that have `flag`. */
-void trace_marked_units(neap_tracer *tracer, enum unit_flag flag);
+/* Clearing the weak slots whose targets a marking did not reach, in clear.c. */
 
-/* The same for one of them, whether or not it still has the flag. */
-void trace_marked_unit(neap_tracer *tracer, size_t index, enum unit_flag flag);
-/* The same for every young object. */
-void trace_marked_young(neap_tracer *tracer);
+/* The holder whose weak slots are next, by its target, and the entry of its table. */
+struct clearing {
+    size_t word;
+    size_t entry;
+};
 
-void weak_visit(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness);
-void weak_visit_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakness *weakness,
-                          neap_slots value);
-/* Pushes the values that waited for a key, which has just been marked. */
-void weak_release_waiters(struct marker *marker, neap_object *key);
-/* Finishes a drained marking. Returns whether it cleared a slot or found a finalizer due. It may
- * leave the slots of stable holders, and the queuing of finalizers, to later slices. */
-bool weak_finish(struct marker *marker, neap_slots handed, bool leaves_stable);
+struct clearer {
+    neap_tracer tracer;
+    bool before_finalizers; /* the dead that have finalizers are yet to be marked again */
+    bool cleared_any;
+    struct clearing *clearing; /* where it has got to, if it works in slices */
+};
+
+struct clearer clearer_for(struct local *acting);
+/* Whether a slot would be cleared. */
+bool weak_is_dead(const struct spaces *spaces, const neap_word *slot,
+                  const neap_weakness *weakness);
+/* Goes on with the stable holders that a sliced cycle left, and returns whether all are done. */
+bool clear_slice(struct clearer *clearer, size_t steps);
 
 #endif

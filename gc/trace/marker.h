@@ -1,22 +1,21 @@
-/* A marker: a stack of objects that are known to be live, and the loop that empties it. */
+/* A marker: a stack of objects that are marked but not yet scanned, and the loop that empties it.
+ */
 #ifndef GC_TRACE_MARKER_H
 #define GC_TRACE_MARKER_H
 
-#include "gc/heap/space.h"
-#include "gc/trace/tracer.h"
-#include "gc/util/containers.h"
+#include "gc/trace/roots.h"
+#include "gc/trace/team.h"
 
-/* An ephemeron's value, waiting for its key to be marked. */
+/* An ephemeron's value, waiting for its key to be scanned. */
 struct waiter {
     uintptr_t value;
     size_t next; /* of the same key, plus one */
 };
 
 struct mark_tally {
-    size_t words;
-    size_t stable_words;
     uint64_t objects;
     uint64_t steps; /* slices, frames and weak slots */
+    uint64_t slice_words;
     size_t longest_slice;
 };
 
@@ -32,58 +31,73 @@ struct pieces {
     size_t count;
 };
 
-/* So that no table of keys is large enough for its growth to be a long pause. */
+enum marker_mode {
+    MARKER_ALONE,
+    MARKER_SHARING,      /* others are setting marks too */
+    MARKER_RESURRECTING, /* what only finalizers keep: it counts the bytes, and may save marks */
+};
+
+/* What becomes of an ephemeron whose key is not marked yet. */
+enum waiting {
+    WAITING_IN_TABLE,
+    WAITING_DEFERRED, /* helpers may join in, and could not share the table: it is missed */
+    WAITING_MISSED,   /* one was, so the holders of weak slots are to be traced again */
+    WAITING_KEPT,     /* there is no memory for a table, so its value is marked anyway */
+};
+
 enum {
-    KEY_TABLES = 256
+    /* So that no table of keys is large enough for its growth to be a long pause. */
+    KEY_TABLES = 256,
+    /* Room on a stack above its limit, for what one round of the loop finds. */
+    BATCH_OBJECTS = 48,
+    STACK_MARGIN = BATCH_OBJECTS * SHORT_WORDS + 2 * WINDOW_WORDS,
 };
 
 struct marker {
     neap_tracer tracer;
-    struct space space; /* in a sliced cycle, it ends where the young regions begin */
+    struct roots *roots;
+    struct team *team;
+    struct address_map map; /* in a sliced cycle, it ends where the young regions begin */
+    enum marker_mode mode;
     struct span *stack;
-    uint64_t *base; /* each entry is the offset of a header, or a slice of an array */
+    uint64_t *base; /* each entry is an object's target, or a slice of an array */
     uint64_t *top;
     uint64_t *limit;
     bool cannot_grow;
     size_t slices;
     struct pieces pieces; /* of the holder's table that are to be scanned, or none for all */
-    uint64_t given_flags; /* HEADER_RESURRECTED, while that is what it marks */
+    uint64_t *found;      /* the end of the targets that are gathered, and yet to be marked */
     struct mark_tally tally;
-    struct crew *crew;     /* while others are marking too */
     struct marker *leader; /* itself, unless it is a helper. The rest is the leader's alone. */
     struct mark_tally helped;
-    size_t resurrected_words;
-    uint32_t first_grey; /* a unit's index, plus one */
+    size_t resurrected_bytes;
+    bool saves_marks;  /* from before resurrection, for the slices that will clear weak slots */
+    size_t first_grey; /* no page below it is grey; or NO_PAGE */
     VECTOR(struct deep_stack) deep_stacks;
     struct map *keys; /* KEY_TABLES or none: from each unmarked key to its last waiter, plus one */
     VECTOR(struct waiter) waiters;
-    bool met_waiters;     /* a helper did, and left the holder grey for the leader */
-    bool defers_waiters;  /* helpers cannot share those two, so the roots will be traced again */
-    bool missed_waiters;  /* for that reason, or for want of memory */
-    bool keeps_values;    /* of ephemerons, whatever their keys: none can wait */
-    bool young_hold_weak; /* as UNIT_HOLDS_WEAK says of a stable unit */
+    enum waiting waiting;
+    bool helper_met_waiter; /* and left its holder grey, for the leader */
     bool roots_hold_weak;
+    uint64_t gathered[STACK_MARGIN];
 };
 
-/* Divides the mark stacks, and sets the least one aside so that marking never needs memory. */
-bool marker_reserve(neap_heap *heap);
-void marker_start(struct marker *marker, struct mutator *m);
-/* Completes its tally, counts its work and frees its tables. */
+void marker_start(struct marker *marker, struct roots *roots, struct team *team,
+                  struct local *acting);
+/* Counts its work, and frees its tables. */
 void marker_end(struct marker *marker);
 /* Before that, for a marking that will not be finished: takes its flags out of headers. */
 void marker_abandon(struct marker *marker);
-/* Both need the crew's mutex. */
-bool marker_start_helper(struct marker *marker, struct marker *leader, uint32_t seat);
+/* Both need the team's mutex. */
+bool marker_start_helper(struct marker *marker, struct marker *leader, uint32_t number);
 void marker_end_helper(struct marker *marker);
 
-/* Has the object that `reference` leads to, if any, marked. */
+/* Gathers the object that `reference` leads to, if any. */
 void marker_push(struct marker *marker, uintptr_t reference);
 /* Takes over entries of another stack. */
 void marker_adopt(struct marker *marker, const uint64_t *entries, size_t count);
-/* Has an object scanned, even if it has been already. */
+/* Has a marked object scanned again. */
 void marker_rescan(struct marker *marker, const neap_object *object);
-/* Notes that the holder being traced refers to `reference`, which will move if it is young. */
-void marker_note(struct marker *marker, uintptr_t reference);
 
 /* Takes about `steps` entries off the stack, and returns whether it is empty. */
 bool marker_step(struct marker *marker, size_t steps);
@@ -91,14 +105,43 @@ bool marker_step(struct marker *marker, size_t steps);
 bool marker_advance(struct marker *marker, size_t steps);
 void marker_drain(struct marker *marker);
 
+/* Between the two halves of the marker. */
+void marker_make_room(struct marker *marker);
+void marker_scan_slots(neap_tracer *tracer, neap_slots slots);
+neap_range marker_split_table(neap_tracer *tracer, size_t count);
+void weak_visit(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness);
+void weak_visit_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakness *weakness,
+                          neap_slots value);
+/* Pushes the values that waited for a key. */
+void weak_release_waiters(struct marker *marker, neap_object *key);
+
+enum {
+    /* A slice is | 1 | 2 * first + count: 25 | its array's target: 38 |, in pieces. `count` is a
+     * power of two that divides `first`, so the sum gives both. */
+    SLICE_RANGE_SHIFT = 38,
+};
+
 static inline bool entry_is_slice(uint64_t entry) {
-    return entry & 1;
+    return (int64_t)entry < 0;
 }
 
-static inline void unit_set_flag(struct unit *unit, enum unit_flag flag) {
-    if (!(__atomic_load_n(&unit->flags, __ATOMIC_RELAXED) & flag)) {
-        __atomic_fetch_or(&unit->flags, flag, __ATOMIC_RELAXED);
+static inline neap_object *entry_object(const struct marker *marker, uint64_t entry) {
+    return word_address(&marker->map, entry & bits_below(SLICE_RANGE_SHIFT)) + 1;
+}
+
+/* Slices stay when a full stack is emptied, so they may take no more than a quarter of it. */
+static inline bool marker_has_room_for_slice(const struct marker *marker) {
+    return marker->slices < (size_t)(marker->limit - marker->base) / 4;
+}
+
+static inline void marker_keep_room(struct marker *marker) {
+    if (NEAP_UNLIKELY(marker->top >= marker->limit)) {
+        marker_make_room(marker);
     }
+}
+
+static inline struct pages *marker_pages(const struct marker *marker) {
+    return &marker->roots->spaces->stable.pages;
 }
 
 #endif

@@ -21,16 +21,17 @@ static void drain(struct copier *copier) {
     }
 }
 
-static bool is_young_place(const struct mutator *m, const void *address) {
-    return space_is_young(&m->heap->space, (uintptr_t)address + NEAP_HEADER_BYTES);
+static bool is_young_place(const struct local *local, const void *address) {
+    return reference_is_young(spaces_map(local->spaces), (uintptr_t)address + NEAP_HEADER_BYTES);
 }
 
-static void settle_weak(const struct copier *copier, const struct mutator *m) {
-    for (size_t i = 0; i < m->young.weak.count; i++) {
-        const struct weak_entry *const entry = &m->young.weak.items[i];
+static void settle_weak(const struct copier *copier, const struct local *local) {
+    for (size_t i = 0; i < local->young.weak.count; i++) {
+        const struct weak_entry *const entry = &local->young.weak.items[i];
         const uintptr_t target =
-            entry->slot != NULL ? slot_target(&m->heap->layouts, entry->slot, entry->weakness->repr)
-                                : 0;
+            entry->slot != NULL
+                ? slot_target(local->spaces->layouts, entry->slot, entry->weakness->repr)
+                : 0;
         if (copier_is_young(copier, target)) {
             copier_settle_weak(entry, target);
         }
@@ -38,15 +39,14 @@ static void settle_weak(const struct copier *copier, const struct mutator *m) {
 }
 
 static size_t finish(struct copier *copier) {
-    neap_heap *const heap = copier->tracer.mutator->heap;
-    EACH_MUTATOR(each, heap) {
+    EACH_LOCAL(each, copier->local->spaces) {
         MAP_EACH(pin, &each->young.pins) {
             pin->value |= PIN_LEFT_BEHIND;
             trace_object(&copier->tracer, (neap_object *)pin->key);
         }
     }
     drain(copier);
-    EACH_MUTATOR(each, heap) {
+    EACH_LOCAL(each, copier->local->spaces) {
         settle_weak(copier, each);
     }
     copier_count_work(copier);
@@ -54,16 +54,16 @@ static size_t finish(struct copier *copier) {
 }
 
 /* Whether the scan of a stack has covered a logged slot, which may be dead by now. */
-static bool stack_was_scanned(const struct mutator *m, uint64_t entry) {
-    const struct fiber *const fiber = id_item(&m->heap->fibers, stack_entry_fiber(entry));
+static bool stack_was_scanned(const struct local *local, uint64_t entry) {
+    const struct fiber *const fiber = id_item(&local->spaces->fibers, stack_entry_fiber(entry));
     return fiber->ran &&
            stack_entry_index(entry) >= frame_base(&fiber->public.frames[fiber->watermark]);
 }
 
 /* Entries whose holders are young are no roots: such a holder is scanned if it survives. */
-static void promote_from_log(struct copier *copier, struct mutator *m) {
-    const uint64_t *const entries = m->young.log.entries;
-    const size_t count = m->young.log.count;
+static void promote_from_log(struct copier *copier, struct local *local) {
+    const uint64_t *const entries = local->young.log.entries;
+    const size_t count = local->young.log.count;
     for (size_t i = 0; i < count; i++) {
         if (i + SLOT_LEAD < count) {
             __builtin_prefetch((const void *)entries[i + SLOT_LEAD], 1);
@@ -74,47 +74,51 @@ static void promote_from_log(struct copier *copier, struct mutator *m) {
         }
         const uint64_t entry = entries[i];
         neap_word *const slot = entry_address(entry);
-        if (entry_kind(entry) == ENTRY_STACK ? stack_was_scanned(m, entry)
-                                             : is_young_place(m, slot)) {
+        if (entry_kind(entry) == ENTRY_STACK ? stack_was_scanned(local, entry)
+                                             : is_young_place(local, slot)) {
             continue;
         }
         if (entry_kind(entry) != ENTRY_REF) {
             trace_entry(&copier->tracer, entry);
         } else {
-            copier_visit_ref(copier, slot, false);
+            copier_visit(copier, slot, TARGET_OF(*slot - copier->origin), false);
         }
         if (copier->unscanned != NULL) {
             drain(copier);
         }
     }
-    m->stats.log_entries_read += count + m->young.weak.count;
+    local->stats.log_entries_read += count + local->young.weak.count;
 }
 
-size_t promote_logged(struct mutator *m, neap_slots handed) {
+size_t promote_logged(struct roots *roots, struct local *acting, struct marker *marker) {
     struct copier copier;
-    copier_start(&copier, m, &promoting);
-    EACH_MUTATOR(each, m->heap) {
+    copier_start(&copier, acting, marker, &promoting);
+    EACH_LOCAL(each, roots->spaces) {
         for (size_t i = 0; i < each->young.weak.count; i++) {
-            if (is_young_place(m, weak_entry_place(&each->young.weak.items[i]))) {
+            if (is_young_place(acting, weak_entry_place(&each->young.weak.items[i]))) {
                 each->young.weak.items[i].slot = NULL;
             }
         }
     }
-    roots_trace_unlogged(m, handed, &copier.tracer);
-    fibers_trace_ran(m->heap, &copier.tracer);
+    roots_trace_unlogged(roots, &copier.tracer);
+    fibers_trace_ran(roots->spaces, &copier.tracer);
     drain(&copier);
-    EACH_MUTATOR(each, m->heap) {
+    EACH_LOCAL(each, roots->spaces) {
         promote_from_log(&copier, each);
     }
     return finish(&copier);
 }
 
-size_t promote_marked(struct mutator *m, neap_slots handed) {
+size_t promote_marked(struct roots *roots, struct local *acting) {
+    const struct pages *const pages = &roots->spaces->stable.pages;
     struct copier copier;
-    copier_start(&copier, m, &promoting);
-    roots_trace_all(m, handed, &copier.tracer);
-    finalizers_trace(m->heap->roots.attached, &copier.tracer);
-    drain(&copier);
-    trace_marked_units(&copier.tracer, UNIT_HOLDS_YOUNG);
+    copier_start(&copier, acting, NULL, &promoting);
+    roots_trace_all(roots, &copier.tracer);
+    finalizers_trace(roots->attached, &copier.tracer);
+    for (size_t page = 0; page < pages->frontier; page++) {
+        if (*page_kind(pages, page) != PAGE_NONE && !spaces_map(roots->spaces)->leaf_pages[page]) {
+            trace_marked_page(&copier.tracer, page, 0);
+        }
+    }
     return finish(&copier);
 }

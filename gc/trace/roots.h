@@ -2,18 +2,18 @@
 #ifndef GC_TRACE_ROOTS_H
 #define GC_TRACE_ROOTS_H
 
-#include "gc/util/containers.h"
+#include "gc/layout/tracer.h"
+#include "gc/spaces/local.h"
 
 #include <neap/finalizer.h>
 #include <neap/roots.h>
 
-struct mutator;
-
 struct root_callback {
     neap_root_function *trace;
     void *context;
-    char *name;                                             /* or null */
-    bool (*is_traceable)(struct mutator *m, void *context); /* optional: sets the error if not */
+    char *name; /* or null */
+    bool (*is_traceable)(void *context,
+                         neap_error *error); /* optional: whether it could just now */
 };
 
 struct finalizer {
@@ -23,7 +23,15 @@ struct finalizer {
     void *context;
 };
 
+/* Finalizers in the order in which they are to run. */
+struct finalizer_queue {
+    struct finalizer *first;
+    struct finalizer *last;
+    size_t count;
+};
+
 struct roots {
+    struct spaces *spaces;
     struct map globals; /* from the first slot to the count and the representation */
     struct map statics;
     struct map pins; /* of stable objects, with their counts */
@@ -34,47 +42,65 @@ struct roots {
     const struct root_callback *running; /* or null */
     VECTOR(neap_object *) droppable;     /* those with a drop or owned_bytes */
     struct pool finalizers;
-    struct finalizer *attached;  /* newest first */
-    struct finalizer *condemned; /* found dead, in order, until weak slots are cleared */
-    struct finalizer *queued;
-    struct finalizer *last_queued;
-    size_t queued_count;
+    struct finalizer *attached;       /* newest first */
+    struct finalizer_queue condemned; /* found dead, until weak slots are cleared */
+    struct finalizer_queue queued;
 };
 
-static inline void *const *scope_addresses(const neap_scope *scope) {
-    return scope->kind == NEAP_SCOPE_WITH_SITE ? (void *const *)(scope + 1) : scope->addresses;
-}
+/* A value on its way into an object, which is a root while its allocation collects. Nothing moves
+ * at step 1, where that happens. */
+struct pending_value {
+    const neap_layout *layout; /* null while the descriptor is yet to be registered */
+    size_t len;
+    const neap_word *words;
+    size_t bytes;
+    const neap_layout *boxed; /* of the value, if the object is a box */
+    const neap_descriptor *descriptor;
+    neap_word *stand_in; /* the header of a copy that a trace function can be given, or null */
+};
 
 /* A young pin's value is its count, and this once a collection has left the object in place. From
  * then on references to it are not all logged, so it stays until a full collection. */
 #define PIN_LEFT_BEHIND ((uint64_t)1 << 63)
 
-/* Needs the lock. */
-bool roots_add(struct mutator *m, struct root_callback callback);
-/* Returns false, with the error set, if a callback would miss some of its roots just now. */
-bool roots_can_be_found(struct mutator *m);
+static inline neap_tracer tracer_for(struct local *local, const struct tracer_class *class) {
+    return (neap_tracer){
+        .class = class, .layouts = local->spaces->layouts, .mutator = &local->public};
+}
 
+static inline void *const *scope_addresses(const neap_scope *scope) {
+    return scope->kind == NEAP_SCOPE_WITH_SITE ? (void *const *)(scope + 1) : scope->addresses;
+}
+
+static inline neap_slots global_slots(const struct map_entry *entry) {
+    return neap_slots_of((void *)entry->key, (uint32_t)entry->value,
+                         (neap_repr)(entry->value >> 32));
+}
+
+/* Returns false, with `error` set, if a callback would miss some of its roots just now. */
+bool roots_can_be_found(const struct roots *roots, neap_error *error);
 /* Roots that are written with no barrier, but for the stacks: every collection reads them. */
-void roots_trace_unlogged(struct mutator *m, neap_slots handed, neap_tracer *tracer);
+void roots_trace_unlogged(struct roots *roots, neap_tracer *tracer);
 /* Globals and handles, which are written through the barrier. */
 void roots_trace_outside(const struct roots *roots, neap_tracer *tracer);
-neap_slots global_slots(const struct map_entry *entry);
-/* The name that was given to a global or a handle, or null. */
-const char *root_name(const struct roots *roots, const void *first);
-/* Every root, the running stack included. Objects that are pinned are reported, but as copies. */
-void roots_trace_all(struct mutator *m, neap_slots handed, neap_tracer *tracer);
+/* Every root, the running stacks included. Objects that are pinned are reported, but as copies. */
+void roots_trace_all(struct roots *roots, neap_tracer *tracer);
 /* The innermost frame's locals and scopes. */
-void roots_trace_frame(struct mutator *m, neap_tracer *tracer);
+void roots_trace_frame(struct local *local, neap_tracer *tracer);
 /* Runs the remaining drops, and frees every table. */
-void roots_free(neap_heap *heap);
+void roots_free(struct roots *roots);
+
+/* The table that holds an object's pin, if it has one. */
+struct map *pins_of(struct roots *roots, const neap_object *object);
+void pin_forget(struct roots *roots, struct map_entry *pin);
+/* Forgets the young pins that were released, before a full collection. */
+void pins_forget_released(struct roots *roots, struct local *local);
 
 void finalizers_trace(struct finalizer *first, neap_tracer *tracer);
-/* Sets aside the finalizers of the objects that marking did not reach. */
-void finalizers_condemn(neap_heap *heap);
+/* Sets aside the finalizers of the objects that marking did not reach, or else all of them. */
+void finalizers_condemn(struct roots *roots, bool takes_all);
 void finalizers_queue_condemned(struct roots *roots);
-/* Drops the objects that marking did not reach, and counts what the others own. */
-void drop_dead(neap_heap *heap);
-/* Forgets the young pins that were released, before a full collection. */
-void pins_forget_released(struct mutator *m);
+/* Drops the objects that marking did not reach. Returns what the others own, up to `most`. */
+size_t drop_dead(struct roots *roots, size_t most);
 
 #endif

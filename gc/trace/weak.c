@@ -1,12 +1,11 @@
 /* Weak slots and ephemerons in a full collection.
  *
- * The marker only flags the units that hold weak slots, and their objects are traced again to clear
+ * The marker only flags the pages that hold weak slots, and their objects are traced again to clear
  * them: a heap that is full of weakly held objects has no memory for a list. An ephemeron's value
  * waits in a table under its key, which makes chains of them linear. If that table cannot grow, the
- * flagged units are traced until nothing changes. That is quadratic in a long chain, so after a few
+ * flagged pages are traced until nothing changes. That is quadratic in a long chain, so after a few
  * passes the table is let past the limit for the rest of the collection. If the system refuses it
  * too, the values that cannot wait are kept until the next collection. */
-#include "gc/trace/clear.h"
 #include "gc/trace/mark.h"
 
 enum {
@@ -15,15 +14,13 @@ enum {
 
 /* Returns whether the target is not known to be live, in which case the holder is flagged. */
 static bool note_weak(struct marker *marker, uintptr_t target) {
-    const neap_object *const holder = marker->tracer.holder;
-    marker_note(marker, target);
-    if (space_is_live(&marker->space, target)) {
+    const uintptr_t holder = (uintptr_t)marker->tracer.holder;
+    marker->tally.steps++;
+    if (reference_is_live(&marker->map, target)) {
         return false;
     }
-    if (space_is_stable(&marker->space, (uintptr_t)holder)) {
-        unit_set_flag(space_unit(&marker->space, header_of(holder)), UNIT_HOLDS_WEAK);
-    } else if (space_is_young(&marker->space, (uintptr_t)holder)) {
-        STORE(marker->leader->young_hold_weak, true);
+    if (reference_offset(&marker->map, holder) < marker->map.object_bytes) {
+        page_put(marker_pages(marker), PAGES_WEAK, reference_page(&marker->map, holder), true);
     } else {
         STORE(marker->leader->roots_hold_weak, true);
     }
@@ -31,63 +28,51 @@ static bool note_weak(struct marker *marker, uintptr_t target) {
 }
 
 void weak_visit(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness) {
-    struct marker *const marker = (struct marker *)tracer;
-    marker->tally.steps++;
-    note_weak(marker, reported_target(tracer->mutator->heap, slot, weakness->repr));
+    note_weak((struct marker *)tracer, reported_target(tracer, slot, weakness->repr));
 }
 
 static struct map *keys_like(const struct marker *marker, uintptr_t key) {
     return &marker->keys[(bits_mix(key) >> 56) % KEY_TABLES];
 }
 
-/* Also makes room for a waiter. */
-static struct map_entry *add_key(struct marker *marker, uintptr_t key) {
-    neap_heap *const heap = marker->tracer.mutator->heap;
+static bool add_waiter(struct marker *marker, uintptr_t key, uintptr_t value) {
+    struct allocator *const tables = spaces_tables(marker->roots->spaces);
     if (marker->keys == NULL) {
-        marker->keys = table_new(heap, KEY_TABLES * sizeof *marker->keys);
+        marker->keys = table_new(tables, KEY_TABLES * sizeof *marker->keys);
     }
-    return marker->keys != NULL && VECTOR_RESERVE(heap, marker->waiters)
-               ? map_insert(heap, keys_like(marker, key), key)
-               : NULL;
+    struct map_entry *const entry = marker->keys != NULL && VECTOR_RESERVE(tables, marker->waiters)
+                                        ? map_insert(tables, keys_like(marker, key), key)
+                                        : NULL;
+    if (entry == NULL) {
+        return false;
+    }
+    marker->waiters.items[marker->waiters.count++] = (struct waiter){value, entry->value};
+    entry->value = marker->waiters.count;
+    *header_of((neap_object *)key) |= HEADER_KEY;
+    cells_admit_references(&marker->roots->spaces->stable, reference_page(&marker->map, key));
+    return true;
 }
 
 void weak_visit_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakness *weakness,
                           neap_slots value) {
     struct marker *const marker = (struct marker *)tracer;
-    const uintptr_t key_target = reported_target(tracer->mutator->heap, key, weakness->repr);
-    const uintptr_t value_target = reported_target(tracer->mutator->heap, value.words, value.repr);
-    marker->tally.steps++;
-    marker_note(marker, value_target);
+    const uintptr_t key_target = reported_target(tracer, key, weakness->repr);
+    const uintptr_t value_target = reported_target(tracer, value.words, value.repr);
     const bool waits = note_weak(marker, key_target);
-    if (space_is_live(&marker->space, value_target)) {
+    if (reference_is_live(&marker->map, value_target)) {
         return;
     }
-    if (!waits) {
+    if (!waits || marker->waiting == WAITING_KEPT) {
         marker_push(marker, value_target);
-        return;
-    }
-    if (marker->crew != NULL) {
-        STORE(marker->leader->met_waiters, true);
+    } else if (marker->mode == MARKER_SHARING) {
+        STORE(marker->leader->helper_met_waiter, true);
         if (!(neap_object_header(tracer->holder) & HEADER_GREY)) {
             marker_rescan(marker, tracer->holder);
         }
-        return;
+    } else if (marker->waiting != WAITING_IN_TABLE ||
+               !add_waiter(marker, key_target, value_target)) {
+        marker->waiting = WAITING_MISSED;
     }
-    struct map_entry *const entry =
-        marker->defers_waiters || marker->missed_waiters || marker->keeps_values
-            ? NULL
-            : add_key(marker, key_target);
-    if (entry == NULL && marker->keeps_values) {
-        marker_push(marker, value_target);
-        return;
-    }
-    if (entry == NULL) {
-        STORE(marker->leader->missed_waiters, true);
-        return;
-    }
-    marker->waiters.items[marker->waiters.count++] = (struct waiter){value_target, entry->value};
-    entry->value = marker->waiters.count;
-    *header_of((neap_object *)key_target) |= HEADER_KEY;
 }
 
 void weak_release_waiters(struct marker *marker, neap_object *key) {
@@ -98,53 +83,50 @@ void weak_release_waiters(struct marker *marker, neap_object *key) {
     }
 }
 
-static void trace_weak_holders(const struct marker *marker, neap_slots handed, neap_tracer *tracer,
-                               bool stable_too) {
-    if (stable_too) {
-        trace_marked_units(tracer, UNIT_HOLDS_WEAK);
-    }
-    if (marker->young_hold_weak) {
-        trace_marked_young(tracer);
+/* Only a trace function reports weak slots. */
+static void trace_weak_holders(const struct marker *marker, neap_tracer *tracer, bool stable_too) {
+    size_t page = stable_too ? 0 : marker->map.stable_bytes / PAGE_BYTES;
+    for (; (page = spaces_find_page(marker->roots->spaces, PAGES_WEAK, page)) != NO_PAGE; page++) {
+        trace_marked_page(tracer, page, PLAN_TRACE);
     }
     if (marker->roots_hold_weak) {
-        roots_trace_all(tracer->mutator, handed, tracer);
+        roots_trace_all(marker->roots, tracer);
     }
 }
 
-static void catch_up_missed_waiters(struct marker *marker, neap_slots handed) {
-    struct footprint *const footprint = &marker->tracer.mutator->heap->footprint;
+static void catch_up_missed_waiters(struct marker *marker) {
+    struct memory *const memory = marker->roots->spaces->memory;
     uint64_t marked = UINT64_MAX;
-    for (int pass = 0; marker->missed_waiters && marked != marker->tally.objects; pass++) {
+    for (int pass = 0; marker->waiting == WAITING_MISSED && marked != marker->tally.objects;
+         pass++) {
         marked = marker->tally.objects;
-        marker->missed_waiters = false;
-        footprint->forces_tables = pass == PASSES_WITHIN_LIMIT;
-        marker->keeps_values = pass > PASSES_WITHIN_LIMIT;
-        trace_weak_holders(marker, handed, &marker->tracer, true);
+        marker->waiting = pass > PASSES_WITHIN_LIMIT ? WAITING_KEPT : WAITING_IN_TABLE;
+        memory->table_urgency = pass == PASSES_WITHIN_LIMIT ? URGENCY_FORCED : URGENCY_NEEDED;
+        trace_weak_holders(marker, &marker->tracer, true);
         marker_drain(marker);
     }
-    footprint->forces_tables = false;
+    memory->table_urgency = URGENCY_NEEDED;
 }
 
-bool weak_finish(struct marker *marker, neap_slots handed, bool leaves_stable) {
-    struct roots *const roots = &marker->tracer.mutator->heap->roots;
-    struct clearer clearer = clearer_for(marker->tracer.mutator);
-    catch_up_missed_waiters(marker, handed);
-    finalizers_condemn(marker->tracer.mutator->heap);
-    const bool resurrects = roots->condemned != NULL;
+struct marking mark_finish(struct marker *marker, bool leaves_stable) {
+    struct roots *const roots = marker->roots;
+    struct clearer clearer = clearer_for(local_of(marker->tracer.mutator));
+    catch_up_missed_waiters(marker);
+    finalizers_condemn(roots, false);
+    const bool resurrects = roots->condemned.count != 0;
     if (resurrects) {
         clearer.before_finalizers = true;
-        trace_weak_holders(marker, handed, &clearer.tracer, !leaves_stable);
+        trace_weak_holders(marker, &clearer.tracer, !leaves_stable);
         clearer.before_finalizers = false;
-        marker->given_flags = leaves_stable ? HEADER_RESURRECTED : 0;
-        const size_t reachable = marker->tally.words;
-        finalizers_trace(roots->condemned, &marker->tracer);
+        marker->mode = MARKER_RESURRECTING;
+        marker->saves_marks = leaves_stable;
+        finalizers_trace(roots->condemned.first, &marker->tracer);
         marker_drain(marker);
-        catch_up_missed_waiters(marker, handed);
-        marker->resurrected_words = marker->tally.words - reachable;
+        catch_up_missed_waiters(marker);
     }
-    trace_weak_holders(marker, handed, &clearer.tracer, !leaves_stable);
+    trace_weak_holders(marker, &clearer.tracer, !leaves_stable);
     if (!leaves_stable) {
         finalizers_queue_condemned(roots);
     }
-    return clearer.cleared_any || resurrects;
+    return (struct marking){marker->resurrected_bytes, clearer.cleared_any || resurrects};
 }

@@ -44,7 +44,7 @@ static bool are_joined(struct comparison *comparison, const struct node nodes[2]
 static void join(struct comparison *comparison, const struct node nodes[2]) {
     const uint64_t left = find_root(comparison, nodes[0].words);
     const uint64_t right = find_root(comparison, nodes[1].words);
-    struct map_entry *const link = map_insert(comparison->m->heap, &comparison->parent,
+    struct map_entry *const link = map_insert(tables_of(comparison->m), &comparison->parent,
                                               left != right ? left : (uintptr_t)nodes[0].words + 1);
     if (link == NULL) {
         comparison->status = fail_no_walk(comparison->m);
@@ -182,7 +182,7 @@ struct pair {
 /* Compares two heads, and pushes their nodes if those have children to compare. */
 ALWAYS_INLINE struct pair *open_pair(struct comparison *comparison, struct stack *stack,
                                      const struct place places[2], int *order) {
-    struct pair *const pair = stack_push(comparison->m->heap, stack, sizeof *pair);
+    struct pair *const pair = stack_push(comparison->m, stack, sizeof *pair);
     if (pair == NULL) {
         comparison->status = fail_no_walk(comparison->m);
         *order = 1;
@@ -222,7 +222,7 @@ static OUT_OF_LINE int compare_by_breadth(struct comparison *comparison,
             break;
         }
     }
-    stack_free(comparison->m->heap, &queue, sizeof current);
+    stack_free(comparison->m, &queue, sizeof current);
     return order;
 }
 
@@ -281,7 +281,7 @@ static int compare_by_depth(struct comparison *comparison, const struct place to
             }
         }
     } while (order == 0 && stack.count != 0 && comparison->status == NEAP_OK);
-    stack_free(comparison->m->heap, &stack, sizeof *in_frame);
+    stack_free(comparison->m, &stack, sizeof *in_frame);
     return order;
 }
 
@@ -299,7 +299,7 @@ static neap_status compare(neap_mutator *mutator, const neap_layout *layout, con
         found = compare_by_breadth(&comparison, top);
     }
     if (comparison.parent.capacity != 0) {
-        map_free(comparison.m->heap, &comparison.parent);
+        map_free(tables_of(comparison.m), &comparison.parent);
     }
     *order = ORDER_OF(found, 0);
     return comparison.status;

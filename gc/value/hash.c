@@ -100,7 +100,7 @@ ALWAYS_INLINE bool finish_level(struct hashing *hashing, struct level *level) {
         return true;
     }
     struct map_entry *const entry =
-        map_insert(hashing->m->heap, &hashing->known, (uintptr_t)level->node.words);
+        map_insert(tables_of(hashing->m), &hashing->known, (uintptr_t)level->node.words);
     if (entry != NULL) {
         entry->value = level->hash;
     }
@@ -111,7 +111,7 @@ ALWAYS_INLINE bool finish_level(struct hashing *hashing, struct level *level) {
 static neap_status hash_levels(struct hashing *hashing, struct stack *stack, struct place place) {
     struct mutator *const m = hashing->m;
     for (size_t steps = 0;; steps++) {
-        struct level *level = stack_push(m->heap, stack, sizeof *level);
+        struct level *level = stack_push(m, stack, sizeof *level);
         struct head head;
         if (level == NULL) {
             return fail_no_walk(m);
@@ -151,9 +151,9 @@ static neap_status hash_value(struct hashing *hashing, struct place place, uint6
     in_frame[stack.count++] = (struct level){.hash = 0x243f6a8885a308d3};
     const neap_status status = hash_levels(hashing, &stack, place);
     *hash = combine(((struct level *)stack.items)->hash, 0);
-    stack_free(hashing->m->heap, &stack, sizeof *in_frame);
+    stack_free(hashing->m, &stack, sizeof *in_frame);
     if (hashing->known.capacity != 0) {
-        map_free(hashing->m->heap, &hashing->known);
+        map_free(tables_of(hashing->m), &hashing->known);
     }
     return status;
 }

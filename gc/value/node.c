@@ -4,11 +4,12 @@
 #include <inttypes.h>
 #include <math.h>
 
-bool stack_grow(neap_heap *heap, struct stack *stack, size_t item_bytes) {
+bool stack_grow(struct mutator *m, struct stack *stack, size_t item_bytes) {
+    LOCKED(m);
     const size_t bytes = stack->capacity * item_bytes;
     const bool in_frame = stack->items == stack->first;
     char *const items =
-        table_resize(heap, in_frame ? NULL : stack->items, in_frame ? 0 : bytes, 2 * bytes);
+        table_resize(tables_of(m), in_frame ? NULL : stack->items, in_frame ? 0 : bytes, 2 * bytes);
     if (items == NULL) {
         return false;
     }
@@ -25,7 +26,7 @@ neap_status place_given(struct mutator *m, const neap_layout *layout, const void
     if (layout == NULL || words == NULL) {
         return fail(m, NEAP_BAD_ARGUMENT, "a walk needs a value's layout, and its words' address");
     }
-    const char *const fault = layout_value_fault(&m->public, layout);
+    const char *const fault = layout_value_fault(&m->heap->layouts, layout);
     if (fault != NULL) {
         return fail(m, NEAP_BAD_ARGUMENT, "a walk cannot read '%.120s', which %s",
                     layout->spec.name, fault);
@@ -67,7 +68,7 @@ bool is_static_object(struct mutator *m, uintptr_t address) {
     LOCKED(m);
     bool found = map_find(&m->heap->roots.statics, address) != NULL;
     EACH_MUTATOR(each, m->heap) {
-        found |= address == (uintptr_t)&each->first_fiber;
+        found |= address == (uintptr_t)&each->local.first_fiber;
     }
     return found;
 }

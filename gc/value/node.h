@@ -5,7 +5,7 @@
 #ifndef GC_VALUE_NODE_H
 #define GC_VALUE_NODE_H
 
-#include "gc/heap/heap.h"
+#include "gc/runtime/heap.h"
 
 #include <string.h>
 
@@ -67,19 +67,20 @@ struct stack {
 #define STACK_IN(array)                                                                            \
     ((struct stack){(char *)(array), 0, sizeof(array) / sizeof *(array), (char *)(array)})
 
-bool stack_grow(neap_heap *heap, struct stack *stack, size_t item_bytes);
+bool stack_grow(struct mutator *m, struct stack *stack, size_t item_bytes);
 
 /* A new item, or null without the memory for it. The others may move. */
-ALWAYS_INLINE void *stack_push(neap_heap *heap, struct stack *stack, size_t item_bytes) {
-    if (stack->count == stack->capacity && !stack_grow(heap, stack, item_bytes)) {
+ALWAYS_INLINE void *stack_push(struct mutator *m, struct stack *stack, size_t item_bytes) {
+    if (stack->count == stack->capacity && !stack_grow(m, stack, item_bytes)) {
         return NULL;
     }
     return stack->items + stack->count++ * item_bytes;
 }
 
-static inline void stack_free(neap_heap *heap, const struct stack *stack, size_t item_bytes) {
+static inline void stack_free(const struct mutator *m, const struct stack *stack,
+                              size_t item_bytes) {
     if (stack->items != stack->first) {
-        table_free(heap, stack->items, stack->capacity * item_bytes);
+        table_free(tables_of(m), stack->items, stack->capacity * item_bytes);
     }
 }
 
@@ -151,7 +152,7 @@ ALWAYS_INLINE neap_status head_at(struct mutator *m, struct place place, struct 
         const uintptr_t target =
             neap_repr_may_be_ref(repr) ? slot_target(&m->heap->layouts, place.words, repr) : 0;
         head->tag = repr == NEAP_REPR_PAIRED ? place.words[1] : 0;
-        if (target == 0 || (!space_holds(&m->heap->space, header_of((void *)target)) &&
+        if (target == 0 || (!address_is_in_heap(map_of(m), header_of((void *)target)) &&
                             !is_static_object(m, target))) {
             head->kind = HEAD_SCALAR;
             head->repr = repr;

@@ -144,7 +144,7 @@ static bool put_label(struct renderer *renderer, const struct node *node, bool *
         return true;
     }
     struct map_entry *const seen =
-        map_insert(renderer->m->heap, &renderer->seen, (uintptr_t)node->words);
+        map_insert(tables_of(renderer->m), &renderer->seen, (uintptr_t)node->words);
     if (seen == NULL) {
         return false;
     }
@@ -238,7 +238,7 @@ static neap_status open_value(struct renderer *renderer, struct stack *stack, st
     if (repeated) {
         return NEAP_OK;
     }
-    struct level *const level = stack_push(renderer->m->heap, stack, sizeof *level);
+    struct level *const level = stack_push(renderer->m, stack, sizeof *level);
     if (level == NULL) {
         return fail_no_walk(renderer->m);
     }
@@ -266,7 +266,7 @@ static neap_status render(struct renderer *renderer, struct place place) {
             stack.count--;
         }
     }
-    stack_free(renderer->m->heap, &stack, sizeof *in_frame);
+    stack_free(renderer->m, &stack, sizeof *in_frame);
     return status;
 }
 
@@ -284,7 +284,7 @@ neap_status neap_value_render(neap_mutator *mutator, const neap_layout *layout, 
         renderer.length = 0;
         status = render(&renderer, top);
     }
-    map_free(renderer.m->heap, &renderer.seen);
+    map_free(tables_of(renderer.m), &renderer.seen);
     const size_t written = status == NEAP_OK ? renderer.length : 0;
     if (capacity != 0) {
         text[size_min(written, capacity - 1)] = '\0';

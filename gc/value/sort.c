@@ -46,7 +46,7 @@ neap_status neap_value_sort(neap_mutator *mutator, neap_object *object) {
     }
     /* The object stays as it is until the end, since its keys may lead back to it. */
     const size_t bytes = count * (sizeof(char *) + stride);
-    const char **const elements = table_new(inner(mutator)->heap, bytes);
+    const char **const elements = table_new(tables_of(inner(mutator)), bytes);
     if (elements == NULL) {
         return fail_no_table(inner(mutator), "a sort");
     }
@@ -64,7 +64,7 @@ neap_status neap_value_sort(neap_mutator *mutator, neap_object *object) {
         }
         memcpy(object, sorted, count * stride);
     }
-    table_free(inner(mutator)->heap, elements, bytes);
+    table_free(tables_of(inner(mutator)), elements, bytes);
     return sorting.status;
 }
 

@@ -22,7 +22,7 @@ Test(names, a_variable_has_its_name_and_place) {
     fixture_start((neap_options){0});
     struct link *links[2] = {NULL, NULL};
     struct link *culprit = NULL;
-    NEAP_ROOTS(client, &links[neap_run_class(0)], &culprit, &links[1]);
+    NEAP_ROOTS(client, &links[neap_run_words(0, 0)], &culprit, &links[1]);
     char line[40];
     snprintf(line, sizeof line, "names.c:%d holds", __LINE__ - 2);
     culprit = bad_reference();

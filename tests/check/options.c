@@ -1,5 +1,5 @@
 /* Options as text: what people type, and what they mistype. */
-#include "gc/heap/options.h"
+#include "gc/runtime/options.h"
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>

@@ -1,7 +1,7 @@
 /* The verifier notices damage to each structure of a heap that it has just found sound. */
 #include "fixture.h"
 
-#include "gc/heap/heap.h"
+#include "gc/runtime/heap.h"
 
 #include <string.h>
 
@@ -53,28 +53,52 @@ Test(verifier, headers) {
 
 Test(verifier, accounts) {
     neap_heap *const heap = m->heap;
-    DAMAGE(heap->stable.used, heap->stable.used + 8, "bytes of stable objects");
-    DAMAGE(heap->footprint.bytes, heap->footprint.bytes - 1, "bytes of footprint");
-    DAMAGE(heap->stable.occupied_units, 0, "occupied units");
-    DAMAGE(heap->stable.resident_units, 0, "resident units");
+    DAMAGE(heap->spaces.stable.used, heap->spaces.stable.used + 8, "bytes of stable objects");
+    DAMAGE(heap->memory.footprint, heap->memory.footprint - 1, "bytes of footprint");
+    DAMAGE(heap->spaces.stable.pages.busy, 0, "busy pages");
+    DAMAGE(heap->spaces.stable.pages.resident, 0, "resident pages");
+    DAMAGE(heap->spaces.stable.pages.resident_groups, 0, "resident groups");
 }
 
-Test(verifier, units_marks_and_bins) {
-    const struct space *const space = &m->heap->space;
-    struct unit *const unit = space_unit(space, old);
-    const size_t word = space_offset(space, old) / 8;
-    DAMAGE(unit->flags, unit->flags & ~UNIT_RESIDENT, "in use but not resident");
-    DAMAGE(space->used_pages[0], space->used_pages[0] & ~(uint64_t)2, "is a block, but");
-    DAMAGE(space->marks[word / 64], space->marks[word / 64] ^ (uint64_t)1 << word % 64,
-           "only partly marked");
-    m->runs.filled_bins |= 1 << 2;
-    m->runs.bins[2] = header_of(old);
+static size_t last_word(void) {
+    const struct link *last = old;
+    while (last->next != NULL) {
+        last = last->next;
+    }
+    return reference_offset(map_of(m), (uintptr_t)last) / 8;
+}
+
+Test(verifier, pages) {
+    const size_t page = last_word() / PAGE_WORDS;
+    struct page_group *const group = &map_of(m)->groups[page / GROUP_PAGES];
+    const uint64_t bit = (uint64_t)1 << page % GROUP_PAGES;
+    cr_assert(page_has_cells(group->kinds[page % GROUP_PAGES]));
+    DAMAGE(group->sets[PAGES_BUSY], group->sets[PAGES_BUSY] & ~bit, "holds objects, but is free");
+    DAMAGE(group->sets[PAGES_IDLE], group->sets[PAGES_IDLE] | bit, "both busy and idle");
+    DAMAGE(group->sets[PAGES_UNSWEPT], bit, "a sweep that will not come");
+    DAMAGE(group->sets[PAGES_GREY], bit, "was left grey");
+    DAMAGE(group->sets[PAGES_WAITING], group->sets[PAGES_WAITING] | ~group->sets[PAGES_BUSY],
+           "offers cells in a page that is free");
+    DAMAGE(map_of(m)->leaf_pages[page], true, "is damaged");
+}
+
+Test(verifier, marks_and_bins) {
+    uint64_t *const marks = map_of(m)->marks;
+    const size_t word = last_word();
+    const size_t idle = pages_find(&stable_of(m)->pages, PAGES_BUSY, 0, GROUP_PAGES, false);
+    DAMAGE(marks[(word + 1) / 64], marks[(word + 1) / 64] | (uint64_t)1 << (word + 1) % 64,
+           "a mark where no object starts");
+    DAMAGE(marks[idle * PAGE_MARK_WORDS], 1, "a mark where no object starts");
+    DAMAGE(marks[word / 64], marks[word / 64] ^ (uint64_t)1 << word % 64,
+           "bytes of stable objects");
+    stable_of(m)->filled_bins |= 1 << 2;
+    stable_of(m)->bins[2] = header_of(old);
     expect_fault("no Free run of its size");
 }
 
 Test(verifier, the_log_and_its_summaries) {
-    struct part *const part = &m->young.parts.items[0];
-    DAMAGE(m->young.log.entries[0], ENTRY_NONE, "field 'next' of 'struct link'");
+    struct part *const part = &m->local.young.parts.items[0];
+    DAMAGE(m->local.young.log.entries[0], ENTRY_NONE, "field 'next' of 'struct link'");
     DAMAGE(part->fresh.outside, false, "a summary that misses an entry");
     DAMAGE(part->current.log, 2, "marks that are out of order");
     DAMAGE(client->frame->state, 0, "disagrees with the list of parts");

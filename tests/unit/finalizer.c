@@ -245,7 +245,7 @@ TestEachStep(external, the_same_holds_under_a_limit, .limit = 32 * MIB) {
 TestEachStep(external, a_charge_stands_until_it_is_released) {
     neap_external_charge(mutator, 500 * MIB);
     expect_eq(neap_heap_stats(mutator).full_collections, 0);
-    churn(mutator, MIB);
+    churn(mutator, MIB / 2);
     expect_eq(neap_heap_stats(mutator).full_collections, 1);
     expect_eq(neap_heap_stats(mutator).bytes_external, 500 * MIB);
     neap_external_charge(mutator, -(ptrdiff_t)(500 * MIB));

@@ -16,7 +16,7 @@ native_sites:
         .popsection
 .endm
 
-# Leaves a dirty object of `bytes`, header included, in %rax. Its class of run is `bytes` / 8.
+# Leaves a dirty object of `bytes`, header included, in %rax.
 .macro ALLOCATE layout, bytes
         mov     \layout, %rsi
         mov     MUTATOR_TOP(%r12), %rax
@@ -28,12 +28,21 @@ native_sites:
         mov     %rcx, (%rax)
         add     $HEADER_BYTES, %rax
         jmp     4f
-2:      lea     MUTATOR_RUNS + \bytes / 8 * RUN_BYTES(%r12), %rdx
-        mov     RUN_TOP(%rdx), %rax
-        lea     \bytes(%rax), %rcx
-        cmp     RUN_LIMIT(%rdx), %rcx
-        ja      3f
-        mov     %rcx, RUN_TOP(%rdx)
+2:      mov     LAYOUT_HEADER(%rsi), %rdx
+        and     $HEADER_LEAF, %edx
+        lea     MUTATOR_CURSORS + 8 * \bytes(%r12, %rdx), %rdx
+        mov     CURSOR_TOP(%rdx), %rax
+        cmp     CURSOR_LIMIT(%rdx), %rax
+        je      9f
+        addq    $\bytes, CURSOR_TOP(%rdx)
+        jmp     1b
+9:      mov     CURSOR_FREE(%rdx), %rcx
+        bsf     %rcx, %rax
+        jz      3f
+        btr     %rax, %rcx
+        mov     %rcx, CURSOR_FREE(%rdx)
+        imul    $\bytes, %rax
+        add     CURSOR_BASE(%rdx), %rax
         jmp     1b
 3:      mov     TEST_ACTIVATION(%rbx), %rdi
         xor     %edx, %edx

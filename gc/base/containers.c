@@ -1,0 +1,177 @@
+/* Vectors, an open-addressed map with linear probing, and pools of cells. */
+#include "gc/base/containers.h"
+
+#include "gc/base/bits.h"
+#include "gc/base/os.h"
+
+#include <string.h>
+
+enum {
+    FIRST_CAPACITY = 16
+};
+
+void *table_resize(struct allocator *allocator, void *block, size_t old_bytes, size_t new_bytes) {
+    return allocator == UNCHARGED ? os_reallocate(block, new_bytes)
+                                  : allocator->resize(allocator, block, old_bytes, new_bytes);
+}
+
+void *table_new(struct allocator *allocator, size_t bytes) {
+    void *const block = table_resize(allocator, NULL, 0, bytes);
+    return block == NULL ? NULL : memset(block, 0, bytes);
+}
+
+void table_free(struct allocator *allocator, void *block, size_t bytes) {
+    if (block != NULL) {
+        table_resize(allocator, block, bytes, 0);
+    }
+}
+
+bool vector_grow(struct allocator *allocator, void *items, size_t *capacity, size_t item_bytes) {
+    void *block = NULL;
+    memcpy(&block, items, sizeof block);
+    const size_t wanted = size_max(2 * *capacity, FIRST_CAPACITY);
+    block = table_resize(allocator, block, *capacity * item_bytes, wanted * item_bytes);
+    if (block == NULL) {
+        return false;
+    }
+    memcpy(items, &block, sizeof block);
+    *capacity = wanted;
+    return true;
+}
+
+void vector_release(struct allocator *allocator, void *items, size_t *capacity, size_t item_bytes) {
+    void *block = NULL;
+    memcpy(&block, items, sizeof block);
+    table_free(allocator, block, *capacity * item_bytes);
+    memset(items, 0, sizeof block);
+    *capacity = 0;
+}
+
+/* The low bits pick the place, so that walking one map does not fill another in clumps. */
+static size_t map_home(const struct map *map, uint64_t key) {
+    return bits_mix(key) >> 32 & (map->capacity - 1);
+}
+
+/* The entry that holds `key`, or the empty one where it would go. */
+static struct map_entry *map_probe(const struct map *map, uint64_t key) {
+    size_t at = map_home(map, key);
+    while (map->entries[at].key != key && map->entries[at].key != 0) {
+        at = (at + 1) & (map->capacity - 1);
+    }
+    return &map->entries[at];
+}
+
+static bool map_resize(struct allocator *allocator, struct map *map, size_t capacity) {
+    const struct map resized = {table_new(allocator, capacity * sizeof *map->entries), map->count,
+                                capacity};
+    if (resized.entries == NULL) {
+        return false;
+    }
+    MAP_EACH(entry, map) {
+        *map_probe(&resized, entry->key) = *entry;
+    }
+    map_free(allocator, map);
+    *map = resized;
+    return true;
+}
+
+struct map_entry *map_find(const struct map *map, uint64_t key) {
+    if (map->count == 0) {
+        return NULL;
+    }
+    struct map_entry *const entry = map_probe(map, key);
+    return entry->key != 0 ? entry : NULL;
+}
+
+struct map_entry *map_insert(struct allocator *allocator, struct map *map, uint64_t key) {
+    if (2 * map->count >= map->capacity &&
+        !map_resize(allocator, map, size_max(2 * map->capacity, FIRST_CAPACITY))) {
+        return map_find(map, key);
+    }
+    struct map_entry *const entry = map_probe(map, key);
+    map->count += entry->key == 0;
+    entry->key = key;
+    return entry;
+}
+
+void map_remove(struct allocator *allocator, struct map *map, struct map_entry *entry) {
+    const size_t mask = map->capacity - 1;
+    size_t hole = (size_t)(entry - map->entries);
+    for (size_t at = (hole + 1) & mask; map->entries[at].key != 0; at = (at + 1) & mask) {
+        if (((at - map_home(map, map->entries[at].key)) & mask) >= ((at - hole) & mask)) {
+            map->entries[hole] = map->entries[at];
+            hole = at;
+        }
+    }
+    map->entries[hole] = (struct map_entry){0};
+    map->count--;
+    if (map->capacity > 4 * FIRST_CAPACITY && 16 * map->count < map->capacity) {
+        map_resize(allocator, map, map->capacity / 4);
+    }
+}
+
+void map_free(struct allocator *allocator, struct map *map) {
+    table_free(allocator, map->entries, map->capacity * sizeof *map->entries);
+    *map = (struct map){0};
+}
+
+struct map_entry *map_next(const struct map *map, struct map_entry *entry) {
+    for (size_t at = entry == NULL ? 0 : (size_t)(entry - map->entries) + 1; at < map->capacity;
+         at++) {
+        if (map->entries[at].key != 0) {
+            return &map->entries[at];
+        }
+    }
+    return NULL;
+}
+
+void *pool_take(struct allocator *allocator, struct pool *pool, size_t cell_bytes) {
+    if (pool->free == NULL) {
+        struct pool_chunk *const chunk = table_new(allocator, sizeof *chunk);
+        if (chunk == NULL) {
+            return NULL;
+        }
+        chunk->next = pool->chunks;
+        pool->chunks = chunk;
+        pool->bytes += sizeof *chunk;
+        const size_t cell_words = cell_bytes / sizeof(neap_word);
+        for (size_t cell = POOL_CHUNK_WORDS / cell_words - 1; cell > 0; cell--) {
+            pool_give(pool, &chunk->words[cell * cell_words]);
+        }
+        return chunk->words;
+    }
+    neap_word *const cell = pool->free;
+    pool->free = (neap_word *)*cell;
+    *cell = 0;
+    return cell;
+}
+
+void pool_give(struct pool *pool, void *cell) {
+    *(neap_word *)cell = (neap_word)pool->free;
+    pool->free = cell;
+}
+
+void pool_free(struct allocator *allocator, struct pool *pool) {
+    while (pool->chunks != NULL) {
+        struct pool_chunk *const chunk = pool->chunks;
+        pool->chunks = chunk->next;
+        table_free(allocator, chunk, sizeof *chunk);
+    }
+    *pool = (struct pool){0};
+}
+
+bool id_take(struct allocator *allocator, struct id_table *table, void *item, uint32_t *id) {
+    if (table->first_free == 0) {
+        *id = (uint32_t)table->items.count;
+        return VECTOR_PUSH(allocator, table->items, (uintptr_t)item);
+    }
+    *id = (uint32_t)table->first_free - 1;
+    table->first_free = table->items.items[*id] >> 1;
+    table->items.items[*id] = (uintptr_t)item;
+    return true;
+}
+
+void id_give(struct id_table *table, uint32_t id) {
+    table->items.items[id] = table->first_free << 1 | 1;
+    table->first_free = (size_t)id + 1;
+}

@@ -1,0 +1,103 @@
+/* The library's containers. All are empty when zero, and take their memory from an allocator. */
+#ifndef GC_BASE_CONTAINERS_H
+#define GC_BASE_CONTAINERS_H
+
+#include <neap/base.h>
+
+struct allocator {
+    /* With the meaning of realloc. A `new_bytes` of zero frees. */
+    void *(*resize)(struct allocator *allocator, void *block, size_t old_bytes, size_t new_bytes);
+};
+
+/* In place of an allocator, for an observer's memory: no limit counts it, and no hook sees it. */
+#define UNCHARGED ((struct allocator *)NULL)
+
+/* A table is any block from an allocator. Growth returns null on failure, and is zero if new. */
+void *table_new(struct allocator *allocator, size_t bytes);
+void *table_resize(struct allocator *allocator, void *block, size_t old_bytes, size_t new_bytes);
+void table_free(struct allocator *allocator, void *block, size_t bytes);
+
+#define VECTOR(type)                                                                               \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count;                                                                              \
+        size_t capacity;                                                                           \
+    }
+
+/* `items` is the address of a vector's first member. */
+bool vector_grow(struct allocator *allocator, void *items, size_t *capacity, size_t item_bytes);
+void vector_release(struct allocator *allocator, void *items, size_t *capacity, size_t item_bytes);
+
+/* Whether there is, or now is, room for one more item. */
+#define VECTOR_RESERVE(allocator, vector)                                                          \
+    ((vector).count < (vector).capacity ||                                                         \
+     vector_grow(allocator, &(vector).items, &(vector).capacity, sizeof *(vector).items))
+
+#define VECTOR_PUSH(allocator, vector, ...)                                                        \
+    (VECTOR_RESERVE(allocator, vector) && ((vector).items[(vector).count++] = (__VA_ARGS__), true))
+
+#define VECTOR_FREE(allocator, vector)                                                             \
+    (vector_release(allocator, &(vector).items, &(vector).capacity, sizeof *(vector).items),       \
+     (void)((vector).count = 0))
+
+/* A hash table from words other than zero to words. */
+struct map_entry {
+    uint64_t key;
+    uint64_t value;
+};
+
+struct map {
+    struct map_entry *entries;
+    size_t count;
+    size_t capacity;
+};
+
+/* The entry for `key`, or null. Entries move when the map changes. */
+struct map_entry *map_find(const struct map *map, uint64_t key);
+/* The entry for `key`, made with a zero value if need be, or null without the memory for it. */
+struct map_entry *map_insert(struct allocator *allocator, struct map *map, uint64_t key);
+void map_remove(struct allocator *allocator, struct map *map, struct map_entry *entry);
+void map_free(struct allocator *allocator, struct map *map);
+/* The entry after `entry`, the first if that is null, or null at the end. */
+struct map_entry *map_next(const struct map *map, struct map_entry *entry);
+
+#define MAP_EACH(entry, map)                                                                       \
+    for (struct map_entry *entry = map_next(map, NULL); (entry) != NULL;                           \
+         (entry) = map_next(map, entry))
+
+/* Cells of one size at fixed addresses. Memory stays with the pool until it is freed, so a log
+ * entry may outlive its cell; the first word of a free cell leads outside the heap. */
+enum {
+    POOL_CHUNK_WORDS = 508
+};
+
+struct pool_chunk {
+    struct pool_chunk *next;
+    neap_word words[POOL_CHUNK_WORDS];
+};
+
+struct pool {
+    struct pool_chunk *chunks;
+    neap_word *free;
+    size_t bytes;
+};
+
+void *pool_take(struct allocator *allocator, struct pool *pool, size_t cell_bytes);
+void pool_give(struct pool *pool, void *cell);
+void pool_free(struct allocator *allocator, struct pool *pool);
+
+/* Ids that are handed out again once they are given back. A free id's item links to the next. */
+struct id_table {
+    VECTOR(uintptr_t) items;
+    size_t first_free; /* plus one */
+};
+
+bool id_take(struct allocator *allocator, struct id_table *table, void *item, uint32_t *id);
+void id_give(struct id_table *table, uint32_t id);
+
+/* The item with an id, or null if the id is free. */
+static inline void *id_item(const struct id_table *table, size_t id) {
+    return table->items.items[id] & 1 ? NULL : (void *)table->items.items[id];
+}
+
+#endif

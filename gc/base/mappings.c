@@ -1,0 +1,130 @@
+/* Mappings and the C allocator.
+ *
+ * A reservation refuses huge pages except while os_populate_huge asks for them. Otherwise one
+ * written byte, or the kernel's background merging, could make 2 MiB resident behind the back of
+ * the heap's limit. */
+#include "gc/base/allocator.h"
+#include "gc/base/os.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LEAST_MAPPED_BYTES (512 * KIB)
+
+/* If the host has a leak checker, it must look in the heap for the pointers to what objects own. */
+__attribute__((weak, visibility("default"))) void __lsan_register_root_region(const void *start,
+                                                                              size_t bytes);
+__attribute__((weak, visibility("default"))) void __lsan_unregister_root_region(const void *start,
+                                                                                size_t bytes);
+
+size_t os_page_bytes(void) {
+    return (size_t)getpagesize();
+}
+
+static uintptr_t page_mask(void) {
+    return os_page_bytes() - 1;
+}
+
+char *os_reserve(size_t bytes) {
+    const size_t padded = bytes + HUGE_PAGE_BYTES;
+    char *const mapped =
+        mmap(NULL, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapped == MAP_FAILED) {
+        return NULL;
+    }
+    const size_t before = -(uintptr_t)mapped % HUGE_PAGE_BYTES;
+    if (before != 0) {
+        munmap(mapped, before);
+    }
+    munmap(mapped + before + bytes, HUGE_PAGE_BYTES - before);
+    madvise(mapped + before, bytes, MADV_NOHUGEPAGE);
+    if (__lsan_register_root_region != NULL) {
+        __lsan_register_root_region(mapped + before, bytes);
+    }
+    return mapped + before;
+}
+
+void os_unreserve(char *start, size_t bytes) {
+    if (__lsan_unregister_root_region != NULL) {
+        __lsan_unregister_root_region(start, bytes);
+    }
+    munmap(start, bytes);
+}
+
+bool os_open(char *start, size_t bytes) {
+    const size_t before = (uintptr_t)start & page_mask();
+    return mprotect(start - before, bytes + before, PROT_READ | PROT_WRITE) == 0;
+}
+
+size_t os_release(char *start, size_t bytes) {
+    const uintptr_t first = ((uintptr_t)start + page_mask()) & ~page_mask();
+    const uintptr_t end = ((uintptr_t)start + bytes) & ~page_mask();
+    if (first >= end) {
+        return 0;
+    }
+    /* Locked memory cannot be given back, but must still read as zero. */
+    if (madvise((void *)first, end - first, MADV_DONTNEED) != 0) {
+        __builtin_memset((void *)first, 0, end - first);
+    }
+    return end - first;
+}
+
+void os_populate_huge(char *start, size_t bytes) {
+    if (madvise(start, bytes, MADV_HUGEPAGE) != 0) {
+        return;
+    }
+    for (size_t at = 0; at < bytes; at += HUGE_PAGE_BYTES) {
+        *(volatile char *)(start + at) = 0;
+    }
+    madvise(start, bytes, MADV_NOHUGEPAGE);
+}
+
+struct os_allocator os_allocator = {realloc, free};
+
+void *os_reallocate(void *block, size_t bytes) {
+    if (bytes == 0) {
+        os_allocator.release(block);
+        return NULL;
+    }
+    return os_allocator.reallocate(block, bytes);
+}
+
+void *os_reallocate_sized(void *block, size_t old_bytes, size_t new_bytes) {
+    const bool was_mapped = old_bytes >= LEAST_MAPPED_BYTES;
+    const bool is_mapped = new_bytes >= LEAST_MAPPED_BYTES;
+    if (!was_mapped && !is_mapped) {
+        return os_reallocate(block, new_bytes);
+    }
+    if (was_mapped && is_mapped) {
+        void *const remapped = mremap(block, old_bytes, new_bytes, MREMAP_MAYMOVE);
+        return remapped != MAP_FAILED ? remapped : NULL;
+    }
+    void *const moved = is_mapped ? mmap(NULL, new_bytes, PROT_READ | PROT_WRITE,
+                                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                  : os_reallocate(NULL, new_bytes);
+    if (moved == MAP_FAILED || (moved == NULL && new_bytes != 0)) {
+        return NULL;
+    }
+    if (moved != NULL && block != NULL) {
+        __builtin_memcpy(moved, block, is_mapped ? old_bytes : new_bytes);
+    }
+    if (was_mapped) {
+        munmap(block, old_bytes);
+    } else {
+        os_reallocate(block, 0);
+    }
+    return moved;
+}
+
+void *os_allocate_zeroed(size_t bytes) {
+    void *const block = os_reallocate_sized(NULL, 0, bytes);
+    return block != NULL && bytes < LEAST_MAPPED_BYTES ? __builtin_memset(block, 0, bytes) : block;
+}
+
+uint64_t os_nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}

@@ -1,0 +1,393 @@
+/* Each full collection sets a goal from the live size, and divides the room below it:
+ *
+ *     | live | growth of the stable space | nursery |  ...  | headroom | tables, log, stacks |
+ *                                                   ^ goal             ^ capacity      limit ^
+ *
+ * The regions hold less than half of what the limit leaves, so their survivors always have
+ * somewhere to go. As the heap fills, their share shrinks to nothing and the whole limit is left to
+ * the stable space. The split is kept from one minor collection to the next, because moving memory
+ * between the two sides costs page faults.
+ *
+ * Each part of this file uses only those above it: the room that there is, the plan for it, what
+ * is due under the plan, and the events that change the plan. */
+#include "gc/policy/pacer.h"
+
+enum {
+    DEFAULT_GROWTH_PERCENT = 60,
+    DEFAULT_LEAST_GROWTH = MIB,
+    BALANCED_BYTES = 16 * MIB, /* the live size that grows by as much again */
+    CHOSEN_LEAST_GROWTH = 4 * MIB,
+    /* A heap that was given a limit spends it, within reason. */
+    LIMITED_GROWTH_PERCENT = 700,
+    LIMITED_LEAST_GROWTH = 32 * MIB,
+    FRAMES_LEAST_NURSERY = 32 * MIB,
+    LEAST_HEADROOM = 512 * KIB,
+    PAGE_SLACK_BYTES = 256 * KIB,   /* for the pages that are only begun */
+    PROMOTED_PER_MICROSECOND = 512, /* bytes, by a slow minor collection in which all survive */
+    LEAST_SLICE_MARKING = 64 * KIB, /* a slice that marked less says nothing of the rest */
+    SPARE_SLICES = 8,
+    LEAST_SLICE_SPACING = 16 * KIB,
+    LEAST_RESETS_BETWEEN_FULLS = 8 * MIB,
+    MOST_DOUBLINGS = 24,
+    MOST_FAILED_MINORS = 3,
+    TELLING_LOG_BYTES = 4 * KIB,
+    /* Rough costs, in the time that it takes to write a byte of fresh memory. */
+    MARKING_COST = 128, /* an object */
+    COPYING_COST = 12,  /* a byte */
+    STABLE_COST = 1,    /* a byte that is allocated outside the arena, over one inside */
+};
+
+/* The room that there is. */
+
+static size_t above_live(const struct pacer *pacer, const struct usage *usage) {
+    return size_less(usage->capacity, pacer->live);
+}
+
+/* Kept in whole pages, for tables, and for what is allocated until a poll is reached. */
+static size_t headroom(const struct pacer *pacer, const struct usage *usage) {
+    const size_t room = above_live(pacer, usage);
+    const size_t share = room / (pacer->options->step == NEAP_STEP_STABLE ? 32
+                                 : pacer_slices(pacer)                    ? 8
+                                                                          : 16);
+    return size_min(size_max(share, LEAST_HEADROOM), room / 2);
+}
+
+size_t pacer_spare(const struct usage *usage) {
+    return size_less(usage->capacity, usage->occupied);
+}
+
+size_t pacer_room(const struct usage *usage) {
+    return usage->phase == PHASE_CLEARING ? pacer_spare(usage)
+                                          : size_less(usage->capacity, usage->used);
+}
+
+/* Free cells can take survivors, but only whole pages can become part of a region. */
+size_t pacer_young_cap(const struct usage *usage) {
+    const size_t promotable = size_less(pacer_room(usage), PROMOTION_SLACK_BYTES) / 5 * 2;
+    return size_min(size_min(promotable, pacer_spare(usage)) / usage->mutators,
+                    usage->region_bytes / 2);
+}
+
+size_t pacer_young_reserve(const struct usage *usage, size_t young) {
+    return 2 * young * usage->mutators + PROMOTION_SLACK_BYTES;
+}
+
+/* The rest of the cap is for what is allocated until a poll is reached. */
+static size_t highest_young_budget(const struct usage *usage) {
+    return pacer_young_cap(usage) / 4 * 3;
+}
+
+/* The plan. */
+
+static size_t grown_by(size_t bytes, size_t percent, size_t least) {
+    return size_max(size_min(bytes / 100, MOST_COUNTED_BYTES / percent) * percent, least);
+}
+
+/* In a small heap, memory is cheap beside collections, so it grows by the square root. */
+static size_t allowed_growth(const struct pacer *pacer, size_t bytes, bool is_limited) {
+    if (pacer->options->growth_percent != 0) {
+        return grown_by(bytes, pacer->options->growth_percent, CHOSEN_LEAST_GROWTH);
+    }
+    if (is_limited) {
+        return grown_by(bytes, LIMITED_GROWTH_PERCENT, LIMITED_LEAST_GROWTH);
+    }
+    const size_t balanced = size_root(bytes) * size_root(BALANCED_BYTES);
+    return grown_by(bytes, DEFAULT_GROWTH_PERCENT, size_max(balanced, DEFAULT_LEAST_GROWTH));
+}
+
+/* What frames add to the nursery's third of the growth. One may build something large that dies
+ * with it, and an arena that resets stays small. */
+static size_t frames_bonus(const struct pacer *pacer, size_t growth) {
+    if (pacer->options->step != NEAP_STEP_FRAMES || pacer->options->young_budget != 0) {
+        return 0;
+    }
+    if (pacer->limit_was_given && pacer->options->growth_percent == 0) {
+        return size_less(FRAMES_LEAST_NURSERY, growth / 3);
+    }
+    return pacer->mostly_resets ? growth + growth / 4 - growth / 3 : 0;
+}
+
+/* The nursery nearest to `share` that the options and the room allow. */
+static size_t fit_nursery(const struct pacer *pacer, const struct usage *usage, size_t share) {
+    const neap_options *const options = pacer->options;
+    const size_t affordable = highest_young_budget(usage) * usage->mutators;
+    if (options->step == NEAP_STEP_STABLE || affordable < LEAST_NURSERY) {
+        return 0;
+    }
+    if (options->young_budget != 0) {
+        share = options->young_budget;
+    } else if (pacer_slices(pacer)) {
+        const size_t quick = options->pause_microseconds * (size_t)PROMOTED_PER_MICROSECOND;
+        share = size_min(share, size_max(quick, LEAST_NURSERY));
+    }
+    return size_min(share, affordable);
+}
+
+void pacer_divide_room(struct pacer *pacer, const struct usage *usage) {
+    /* Deep stacks and big tables take as long to scan as objects do. */
+    const size_t lasting =
+        size_less(pacer->live + usage->tables, pacer->resurrected + usage->finalizers);
+    size_t growth = allowed_growth(pacer, lasting, pacer->limit_was_given);
+    /* Memory that is resident already costs nothing more, while the live size only dips. */
+    if (pacer->options->growth_percent == 0 && !pacer->limit_was_given) {
+        const size_t idle =
+            size_less(pacer->resident - pacer->resident / 16, pacer->live + PAGE_SLACK_BYTES);
+        growth = size_max(growth, size_min(idle, 2 * growth));
+    }
+    growth += 2 * pacer->options->young_budget;
+    const size_t bonus = frames_bonus(pacer, growth);
+    const size_t most = above_live(pacer, usage) - headroom(pacer, usage);
+    pacer->goal = pacer->live + size_min(growth + bonus + bonus / 4, most);
+    pacer->nursery = fit_nursery(pacer, usage, size_min(growth / 3 + bonus, most / 3));
+}
+
+static void plan(struct pacer *pacer, const struct usage *usage) {
+    const size_t resets = size_max(4 * pacer->live, LEAST_RESETS_BETWEEN_FULLS);
+    pacer->tables = usage->tables;
+    pacer->occupied = usage->occupied;
+    pacer->resident = usage->resident;
+    pacer->external_kept = pacer_outside(pacer);
+    pacer->external_growth = 0;
+    pacer->reset_trigger = pacer->resets + (resets << pacer->idle_fulls);
+    pacer_divide_room(pacer, usage);
+}
+
+/* Then a small nursery is enough to find out. Before the first collection, only the log can tell.
+ */
+static bool expects_survivors(const struct pacer *pacer, const struct usage *usage) {
+    return pacer->pretenuring.survivors == SURVIVORS_UNKNOWN
+               ? usage->logs >= TELLING_LOG_BYTES
+               : pacer->pretenuring.survivors == SURVIVORS_MOST;
+}
+
+/* As the stable space nears the goal the budget shrinks, unless an option fixes it. */
+size_t pacer_young_budget(const struct pacer *pacer, const struct usage *usage) {
+    size_t share = pacer->nursery;
+    if (pacer->options->young_budget == 0) {
+        const size_t left =
+            expects_survivors(pacer, usage) ? 0 : size_less(pacer->goal, share + usage->used);
+        share = size_max(size_min(share, left), share / 4);
+    }
+    return size_min(share / usage->mutators, highest_young_budget(usage));
+}
+
+/* The stable space's use by which a full collection should be over. */
+static size_t stable_goal(const struct pacer *pacer, const struct usage *usage) {
+    const size_t young = usage->uses_arena ? pacer->nursery + pacer->nursery / 4 : usage->young;
+    return size_max(size_less(pacer->goal, young), pacer->live + pacer_growth(pacer) / 4);
+}
+
+static size_t pages_kept_free(const struct pacer *pacer, const struct usage *usage) {
+    return headroom(pacer, usage) + (usage->uses_arena ? pacer->nursery : 0);
+}
+
+size_t pacer_page_ceiling(const struct pacer *pacer, const struct usage *usage) {
+    return size_less(usage->capacity, pages_kept_free(pacer, usage));
+}
+
+size_t pacer_page_budget(const struct pacer *pacer, const struct usage *usage) {
+    const size_t goal = stable_goal(pacer, usage);
+    return size_min(pacer->paused ? SIZE_MAX : goal + goal / 32 + PAGE_SLACK_BYTES,
+                    pacer_page_ceiling(pacer, usage));
+}
+
+size_t pacer_excess_pages(const struct pacer *pacer, const struct usage *usage) {
+    return size_less(usage->resident, pacer->goal + pacer->goal / 4 + HUGE_PAGE_BYTES);
+}
+
+size_t pacer_excess_regions(const struct pacer *pacer, const struct usage *usage, size_t regions) {
+    const size_t nursery = pacer->nursery / usage->mutators;
+    if (pacer->pretenuring.failed_minors == MOST_FAILED_MINORS && !usage->uses_arena) {
+        return size_less(regions, usage->young_objects + nursery / 4);
+    }
+    return regions > 2 * nursery + 2 * HUGE_PAGE_BYTES ? regions - nursery : 0;
+}
+
+/* What is due. */
+
+/* The stable space's use, and the tables' growth since the plan. */
+static size_t progress(const struct pacer *pacer, const struct usage *usage) {
+    return usage->used + size_less(usage->tables, pacer->tables);
+}
+
+/* The progress at which a full collection, or the next slice of one, is due. */
+static size_t full_trigger(const struct pacer *pacer, const struct usage *usage) {
+    const bool is_frozen = !usage->uses_arena && usage->young_objects != 0;
+    const size_t goal = stable_goal(pacer, usage);
+    if (pacer->paused) {
+        return SIZE_MAX;
+    }
+    if (!pacer_slices(pacer) || is_frozen) {
+        return goal;
+    }
+    return usage->phase != PHASE_IDLE ? pacer->next_slice
+                                      : pacer->live + (goal - pacer->live) / 8 * 5;
+}
+
+size_t pacer_trigger(const struct pacer *pacer, const struct usage *usage) {
+    size_t used = size_min(full_trigger(pacer, usage), SIZE_MAX / 2);
+    if (pacer->pretenuring.end != 0) {
+        used = size_min(used, usage->used + size_less(pacer->pretenuring.end, usage->placed));
+    }
+    if (usage->young_objects != 0 || usage->uses_arena) {
+        /* Past this, the allocator must see that the young objects keep their reserve. */
+        const size_t young = usage->uses_arena ? pacer_young_cap(usage) : usage->young_objects;
+        used = size_min(used, size_less(usage->capacity,
+                                        pacer_young_reserve(usage, young) + PROMOTION_SLACK_BYTES));
+    }
+    return used + 1;
+}
+
+/* The bytes of whole pages and of tables that have been taken since the plan. */
+static size_t pages_taken(const struct pacer *pacer, const struct usage *usage) {
+    return size_less(usage->occupied + usage->tables, pacer->occupied + pacer->tables);
+}
+
+bool pacer_would_rather_collect(const struct pacer *pacer, const struct usage *usage) {
+    const size_t growth = stable_goal(pacer, usage) - pacer->live;
+    return usage->phase == PHASE_IDLE && usage->used > pacer->live + growth / 4 * 3;
+}
+
+bool pacer_can_wait(const struct pacer *pacer, const struct usage *usage) {
+    return pacer_spare(usage) > headroom(pacer, usage) / 2 + pacer->nursery;
+}
+
+bool pacer_is_out_of_room(const struct pacer *pacer, const struct usage *usage) {
+    return pages_taken(pacer, usage) != 0 && pacer_spare(usage) < headroom(pacer, usage) / 4;
+}
+
+/* Free cells that suit no request do not count as used, so pages can run out before the goal. A
+ * collection is worth it then once half of the planned growth, or of the pages, has gone. */
+static bool is_crowded(const struct pacer *pacer, const struct usage *usage) {
+    if (usage->phase != PHASE_IDLE && pacer_slices(pacer)) {
+        return pacer_is_out_of_room(pacer, usage);
+    }
+    const size_t taken = pages_taken(pacer, usage);
+    return taken != 0 && pacer_spare(usage) < pages_kept_free(pacer, usage) / 8 * 7 &&
+           (usage->used > pacer->live + pacer_growth(pacer) / 2 || pacer_spare(usage) < taken);
+}
+
+/* Objects that await their finalizers may own any part of what was kept until a later collection,
+ * and growth in full proportion to that would feed on itself. */
+static size_t external_trigger(const struct pacer *pacer) {
+    const size_t kept = pacer->external_kept;
+    if (pacer->external_growth != 0) {
+        return kept + pacer->external_growth;
+    }
+    const size_t percent = pacer->options->growth_percent;
+    const size_t counted = pacer->live + (pacer->resurrected == 0 ? kept : 0);
+    return kept + (pacer->resurrected == 0 ? 0 : kept / 4) +
+           grown_by(counted, percent != 0 ? percent : DEFAULT_GROWTH_PERCENT, CHOSEN_LEAST_GROWTH);
+}
+
+bool pacer_full_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes) {
+    const bool is_wanted = pacer->full_wanted || (pacer_outside(pacer) != 0 &&
+                                                  pacer_outside(pacer) > external_trigger(pacer));
+    return is_crowded(pacer, usage) || (is_wanted && !pacer->paused) ||
+           progress(pacer, usage) + bytes > full_trigger(pacer, usage);
+}
+
+bool pacer_minor_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes) {
+    const size_t budget = pacer_young_budget(pacer, usage);
+    return usage->uses_arena && (usage->young + bytes >= budget || usage->logs >= budget / 2);
+}
+
+bool pacer_pretenuring_is_over(const struct pacer *pacer, const struct usage *usage) {
+    return pacer->pretenuring.end != 0 && usage->placed >= pacer->pretenuring.end;
+}
+
+/* The events. */
+
+void pacer_start(struct pacer *pacer, const struct usage *usage, const neap_options *options) {
+    *pacer =
+        (struct pacer){.options = options,
+                       .limit_was_given = options->limit != 0 && options->limit != NEAP_NO_LIMIT};
+    plan(pacer, usage);
+}
+
+void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct outcome outcome) {
+    const bool was_for_resets = pacer->resets >= pacer->reset_trigger;
+    pacer->idle_fulls =
+        outcome.found_dead ? 0
+                           : (uint32_t)size_min(pacer->idle_fulls + was_for_resets, MOST_DOUBLINGS);
+    pacer->mostly_resets =
+        pacer->resets - pacer->resets_at_full > (outcome.allocated - pacer->allocated_at_full) / 2;
+    pacer->resets_at_full = pacer->resets;
+    pacer->allocated_at_full = outcome.allocated;
+    pacer->live = outcome.live;
+    pacer->objects = outcome.objects;
+    pacer->resurrected = outcome.resurrected;
+    pacer->full_wanted = false;
+    plan(pacer, usage);
+}
+
+/* What is promoted is copied, and then brings the next marking nearer, as all that is pretenured
+ * does. So the cheaper marking is, the fewer survivors it takes for the nursery to be a loss. */
+static bool nursery_pays(const struct pacer *pacer, size_t allocated, size_t promoted) {
+    const double marking =
+        (double)pacer->objects * MARKING_COST / (double)(pacer_growth(pacer) + 1);
+    return promoted <= allocated / 8 ||
+           (promoted <= allocated / 2 && (double)promoted * (COPYING_COST + marking) <=
+                                             (double)allocated * (STABLE_COST + marking));
+}
+
+/* Pretenuring lasts four times longer after each further collection that does not pay. */
+void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct survival survival) {
+    struct pretenuring *const pretenuring = &pacer->pretenuring;
+    /* What boundaries gave back meanwhile would have gone to the stable space too. */
+    const size_t allocated = survival.young + (pacer->resets - pretenuring->resets_at_minor);
+    pretenuring->resets_at_minor = pacer->resets;
+    if (survival.young < pacer->nursery / (pretenuring->survivors != SURVIVORS_SOME ? 8 : 2) ||
+        survival.young < LEAST_NURSERY) {
+        return;
+    }
+    pretenuring->survivors =
+        survival.promoted > allocated / 4 * 3 ? SURVIVORS_MOST : SURVIVORS_SOME;
+    if (nursery_pays(pacer, allocated, survival.promoted)) {
+        pretenuring->failed_minors = 0;
+        return;
+    }
+    /* One such collection may be a program building what it will keep. */
+    if (pretenuring->failed_minors != 0) {
+        pacer_pretenure(pacer, usage, pacer->nursery << (2 * pretenuring->failed_minors));
+    }
+    pretenuring->failed_minors =
+        (uint32_t)size_min(pretenuring->failed_minors + 1, MOST_FAILED_MINORS);
+}
+
+void pacer_after_slice(struct pacer *pacer, const struct usage *usage, size_t marked_bytes,
+                       size_t marked_in_slice) {
+    const bool is_marking = usage->phase == PHASE_MARKING;
+    /* Everything that is in use may be live. */
+    const size_t unmarked = is_marking ? size_less(usage->used, marked_bytes) : 0;
+    const size_t slices = unmarked / size_max(marked_in_slice, LEAST_SLICE_MARKING) + SPARE_SLICES;
+    const size_t spacing =
+        size_min(size_less(stable_goal(pacer, usage), progress(pacer, usage)) / slices,
+                 is_marking ? SIZE_MAX : MIB);
+    pacer->next_slice = progress(pacer, usage) + size_max(spacing, LEAST_SLICE_SPACING);
+    pacer->full_wanted = false;
+    if (usage->phase != PHASE_IDLE) {
+        pacer->external_kept = pacer_outside(pacer);
+        pacer->external_growth = size_max(spacing, MIB);
+    }
+}
+
+void pacer_charge(struct pacer *pacer, ptrdiff_t bytes) {
+    if (bytes >= 0) {
+        pacer->external = outside_sum(pacer->external, (size_t)bytes);
+    } else {
+        pacer->external = size_less(pacer->external, -(size_t)bytes);
+        pacer->external_kept = size_less(pacer->external_kept, -(size_t)bytes);
+    }
+}
+
+void pacer_pretenure(struct pacer *pacer, const struct usage *usage, size_t bytes) {
+    pacer->pretenuring.end = size_max(pacer->pretenuring.end, usage->placed + bytes);
+}
+
+bool pacer_choose_arenas(struct pacer *pacer, const struct usage *usage) {
+    if (pacer_pretenuring_is_over(pacer, usage)) {
+        pacer->pretenuring.end = 0;
+    }
+    return pacer->pretenuring.end == 0 && pacer->nursery != 0;
+}

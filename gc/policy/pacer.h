@@ -1,0 +1,151 @@
+/* Decides when to collect, how far the heap may grow, and where new objects go. */
+#ifndef GC_POLICY_PACER_H
+#define GC_POLICY_PACER_H
+
+#include "gc/policy/usage.h"
+
+#include <neap/heap.h>
+
+enum {
+    PROMOTION_SLACK_BYTES = 128 * KIB, /* for the pages that a promotion only begins */
+    LEAST_NURSERY = 64 * KIB,
+    RESET_CREDIT = 4 * MIB, /* that a mutator resets before it tells the pacer */
+};
+
+/* Where a figure that the client supplies stops counting, so that sums of a few cannot wrap. */
+#define MOST_COUNTED_BYTES (SIZE_MAX / 16)
+
+/* While most young objects survive, new ones are pretenured: born in the stable space. */
+struct pretenuring {
+    uint64_t end; /* in bytes placed there, or zero if they are not */
+    uint32_t failed_minors;
+    enum {
+        SURVIVORS_UNKNOWN,
+        SURVIVORS_SOME,
+        SURVIVORS_MOST
+    } survivors; /* of the last minor one */
+    uint64_t resets_at_minor;
+};
+
+struct pacer {
+    /* What the host has said. */
+    const neap_options *options;
+    bool limit_was_given;
+    bool paused;
+    size_t external;       /* charged by hand */
+    size_t external_owned; /* by objects that say what they own */
+
+    /* As the last full collection left them. */
+    size_t live; /* bytes in objects */
+    size_t objects;
+    size_t resurrected; /* the part of those that will die once their finalizers have run */
+    size_t tables;
+    size_t occupied;
+    size_t resident;
+
+    /* The plan. */
+    size_t goal;    /* for bytes in objects, stable and young */
+    size_t nursery; /* the young regions' share of the room below the goal, or zero for none */
+    /* Outside memory that the last collection kept, less all that has been released since: what
+     * finalizers release was never live. */
+    size_t external_kept;
+    size_t external_growth; /* that is allowed between two slices */
+    size_t next_slice; /* the stable space's use, and the tables' growth, at which one is due */
+    bool full_wanted;
+    struct pretenuring pretenuring;
+
+    /* Resets find no dead weak targets or finalizable objects, so they too bring collections on. */
+    uint64_t resets; /* in bytes, roughly */
+    uint64_t reset_trigger;
+    uint32_t idle_fulls; /* that they brought on in a row, and that found none */
+    uint64_t resets_at_full;
+    uint64_t allocated_at_full;
+    bool mostly_resets; /* between the last two full collections */
+};
+
+/* What a full collection found. */
+struct outcome {
+    size_t live;
+    size_t objects;
+    size_t resurrected;
+    uint64_t allocated; /* by the program, ever */
+    bool found_dead;    /* weak slots or finalizers were served */
+};
+
+/* What a collection found in the regions. */
+struct survival {
+    size_t young;
+    size_t promoted;
+};
+
+/* The room that there is. */
+
+/* The bytes of objects that the limit still allows the stable space, garbage counted as used. */
+size_t pacer_room(const struct usage *usage);
+/* The part of that which is in whole pages, and so can hold anything. */
+size_t pacer_spare(const struct usage *usage);
+/* The most young bytes that a mutator may have. */
+size_t pacer_young_cap(const struct usage *usage);
+/* What the stable space must leave for `young` bytes in each mutator, and for their copies. */
+size_t pacer_young_reserve(const struct usage *usage, size_t young);
+
+/* The plan. */
+
+/* A mutator's young bytes at which a minor collection is due. */
+size_t pacer_young_budget(const struct pacer *pacer, const struct usage *usage);
+/* The bytes of pages that the stable space may take before they count as scarce. */
+size_t pacer_page_budget(const struct pacer *pacer, const struct usage *usage);
+/* The most that it may take for speed's sake alone. */
+size_t pacer_page_ceiling(const struct pacer *pacer, const struct usage *usage);
+/* The stable space's use at which the allocator must ask what is due. */
+size_t pacer_trigger(const struct pacer *pacer, const struct usage *usage);
+/* The resident pages, and the bytes of a mutator's `regions`, that the plan has no use for. */
+size_t pacer_excess_pages(const struct pacer *pacer, const struct usage *usage);
+size_t pacer_excess_regions(const struct pacer *pacer, const struct usage *usage, size_t regions);
+
+/* What is due, or would be after `bytes` more. */
+
+bool pacer_full_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes);
+bool pacer_minor_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes);
+/* Once the pages within the budget are gone: whether to collect, in place of scraping for more. */
+bool pacer_would_rather_collect(const struct pacer *pacer, const struct usage *usage);
+/* Whether free pages can serve allocation for a while. */
+bool pacer_can_wait(const struct pacer *pacer, const struct usage *usage);
+/* Whether a sliced cycle has been overtaken, and must end at once. */
+bool pacer_is_out_of_room(const struct pacer *pacer, const struct usage *usage);
+bool pacer_pretenuring_is_over(const struct pacer *pacer, const struct usage *usage);
+
+/* The events. Each changes the pacer and nothing else. */
+
+void pacer_start(struct pacer *pacer, const struct usage *usage, const neap_options *options);
+/* Sets the goal and the nursery again after a change of settings, which forgives no growth. */
+void pacer_divide_room(struct pacer *pacer, const struct usage *usage);
+void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct outcome outcome);
+void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct survival survival);
+/* Spaces the slices so that the cycle ends before the goal. */
+void pacer_after_slice(struct pacer *pacer, const struct usage *usage, size_t marked_bytes,
+                       size_t marked_in_slice);
+void pacer_charge(struct pacer *pacer, ptrdiff_t bytes);
+/* Has the next `bytes` born in the stable space. */
+void pacer_pretenure(struct pacer *pacer, const struct usage *usage, size_t bytes);
+/* When the regions are empty: whether new objects go to the arenas from now on. */
+bool pacer_choose_arenas(struct pacer *pacer, const struct usage *usage);
+
+/* What the plan allows between two full collections. */
+static inline size_t pacer_growth(const struct pacer *pacer) {
+    return pacer->goal - pacer->live;
+}
+
+static inline size_t pacer_outside(const struct pacer *pacer) {
+    return pacer->external + pacer->external_owned;
+}
+
+static inline size_t outside_sum(size_t counted, size_t bytes) {
+    return counted + size_min(bytes, MOST_COUNTED_BYTES - counted);
+}
+
+static inline bool pacer_slices(const struct pacer *pacer) {
+    return pacer->options->pause_microseconds != 0 && pacer->options->step != NEAP_STEP_STABLE;
+}
+
+#endif

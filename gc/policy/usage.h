@@ -1,0 +1,34 @@
+/* What the policy is told of a heap: a snapshot of sizes, as one mutator sees them. */
+#ifndef GC_POLICY_USAGE_H
+#define GC_POLICY_USAGE_H
+
+#include "gc/base/bits.h"
+#include "gc/base/os.h"
+
+/* Where a full collection that is done in slices stands. Only cycle.c changes it. */
+enum phase {
+    PHASE_IDLE,
+    PHASE_MARKING,  /* the barrier shades what is stored */
+    PHASE_CLEARING, /* of weak slots: no dead object's memory may be used */
+    PHASE_SWEEPING, /* the live size is not known yet */
+    PHASE_TRIMMING, /* the older marks and idle pages are given back */
+};
+
+struct usage {
+    size_t capacity; /* what the limit leaves for objects, after tables, logs and stacks */
+    size_t used;     /* by stable objects, live or not yet found dead */
+    size_t occupied; /* by the pages that those lie in */
+    size_t resident; /* those pages, and the idle ones */
+    uint64_t placed; /* in the stable space, ever */
+    size_t tables;
+    size_t finalizers;    /* the part of the tables that is theirs */
+    size_t young;         /* that the mutator has added to its regions since the last collection */
+    size_t young_objects; /* all that it has there */
+    size_t logs;
+    size_t region_bytes; /* the most that a region can hold */
+    uint32_t mutators;
+    bool uses_arena;
+    enum phase phase;
+};
+
+#endif

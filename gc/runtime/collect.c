@@ -1,0 +1,155 @@
+/* The order of the steps in a minor collection, and in a full one that is done in one pause.
+ *
+ * A full collection begins with a minor one if it can. Otherwise it marks through the young regions
+ * in place, sweeps, and only then promotes. So it needs no free memory, and no log, to begin. */
+#include "gc/runtime/heap.h"
+
+static bool can_promote(struct mutator *m, size_t bytes) {
+    size_t growth = 0;
+    EACH_MUTATOR(each, m->heap) {
+        growth += each->local.young.growth;
+        if (each->holds != 0 && bytes != 0) {
+            return false;
+        }
+    }
+    const size_t worst = bytes + size_min(growth, 2 * bytes);
+    const struct usage usage = usage_of(m);
+    return bytes == 0 || (worst + PROMOTION_SLACK_BYTES / 2 <= pacer_room(&usage) &&
+                          pages_promise(&stable_of(m)->pages, worst));
+}
+
+bool collect_minor_is_possible(struct mutator *m) {
+    size_t bytes = 0;
+    EACH_MUTATOR(each, m->heap) {
+        if (each->local.young.placement == PLACEMENT_FROZEN) {
+            return false;
+        }
+        bytes += young_bytes(&each->local.young);
+    }
+    /* Marking in place learns how little survives, and so needs less room. */
+    const struct usage usage = usage_of(m);
+    return !m->heap->logs_are_stale &&
+           (bytes == 0 || 2 * bytes + PROMOTION_SLACK_BYTES / 2 <= pacer_room(&usage)) &&
+           can_promote(m, bytes);
+}
+
+static size_t all_young_bytes(const neap_heap *heap) {
+    size_t bytes = 0;
+    EACH_LOCAL(each, &heap->spaces) {
+        bytes += young_bytes(&each->young);
+    }
+    return bytes;
+}
+
+/* After promotion. It keeps the total of bytes ever allocated what it was before that. */
+static void empty_regions(struct mutator *m, uint64_t allocated) {
+    neap_heap *const heap = m->heap;
+    EACH_MUTATOR(each, heap) {
+        OBSERVE(each, EVENT_VACATING,
+                .vacated = {.cause = VACATED_BY_COLLECTION, .to = young_tops(&each->local.young)});
+        young_empty(&each->local);
+    }
+    /* A sliced cycle reads no frame again that does not run again. */
+    if (heap->cycle.marker != NULL) {
+        fibers_trace_ran(&heap->spaces, &heap->cycle.marker->tracer);
+    }
+    fibers_settle(&heap->spaces);
+    m->local.stats.bytes_collected += size_less(allocated, bytes_allocated(m));
+}
+
+static struct survival promote_by_logs(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    const uint64_t allocated = bytes_allocated(m);
+    struct survival survival = {spaces_young_used(&heap->spaces), 0};
+    if (heap->uses_arenas) {
+        survival.promoted = promote_logged(&heap->roots, &m->local, heap->cycle.marker);
+    }
+    empty_regions(m, allocated);
+    return survival;
+}
+
+static void count_collection(neap_heap *heap) {
+    heap->collections++;
+    functions_wake(heap);
+}
+
+static void judge(struct mutator *m, struct survival survival) {
+    const struct usage usage = usage_of(m);
+    pacer_after_minor(&m->heap->pacer, &usage, survival);
+}
+
+void collect_minor(struct mutator *m) {
+    m->local.stats.minor_collections += m->heap->uses_arenas;
+    judge(m, promote_by_logs(m));
+    count_collection(m->heap);
+    heap_choose_placement(m);
+}
+
+void collect_dead(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    EACH_LOCAL(each, &heap->spaces) {
+        supply_forget(stable_of(m), &each->supply);
+    }
+    heap->pacer.external_owned = drop_dead(&heap->roots, MOST_COUNTED_BYTES);
+    for (size_t id = 0; id < heap->spaces.fibers.items.count; id++) {
+        struct fiber *const fiber = id_item(&heap->spaces.fibers, id);
+        if (fiber != NULL) {
+            fiber_shrink(fiber, false);
+        }
+    }
+    OBSERVE(m, EVENT_MARKED);
+    sweep_hold(stable_of(m));
+}
+
+void collect_end_full(struct mutator *m, struct marking marking, size_t live) {
+    neap_heap *const heap = m->heap;
+    const struct usage usage = usage_of(m);
+    count_collection(heap);
+    heap->full_collections++;
+    m->local.stats.full_collections++;
+    pacer_after_full(&heap->pacer, &usage,
+                     (struct outcome){live, stable_of(m)->sweep.objects, marking.resurrected_bytes,
+                                      bytes_allocated(m), marking.found_dead});
+}
+
+/* Returns whether the regions could be emptied. */
+static bool promote_by_marks(struct mutator *m, struct survival *survival) {
+    neap_heap *const heap = m->heap;
+    const uint64_t allocated = bytes_allocated(m);
+    const size_t bytes = marked_young_bytes(&heap->spaces);
+    if (!can_promote(m, bytes)) {
+        return false;
+    }
+    survival->young += spaces_young_used(&heap->spaces);
+    survival->promoted += bytes != 0 ? promote_marked(&heap->roots, &m->local) : 0;
+    empty_regions(m, allocated);
+    return true;
+}
+
+void collect_full(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    cycle_abandon(m);
+    struct survival survival = {0, 0};
+    if (spaces_young_used(&heap->spaces) != 0 && collect_minor_is_possible(m)) {
+        survival = promote_by_logs(m);
+    }
+    fibers_settle(&heap->spaces);
+    EACH_LOCAL(each, &heap->spaces) {
+        log_clear(each);
+        pins_forget_released(&heap->roots, each);
+    }
+    const struct marking marking = mark_heap(&heap->roots, &heap->team, &m->local);
+    collect_dead(m);
+    sweep_advance(stable_of(m), SIZE_MAX);
+    const bool is_emptied = all_young_bytes(heap) == 0 || promote_by_marks(m, &survival);
+    heap->logs_are_stale = false;
+    collect_end_full(m, marking, bytes_in_use(m));
+    m->allocated_at_full = bytes_allocated(m);
+    heap_trim_excess(m, SIZE_MAX);
+    judge(m, survival);
+    if (is_emptied) {
+        heap_choose_placement(m);
+    } else {
+        heap_place(heap, false);
+    }
+}

@@ -1,0 +1,62 @@
+/* The calls that reach the table of layouts through a mutator. */
+#include "gc/runtime/heap.h"
+
+static const neap_layout *after_registering(struct mutator *m, const neap_layout *layout) {
+    if (layout == NULL && m->error.status == NEAP_RETRY) {
+        fail_no_table(m, "a layout");
+    }
+    m->heap->has_weak_slots |= layout != NULL && layout->spec.operations.trace != NULL;
+    return layout;
+}
+
+const neap_layout *neap_layout_register(neap_mutator *mutator, const neap_layout_spec *spec) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    return after_registering(m,
+                             layouts_add((struct registrar){&m->heap->layouts, &m->error}, spec));
+}
+
+const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
+                                          const neap_descriptor *descriptor) {
+    struct mutator *const m = inner(mutator);
+    neap_descriptor_entry *const cached =
+        (neap_descriptor_entry *)neap_descriptor_cached(mutator, descriptor);
+    /* What no inline path may allocate is kept under a key that none will match. */
+    if (((uintptr_t)cached->descriptor & ~(uintptr_t)1) == (uintptr_t)descriptor) {
+        return &m->heap->layouts.layouts[header_layout_id(cached->header)]->public;
+    }
+    LOCKED(m);
+    const neap_layout *const layout = after_registering(
+        m, layouts_describe((struct registrar){&m->heap->layouts, &m->error}, descriptor));
+    if (layout != NULL) {
+        const bool has_cells = m->local.supply.cursors == mutator->cursors &&
+                               layout->inline_bytes <= NEAP_MAX_CELL_BYTES;
+        *cached = (neap_descriptor_entry){
+            (const void *)((uintptr_t)descriptor | (layout->inline_bytes > NEAP_MAX_INLINE_BYTES)),
+            (uint32_t)layout->header,
+            has_cells ? (uint32_t)(offsetof(neap_mutator, cursors) +
+                                   sizeof(neap_cursor) *
+                                       neap_cell_class(layout->header, layout->inline_bytes))
+                      : 0};
+    }
+    return layout;
+}
+
+/* This needs no memory, since a descriptor that is not registered has no objects. */
+bool neap_object_is_slow(neap_mutator *mutator, const neap_object *object,
+                         const neap_descriptor *descriptor) {
+    if (object == NULL) {
+        return false;
+    }
+    const neap_layout *const layout = neap_object_layout(mutator, object);
+    return descriptor->builtin != NEAP_BUILTIN_FREE ? layout->id == descriptor->builtin
+                                                    : layout->descriptor == descriptor;
+}
+
+const neap_layout *neap_layout_at(const neap_mutator *mutator, uint32_t id) {
+    return layout_at(&inner(mutator)->heap->layouts, id);
+}
+
+const neap_layout *neap_object_layout(const neap_mutator *mutator, const neap_object *object) {
+    return neap_layout_at(mutator, neap_object_layout_id(object));
+}

@@ -1,0 +1,160 @@
+/* Adding, naming and removing globals, handles and root callbacks. */
+#include "gc/runtime/heap.h"
+
+#include <string.h>
+
+static void forget_name(struct roots *roots, const void *first) {
+    struct map_entry *const entry = map_find(&roots->names, (uintptr_t)first);
+    if (entry != NULL) {
+        os_reallocate((char *)entry->value, 0);
+        map_remove(UNCHARGED, &roots->names, entry);
+    }
+}
+
+neap_status neap_global_add(neap_mutator *mutator, neap_slots slots) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    if (slots.words == NULL || map_find(&m->heap->roots.globals, (uintptr_t)slots.words) != NULL) {
+        return fail(m, NEAP_BAD_ARGUMENT, "the global at %p is null, or was added already",
+                    (void *)slots.words);
+    }
+    struct map_entry *const entry =
+        map_insert(tables_of(m), &m->heap->roots.globals, (uintptr_t)slots.words);
+    if (entry == NULL) {
+        return fail_no_table(m, "a global");
+    }
+    entry->value = (uint64_t)slots.repr << 32 | slots.count;
+    neap_store_run(mutator, slots, slots.words);
+    return NEAP_OK;
+}
+
+neap_status neap_global_remove(neap_mutator *mutator, const void *first) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    struct map_entry *const entry = map_find(&m->heap->roots.globals, (uintptr_t)first);
+    if (entry == NULL) {
+        return fail(m, NEAP_BAD_ARGUMENT, "no global starts at %p", first);
+    }
+    const neap_slots slots = global_slots(entry);
+    neap_store_forget(mutator, first,
+                      slots.count * neap_repr_stride(slots.repr) * sizeof(neap_word));
+    map_remove(tables_of(m), &m->heap->roots.globals, entry);
+    forget_name(&m->heap->roots, first);
+    return NEAP_OK;
+}
+
+neap_handle *neap_handle_new(neap_mutator *mutator, neap_object *object) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    neap_handle *const handle = pool_take(tables_of(m), &m->heap->roots.handles, sizeof *handle);
+    if (handle == NULL) {
+        fail_no_table(m, "a handle");
+        return NULL;
+    }
+    neap_handle_set(mutator, handle, object);
+    return handle;
+}
+
+void neap_handle_set(neap_mutator *mutator, neap_handle *handle, neap_object *object) {
+    neap_store(mutator, (neap_word *)&handle->object, object);
+}
+
+void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
+    LOCKED(inner(mutator));
+    if (handle != NULL) {
+        forget_name(&inner(mutator)->heap->roots, handle);
+        pool_give(&inner(mutator)->heap->roots.handles, handle);
+    }
+}
+
+bool roots_add(struct mutator *m, struct root_callback callback) {
+    m->heap->has_weak_slots = true;
+    return VECTOR_PUSH(tables_of(m), m->heap->roots.callbacks, callback);
+}
+
+neap_status neap_roots_add(neap_mutator *mutator, neap_root_function *trace, void *context) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    return roots_add(m, (struct root_callback){.trace = trace, .context = context})
+               ? NEAP_OK
+               : fail_no_table(m, "a root callback");
+}
+
+/* Fails with null. */
+static struct root_callback *find_callback(struct mutator *m, neap_root_function *trace,
+                                           const void *context) {
+    const struct roots *const roots = &m->heap->roots;
+    for (size_t i = roots->callbacks.count; i-- > 0;) {
+        struct root_callback *const callback = &roots->callbacks.items[i];
+        if (callback->trace == trace && callback->context == context) {
+            return callback;
+        }
+    }
+    fail(m, NEAP_BAD_ARGUMENT, "that root callback was never added");
+    return NULL;
+}
+
+neap_status neap_roots_remove(neap_mutator *mutator, neap_root_function *trace, void *context) {
+    LOCKED(inner(mutator));
+    struct roots *const roots = &inner(mutator)->heap->roots;
+    struct root_callback *const callback = find_callback(inner(mutator), trace, context);
+    if (callback == NULL) {
+        return NEAP_BAD_ARGUMENT;
+    }
+    os_reallocate(callback->name, 0);
+    *callback = roots->callbacks.items[--roots->callbacks.count];
+    return NEAP_OK;
+}
+
+static neap_status replace_name(struct mutator *m, char **kept, const char *name) {
+    if (name == NULL) {
+        return fail(m, NEAP_BAD_ARGUMENT, "the name for a root is null");
+    }
+    const size_t bytes = strlen(name) + 1;
+    char *const copy = os_reallocate(*kept, bytes);
+    if (copy == NULL) {
+        return fail_uncharged(m, "a root's name");
+    }
+    *kept = memcpy(copy, name, bytes);
+    return NEAP_OK;
+}
+
+static neap_status name_slots(struct mutator *m, const void *first, const char *name) {
+    struct map_entry *const entry = map_insert(UNCHARGED, &m->heap->roots.names, (uintptr_t)first);
+    if (entry == NULL) {
+        return fail_uncharged(m, "a root's name");
+    }
+    char *kept = (char *)entry->value;
+    const neap_status status = replace_name(m, &kept, name);
+    entry->value = (uintptr_t)kept;
+    return status;
+}
+
+neap_status neap_global_set_name(neap_mutator *mutator, const void *first, const char *name) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    return map_find(&m->heap->roots.globals, (uintptr_t)first) != NULL
+               ? name_slots(m, first, name)
+               : fail(m, NEAP_BAD_ARGUMENT, "no global starts at %p", first);
+}
+
+neap_status neap_handle_set_name(neap_mutator *mutator, const neap_handle *handle,
+                                 const char *name) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    return handle != NULL ? name_slots(m, handle, name)
+                          : fail(m, NEAP_BAD_ARGUMENT, "the handle to be named is null");
+}
+
+neap_status neap_roots_set_name(neap_mutator *mutator, neap_root_function *trace,
+                                const void *context, const char *name) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    struct root_callback *const callback = find_callback(m, trace, context);
+    return callback != NULL ? replace_name(m, &callback->name, name) : NEAP_BAD_ARGUMENT;
+}
+
+const char *root_name(const struct roots *roots, const void *first) {
+    const struct map_entry *const entry = map_find(&roots->names, (uintptr_t)first);
+    return entry != NULL ? (const char *)entry->value : NULL;
+}

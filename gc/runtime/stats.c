@@ -1,0 +1,83 @@
+/* Statistics. Each mutator counts for itself, and a running one is known by its last report. */
+#include "gc/runtime/heap.h"
+
+uint64_t bytes_reset(const struct mutator *m) {
+    return m->local.stats.bytes_reset +
+           (uint64_t)(RESET_CREDIT - m->public.reset_credit - m->credit_withheld);
+}
+
+/* What the mutator adds to `stable.used`, modulo 2^64. */
+static size_t own_bytes_in_use(const struct mutator *m) {
+    return m->local.supply.taken - supply_left(&m->local.supply) + young_bytes(&m->local.young);
+}
+
+/* Whatever was allocated has been given back or is still there, so no fast path counts it. */
+static uint64_t own_bytes_allocated(const struct mutator *m) {
+    return bytes_reset(m) + m->local.stats.bytes_evacuated + m->local.stats.bytes_collected +
+           own_bytes_in_use(m);
+}
+
+static neap_stats own_stats(const struct mutator *m) {
+    neap_stats stats = m->local.stats;
+    stats.bytes_allocated = own_bytes_allocated(m);
+    stats.bytes_reset = bytes_reset(m);
+    stats.bytes_in_use = own_bytes_in_use(m);
+    stats.bytes_young = young_bytes(&m->local.young);
+    stats.log_entries = m->local.young.log.count + m->local.young.weak.count;
+    return stats;
+}
+
+void stats_report(struct mutator *m) {
+    m->reported = own_stats(m);
+}
+
+static bool can_read(const struct mutator *m, const struct mutator *other) {
+    return other == m || LOAD(m->heap->memory.lock.stop) == STOP_REACHED;
+}
+
+size_t bytes_in_use(const struct mutator *m) {
+    size_t bytes = m->heap->spaces.stable.used;
+    EACH_MUTATOR(each, m->heap) {
+        bytes += can_read(m, each) ? own_bytes_in_use(each) : each->reported.bytes_in_use;
+    }
+    return bytes;
+}
+
+uint64_t bytes_allocated(const struct mutator *m) {
+    uint64_t bytes = stable_of(m)->used + stable_of(m)->freed;
+    EACH_MUTATOR(each, m->heap) {
+        bytes += can_read(m, each) ? own_bytes_allocated(each) : each->reported.bytes_allocated;
+    }
+    return bytes;
+}
+
+static void add_stats(neap_stats *sum, neap_stats more) {
+    const uint64_t pause = size_max(sum->longest_pause_nanoseconds, more.longest_pause_nanoseconds);
+    const uint64_t slice = size_max(sum->longest_slice_words, more.longest_slice_words);
+    /* Every member is a 64-bit count. */
+    for (size_t i = 0; i < sizeof more / sizeof(neap_word); i++) {
+        ((neap_word *)sum)[i] += ((const neap_word *)&more)[i];
+    }
+    sum->longest_pause_nanoseconds = pause;
+    sum->longest_slice_words = slice;
+}
+
+neap_stats neap_heap_stats(neap_mutator *mutator) {
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    const neap_heap *const heap = m->heap;
+    neap_stats stats = {
+        .bytes_allocated = heap->spaces.stable.used + heap->spaces.stable.freed,
+        .bytes_collected = heap->spaces.stable.freed,
+        .bytes_in_use = heap->spaces.stable.used,
+        .bytes_live = heap->pacer.live,
+        .bytes_external = pacer_outside(&heap->pacer),
+        .footprint = heap->memory.footprint,
+        .peak_footprint = heap->memory.peak,
+        .limit = heap->memory.limit,
+    };
+    EACH_MUTATOR(each, heap) {
+        add_stats(&stats, can_read(m, each) ? own_stats(each) : each->reported);
+    }
+    return stats;
+}

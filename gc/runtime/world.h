@@ -1,0 +1,49 @@
+/* Stopping all of a shared heap's mutators. On any other heap there is nothing to stop.
+ *
+ * A mutator's own state is read or written by others only while it is stopped. */
+#ifndef GC_RUNTIME_WORLD_H
+#define GC_RUNTIME_WORLD_H
+
+#include "gc/base/lock.h"
+
+struct mutator;
+
+enum mutator_state {
+    MUTATOR_RUNNING,
+    MUTATOR_STOPPED, /* at a safepoint, or stepped out */
+    MUTATOR_DETACHED,
+};
+
+struct world {
+    uint32_t stop_depth;
+    uint32_t waiting; /* threads, for the present or the last stop to end */
+    struct mutator *stopper;
+    pthread_cond_t changed;
+};
+
+void world_start(neap_heap *heap, struct mutator *acting);
+void world_free(neap_heap *heap);
+
+/* What ends a stop. */
+struct stop {
+    struct mutator *m;
+    neap_slots handed_before;
+};
+
+/* A safepoint, at which `handed` are roots until the stop ends. It returns with the lock, and every
+ * other mutator stopped; another's collection may have come first. */
+struct stop world_stop(struct mutator *m, neap_slots handed);
+void world_resume(const struct stop *stop);
+/* A safepoint that only lets another mutator's collection take place. */
+void world_yield(struct mutator *m, neap_slots handed);
+
+/* These two need the lock. The first stops or detaches the caller's mutator. */
+void world_leave(struct mutator *m, enum mutator_state state, neap_slots handed);
+void world_await_resumption(neap_heap *heap);
+
+/* Each of these lasts until the end of the block. */
+#define LOCKED(m) WITH_LOCK(&(m)->heap->memory.lock, (neap_mutator *)&(m)->public)
+#define STOPPED(m, handed)                                                                         \
+    __attribute__((cleanup(world_resume), unused)) const struct stop stop_ = world_stop(m, handed)
+
+#endif

@@ -1,0 +1,126 @@
+/* Finds the free cells of a page in its marks. */
+#include "gc/base/cpu.h"
+#include "gc/spaces/stable.h"
+
+/* Bits that are `step` apart, from bit 0 on. */
+#define GRID(step)                                                                                 \
+    (uint64_t)((((unsigned __int128)1 << (63 + (step)) / (step) * (step)) - 1) /                   \
+               (((unsigned __int128)1 << (step)) - 1))
+#define SHAPE(words)                                                                               \
+    { GRID(words), PAGE_WORDS / (words) }
+#define SHAPES(words) SHAPE(words), SHAPE((words) + 1), SHAPE((words) + 2), SHAPE((words) + 3)
+
+static const struct {
+    uint64_t grid;
+    uint16_t cells;
+} shapes[NEAP_CELL_CLASSES / 2] = {{0, 0},     SHAPES(1),  SHAPES(5),  SHAPES(9), SHAPES(13),
+                                   SHAPES(17), SHAPES(21), SHAPES(25), SHAPES(29)};
+
+/* Marks the start of each cell that a live object of any size overlaps. */
+static struct page_bits blocked_cells(const struct stable *stable, size_t page, size_t words) {
+    const uint64_t *const marks = stable_map(stable)->swept_marks + page * PAGE_MARK_WORDS;
+    const neap_word *const start = (const neap_word *)page_start(&stable->pages, page);
+    struct page_bits blocked = {{0}};
+    EACH_BIT(at, marks, 0, PAGE_WORDS) {
+        const size_t end = at + object_words(stable->layouts, LOAD(start[at]));
+        for (size_t cell = (uint32_t)at / (uint32_t)words * words; cell < end; cell += words) {
+            bits_set(blocked.words, cell);
+        }
+    }
+    return blocked;
+}
+
+struct page_bits cells_free_in(const struct stable *stable, size_t page, size_t words) {
+    const uint64_t *const marks = stable_map(stable)->swept_marks + page * PAGE_MARK_WORDS;
+    const bool is_pure = !page_is(&stable->pages, PAGES_FOREIGN, page) &&
+                         class_words(*page_kind(&stable->pages, page)) == words;
+    struct page_bits free =
+        is_pure ? *(const struct page_bits *)marks : blocked_cells(stable, page, words);
+    const size_t end = (shapes[words].cells - 1) * words + 1;
+    for (size_t i = 0, cell = 0; i < PAGE_MARK_WORDS; i++) {
+        const uint64_t grid = shapes[words].grid << (cell - 64 * i);
+        free.words[i] = grid & ~free.words[i] & bits_below(size_min(end - 64 * i, 64));
+        cell += bits_count(grid) * words;
+    }
+    return free;
+}
+
+void cells_admit_references(const struct stable *stable, size_t page) {
+    if (LOAD(stable_map(stable)->leaf_pages[page])) {
+        STORE(stable_map(stable)->leaf_pages[page], false);
+        page_put(&stable->pages, PAGES_FOREIGN, page, true);
+    }
+}
+
+/* A mask of the cells that are taken, among the 64 whose marks start at `marks`. */
+ALWAYS_INLINE uint64_t taken_cells(enum instructions instructions, const uint64_t *marks,
+                                   size_t mark_words, size_t words) {
+    uint64_t taken = 0;
+    for (size_t i = 0, cell = 0; i < mark_words; i++) {
+        const size_t skip = cell * words - 64 * i;
+        const uint64_t grid = shapes[words].grid << skip;
+        taken |= cpu_pack_bits(instructions, marks[i] >> skip, grid >> skip, (uint32_t)words)
+                 << cell;
+        cell += bits_count(grid);
+    }
+    return taken;
+}
+
+ALWAYS_INLINE bool supply_advance_body(enum instructions instructions, const struct stable *stable,
+                                       struct supply *supply, size_t class) {
+    struct cell_source *const source = &supply->sources[class];
+    const size_t words = class_words(class);
+    if (NEAP_UNLIKELY(!cursor_is_empty(&source->withheld))) {
+        return !supply_withhold(supply, class, SIZE_MAX);
+    }
+    if (source->is_fresh) {
+        return supply_turn_page(stable, supply, class);
+    }
+    for (;;) {
+        if (source->cells_left == 0) {
+            if (source->claimed.pages == 0) {
+                return false;
+            }
+            source->page = (uint32_t)batch_take_page(&source->claimed);
+            source->cells_left = shapes[words].cells;
+        }
+        const size_t first = (shapes[words].cells - source->cells_left) * words;
+        const size_t count = size_min(source->cells_left, 64);
+        const uint64_t *marks =
+            stable_map(stable)->swept_marks + source->page * (size_t)PAGE_MARK_WORDS;
+        struct page_bits blocked;
+        if (NEAP_UNLIKELY(page_is(&stable->pages, PAGES_FOREIGN, source->page))) {
+            blocked = blocked_cells(stable, source->page, words);
+            marks = blocked.words;
+        }
+        marks += first / 64;
+        const size_t mark_words = size_min(words, PAGE_MARK_WORDS - first / 64);
+        uint64_t any = 0;
+        for (size_t i = 0; i < mark_words; i++) {
+            any |= marks[i];
+        }
+        const uint64_t free = bits_below(count) &
+                              ~(any != 0 ? taken_cells(instructions, marks, mark_words, words) : 0);
+        source->cells_left -= (uint16_t)count;
+        if (free == 0) {
+            continue;
+        }
+        char *const base = page_start(&stable->pages, source->page) + 8 * first;
+        supply->taken += bits_count(free) * 8 * words;
+        if (any == 0) {
+            supply->cursors[class] = (neap_cursor){.top = base, .limit = base + 8 * words * count};
+            return true;
+        }
+        supply->cursors[class] = (neap_cursor){.free = free, .base = base};
+        /* The processor cannot guess where scattered cells lie. */
+        for (uint64_t left = bits_count(free) < count / 4 * 3 ? free : 0; left != 0;
+             left &= left - 1) {
+            cpu_prefetch_to_write(base + (size_t)__builtin_ctzll(left) * 8 * words);
+        }
+        return true;
+    }
+}
+
+CPU_TUNED(extern, bool, supply_advance,
+          (const struct stable *stable, struct supply *supply, size_t class),
+          (stable, supply, class))

@@ -1,0 +1,108 @@
+/* All the places where a heap keeps objects, and each mutator's own part of them. */
+#ifndef GC_SPACES_LOCAL_H
+#define GC_SPACES_LOCAL_H
+
+#include "gc/spaces/fiber.h"
+#include "gc/spaces/stable.h"
+#include "gc/spaces/young.h"
+
+struct spaces {
+    struct memory *memory;
+    const struct layout_table *layouts;
+    struct stable stable;
+    struct id_table fibers;
+    neap_function *base_function; /* of each fiber's first frame */
+    uint32_t max_frames;
+    uint32_t local_count; /* those of detached mutators too, since their regions outlast them */
+    struct local *first;
+};
+
+/* Only its mutator's thread uses it, unless that is stopped. */
+struct local {
+    neap_mutator public;
+    struct spaces *spaces;
+    struct local *next;
+    struct young young;
+    struct fiber *fiber;
+    struct fiber *ran;
+    neap_slots handed;                   /* to the safepoint at which it stands */
+    const struct pending_value *pending; /* for the allocation in which it stands, or null */
+    uint64_t next_hash;
+    neap_stats stats; /* its totals; neap_heap_stats works out the rest */
+    struct supply supply;
+    neap_word first_fiber_header;
+    struct fiber first_fiber;
+};
+
+#define EACH_LOCAL(each, spaces)                                                                   \
+    for (struct local *each = (spaces)->first; (each) != NULL; (each) = (each)->next)
+
+static inline struct local *local_of(const neap_mutator *mutator) {
+    return (struct local *)mutator;
+}
+
+static inline struct address_map *spaces_map(const struct spaces *spaces) {
+    return &spaces->memory->map;
+}
+
+static inline struct allocator *spaces_tables(const struct spaces *spaces) {
+    return &spaces->memory->tables;
+}
+
+/* Whether the lock's holder may read and change it. */
+static inline bool local_is_in_reach(const struct local *local) {
+    const struct lock *const lock = &local->spaces->memory->lock;
+    return lock->acting == &local->public || LOAD(lock->stop) == STOP_REACHED;
+}
+
+static inline uint32_t frame_depth(const struct local *local, const neap_frame *frame) {
+    return (uint32_t)(frame - local->fiber->public.frames);
+}
+
+/* Ends the running fiber's innermost frame, which must not be its base, and no more. */
+static inline void frame_pop(struct local *local) {
+    const neap_frame *const frame = local->public.frame--;
+    ASSERT(frame > local->fiber->public.frames);
+    if (frame->state & FRAME_ON_FLOOR) {
+        const struct young *const young = &local->young;
+        neap_frame *const caller = local->public.frame;
+        caller->arena_mark =
+            young->regions[REGION_ARENA].span.base + young->floor.region[REGION_ARENA];
+        caller->state = (caller->state & (FRAME_DEEP | FRAME_WATCHED)) | FRAME_ON_FLOOR;
+        local->fiber->watermark =
+            (uint32_t)size_min(local->fiber->watermark, frame_depth(local, caller));
+    }
+}
+
+/* Comes first in every frame entry, boundary and poll that is out of line. */
+static inline void young_settle_floor(struct local *local) {
+    if (NEAP_UNLIKELY(local->young.floor_requested)) {
+        young_raise_floor(local);
+    }
+}
+
+/* The local in whose regions `address` lies. */
+struct local *young_owner(const struct spaces *spaces, const void *address);
+/* What every mutator's regions have gained since the last collection. */
+size_t spaces_young_used(const struct spaces *spaces);
+/* The first page from `from` on, stable or young, that is in a set, or NO_PAGE. */
+size_t spaces_find_page(const struct spaces *spaces, enum page_set set, size_t from);
+
+/* Walks, in walk.c. They need the mutators stopped, and the sweep done. */
+
+/* Makes the stable space walkable, until the next allocation. */
+void spaces_seal(const struct spaces *spaces);
+/* Where the objects of a page of cells start, dead ones that no sweep has found included. */
+struct page_bits spaces_objects_in(const struct spaces *spaces, size_t page);
+/* Visits every object and Free run. */
+void spaces_walk(const struct spaces *spaces, neap_walk_function *visit, void *context);
+/* The stable object whose header or payload holds `address`, or null. */
+neap_object *spaces_object_around(const struct spaces *spaces, const void *address);
+
+/* Identity hashes, in hash.c. */
+
+uint32_t identity_hash(struct local *local, neap_object *object);
+/* That of an object with HEADER_HASH_ASKED. */
+uint32_t hash_of_young(const struct spaces *spaces, const neap_object *object);
+
+#endif

@@ -1,0 +1,325 @@
+/* The mark loop.
+ *
+ * Marking an object sets one bit and does not touch it, and a leaf among its like is never loaded.
+ * Each round has three short loops: it prefetches a batch of objects, gathers their targets with no
+ * branch, and then marks those. What tracers report is gathered too, and marked in the next round.
+ */
+#include "gc/trace/gather.h"
+#include "gc/trace/marker.h"
+
+#include <string.h>
+
+enum {
+    GATHERED_AT_ONCE = 4 * SHORT_WORDS, /* of an array */
+    PAGES_WITH_CACHED_MARKS = 8 * MIB / PAGE_BYTES,
+    FEW_SLOTS = 6,
+    MOST_WAITING = 256, /* targets that are gathered outside a batch */
+};
+
+_Static_assert((int)HEADER_KEY > (int)SHORT_WORDS, "a key's flag raises the alarm");
+
+ALWAYS_INLINE struct gathering gathering_for(const struct marker *marker) {
+    return (struct gathering){marker->found,
+                              marker->map.object_bytes / 8,
+                              &marker->tracer.layouts->decodings[NEAP_REPR_PAIRED],
+                              {SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX}};
+}
+
+static OUT_OF_LINE void note_resurrection(struct marker *marker, size_t target) {
+    const size_t page = target / PAGE_WORDS;
+    marker->resurrected_bytes +=
+        8 * object_words(marker->tracer.layouts, *word_address(&marker->map, target));
+    if (marker->saves_marks && 8 * target < marker->map.stable_bytes &&
+        !page_is(marker_pages(marker), PAGES_SAVED, page)) {
+        page_put(marker_pages(marker), PAGES_SAVED, page, true);
+        memcpy(marker->map.swept_marks + page * PAGE_MARK_WORDS,
+               marker->map.marks + page * PAGE_MARK_WORDS, PAGE_MARK_WORDS * sizeof(uint64_t));
+    }
+}
+
+/* Sets a mark, and returns whether it was clear. Neighbours wait less for each other if they share
+ * only a byte. */
+ALWAYS_INLINE bool set_mark(struct marker *marker, uint64_t *marks, size_t target,
+                            enum marker_mode mode) {
+    if (mode == MARKER_SHARING) {
+        const uint64_t bit = (uint64_t)1 << target % 64;
+        return !(__atomic_fetch_or(&marks[target / 64], bit, __ATOMIC_RELAXED) & bit);
+    }
+    uint8_t *const byte = (uint8_t *)marks + target / 8;
+    const size_t old = *byte;
+    const size_t new = old | (size_t)1 << target % 8;
+    if (mode == MARKER_RESURRECTING && old != new) {
+        note_resurrection(marker, target);
+    }
+    *byte = (uint8_t) new;
+    return old < new;
+}
+
+ALWAYS_INLINE void prefetch_object(uintptr_t base, size_t target) {
+    __builtin_prefetch((const void *)(base + 8 * target));
+    __builtin_prefetch((const void *)(base + 8 * (target + WINDOW_WORDS)));
+}
+
+/* Whether a target is marked already cannot be predicted, so that takes no branch. The price is
+ * that each read of a mark waits for the one before, so they had better be in the cache. */
+ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
+    uint64_t *const marks = marker->map.marks;
+    const uint8_t *const leaf_pages = marker->map.leaf_pages;
+    const uintptr_t base = (uintptr_t)marker->map.base;
+    const uint64_t *end = marker->found;
+    if (mode == MARKER_SHARING) {
+        /* Marks that other cores are reading are too slow to write without need. */
+        uint64_t *unmarked = marker->gathered;
+        for (const uint64_t *at = marker->gathered; at != end; at++) {
+            const size_t target = *at;
+            *unmarked = target;
+            unmarked += ~LOAD(marks[target / 64]) >> target % 64 & 1;
+        }
+        end = unmarked;
+    } else if (marker_pages(marker)->resident > PAGES_WITH_CACHED_MARKS) {
+        for (const uint64_t *at = marker->gathered; at != end; at++) {
+            __builtin_prefetch((const uint8_t *)marks + *at / 8);
+        }
+    }
+    uint64_t *top = marker->top;
+    uint64_t marked = 0;
+    for (const uint64_t *at = marker->gathered; at != end; at++) {
+        const size_t target = *at;
+        const size_t is_leaf = leaf_pages[target / PAGE_WORDS];
+        const size_t is_new = set_mark(marker, marks, target, mode);
+        const size_t is_pushed = is_new & ~is_leaf;
+        prefetch_object(base, target & -is_pushed);
+        *top = target;
+        top += is_pushed;
+        marked += is_new;
+    }
+
+    marker->found = marker->gathered;
+    marker->top = top;
+    marker->tally.objects += marked;
+    marker_keep_room(marker);
+}
+
+ALWAYS_INLINE void mark_gathered_body(enum instructions instructions, struct marker *marker) {
+    (void)instructions;
+    if (NEAP_LIKELY(marker->mode == MARKER_ALONE)) {
+        mark_targets(marker, MARKER_ALONE);
+    } else if (marker->mode == MARKER_SHARING) {
+        mark_targets(marker, MARKER_SHARING);
+    } else {
+        mark_targets(marker, MARKER_RESURRECTING);
+    }
+}
+
+CPU_TUNED(static, void, mark_gathered, (struct marker * marker), (marker))
+
+ALWAYS_INLINE void keep_gathered(struct marker *marker, struct gathering gathering) {
+    marker->found = gathering.next;
+    if (marker->found >= marker->gathered + MOST_WAITING) {
+        mark_gathered(marker);
+    }
+}
+
+void marker_push(struct marker *marker, uintptr_t reference) {
+    struct gathering gathering = gathering_for(marker);
+    gather_one(&gathering, NULL, TARGET_OF(reference_offset(&marker->map, reference)));
+    keep_gathered(marker, gathering);
+}
+
+ALWAYS_INLINE bool is_zero(const neap_word *words) {
+    neap_word any = 0;
+    for (size_t i = 0; i < GATHERED_AT_ONCE; i++) {
+        any |= words[i];
+    }
+    return any == 0;
+}
+
+/* Elements of `stride` words. Long arrays are often mostly empty. */
+ALWAYS_INLINE void gather_array_body(enum instructions instructions, struct marker *marker,
+                                     struct stretch rest, uint32_t stride) {
+    const size_t most =
+        rest.count <= GATHERED_AT_ONCE ? rest.count : GATHERED_AT_ONCE / stride * stride;
+    for (size_t count; rest.count != 0; rest.count -= count, rest.words += count) {
+        count = size_min(rest.count, most);
+        if (rest.count < GATHERED_AT_ONCE || rest.words[1] != 0 || !is_zero(rest.words)) {
+            struct gathering gathering = gathering_for(marker);
+            gather(instructions, &gathering, (struct stretch){rest.words, count, rest.window});
+            keep_gathered(marker, gathering);
+        }
+    }
+}
+
+CPU_TUNED(static, void, gather_array,
+          (struct marker * marker, struct stretch rest, uint32_t stride), (marker, rest, stride))
+
+void marker_scan_slots(neap_tracer *tracer, neap_slots slots) {
+    struct marker *const marker = (struct marker *)tracer;
+    if (slots.count == 1 && slots.repr <= NEAP_REPR_FOREIGN) {
+        marker_push(marker, *slots.words);
+        return;
+    }
+    if (slots.count > FEW_SLOTS) {
+        gather_array(marker, stretch_of(tracer->layouts, slots), 2);
+        return;
+    }
+    const struct decoding decoding = tracer->layouts->decodings[slots.repr];
+    struct gathering gathering = gathering_for(marker);
+    for (; slots.count != 0; slots.count--, slots.words += neap_repr_stride(slots.repr)) {
+        gather_one(&gathering, NULL,
+                   TARGET_OF(reference_offset(&marker->map,
+                                              slot_decode(decoding, slots.words, slots.repr))));
+    }
+    keep_gathered(marker, gathering);
+}
+
+/* Returns the first of some pieces of the holder's `len` entries, or of all of them if there are
+ * none, and pushes the others in halves for any marker to take. */
+static neap_range split(struct marker *marker, struct pieces pieces, size_t len,
+                        size_t entry_words) {
+    const size_t target = reference_offset(&marker->map, (uintptr_t)marker->tracer.holder) / 8;
+    const size_t piece = (SLICE_WORDS + entry_words - 1) / entry_words;
+    const size_t first = pieces.first;
+    size_t count = pieces.count != 0 ? pieces.count
+                                     : (size_t)1 << (64 - __builtin_clzll((len - 1) / piece | 1));
+    while (count > 1 && marker_has_room_for_slice(marker)) {
+        count /= 2;
+        if ((first + count) * piece < len) {
+            *marker->top++ =
+                (uint64_t)1 << 63 | (2 * (first + count) + count) << SLICE_RANGE_SHIFT | target;
+            marker->slices++;
+        }
+    }
+    marker_keep_room(marker);
+    const neap_range range = {size_min(first * piece, len), size_min((first + count) * piece, len)};
+    marker->tally.slice_words += (range.end - range.first) * entry_words;
+    marker->tally.longest_slice =
+        size_max(marker->tally.longest_slice, (range.end - range.first) * entry_words);
+    return range;
+}
+
+/* The slices of an object that has elements to scan are of those. */
+neap_range marker_split_table(neap_tracer *tracer, size_t count) {
+    struct marker *const marker = (struct marker *)tracer;
+    const bool can_split =
+        reference_offset(&marker->map, (uintptr_t)tracer->holder) < marker->map.object_bytes &&
+        !(object_plan(tracer->layouts, tracer->holder)->traits & PLAN_ELEMENTS) &&
+        count <= UINT32_MAX;
+    if (!can_split || (count <= SLICE_WORDS && marker->pieces.count == 0)) {
+        return (neap_range){0, count};
+    }
+    return split(marker, marker->pieces, count, 1);
+}
+
+static void scan_long_tail(struct marker *marker, neap_object *object, const struct plan *plan,
+                           struct pieces pieces) {
+    const size_t stride = plan->stride_bytes / 8;
+    neap_range range = {0, neap_object_len(object)};
+    if (range.end * stride > SLICE_WORDS) {
+        range = split(marker, pieces, range.end, stride);
+    }
+    if (plan->traits & PLAN_WIDE_ELEMENTS) {
+        trace_elements(&marker->tracer, object, range.first, range.end);
+        return;
+    }
+    gather_array(marker,
+                 (struct stretch){plan_elements(plan, object) + range.first * stride,
+                                  (range.end - range.first) * stride,
+                                  object_layout(marker->tracer.layouts, object)->element_windows},
+                 (uint32_t)stride);
+}
+
+static OUT_OF_LINE void scan_slice(struct marker *marker, uint64_t entry) {
+    neap_object *const object = entry_object(marker, entry);
+    const struct plan *const plan = object_plan(marker->tracer.layouts, object);
+    const size_t range = entry << 1 >> (SLICE_RANGE_SHIFT + 1);
+    const struct pieces pieces = {(range & (range - 1)) / 2, range & -range};
+    marker->slices--;
+    marker->tally.steps++;
+    marker->tracer.holder = object;
+    if (plan->traits & PLAN_ELEMENTS) {
+        scan_long_tail(marker, object, plan, pieces);
+    } else {
+        marker->pieces = pieces;
+        trace_beyond_plan(&marker->tracer, object, plan);
+        marker->pieces = (struct pieces){0};
+    }
+}
+
+/* What lies past the fixed part's windows. Returns the steps that it is worth. */
+static size_t scan_rest(struct marker *marker, neap_object *object) {
+    const uint64_t header = neap_object_header(object);
+    const struct plan *const plan = object_plan(marker->tracer.layouts, object);
+    if (NEAP_UNLIKELY(header & HEADER_KEY)) {
+        weak_release_waiters(marker, object);
+    }
+    marker->tracer.holder = object;
+    if (plan->traits & PLAN_ELEMENTS) {
+        scan_long_tail(marker, object, plan, (struct pieces){0});
+    }
+    trace_beyond_plan(&marker->tracer, object, plan);
+    return plan->traits & PLAN_ELEMENTS ? size_min(header_len(header), SLICE_WORDS) / 8 : 1;
+}
+
+/* Gathers from the objects on the stack from `first` on. Those that need more are listed there in
+ * their place, and it returns the end of that list. */
+ALWAYS_INLINE uint64_t *gather_batch_body(enum instructions instructions, struct marker *marker,
+                                          uint64_t *first) {
+    const struct plan *const plans = marker->tracer.layouts->plans;
+    neap_word *const base = word_address(&marker->map, 0);
+    const uint64_t *const end = marker->top;
+    uint64_t *unfinished = first;
+    struct gathering gathering = gathering_for(marker);
+    do {
+        neap_word *const header = base + *first;
+        const uint64_t word = LOAD(*header);
+        const struct plan *const plan = &plans[header_layout_id(word)];
+        size_t count = plan->alarm + (size_t)header_len(word) * plan->scanned_stride;
+        if (NEAP_UNLIKELY((count | (word & HEADER_KEY)) > SHORT_WORDS)) {
+            *unfinished++ = *first;
+            count = plan->span;
+        }
+        gather(instructions, &gathering,
+               (struct stretch){header + 1 + plan->first, count, plan->windows});
+    } while (++first != end);
+    marker->found = gathering.next;
+    return unfinished;
+}
+
+CPU_TUNED(static, uint64_t *, gather_batch, (struct marker * marker, uint64_t *first),
+          (marker, first))
+
+/* One round. Returns the steps that it was worth. */
+static size_t mark_batch(struct marker *marker, size_t most) {
+    uint64_t *const bottom = marker->top - size_min((size_t)(marker->top - marker->base), most);
+    const uintptr_t base = (uintptr_t)marker->map.base;
+    uint64_t *first = bottom;
+    for (uint64_t *at = bottom; at != marker->top; at++) {
+        prefetch_object(base, *at);
+        first = entry_is_slice(*at) ? at + 1 : first;
+    }
+    size_t steps = (size_t)(marker->top - first);
+    const size_t count = (size_t)(gather_batch(marker, first) - first);
+    marker->top = first;
+    if (NEAP_UNLIKELY(count != 0)) {
+        uint64_t unfinished[BATCH_OBJECTS];
+        memcpy(unfinished, first, count * sizeof *first);
+        keep_gathered(marker, gathering_for(marker));
+        for (size_t i = 0; i < count; i++) {
+            steps += scan_rest(marker, entry_object(marker, unfinished[i]));
+        }
+    }
+    return steps;
+}
+
+bool marker_step(struct marker *marker, size_t steps) {
+    for (mark_gathered(marker); steps != 0 && marker->top != marker->base; mark_gathered(marker)) {
+        if (entry_is_slice(marker->top[-1])) {
+            scan_slice(marker, *--marker->top);
+            steps = size_less(steps, SLICE_WORDS / 8);
+        } else {
+            steps = size_less(steps, mark_batch(marker, size_min(steps, BATCH_OBJECTS)));
+        }
+    }
+    marker->tracer.holder = NULL;
+    return marker->top == marker->base;
+}

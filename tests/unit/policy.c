@@ -1,0 +1,175 @@
+/* The policy, on simulated programs and with no heap. */
+#include "gc/policy/feedback.h"
+#include "gc/policy/pacer.h"
+
+#include <criterion/criterion.h>
+
+enum {
+    CHUNK = 16 * KIB, /* that is allocated between two polls */
+    OBJECT_BYTES = 32,
+};
+
+/* What a collection would find at any time. */
+struct program {
+    size_t live;
+    size_t survival_percent; /* of the young bytes */
+};
+
+struct simulation {
+    neap_options options;
+    struct pacer pacer;
+    struct usage usage;
+    uint64_t allocated;
+    uint64_t pretenured;
+    uint64_t marked;
+    uint64_t copied;
+    size_t peak;
+    size_t fulls;
+};
+
+static void start(struct simulation *s, neap_options options) {
+    *s = (struct simulation){.options = options};
+    s->usage = (struct usage){.capacity = options.limit != 0 ? options.limit : 64 * GIB,
+                              .region_bytes = GIB,
+                              .mutators = 1};
+    pacer_start(&s->pacer, &s->usage, &s->options);
+    s->usage.uses_arena = pacer_choose_arenas(&s->pacer, &s->usage);
+}
+
+static void place(struct simulation *s, size_t bytes) {
+    s->usage.placed += bytes;
+    s->usage.occupied = s->usage.used += bytes;
+    s->usage.resident = size_max(s->usage.resident, s->usage.used);
+    s->peak = size_max(s->peak, s->usage.used + s->usage.young);
+}
+
+static void collect(struct simulation *s, struct program program, bool is_full) {
+    const struct survival survival = {s->usage.young,
+                                      s->usage.young / 100 * program.survival_percent};
+    place(s, survival.promoted);
+    s->copied += survival.promoted;
+    s->usage.young = s->usage.young_objects = 0;
+    if (is_full) {
+        const size_t live = size_min(program.live, s->usage.used);
+        s->usage.occupied = s->usage.used = live;
+        s->marked += live;
+        s->fulls++;
+        pacer_after_full(&s->pacer, &s->usage,
+                         (struct outcome){.live = live,
+                                          .objects = live / OBJECT_BYTES,
+                                          .allocated = s->allocated});
+        s->usage.resident -= pacer_excess_pages(&s->pacer, &s->usage);
+    }
+    pacer_after_minor(&s->pacer, &s->usage, survival);
+    s->usage.uses_arena = pacer_choose_arenas(&s->pacer, &s->usage);
+}
+
+static void run(struct simulation *s, struct program program, size_t bytes) {
+    for (const uint64_t end = s->allocated + bytes; s->allocated < end; s->allocated += CHUNK) {
+        s->usage.young_objects = s->usage.young += s->usage.uses_arena ? CHUNK : 0;
+        s->pretenured += s->usage.uses_arena ? 0 : CHUNK;
+        place(s, s->usage.uses_arena ? 0 : CHUNK);
+        const bool is_full = pacer_full_is_due(&s->pacer, &s->usage, CHUNK);
+        if (is_full || pacer_minor_is_due(&s->pacer, &s->usage, CHUNK) ||
+            pacer_pretenuring_is_over(&s->pacer, &s->usage)) {
+            collect(s, program, is_full);
+        }
+    }
+}
+
+Test(policy, a_growing_heap_is_marked_in_linear_time) {
+    for (neap_step step = NEAP_STEP_STABLE; step <= NEAP_STEP_FRAMES; step++) {
+        struct simulation s;
+        start(&s, (neap_options){.step = step});
+        run(&s, (struct program){SIZE_MAX, 100}, 16 * GIB);
+        cr_expect_leq(s.marked, 5 * s.allocated, "step %d", step);
+        cr_expect_geq(s.fulls, 8);
+    }
+}
+
+Test(policy, with_no_limit_the_overhead_shrinks_as_the_heap_grows) {
+    static const struct {
+        size_t live;
+        size_t most;
+    } cases[] = {{0, 2 * MIB}, {MIB, 10 * MIB}, {16 * MIB, 50 * MIB}, {GIB, 9 * GIB / 4}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct simulation s;
+        start(&s, (neap_options){.step = NEAP_STEP_STABLE});
+        run(&s, (struct program){cases[i].live, 100}, 32 * cases[i].most);
+        cr_expect_leq(s.peak, cases[i].most, "%zu live", cases[i].live);
+        cr_expect_geq(s.peak, cases[i].live / 2 * 3);
+    }
+}
+
+Test(policy, no_program_passes_the_limit_and_none_collects_at_every_poll) {
+    const size_t limit = 64 * MIB;
+    for (neap_step step = NEAP_STEP_STABLE; step <= NEAP_STEP_FRAMES; step++) {
+        for (size_t live = 0; live <= limit / 10 * 9; live += limit / 10) {
+            for (size_t percent = 0; percent <= 100; percent += 25) {
+                struct simulation s;
+                start(&s, (neap_options){.step = step, .limit = limit});
+                run(&s, (struct program){live, percent}, GIB);
+                cr_expect_leq(s.peak, limit, "step %d, %zu live, %zu%%", step, live, percent);
+                cr_expect_leq(s.fulls, GIB / ((limit - live) / 4));
+            }
+        }
+    }
+}
+
+Test(policy, memory_goes_back_after_a_spike) {
+    struct simulation s;
+    start(&s, (neap_options){.step = NEAP_STEP_STABLE});
+    run(&s, (struct program){GIB, 100}, 4 * GIB);
+    run(&s, (struct program){MIB, 100}, 4 * GIB);
+    cr_expect_leq(s.usage.resident, 16 * MIB);
+}
+
+Test(policy, objects_are_pretenured_while_they_survive_and_no_longer) {
+    struct simulation s;
+    start(&s, (neap_options){.step = NEAP_STEP_YOUNG});
+    run(&s, (struct program){32 * MIB, 100}, 4 * GIB);
+    cr_expect_leq(s.copied, s.allocated / 50);
+    run(&s, (struct program){32 * MIB, 2}, GIB);
+    const uint64_t pretenured = s.pretenured;
+    run(&s, (struct program){32 * MIB, 2}, 4 * GIB);
+    cr_expect_eq(s.pretenured, pretenured);
+}
+
+Test(policy, the_nursery_is_kept_for_more_survivors_where_marking_is_dear) {
+    struct simulation roomy;
+    struct simulation tight;
+    start(&roomy, (neap_options){.step = NEAP_STEP_YOUNG, .limit = 256 * MIB});
+    start(&tight, (neap_options){.step = NEAP_STEP_YOUNG, .limit = 48 * MIB});
+    run(&roomy, (struct program){32 * MIB, 30}, 8 * GIB);
+    run(&tight, (struct program){32 * MIB, 30}, 8 * GIB);
+    cr_expect_geq(roomy.pretenured, roomy.allocated / 2);
+    cr_expect_leq(tight.pretenured, tight.allocated / 10);
+}
+
+Test(policy, outside_memory_brings_a_collection_on_unless_they_are_paused) {
+    struct simulation s;
+    start(&s, (neap_options){.step = NEAP_STEP_STABLE});
+    pacer_charge(&s.pacer, MIB);
+    cr_expect_not(pacer_full_is_due(&s.pacer, &s.usage, 0));
+    pacer_charge(&s.pacer, 64 * MIB);
+    cr_expect(pacer_full_is_due(&s.pacer, &s.usage, 0));
+    s.pacer.paused = true;
+    run(&s, (struct program){0, 0}, GIB);
+    cr_expect_eq(s.fulls, 0);
+}
+
+Test(policy, a_function_that_copies_all_it_vacates_copies_ever_less) {
+    struct feedback known = feedback_start(NEAP_HINT_NONE, 0);
+    const size_t owned = 8 * KIB;
+    size_t evacuations[2] = {0, 0};
+    for (uint64_t call = 0; call < 200000; call++) {
+        const uint64_t collections = call / 100;
+        known = call % 100 == 0 ? feedback_collected(known, collections) : known;
+        if (!known.parent_thin && owned >= known.return_patience) {
+            known = feedback_returned(known, collections, owned, owned);
+            evacuations[call >= 100000]++;
+        }
+    }
+    cr_expect_leq(evacuations[0], 1000);
+    cr_expect_lt(evacuations[1], evacuations[0]);
+}
