@@ -80,6 +80,12 @@ neap_object *neap_object_make_static(neap_mutator *mutator, neap_word *storage,
     if (object_checked_words(m, layout, len) == 0) {
         return NULL;
     }
+    if (layout->spec.flags & NEAP_LAYOUT_ALIGN16 && (uintptr_t)(storage + 1) % 16 != 0) {
+        fail(m, NEAP_BAD_ARGUMENT,
+             "a static '%.120s' would not be 16-byte aligned after a header at %p",
+             layout->spec.name, (void *)storage);
+        return NULL;
+    }
     if (map_insert(tables_of(m), &m->heap->roots.statics, (uintptr_t)(storage + 1)) == NULL) {
         fail_no_table(m, "a static object");
         return NULL;
@@ -93,9 +99,8 @@ static const char *relayout_fault(const neap_mutator *mutator, const neap_object
                                   const neap_layout *old, const neap_layout *layout) {
     const neap_operations *const before = &old->spec.operations;
     const neap_operations *const after = &layout->spec.operations;
-    if (layout->spec.shape == NEAP_SHAPE_FREE || layout->spec.shape == NEAP_SHAPE_BOXED ||
-        old->spec.shape == NEAP_SHAPE_BOXED) {
-        return "one is Free or Boxed";
+    if (layout->spec.shape == NEAP_SHAPE_BOXED || old->spec.shape == NEAP_SHAPE_BOXED) {
+        return "one is Boxed";
     }
     if (layout->fixed_words != old->fixed_words || layout->stride_bytes != old->stride_bytes) {
         return "their sizes differ";
@@ -114,6 +119,9 @@ static const char *relayout_fault(const neap_mutator *mutator, const neap_object
 
 neap_status neap_object_set_layout(neap_mutator *mutator, neap_object *object,
                                    const neap_layout *layout) {
+    if (object_checked_words(inner(mutator), layout, 0) == 0) {
+        return neap_last_error(mutator)->status;
+    }
     const neap_layout *const old = neap_object_layout(mutator, object);
     const char *const fault = relayout_fault(mutator, object, old, layout);
     if (fault != NULL) {

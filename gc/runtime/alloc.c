@@ -20,8 +20,9 @@ typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_word;
 
 size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len) {
     uint32_t payload = 0;
-    if (layout->spec.shape == NEAP_SHAPE_FREE) {
-        fail(m, NEAP_BAD_ARGUMENT, "layout '%.120s' is not a value", layout->spec.name);
+    const char *const fault = layout_value_fault(&m->heap->layouts, layout);
+    if (fault != NULL) {
+        fail(m, NEAP_BAD_ARGUMENT, "layout '%.120s' %s", layout->spec.name, fault);
         return 0;
     }
     if (!neap_layout_try_payload_words(layout, len, &payload)) {
@@ -356,7 +357,8 @@ static OUT_OF_LINE neap_object *allocate_value(struct mutator *m, const neap_lay
 neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, size_t len,
                              const void *value, size_t value_bytes) {
     struct mutator *const m = inner(mutator);
-    neap_object *const object = layout->inline_bytes <= NEAP_MAX_INLINE_BYTES
+    neap_object *const object = layout->inline_bytes <= NEAP_MAX_INLINE_BYTES &&
+                                        layout_at(&m->heap->layouts, layout->id) == layout
                                     ? allocate_quickly(m, layout->header, len, value, value_bytes)
                                     : NULL;
     return object != NULL ? object : allocate_value(m, layout, len, value, value_bytes);

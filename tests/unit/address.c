@@ -218,6 +218,18 @@ TestEachStep(address, a_static_object_is_a_root_and_a_target) {
     expect_error(mutator, NEAP_TOO_LARGE, "");
 }
 
+TestAtStep(address, static_storage_must_be_as_aligned_as_its_layout, 1) {
+    _Alignas(16) static neap_word storage[4];
+    const neap_repr words[] = {NEAP_REPR_INT, NEAP_REPR_INT};
+    neap_layout_spec spec = neap_layout_inline("Wide", NEAP_SHAPE_STRUCT, words, 2);
+    spec.flags = NEAP_LAYOUT_ALIGN16;
+    const neap_layout *const layout = registered(mutator, spec);
+    expect_eq(neap_object_make_static(mutator, &storage[0], layout, 0), NULL);
+    expect_error(mutator, NEAP_BAD_ARGUMENT, "'Wide' would not be 16-byte aligned");
+    expect_eq(storage[0], 0);
+    expect_eq(neap_object_make_static(mutator, &storage[1], layout, 0), &storage[2]);
+}
+
 static const neap_layout *three_words(neap_mutator *mutator, neap_repr first, neap_repr last,
                                       uint32_t flags) {
     const neap_repr words[] = {first, NEAP_REPR_REF, last};
@@ -273,4 +285,30 @@ TestMoving(relayout, an_unsafe_change_is_refused) {
         expect_error(mutator, NEAP_BAD_ARGUMENT, neap_layout_name(layouts[i]));
         expect_list(cell, 2);
     }
+}
+
+static void expect_foreign(neap_mutator *mutator, bool was_refused) {
+    expect(was_refused);
+    expect_error(mutator, NEAP_BAD_ARGUMENT, "'Record' belongs to another heap");
+    expect_eq(neap_pin(mutator, NULL), NEAP_BAD_ARGUMENT); /* replaces the message */
+}
+
+/* The first has the id of one of this heap's layouts, and the others have ids that it lacks. */
+TestEachStep(address, a_layout_of_another_heap_is_refused_by_name) {
+    static neap_word storage[4];
+    neap_mutator *const other = open_heap((neap_options){0});
+    struct cell *cell = new_list(mutator, 2);
+    NEAP_ROOTS(mutator, &cell);
+    const neap_repr words[] = {NEAP_REPR_INT, NEAP_REPR_INT, NEAP_REPR_INT};
+    for (int i = 0; i < 1000; i++) {
+        const neap_layout *const layout =
+            registered(other, neap_layout_inline("Record", NEAP_SHAPE_RECORD, words, 3));
+        expect_foreign(mutator, neap_alloc_slow(mutator, layout, 0, NULL, 0) == NULL);
+        expect_foreign(mutator, neap_alloc_stable(mutator, layout, 0) == NULL);
+        expect_foreign(mutator, neap_alloc_leaf(mutator, layout, 0) == NULL);
+        expect_foreign(mutator, neap_object_make_static(mutator, storage, layout, 0) == NULL);
+        expect_foreign(mutator, neap_object_set_layout(mutator, cell, layout) != NEAP_OK);
+    }
+    expect_list(cell, 2);
+    close_heap(other);
 }
