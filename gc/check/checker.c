@@ -139,11 +139,15 @@ static void vacating(struct checker *checker, const struct mutator *m,
     checker->is_verified &= young_bytes_above(&m->local.young, &vacated->from) == 0;
 }
 
+static void dropping(struct checker *checker) {
+    struct fault fault = {0};
+    shadow_dropping(&checker->shadow, &fault);
+    checker_stop_on(checker, &fault);
+}
+
 /* Only the mutator that collects is told. */
 static void marked(struct checker *checker, const neap_heap *heap) {
     struct fault fault = {0};
-    shadow_marked(&checker->shadow, checker->was_compared, &fault);
-    checker_stop_on(checker, &fault);
     size_t seen = 0;
     EACH_MUTATOR(each, heap) {
         struct checker *const other = checker_of(each);
@@ -260,6 +264,9 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
         break;
     case EVENT_COLLECTED:
         checker_after_collection(checker, m, event->slots);
+        break;
+    case EVENT_DROPPING:
+        dropping(checker);
         break;
     case EVENT_MARKED:
         marked(checker, m->heap);

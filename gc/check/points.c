@@ -196,15 +196,14 @@ static void verify_beside_collection(struct checker *checker, struct mutator *m,
     }
 }
 
-/* Comparing everything names a missing barrier before it has done harm, and is the last chance to
- * call the trace functions of the stable objects that will die. A minor collection or a slice may
- * be far smaller than the heap, so it is done only as often as allocation pays for. */
+/* Comparing everything names a missing barrier before it has done harm, and before a later store
+ * hides it. A minor collection or a slice may be far smaller than the heap, so it is done only as
+ * often as allocation pays for. */
 void checker_before_collection(struct checker *checker, struct mutator *m, neap_slots handed) {
     checker->is_verified &= checker->is_zealous;
     shadow_seal(&checker->shadow);
     verify_beside_collection(checker, m, handed);
-    checker->was_compared = checker->is_verified || checker->compared_credit >= 0;
-    if (checker->was_compared && !checker->is_verified) {
+    if (checker->compared_credit >= 0 && !checker->is_verified) {
         checker->compared_credit -= (int64_t)compare_shadow(checker);
     }
     checker->is_verified = false;

@@ -168,19 +168,6 @@ void shadow_compare(struct shadow *shadow, struct fault *fault) {
     shadow->work += shadow_count_objects(shadow);
 }
 
-/* Compares what the layout declares. Returns whether a trace function has more. */
-static bool compare_declared(struct visitor *visitor, neap_object *object) {
-    const neap_layout *const layout = layout_of(visitor->shadow, object);
-    if (!(visitor->shadow->m->heap->layouts.plans[layout->id].traits & PLAN_TRACE)) {
-        trace_object(&visitor->tracer, object);
-        return false;
-    }
-    visitor->tracer.holder = object;
-    trace_words(&visitor->tracer, layout, object,
-                neap_layout_payload_words(layout, neap_object_len(object)));
-    return true;
-}
-
 /* Copies the shadows of an object that now has the layout and the length of `copy`. */
 static void carry(struct shadow *shadow, const neap_object *from, const neap_object *to,
                   const neap_object *copy) {
@@ -251,7 +238,7 @@ void shadow_vacating(struct shadow *shadow, const struct vacated *vacated, struc
     }
 }
 
-void shadow_marked(struct shadow *shadow, bool were_compared, struct fault *fault) {
+void shadow_dropping(struct shadow *shadow, struct fault *fault) {
     struct visitor visitor = visitor_for(shadow, fault);
     for (int kind = 0; shadow->is_on && kind <= STABLE_OBJECTS; kind++) {
         size_t kept = 0;
@@ -261,7 +248,7 @@ void shadow_marked(struct shadow *shadow, bool were_compared, struct fault *faul
                 shadow->objects[kind].items[kept++] = object;
                 continue;
             }
-            shadow->unseen += !were_compared && compare_declared(&visitor, object);
+            trace_object(&visitor.tracer, object);
             *number_of(shadow, object) |= IS_DEAD_HEADER;
         }
         shadow->objects[kind].count = kept;
@@ -271,7 +258,8 @@ void shadow_marked(struct shadow *shadow, bool were_compared, struct fault *faul
 void shadow_ending(struct shadow *shadow, struct fault *fault) {
     const struct roots *const roots = &shadow->m->heap->roots;
     struct visitor visitor = visitor_for(shadow, fault);
-    /* What is open cannot be sealed, for the same reason, and is correct whatever it holds. */
+    /* What is open cannot be sealed, since that calls every trace function, and is correct whatever
+     * it holds. */
     struct map open = {0};
     for (size_t at = 0; shadow->is_on && at < shadow->open.count; at++) {
         shadow->is_on = map_insert(UNCHARGED, &open, (uintptr_t)shadow->open.items[at]) != NULL;
@@ -291,11 +279,16 @@ void shadow_ending(struct shadow *shadow, struct fault *fault) {
             if (map_find(&open, (uintptr_t)object) != NULL) {
                 continue;
             }
-            if (layout_of(shadow, object)->spec.operations.drop != NULL) {
+            const neap_layout *const layout = layout_of(shadow, object);
+            if (layout->spec.operations.drop != NULL ||
+                !(object_plan(visitor.tracer.layouts, object)->traits & PLAN_TRACE)) {
                 trace_object(&visitor.tracer, object);
-            } else {
-                shadow->unseen += compare_declared(&visitor, object);
+                continue;
             }
+            visitor.tracer.holder = object;
+            trace_words(&visitor.tracer, layout, object,
+                        neap_layout_payload_words(layout, neap_object_len(object)));
+            shadow->unseen++;
         }
     }
     map_free(UNCHARGED, &open);

@@ -25,7 +25,7 @@ struct shadow {
     VECTOR(neap_object *) objects[OWNED_REGIONS + 1];
     VECTOR(const neap_object *) open; /* may take plain stores until the next legal point */
     uint64_t work;                    /* slots and objects that were compared */
-    uint64_t unseen;                  /* holders that could not be compared in full as they ended */
+    uint64_t unseen;                  /* holders that could not be compared in full at the end */
 };
 
 void shadow_allocated(struct shadow *shadow, neap_object *object);
@@ -37,9 +37,7 @@ void shadow_seal(struct shadow *shadow);
 /* These set `fault` if a slot disagrees. The first compares every slot. */
 void shadow_compare(struct shadow *shadow, struct fault *fault);
 void shadow_vacating(struct shadow *shadow, const struct vacated *vacated, struct fault *fault);
-/* The dead have been dropped, so their trace functions cannot be called. `were_compared` says that
- * shadow_compare has run since the client last did. */
-void shadow_marked(struct shadow *shadow, bool were_compared, struct fault *fault);
+void shadow_dropping(struct shadow *shadow, struct fault *fault);
 /* The client may have freed whatever no drop will free, so that is left alone. */
 void shadow_ending(struct shadow *shadow, struct fault *fault);
 

@@ -60,8 +60,7 @@ struct checker {
     bool is_zealous;  /* the collection under way is zeal's */
     bool is_verified; /* nothing has changed since the heap was verified at this point */
     bool is_collecting;
-    bool was_compared;       /* the whole shadow, before the collection under way */
-    int64_t compared_credit; /* for doing that */
+    int64_t compared_credit; /* for comparing the whole shadow before a collection */
     /* What `effort` still allows to checks that trace, and to following objects. */
     int64_t credit;
     int64_t tracking_credit;

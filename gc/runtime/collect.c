@@ -90,6 +90,7 @@ void collect_dead(struct mutator *m) {
     EACH_LOCAL(each, &heap->spaces) {
         supply_forget(stable_of(m), &each->supply);
     }
+    OBSERVE(m, EVENT_DROPPING);
     heap->pacer.external_owned = drop_dead(&heap->roots, MOST_COUNTED_BYTES);
     for (size_t id = 0; id < heap->spaces.fibers.items.count; id++) {
         struct fiber *const fiber = id_item(&heap->spaces.fibers, id);

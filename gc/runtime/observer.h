@@ -33,6 +33,7 @@ enum event_kind {
     EVENT_VACATING,     /* vacated */
     EVENT_POLLED,       /* slots that are handed; it may collect */
     EVENT_COLLECTING,   /* slots that are handed */
+    EVENT_DROPPING,     /* the marks are final, and the dead can still be traced */
     EVENT_MARKED,       /* the dead have been dropped, and nothing is swept yet */
     EVENT_COLLECTED,    /* slots that are handed */
     EVENT_ROOTS_LOST,   /* a collection was refused, for the reason in the mutator's error */

@@ -129,17 +129,55 @@ FINDS(in_a_buffer_that_lives_to_the_end) {
 
 FINDS(in_a_buffer_that_a_collection_drops) {
     start_spent(NEAP_STEP_YOUNG, IN_A_BAG);
-    the_checker()->compared_credit = 0;
     fill_bag_plainly();
     neap_collect(client, NEAP_COLLECT_FULL);
     skip_the_end();
 }
 
-Test(barrier, a_holder_that_could_not_be_compared_is_counted) {
-    start_spent(NEAP_STEP_YOUNG, "no fault");
-    fill_bag_plainly();
+/* The barrier would set the shadow right again, so only the collection's comparison finds it. */
+FINDS(when_a_collection_comes_before_the_slot_is_overwritten) {
+    start_spent(NEAP_STEP_YOUNG, IN_A_LINK);
+    the_checker()->compared_credit = 0;
+    struct link *list = faulty_young_list();
+    NEAP_ROOTS(client, &list);
+    neap_collect(client, NEAP_COLLECT_MINOR);
+    NEAP_STORE(client, list->next, list);
+}
+
+static void trace_bag_if_open(neap_object *object, neap_tracer *tracer) {
+    if (neap_object_bits(object) != 0) {
+        trace_bag(object, tracer);
+    }
+}
+
+NEAP_DESCRIPTOR(stack_type, struct bag, "stack",
+                .operations = {.trace = trace_bag_if_open, .drop = drop_bag});
+
+/* This is why the barrier cannot compare the value that it overwrites. */
+Test(barrier, a_slot_that_is_not_reported_may_hold_anything) {
+    start_expecting(NEAP_STEP_YOUNG, "barrier", "no fault");
+    struct bag *bag = neap_payload_alloc(client, &stack_type, 0);
+    struct link *list = prepend(NULL, 2);
+    NEAP_ROOTS(client, &bag, &list);
+    bag->item = (struct link **)calloc(1, sizeof(neap_word));
+    neap_poll(client);
+    *bag->item = list->next;
+    neap_poll(client);
+    NEAP_STORE(client, *bag->item, list);
+    neap_object_set_bits(bag, 1);
     neap_collect(client, NEAP_COLLECT_FULL);
+    cr_expect_eq(*bag->item, list);
+}
+
+Test(barrier, a_holder_that_could_not_be_compared_is_counted) {
+    struct link **const global = (struct link **)calloc(1, sizeof(neap_word));
+    start_spent(NEAP_STEP_YOUNG, "no fault");
+    cr_assert_eq(neap_global_add(client, neap_slots_of(global, 1, NEAP_REPR_REF)), NEAP_OK);
+    struct fault fault = {0};
+    shadow_ending(&the_checker()->shadow, &fault);
     cr_expect_eq(the_checker()->shadow.unseen, 1);
+    fixture_stop();
+    free((void *)global);
 }
 
 NEAP_TYPE(blank_type, struct link);
