@@ -6,7 +6,7 @@
 #ifndef NEAP_TRACE_H
 #define NEAP_TRACE_H
 
-#include <neap/base.h>
+#include <neap/macros.h>
 
 NEAP_BEGIN_DECLS
 
@@ -20,11 +20,12 @@ NEAP_INLINE void neap_trace_ref(neap_tracer *tracer, void *slot) {
 
 #define neap_trace_ref(tracer, ...)                                                                \
     __extension__({                                                                                \
-        NEAP_REQUIRE_(NEAP_LEADS_TO_POINTER_(~, NEAP_AS_SLOT_((__VA_ARGS__))),                     \
-                      "neap_trace_ref takes the address of a pointer variable: is an & missing?"); \
+        NEAP_ASSERT_(NEAP_LEADS_TO_POINTER_(~, NEAP_AS_SLOT_((__VA_ARGS__))),                      \
+                     "neap_trace_ref takes the address of a pointer variable: is an & missing?");  \
         (neap_trace_ref)(tracer, __VA_ARGS__);                                                     \
     })
 
+#define NEAP_REQUIRE_ NEAP_ASSERT_
 #define NEAP_LEADS_TO_POINTER_(unused, address)                                                    \
     (__builtin_classify_type(*(__typeof__(&*(address)))0) == __builtin_classify_type((void *)0))
 
@@ -36,11 +37,9 @@ void **neap_as_slot_(void *);
 void **neap_as_slot_(uint64_t *);
 }
 #define NEAP_AS_SLOT_(address) neap_as_slot_(address)
-#define NEAP_REQUIRE_(condition, message) static_assert(condition, message)
 #else
 #define NEAP_AS_SLOT_(address)                                                                     \
     _Generic(address, void * : (void **)0, uint64_t * : (void **)0, default : address)
-#define NEAP_REQUIRE_(condition, message) _Static_assert(condition, message)
 #endif
 
 /* Reports one value of a layout, whose words start at `words`. */
