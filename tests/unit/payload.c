@@ -227,3 +227,38 @@ TestEachStep(payload, an_absurd_tail_is_a_status) {
         expect_error(mutator, NEAP_TOO_LARGE, "test.Map");
     }
 }
+
+struct holder {
+    struct cell *owner;
+};
+NEAP_TYPE(holder_type, struct holder, owner);
+
+/* Leaves no room for an object or a layout, and no root. */
+static void fill_with_garbage(neap_mutator *mutator) {
+    struct cell *list = NULL;
+    NEAP_ROOTS(mutator, &list);
+    for (struct cell *cell = NULL;
+         (cell = NEAP_NEW(mutator, cell_type, (struct cell){.next = list}));) {
+        list = cell;
+    }
+    const neap_layout_spec filler = neap_layout_word("Filler", NEAP_REPR_INT);
+    while (neap_layout_register(mutator, &filler) != NULL) {
+    }
+}
+
+TestAtStep(payload, the_first_object_of_a_type_collects_for_its_layout, 1, .limit = 4 * MIB) {
+    struct cell *list = new_list(mutator, 3);
+    {
+        NEAP_ROOTS(mutator, &list);
+        fill_with_garbage(mutator);
+    }
+    expect_eq(neap_descriptor_layout(mutator, holder_type.descriptor), NULL);
+    const uint64_t collections = neap_heap_stats(mutator).full_collections;
+    struct holder *holder = NEAP_NEW(mutator, holder_type, (struct holder){list});
+    NEAP_ROOTS(mutator, &holder);
+    expect(holder != NULL);
+    expect_eq(neap_heap_stats(mutator).full_collections, collections + 1);
+    shake(mutator);
+    expect_list(holder->owner, 3);
+    expect_eq(survivors(mutator, cell_layout(mutator)), 3);
+}
