@@ -39,14 +39,15 @@ NEAP_API neap_status neap_object_make_immortal(neap_mutator *mutator, neap_objec
 
 /* Makes an object of the client's own memory, which must outlive the heap: `storage` is a word for
  * the header and then the initialised payload. The object is a root, is written through the
- * barrier, and is never dropped. Returns null with NEAP_TOO_LARGE, or for room. */
+ * barrier, and is never dropped. Returns null with NEAP_TOO_LARGE, for room, or with
+ * NEAP_BAD_ARGUMENT if the layout is of another heap or the storage is misaligned for it. */
 NEAP_API neap_object *neap_object_make_static(neap_mutator *mutator, neap_word *storage,
                                               const neap_layout *layout, size_t len);
 
 /* Gives the object another layout, under which it has the same size, and zeroes each word that
  * becomes a reference or changes its kind of reference. Returns NEAP_BAD_ARGUMENT if the size,
- * the meaning of `len`, the alignment or the drop would differ, or if a young object would have to
- * be stable. */
+ * the meaning of `len`, the alignment or the drop would differ, if a young object would have to
+ * be stable, or if the layout is of another heap. */
 NEAP_API neap_status neap_object_set_layout(neap_mutator *mutator, neap_object *object,
                                             const neap_layout *layout);
 

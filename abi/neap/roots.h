@@ -57,15 +57,14 @@ NEAP_INLINE void neap_scope_close(const neap_scope *scope) {
  * argument that is not the address of a pointer is an error, among the first 32. Reports of faults
  * name the variables and the line. */
 #define NEAP_ROOTS(mutator, ...)                                                                   \
-    NEAP_REQUIRE_(NEAP_ALL_(NEAP_LEADS_TO_POINTER_, ~, __VA_ARGS__),                               \
-                  "NEAP_ROOTS takes the addresses of pointer variables: is an & missing?");        \
+    NEAP_ASSERT_(NEAP_ALL_(NEAP_LEADS_TO_POINTER_, ~, __VA_ARGS__),                                \
+                 "NEAP_ROOTS takes the addresses of pointer variables: is an & missing?");         \
     NEAP_ROOTS_AT_(__COUNTER__, __LINE__, #__VA_ARGS__, mutator, NEAP_REPR_REF, __VA_ARGS__)
 
 /* The same for variables of another representation, which may be of any type of the right size. */
 #define NEAP_ROOTS_OF(mutator, repr, ...)                                                          \
-    NEAP_REQUIRE_(                                                                                 \
-        NEAP_ALL_(NEAP_LEADS_TO_VALUE_, repr, __VA_ARGS__),                                        \
-        "NEAP_ROOTS_OF takes the addresses of variables of one value: is an & missing?");          \
+    NEAP_ASSERT_(NEAP_ALL_(NEAP_LEADS_TO_VALUE_, repr, __VA_ARGS__),                               \
+                 "NEAP_ROOTS_OF takes the addresses of variables of one value: is an & missing?"); \
     NEAP_ROOTS_AT_(__COUNTER__, __LINE__, #__VA_ARGS__, mutator, repr, __VA_ARGS__)
 
 /* How NEAP_ROOTS closes its scope. The library never sees one, so it takes no memory. */

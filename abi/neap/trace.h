@@ -25,7 +25,6 @@ NEAP_INLINE void neap_trace_ref(neap_tracer *tracer, void *slot) {
         (neap_trace_ref)(tracer, __VA_ARGS__);                                                     \
     })
 
-#define NEAP_REQUIRE_ NEAP_ASSERT_
 #define NEAP_LEADS_TO_POINTER_(unused, address)                                                    \
     (__builtin_classify_type(*(__typeof__(&*(address)))0) == __builtin_classify_type((void *)0))
 

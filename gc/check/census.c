@@ -254,7 +254,7 @@ static bool check_bins(struct walk *walk) {
         for (const neap_word *run = stable->bins[bin]; run != NULL; run = (neap_word *)run[1]) {
             const size_t index = address_offset(map_of(m), run) / 8;
             if (index >= walk->census->stable_words || !bits_test(walk->free_runs, index) ||
-                size_class(header_len(*run) + (size_t)1) != bin ||
+                size_class(header_len(*run) + (size_t)1) < bin ||
                 is_in_use(&m->heap->spaces, run)) {
                 return fault_set(walk->fault, FAULT_CORRUPT_HEAP,
                                  "bin %zu holds %p, which is no Free run of its size: something "

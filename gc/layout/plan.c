@@ -20,15 +20,22 @@ static struct ref_map map_refs(const neap_layout *layout, uint32_t first, uint32
     return map;
 }
 
-/* A tag in the bits that no address has is tested by subtracting it. */
+static bool fits_windows(const struct layout_table *table, struct ref_map map, size_t words) {
+    bool fits = words <= SHORT_WORDS;
+    for (uint32_t i = 0; i < map.run_count; i++) {
+        fits &= decoding_fits_window(table->decodings, map.runs[i].repr);
+    }
+    return fits;
+}
+
+/* A tag is tested by subtracting it. */
 static void set_word(const struct layout_table *table, struct window *window, size_t at,
                      neap_repr repr) {
     const bool is_slot = neap_repr_may_be_ref(repr);
     const struct decoding decoding =
         table->decodings[is_slot && repr != NEAP_REPR_PAIRED ? repr : NEAP_REPR_REF];
     window->tested[at] = decoding.keep | decoding.mask;
-    window->bias[at] = (uintptr_t)table->memory->map.base + NEAP_HEADER_BYTES +
-                       (decoding.value & (~(uint64_t)0 << 48 | 7));
+    window->bias[at] = (uintptr_t)table->memory->map.base + NEAP_HEADER_BYTES + decoding.value;
     window->slots |= (uint32_t)is_slot << at;
     window->paired |= (uint32_t)(repr == NEAP_REPR_PAIRED) << at;
 }
@@ -87,15 +94,15 @@ struct plan plan_compile(const struct layout_table *table, struct layout *layout
     unsigned traits = (public->spec.shape == NEAP_SHAPE_BOXED ? PLAN_BOX | PLAN_TRACE : 0) |
                       (public->spec.operations.trace != NULL ? PLAN_TRACE : 0);
     if (layout->element.run_count != 0) {
-        traits |= PLAN_ELEMENTS | (stride > SHORT_WORDS ? PLAN_WIDE_ELEMENTS : 0);
-        plan.scanned_stride = stride <= SHORT_WORDS ? stride : 0;
+        plan.scanned_stride = fits_windows(table, layout->element, stride) ? stride : 0;
+        traits |= PLAN_ELEMENTS | (plan.scanned_stride == 0 ? PLAN_WIDE_ELEMENTS : 0);
     }
     if (layout->fixed.run_count != 0) {
         const struct run last = runs[layout->fixed.run_count - 1];
         const size_t end = plan.scanned_stride != 0
                                ? public->fixed_words
                                : last.offset + last.count * neap_repr_stride(last.repr);
-        const bool is_wide = end - runs[0].offset > SHORT_WORDS;
+        const bool is_wide = !fits_windows(table, layout->fixed, end - runs[0].offset);
         traits |= is_wide ? PLAN_WIDE_FIXED : 0;
         plan.first = is_wide ? plan.first : runs[0].offset;
         plan.span = is_wide ? 0 : (uint8_t)(end - plan.first);

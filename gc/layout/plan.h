@@ -24,6 +24,7 @@ struct window {
     uint32_t paired; /* those of them that count only if the next word says so */
 };
 
+#define TAG_BITS (~(uint64_t)0 << 48 | 7)
 #define TARGET_OF(biased) ((biased) >> 3 | (biased) << 61)
 
 enum plan_trait {
@@ -55,6 +56,11 @@ struct decoding {
     uint64_t value;
     uint64_t keep;
 };
+
+/* A window can test only the bits of a tag that no address has. */
+static inline bool decoding_fits_window(const struct decoding *decodings, neap_repr repr) {
+    return repr == NEAP_REPR_PAIRED || (decodings[repr].mask & ~TAG_BITS) == 0;
+}
 
 /* The header and payload. */
 ALWAYS_INLINE size_t plan_words(const struct plan *plan, uint64_t header) {

@@ -125,12 +125,6 @@ static inline const neap_operations *object_operations(const struct layout_table
     return &object_layout(table, object)->public.spec.operations;
 }
 
-/* The words of values that may be references. */
-static inline struct stretch stretch_of(const struct layout_table *table, neap_slots slots) {
-    return (struct stretch){slots.words, slots.count * neap_repr_stride(slots.repr),
-                            &table->runs[slots.repr - NEAP_REPR_REF]};
-}
-
 static inline uintptr_t slot_target(const struct layout_table *table, const neap_word *slot,
                                     neap_repr repr) {
     return slot_decode(table->decodings[repr], slot, repr);

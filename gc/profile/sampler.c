@@ -98,7 +98,7 @@ void sampler_steer(struct sampler *sampler, struct mutator *m) {
         aim_arena(sampler, m);
     }
     sampler->is_in_arena = is_in_arena;
-    for (size_t class = 0;
+    for (size_t class = 2;
          m->local.supply.cursors == m->public.cursors && class < NEAP_CELL_CLASSES; class ++) {
         aim_cells(sampler, m, class);
     }

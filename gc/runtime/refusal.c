@@ -104,7 +104,7 @@ neap_status fail_no_table(struct mutator *m, const char *what) {
     LOCKED(m);
     m->refusals.denial = m->heap->memory.denial;
     /* A heap that is still being made has nothing to collect. */
-    if (m->heap->pacer.goal == 0) {
+    if (m->heap->pacer.options == NULL) {
         return fail(m, NEAP_OUT_OF_MEMORY, "out of memory for %s: %s", what,
                     denial_cause(m->heap, m->refusals.denial.by).text);
     }

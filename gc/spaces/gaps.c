@@ -9,13 +9,16 @@ enum {
     CACHED_PAGES = 16 * MIB / PAGE_BYTES, /* in a larger heap, free pages have left the caches */
 };
 
+static void link_gap(struct stable *stable, size_t bin, neap_word *run) {
+    run[1] = (neap_word)stable->bins[bin];
+    stable->bins[bin] = run;
+    stable->filled_bins |= (uint64_t)1 << bin;
+}
+
 void gaps_add(struct stable *stable, struct gap gap) {
     write_free_run(gap.top, gap_bytes(gap));
     if (gap_bytes(gap) >= 2 * sizeof(neap_word)) {
-        const size_t bin = size_class(gap_bytes(gap) / 8);
-        ((neap_word *)gap.top)[1] = (neap_word)stable->bins[bin];
-        stable->bins[bin] = (neap_word *)gap.top;
-        stable->filled_bins |= (uint64_t)1 << bin;
+        link_gap(stable, size_class(gap_bytes(gap) / 8), (neap_word *)gap.top);
     }
 }
 
@@ -50,11 +53,19 @@ struct gap gaps_take(struct stable *stable, size_t bytes) {
         link = (neap_word **)*link + 1;
     }
     const uint64_t longer = stable->filled_bins & ~(uint64_t)1 << close;
-    if (longer == 0) {
-        return (struct gap){0};
+    if (longer != 0) {
+        const size_t bin = (size_t)__builtin_ctzll(longer);
+        return unlink_gap(stable, bin, &stable->bins[bin]);
     }
-    const size_t bin = (size_t)__builtin_ctzll(longer);
-    return unlink_gap(stable, bin, &stable->bins[bin]);
+    /* Those that are too short move down a bin, so that no search reads them twice. */
+    while (stable->bins[close] != NULL) {
+        const struct gap gap = unlink_gap(stable, close, &stable->bins[close]);
+        if (gap_bytes(gap) >= bytes) {
+            return gap;
+        }
+        link_gap(stable, close - 1, (neap_word *)gap.top);
+    }
+    return (struct gap){0};
 }
 
 bool gaps_dissolve_one(struct stable *stable) {
@@ -65,6 +76,15 @@ bool gaps_dissolve_one(struct stable *stable) {
     gaps_add_without_pages(stable, unlink_gap(stable, bin, &stable->bins[bin]));
     pages_restart_runs(&stable->pages);
     return true;
+}
+
+void page_make_mixed(struct stable *stable, size_t page) {
+    pages_take_following(&stable->pages, page, 1);
+    page_put(&stable->pages, PAGES_DIRTY, page, true);
+    page_put(&stable->pages, PAGES_WAITING, page, false);
+    page_put(&stable->pages, PAGES_FOREIGN, page, false);
+    *page_kind(&stable->pages, page) = PAGE_MIXED;
+    stable_map(stable)->leaf_pages[page] = false;
 }
 
 /* The first pass only looks for a gap that is long enough. */
@@ -83,11 +103,8 @@ bool gaps_from_cells(struct stable *stable, size_t page, size_t bytes) {
         }
     }
     if (fits) {
-        page_put(&stable->pages, PAGES_WAITING, page, false);
-        page_put(&stable->pages, PAGES_FOREIGN, page, false);
+        page_make_mixed(stable, page);
         page_put(&stable->pages, PAGES_TILED, page, true);
-        *page_kind(&stable->pages, page) = PAGE_MIXED;
-        stable_map(stable)->leaf_pages[page] = false;
     }
     return fits;
 }

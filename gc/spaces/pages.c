@@ -94,7 +94,6 @@ struct page_batch pages_take_idle(struct pages *pages, size_t most) {
 
 static void add_idle(struct pages *pages, struct page_batch batch) {
     pages->groups[batch.group].sets[PAGES_IDLE] |= batch.pages;
-    pages->next_scattered = size_min(pages->next_scattered, batch.group * GROUP_PAGES);
     pages->next_idle = size_min(pages->next_idle, batch.group * GROUP_PAGES);
 }
 
@@ -109,6 +108,7 @@ void pages_give(struct pages *pages, struct page_batch batch) {
         group->kinds[__builtin_ctzll(left)] = PAGE_NONE;
     }
     pages->busy -= bits_count(batch.pages);
+    pages->next_scattered = size_min(pages->next_scattered, batch.group * GROUP_PAGES);
     add_idle(pages, batch);
 }
 
@@ -239,11 +239,13 @@ size_t pages_take_run(struct pages *pages, size_t count, enum urgency urgency) {
         /* A search may have passed a run that was too short only for others of its class. */
         next = &pages->next_free_run[size_class(count)];
         page = find_run(pages, PAGES_BUSY, false, *next, count);
-        if (!bring_in_huge(pages, page, page + count, URGENCY_SPARE)) {
-            page = urgency != URGENCY_SPARE ? find_run(pages, PAGES_BUSY, false, 0, count) : page;
-            if (urgency == URGENCY_SPARE || !bring_in_huge(pages, page, page + count, urgency)) {
+        if (!bring_in_huge(pages, page, page + count, urgency)) {
+            const size_t lowest =
+                urgency != URGENCY_SPARE ? find_run(pages, PAGES_BUSY, false, 0, count) : page;
+            if (lowest == page || !bring_in_huge(pages, lowest, lowest + count, urgency)) {
                 return NO_PAGE;
             }
+            page = lowest;
         }
         *next = (uint32_t)page;
     }

@@ -34,6 +34,7 @@ enum sweep_state {
 
 struct sweep {
     enum sweep_state state;
+    bool mixes;  /* sparse pages, so that their free words join into long gaps */
     size_t page; /* the next; the first of a group */
     size_t end;
     size_t used_before; /* when marking ended */
@@ -51,6 +52,7 @@ struct stable {
     size_t used;
     uint64_t freed; /* by all sweeps */
     struct sweep sweep;
+    bool lacked_gap; /* since the last sweep, though pages of cells had room */
     /* For each class, and then for mixed pages, the pages from which it looks for its own that are
      * waiting, and for others' to share. */
     uint32_t next_waiting[PAGE_MIXED + 1];
@@ -163,7 +165,9 @@ void gaps_add_without_pages(struct stable *stable, struct gap gap);
 struct gap gaps_take(struct stable *stable, size_t bytes);
 /* Frees the pages that lie in one gap. Returns false if none is sure to have any. */
 bool gaps_dissolve_one(struct stable *stable);
-/* Makes a waiting page mixed, if that gives a gap of `bytes`. */
+/* Makes an idle page, or one of cells, mixed. */
+void page_make_mixed(struct stable *stable, size_t page);
+/* Does so to a waiting page, if that gives a gap of `bytes`. */
 bool gaps_from_cells(struct stable *stable, size_t page, size_t bytes);
 
 /* Room for an object in pages of its own, whose payload is 16-byte aligned, or null. */

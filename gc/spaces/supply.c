@@ -111,15 +111,15 @@ static struct gap gap_from_pages(struct stable *stable, size_t bytes, size_t mos
     }
     count += pages_take_following(pages, first + count, count * (most - 1));
     for (size_t page = first; page < first + count; page++) {
-        *page_kind(pages, page) = PAGE_MIXED;
-        stable_map(stable)->leaf_pages[page] = false;
+        page_make_mixed(stable, page);
     }
-    pages_fill(pages, PAGES_DIRTY, first, count, true);
     page_put(pages, PAGES_TILED, first, true);
     return (struct gap){page_start(pages, first), page_start(pages, first + count)};
 }
 
 static struct gap gap_from_cells(struct stable *stable, size_t bytes) {
+    const size_t free = size_less(stable->pages.busy * PAGE_BYTES, stable->used);
+    stable->lacked_gap |= free > stable->pages.busy * PAGE_BYTES / 4;
     for (size_t page;
          bytes <= PAGE_BYTES / 2 && (page = next_to_share(stable, PAGE_MIXED)) != NO_PAGE;) {
         if (gaps_from_cells(stable, page, bytes)) {

@@ -33,8 +33,11 @@ void sweep_hold(struct stable *stable) {
         sets[PAGES_WAITING] = 0;
         sets[PAGES_TILED] = 0;
     }
-    stable->sweep =
-        (struct sweep){.state = SWEEP_HELD, .end = pages->frontier, .used_before = stable->used};
+    stable->sweep = (struct sweep){.state = SWEEP_HELD,
+                                   .end = pages->frontier,
+                                   .used_before = stable->used,
+                                   .mixes = stable->lacked_gap};
+    stable->lacked_gap = false;
     stable->filled_bins = 0;
     memset(stable->bins, 0, sizeof stable->bins);
     memset(stable->next_waiting, 0, sizeof stable->next_waiting);
@@ -111,6 +114,24 @@ static void prefetch_headers(const struct stable *stable, size_t first, uint64_t
     }
 }
 
+/* Turns the idle pages and those of cells into mixed ones, unless they are half full. */
+static void mix_group(struct stable *stable, size_t first) {
+    struct pages *const pages = &stable->pages;
+    for (size_t page = first; page < first + GROUP_PAGES; page++) {
+        const uint8_t kind = *page_kind(pages, page);
+        size_t count = 0;
+        for (size_t i = 0; i < PAGE_MARK_WORDS && page_has_cells(kind); i++) {
+            count += bits_count(stable_map(stable)->marks[page * PAGE_MARK_WORDS + i]);
+        }
+        if (page_is(pages, PAGES_IDLE, page) ||
+            (page_is(pages, PAGES_UNSWEPT, page) && page_has_cells(kind) &&
+             count * class_words(kind) < PAGE_WORDS / 2)) {
+            page_make_mixed(stable, page);
+            page_put(pages, PAGES_UNSWEPT, page, true);
+        }
+    }
+}
+
 ALWAYS_INLINE void sweep_group(struct stable *stable, size_t first) {
     struct page_group *const group = &stable->pages.groups[first / GROUP_PAGES];
     const uint64_t *const marks = stable_map(stable)->marks + first * PAGE_MARK_WORDS;
@@ -164,6 +185,9 @@ ALWAYS_INLINE bool sweep_advance_body(enum instructions instructions, struct sta
     }
     sweep->state = SWEEP_RUNNING;
     for (; sweep->page < sweep->end && count != 0; sweep->page += GROUP_PAGES) {
+        if (NEAP_UNLIKELY(sweep->mixes) && sweep->page < stable->pages.frontier) {
+            mix_group(stable, sweep->page);
+        }
         sweep_group(stable, sweep->page);
         count = size_less(count, GROUP_PAGES);
     }

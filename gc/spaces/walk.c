@@ -172,7 +172,9 @@ neap_object *spaces_object_around(const struct spaces *spaces, const void *addre
         return NULL;
     }
     struct search search = {spaces->layouts, address, NULL};
-    spaces_seal(spaces);
+    if (*page_kind(pages, page) > PAGE_LARGE) {
+        spaces_seal(spaces);
+    }
     if (*page_kind(pages, page) == PAGE_MIXED) {
         walk_range(spaces, mixed_start(spaces, offset / 8), search.address + 1, is_elsewhere,
                    &search);

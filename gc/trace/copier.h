@@ -155,7 +155,11 @@ ALWAYS_INLINE void copier_scan(struct copier *copier, struct stretch stretch, bo
 }
 
 ALWAYS_INLINE void copier_visit_slots(struct copier *copier, neap_slots slots, bool at_boundary) {
-    copier_scan(copier, stretch_of(copier->tracer.layouts, slots), at_boundary);
+    const struct decoding decoding = copier->tracer.layouts->decodings[slots.repr];
+    for (; slots.count != 0; slots.count--, slots.words += neap_repr_stride(slots.repr)) {
+        const uintptr_t biased = slot_decode(decoding, slots.words, slots.repr) - copier->origin;
+        copier_visit(copier, slots.words, TARGET_OF(biased), at_boundary);
+    }
 }
 
 /* Scans the next copy, and returns it. */

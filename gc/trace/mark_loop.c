@@ -13,6 +13,7 @@ enum {
     GATHERED_AT_ONCE = 4 * SHORT_WORDS, /* of an array */
     PAGES_WITH_CACHED_MARKS = 8 * MIB / PAGE_BYTES,
     FEW_SLOTS = 6,
+    NARROW_STACK = 3,
     MOST_WAITING = 256, /* targets that are gathered outside a batch */
 };
 
@@ -120,10 +121,14 @@ ALWAYS_INLINE void keep_gathered(struct marker *marker, struct gathering gatheri
     }
 }
 
-void marker_push(struct marker *marker, uintptr_t reference) {
+ALWAYS_INLINE void push(struct marker *marker, uintptr_t reference) {
     struct gathering gathering = gathering_for(marker);
     gather_one(&gathering, NULL, TARGET_OF(reference_offset(&marker->map, reference)));
     keep_gathered(marker, gathering);
+}
+
+void marker_push(struct marker *marker, uintptr_t reference) {
+    push(marker, reference);
 }
 
 ALWAYS_INLINE bool is_zero(const neap_word *words) {
@@ -154,22 +159,15 @@ CPU_TUNED(static, void, gather_array,
 
 void marker_scan_slots(neap_tracer *tracer, neap_slots slots) {
     struct marker *const marker = (struct marker *)tracer;
-    if (slots.count == 1 && slots.repr <= NEAP_REPR_FOREIGN) {
-        marker_push(marker, *slots.words);
+    if (slots.count > FEW_SLOTS && decoding_fits_window(tracer->layouts->decodings, slots.repr)) {
+        const struct stretch run = {slots.words, slots.count * neap_repr_stride(slots.repr),
+                                    &tracer->layouts->runs[slots.repr - NEAP_REPR_REF]};
+        gather_array(marker, run, 2);
         return;
     }
-    if (slots.count > FEW_SLOTS) {
-        gather_array(marker, stretch_of(tracer->layouts, slots), 2);
-        return;
-    }
-    const struct decoding decoding = tracer->layouts->decodings[slots.repr];
-    struct gathering gathering = gathering_for(marker);
     for (; slots.count != 0; slots.count--, slots.words += neap_repr_stride(slots.repr)) {
-        gather_one(&gathering, NULL,
-                   TARGET_OF(reference_offset(&marker->map,
-                                              slot_decode(decoding, slots.words, slots.repr))));
+        push(marker, slot_target(tracer->layouts, slots.words, slots.repr));
     }
-    keep_gathered(marker, gathering);
 }
 
 /* Returns the first of some pieces of the holder's `len` entries, or of all of them if there are
@@ -260,6 +258,12 @@ static size_t scan_rest(struct marker *marker, neap_object *object) {
     return plan->traits & PLAN_ELEMENTS ? size_min(header_len(header), SLICE_WORDS) / 8 : 1;
 }
 
+/* The words that an object's windows cover, or more than SHORT_WORDS if it needs scan_rest. */
+ALWAYS_INLINE size_t short_words(const struct plan *plan, uint64_t header) {
+    return (plan->alarm + (size_t)header_len(header) * plan->scanned_stride) |
+           (header & HEADER_KEY);
+}
+
 /* Gathers from the objects on the stack from `first` on. Those that need more are listed there in
  * their place, and it returns the end of that list. */
 ALWAYS_INLINE uint64_t *gather_batch_body(enum instructions instructions, struct marker *marker,
@@ -273,8 +277,8 @@ ALWAYS_INLINE uint64_t *gather_batch_body(enum instructions instructions, struct
         neap_word *const header = base + *first;
         const uint64_t word = LOAD(*header);
         const struct plan *const plan = &plans[header_layout_id(word)];
-        size_t count = plan->alarm + (size_t)header_len(word) * plan->scanned_stride;
-        if (NEAP_UNLIKELY((count | (word & HEADER_KEY)) > SHORT_WORDS)) {
+        size_t count = short_words(plan, word);
+        if (NEAP_UNLIKELY(count > SHORT_WORDS)) {
             *unfinished++ = *first;
             count = plan->span;
         }
@@ -311,8 +315,54 @@ static size_t mark_batch(struct marker *marker, size_t most) {
     return steps;
 }
 
+struct chase {
+    struct marker *marker;
+    uint64_t *top;
+    uint64_t marked;
+};
+
+ALWAYS_INLINE void mark_at_once(void *context, neap_word *slot, size_t target) {
+    struct chase *const chase = context;
+    const struct address_map *const map = &chase->marker->map;
+    (void)slot;
+    if (target < map->object_bytes / 8 &&
+        set_mark(chase->marker, map->marks, target, MARKER_ALONE)) {
+        chase->marked++;
+        if (!map->leaf_pages[target / PAGE_WORDS]) {
+            *chase->top++ = target;
+        }
+    }
+}
+
+/* In a list each object waits for the one before, so there is no batch to be had, and branches are
+ * quicker than rounds. Returns the steps that are left. */
+static size_t chase_list(struct marker *marker, size_t steps) {
+    const struct layout_table *const layouts = marker->tracer.layouts;
+    struct chase chase = {marker, marker->top, 0};
+    for (; steps != 0 && (size_t)(chase.top - marker->base) - 1 < NARROW_STACK &&
+           !entry_is_slice(chase.top[-1]);
+         steps--) {
+        neap_word *const header = word_address(&marker->map, chase.top[-1]);
+        const struct plan *const plan = &layouts->plans[header_layout_id(*header)];
+        const size_t count = short_words(plan, *header);
+        if (count > SHORT_WORDS) {
+            break;
+        }
+        chase.top--;
+        scan((struct stretch){header + 1 + plan->first, count, plan->windows},
+             &layouts->decodings[NEAP_REPR_PAIRED], mark_at_once, &chase);
+    }
+    marker->top = chase.top;
+    marker->tally.objects += chase.marked;
+    return steps;
+}
+
 bool marker_step(struct marker *marker, size_t steps) {
     for (mark_gathered(marker); steps != 0 && marker->top != marker->base; mark_gathered(marker)) {
+        steps = marker->mode == MARKER_ALONE ? chase_list(marker, steps) : steps;
+        if (steps == 0 || marker->top == marker->base) {
+            break;
+        }
         if (entry_is_slice(marker->top[-1])) {
             scan_slice(marker, *--marker->top);
             steps = size_less(steps, SLICE_WORDS / 8);

@@ -158,6 +158,30 @@ TestEachStep(memory, sizes_that_shift_upwards_fit_the_limit, .limit = 16 * MIB) 
     }
 }
 
+/* Each phase keeps every other object while it lasts, and leaves a few scattered ones for good. */
+TestEachStep(memory, sizes_that_change_by_phase_fill_the_limit, .limit = 5 * MIB) {
+    static const size_t lengths[] = {2, 9, 3, 30, 5, 40, 1, 14, 60, 4};
+    const size_t live = 4 * MIB;
+    neap_object **lasting = NULL;
+    neap_object **present = NULL;
+    NEAP_ROOTS(mutator, &lasting, &present);
+    for (size_t phase = 0; phase < COUNT_OF(lengths); phase++) {
+        present = NULL;
+        for (size_t i = 0; i < 2 * live / (8 + 8 * lengths[phase]); i++) {
+            neap_object **const object =
+                new_object(mutator, builtin(mutator, NEAP_BUILTIN_REFS), lengths[phase]);
+            neap_object ***const list = i % 2 != 0 ? &present : i % 1000 == 0 ? &lasting : NULL;
+            if (list != NULL) {
+                object[0] = *list;
+                *list = object;
+            }
+            neap_poll(mutator);
+        }
+        expect_sound(mutator);
+    }
+    expect_le(neap_heap_stats(mutator).peak_footprint, 5 * MIB);
+}
+
 static bool write_file(const char *path, const char *text) {
     FILE *const file = fopen(path, "w");
     return file != NULL && fputs(text, file) >= 0 && fclose(file) == 0;

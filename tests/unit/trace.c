@@ -129,6 +129,27 @@ TestEachStep(trace, chosen_encodings, .tagged = {1, 1, 7},
     expect_ignored(mutator, NEAP_BUILTIN_PAIRED, 0, 0x51);
 }
 
+TestEachStep(trace, a_tag_may_take_in_a_bit_of_the_address, .tagged = {15, 0, 7}) {
+    const neap_layout *const cell = cell_layout(mutator);
+    neap_layout_spec spec = neap_layout_object("Tagged", NEAP_SHAPE_ELEMENTS);
+    spec.element = builtin(mutator, NEAP_BUILTIN_TAGGED);
+    const neap_layout *const layout = registered(mutator, spec);
+    for (size_t length = 2; length <= 2000; length *= 10) {
+        neap_word *words = new_object(mutator, layout, length);
+        NEAP_ROOTS(mutator, &words);
+        size_t references = 0;
+        for (size_t i = 0; i < length; i++) {
+            /* Every other one is a number that only looks like an address inside an object. */
+            const neap_word address = (neap_word)new_stable_cell(mutator, 0);
+            const neap_word word = i % 2 == 0 ? address : address | 8;
+            neap_store_word(mutator, &words[i], word, NEAP_REPR_TAGGED);
+            references += word % 16 == 0;
+        }
+        expect_eq(survivors(mutator, cell), references);
+        expect_sound(mutator);
+    }
+}
+
 TestEachStep(trace, a_tagged_null_is_passed_over, .tagged = {1, 1, 7}) {
     neap_word tagged = 3;
     neap_word boxed = NANBOX_TAG;
