@@ -102,27 +102,6 @@ NEAP_INLINE size_t neap_cell_class(uint64_t header, size_t bytes) {
     return bytes / 4 + (header & NEAP_HEADER_LEAF) / NEAP_HEADER_LEAF;
 }
 
-/* Takes `bytes` from the cursor at an offset in the mutator, or returns null. For inline paths. */
-NEAP_INLINE char *neap_cursor_take(neap_mutator *mutator, size_t offset, size_t bytes) {
-    char **const ends = (char **)(void *)((char *)mutator + offset);
-    char *start = ends[0];
-    if (NEAP_LIKELY((uintptr_t)start + bytes <= (uintptr_t)ends[1])) {
-        ends[0] = start + bytes;
-    } else {
-        neap_cursor *const cursor = (neap_cursor *)(void *)ends;
-        const uint64_t free = cursor->free;
-        if (NEAP_UNLIKELY(free == 0)) {
-            return NULL;
-        }
-        cursor->free = free & (free - 1);
-        start = cursor->base + (size_t)((unsigned)__builtin_ctzll(free) * (unsigned)bytes);
-    }
-    if (start == NULL) {
-        __builtin_unreachable();
-    }
-    return start;
-}
-
 /* The address that `word` holds if it is a reference, give or take a low tag. */
 NEAP_INLINE uintptr_t neap_word_address(const neap_mutator *mutator, neap_word word,
                                         neap_repr repr) {

@@ -59,6 +59,31 @@ NEAP_INLINE void neap_object_set_bits(neap_object *object, uint32_t bits) {
 NEAP_API const neap_layout *neap_object_layout(const neap_mutator *mutator,
                                                const neap_object *object);
 
+/* A dirty object from the cursor at an offset in the mutator, or null. For the other inline paths.
+ */
+NEAP_INLINE neap_object *neap_cursor_take(neap_mutator *mutator, size_t offset, uint64_t header,
+                                          size_t bytes) {
+    char **const ends = (char **)(void *)((char *)mutator + offset);
+    char *start = ends[0];
+    if (NEAP_LIKELY((uintptr_t)start + bytes <= (uintptr_t)ends[1])) {
+        ends[0] = start + bytes;
+    } else {
+        neap_cursor *const cursor = (neap_cursor *)(void *)ends;
+        const uint64_t free = cursor->free;
+        if (NEAP_UNLIKELY(free == 0)) {
+            return NULL;
+        }
+        cursor->free = free & (free - 1);
+        start = cursor->base + (size_t)((unsigned)__builtin_ctzll(free) * (unsigned)bytes);
+    }
+    *(uint64_t *)(void *)start = header;
+    char *const object = start + NEAP_HEADER_BYTES;
+    if (object == NULL) {
+        __builtin_unreachable();
+    }
+    return object;
+}
+
 /* Takes `bytes`, header included, from what the mutator has in hand, or returns null with no status
  * if they are not there. The payload is dirty. For a client that knows its sizes: pass a layout's
  * `header` with `len` added, never that of an aligned or born-stable layout, write every word that
@@ -67,24 +92,12 @@ NEAP_INLINE neap_object *neap_alloc_bump(neap_mutator *mutator, uint64_t header,
     if (NEAP_UNLIKELY(bytes > NEAP_MAX_INLINE_BYTES)) {
         return NULL;
     }
-    char *start = mutator->top;
-    if (NEAP_LIKELY((uintptr_t)start + bytes <= (uintptr_t)mutator->limit)) {
-        mutator->top = start + bytes;
-    } else {
-        /* The offset of cursors[neap_cell_class(header, bytes)], in fewer instructions. */
-        const size_t offset =
-            offsetof(neap_mutator, cursors) + 8 * bytes + (header & NEAP_HEADER_LEAF);
-        start = bytes <= NEAP_MAX_CELL_BYTES ? neap_cursor_take(mutator, offset, bytes) : NULL;
-        if (NEAP_UNLIKELY(start == NULL)) {
-            return NULL;
-        }
+    if (NEAP_LIKELY((uintptr_t)mutator->top + bytes <= (uintptr_t)mutator->limit)) {
+        return neap_cursor_take(mutator, offsetof(neap_mutator, top), header, bytes);
     }
-    *(uint64_t *)(void *)start = header;
-    char *const object = start + NEAP_HEADER_BYTES;
-    if (object == NULL) {
-        __builtin_unreachable();
-    }
-    return object;
+    /* That of cursors[neap_cell_class(header, bytes)], in fewer instructions. */
+    const size_t offset = offsetof(neap_mutator, cursors) + 8 * bytes + (header & NEAP_HEADER_LEAF);
+    return bytes <= NEAP_MAX_CELL_BYTES ? neap_cursor_take(mutator, offset, header, bytes) : NULL;
 }
 
 /* The inline half of neap_alloc: a dirty payload of `*bytes`, or null with no status. */

@@ -67,19 +67,9 @@ NEAP_INLINE neap_object *neap_payload_try(neap_mutator *mutator, const neap_desc
     }
     const uint64_t header = entry->header | (uint64_t)len << NEAP_HEADER_LEN_SHIFT;
     const size_t bytes = NEAP_HEADER_BYTES + 8 * words;
-    if (words != neap_run_words(1, descriptor->size) || !__builtin_constant_p(words)) {
-        return neap_alloc_bump(mutator, header, bytes);
-    }
-    char *const start = neap_cursor_take(mutator, entry->cursor, bytes);
-    if (NEAP_UNLIKELY(start == NULL)) {
-        return NULL;
-    }
-    *(uint64_t *)(void *)start = header;
-    char *const object = start + NEAP_HEADER_BYTES;
-    if (object == NULL) {
-        __builtin_unreachable();
-    }
-    return object;
+    return __builtin_constant_p(words) && words == neap_run_words(1, descriptor->size)
+               ? neap_cursor_take(mutator, entry->cursor, header, bytes)
+               : neap_alloc_bump(mutator, header, bytes);
 }
 
 /* An object with a tail of `len` zero elements, whose fixed part is a copy of `value` or, if that

@@ -136,7 +136,7 @@ ALWAYS_INLINE void cpu_zero_cold(enum instructions instructions, char *start, si
  * are told the model, but no x86-64 processor minds it. */
 static inline void cpu_prefetch_to_write(const void *address) {
 #if defined(__x86_64__)
-    __asm__ volatile("prefetchw %a0" : : "p"(address));
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
 #else
     __builtin_prefetch(address, 1);
 #endif

@@ -48,15 +48,15 @@ static size_t write_value(neap_word *header, const struct pending_value *value) 
 
 /* Or zero if it needs none. A trace function may read all the elements. */
 static size_t stand_in_bytes(const struct pending_value *value) {
-    const neap_layout *const layout = value->layout;
     const neap_descriptor *const descriptor = value->descriptor;
-    if ((layout != NULL ? layout->spec.operations : descriptor->operations).trace == NULL) {
-        return 0;
+    const uint32_t len = (uint32_t)value->len;
+    size_t words = SIZE_MAX;
+    if (value->layout != NULL && value->layout->spec.operations.trace != NULL) {
+        words = neap_layout_payload_words(value->layout, len);
+    } else if (descriptor != NULL && descriptor->operations.trace != NULL) {
+        words = neap_run_words(1, descriptor->size) + neap_run_words(descriptor->tail_stride, len);
     }
-    return NEAP_HEADER_BYTES +
-           8 * (layout != NULL ? neap_layout_payload_words(layout, (uint32_t)value->len)
-                               : neap_run_words(1, descriptor->size) +
-                                     neap_run_words(descriptor->tail_stride, (uint32_t)value->len));
+    return words != SIZE_MAX ? NEAP_HEADER_BYTES + 8 * words : 0;
 }
 
 /* A long stand-in is a mapping, whose zeros take no memory. */

@@ -18,27 +18,26 @@ static bool can_promote(struct mutator *m, size_t bytes) {
                           pages_promise(&stable_of(m)->pages, worst));
 }
 
-bool collect_minor_is_possible(struct mutator *m) {
-    size_t bytes = 0;
-    EACH_MUTATOR(each, m->heap) {
-        if (each->local.young.placement == PLACEMENT_FROZEN) {
-            return false;
-        }
-        bytes += young_bytes(&each->local.young);
-    }
-    /* Marking in place learns how little survives, and so needs less room. */
-    const struct usage usage = usage_of(m);
-    return !m->heap->logs_are_stale &&
-           (bytes == 0 || 2 * bytes + PROMOTION_SLACK_BYTES / 2 <= pacer_room(&usage)) &&
-           can_promote(m, bytes);
-}
-
 static size_t all_young_bytes(const neap_heap *heap) {
     size_t bytes = 0;
     EACH_LOCAL(each, &heap->spaces) {
         bytes += young_bytes(&each->young);
     }
     return bytes;
+}
+
+bool collect_minor_is_possible(struct mutator *m) {
+    const size_t bytes = all_young_bytes(m->heap);
+    EACH_MUTATOR(each, m->heap) {
+        if (each->local.young.placement == PLACEMENT_FROZEN) {
+            return false;
+        }
+    }
+    /* Marking in place learns how little survives, and so needs less room. */
+    const struct usage usage = usage_of(m);
+    return !m->heap->logs_are_stale &&
+           (bytes == 0 || 2 * bytes + PROMOTION_SLACK_BYTES / 2 <= pacer_room(&usage)) &&
+           can_promote(m, bytes);
 }
 
 /* After promotion. It keeps the total of bytes ever allocated what it was before that. */
