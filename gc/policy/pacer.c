@@ -27,6 +27,7 @@ enum {
     LEAST_SLICE_MARKING = 64 * KIB, /* a slice that marked less says nothing of the rest */
     SPARE_SLICES = 8,
     LEAST_SLICE_SPACING = 16 * KIB,
+    LEAST_OVERRUN = 64 * MIB,
     LEAST_RESETS_BETWEEN_FULLS = 8 * MIB,
     MOST_DOUBLINGS = 24,
     MOST_FAILED_MINORS = 3,
@@ -148,6 +149,7 @@ static void plan(struct pacer *pacer, const struct usage *usage) {
     pacer->resident = usage->resident;
     pacer->external_kept = pacer_outside(pacer);
     pacer->external_growth = 0;
+    pacer->overrun = 0;
     pacer->reset_trigger = pacer->resets + (resets << pacer->idle_fulls);
     pacer_divide_room(pacer, usage);
 }
@@ -253,7 +255,8 @@ bool pacer_can_wait(const struct pacer *pacer, const struct usage *usage) {
 }
 
 bool pacer_is_out_of_room(const struct pacer *pacer, const struct usage *usage) {
-    return pages_taken(pacer, usage) != 0 && pacer_spare(usage) < headroom(pacer, usage) / 4;
+    return (pages_taken(pacer, usage) != 0 && pacer_spare(usage) < headroom(pacer, usage) / 4) ||
+           (pacer->overrun != 0 && usage->used + pacer_outside(pacer) > pacer->overrun);
 }
 
 /* Free cells that suit no request do not count as used, so pages can run out before the goal. A
@@ -366,6 +369,9 @@ void pacer_after_slice(struct pacer *pacer, const struct usage *usage, size_t ma
                  is_marking ? SIZE_MAX : MIB);
     pacer->next_slice = progress(pacer, usage) + size_max(spacing, LEAST_SLICE_SPACING);
     pacer->full_wanted = false;
+    if (is_marking && pacer->overrun == 0) {
+        pacer->overrun = 2 * (pacer->goal + pacer_outside(pacer)) + LEAST_OVERRUN;
+    }
     if (usage->phase != PHASE_IDLE) {
         pacer->external_kept = pacer_outside(pacer);
         pacer->external_growth = size_max(spacing, MIB);

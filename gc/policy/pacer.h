@@ -51,6 +51,9 @@ struct pacer {
     size_t external_kept;
     size_t external_growth; /* that is allowed between two slices */
     size_t next_slice; /* the stable space's use, and the tables' growth, at which one is due */
+    /* While a cycle marks: the stable and outside memory at which it must end at once. A program
+     * can give the marker work as fast as slices do it. */
+    size_t overrun;
     bool full_wanted;
     struct pretenuring pretenuring;
 

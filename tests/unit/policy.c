@@ -158,6 +158,19 @@ Test(policy, outside_memory_brings_a_collection_on_unless_they_are_paused) {
     cr_expect_eq(s.fulls, 0);
 }
 
+Test(policy, a_cycle_that_gets_nowhere_is_ended_before_memory_runs_away) {
+    struct simulation s;
+    start(&s, (neap_options){.step = NEAP_STEP_YOUNG, .pause_microseconds = 500});
+    s.usage.phase = PHASE_MARKING;
+    size_t slices = 0;
+    for (; slices < 1000 && !pacer_is_out_of_room(&s.pacer, &s.usage); slices++) {
+        pacer_charge(&s.pacer, MIB);
+        pacer_after_slice(&s.pacer, &s.usage, 0, 0);
+    }
+    cr_expect_geq(slices, 32);
+    cr_expect_leq(slices, 100);
+}
+
 Test(policy, a_function_that_copies_all_it_vacates_copies_ever_less) {
     struct feedback known = feedback_start(NEAP_HINT_NONE, 0);
     const size_t owned = 8 * KIB;
