@@ -42,9 +42,10 @@ static inline bool cpu_is_tuned(void) {
     }
 #endif
 
-#ifdef CPU_HAS_QUADS
 /* Four words in one register. */
 typedef uint64_t quad __attribute__((vector_size(32)));
+
+#ifdef CPU_HAS_QUADS
 typedef long long signed_quad __attribute__((vector_size(32)));
 typedef int half_quad __attribute__((vector_size(32)));
 typedef double real_quad __attribute__((vector_size(32)));
@@ -65,21 +66,16 @@ QUAD_INLINE quad quad_mask(size_t which) {
     return (quad)masks[which];
 }
 
-/* The words that `which` selects. The others are not read, and are zero. */
-QUAD_INLINE quad quad_load(const uint64_t *words, size_t which) {
-    return (quad)__builtin_ia32_maskloadq256((const signed_quad *)words,
-                                             (signed_quad)quad_mask(which));
+/* The first `count` of four words, or none if that is -1. The others are not read, and are zero. */
+QUAD_INLINE quad quad_load(const uint64_t *words, ptrdiff_t count) {
+    static const signed_quad masks[] = {{0}, {0}, {-1}, {-1, -1}, {-1, -1, -1}, {-1, -1, -1, -1}};
+    return (quad)__builtin_ia32_maskloadq256((const signed_quad *)words, masks[count + 1]);
 }
 
 QUAD_INLINE quad quad_of(const uint64_t *words) {
     quad all;
     __builtin_memcpy(&all, words, sizeof all);
     return all;
-}
-
-/* The part of a set of words that lies below `count`, which is under 256. */
-QUAD_INLINE size_t quad_below(size_t which, size_t count) {
-    return __builtin_ia32_bzhi_di(which, count);
 }
 
 QUAD_INLINE size_t quad_negative(quad values) {

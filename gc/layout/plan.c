@@ -34,10 +34,9 @@ static void set_word(const struct layout_table *table, struct window *window, si
     const bool is_slot = neap_repr_may_be_ref(repr);
     const struct decoding decoding =
         table->decodings[is_slot && repr != NEAP_REPR_PAIRED ? repr : NEAP_REPR_REF];
-    window->tested[at] = decoding.keep | decoding.mask;
+    window->tested[at] = is_slot ? decoding.keep | decoding.mask : 0;
     window->bias[at] = (uintptr_t)table->memory->map.base + NEAP_HEADER_BYTES + decoding.value;
-    window->slots |= (uint32_t)is_slot << at;
-    window->paired |= (uint32_t)(repr == NEAP_REPR_PAIRED) << at;
+    window->paired |= (uint64_t)(repr == NEAP_REPR_PAIRED) << at;
 }
 
 void plan_runs(struct layout_table *table) {
@@ -86,10 +85,9 @@ struct plan plan_compile(const struct layout_table *table, struct layout *layout
     struct run *const runs = room;
     layout->fixed = map_refs(public, 0, public->fixed_words, runs);
     layout->element = map_refs(public, public->fixed_words, stride, runs + public->fixed_words);
-    struct plan plan = {.windows = table->runs,
-                        .words = 1 + public->fixed_words,
+    struct plan plan = {.words = 1 + public->fixed_words,
                         .stride_bytes = public->stride_bytes,
-                        .first = public->fixed_words,
+                        .first = 1 + public->fixed_words,
                         .is_aligned = (public->spec.flags & NEAP_LAYOUT_ALIGN16) != 0};
     unsigned traits = (public->spec.shape == NEAP_SHAPE_BOXED ? PLAN_BOX | PLAN_TRACE : 0) |
                       (public->spec.operations.trace != NULL ? PLAN_TRACE : 0);
@@ -104,18 +102,18 @@ struct plan plan_compile(const struct layout_table *table, struct layout *layout
                                : last.offset + last.count * neap_repr_stride(last.repr);
         const bool is_wide = !fits_windows(table, layout->fixed, end - runs[0].offset);
         traits |= is_wide ? PLAN_WIDE_FIXED : 0;
-        plan.first = is_wide ? plan.first : runs[0].offset;
-        plan.span = is_wide ? 0 : (uint8_t)(end - plan.first);
+        plan.first = is_wide ? plan.first : 1 + runs[0].offset;
+        plan.span = is_wide ? 0 : (uint8_t)(end - runs[0].offset);
     }
     plan.traits = (uint8_t)traits;
-    plan.alarm = plan.span + (traits & ~PLAN_ELEMENTS ? SHORT_WORDS + 1 : 0);
     const size_t ring = plan.scanned_stride != 0 ? ring_size(stride) : 0;
     struct window *const windows =
         (struct window *)((char *)room +
                           round_up(((size_t) public->fixed_words + stride) * sizeof *runs, 8));
     struct window *const end =
-        make_windows(table, public, windows, plan.first, windows_over(plan.span), ring);
-    plan.windows = end != windows ? windows : plan.windows;
+        make_windows(table, public, windows, plan.first - 1, windows_over(plan.span), ring);
+    plan.window = end != windows ? *windows : table->runs[0];
+    plan.alarm = plan.span + (traits & PLAN_FOR_TRACER || plan.window.paired ? WINDOW_WORDS + 1 : 0);
     layout->element_windows = end;
     make_windows(table, public, end, public->fixed_words, 0, ring);
     return plan;

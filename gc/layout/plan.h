@@ -16,12 +16,12 @@ enum {
 
 /* How to read four words in a row. The windows over an array form a ring. */
 struct window {
-    /* A target is `(word & tested) - bias`, rotated so that a wrong low tag makes it huge. */
+    /* A target is `(word & tested) - bias`, rotated so that a wrong low tag makes it huge. Of
+     * a word that is no slot, no bit is tested. */
     uint64_t tested[WINDOW_WORDS];
     uint64_t bias[WINDOW_WORDS];
     const struct window *next;
-    uint32_t slots;  /* a bit for each word that may be a reference */
-    uint32_t paired; /* those of them that count only if the next word says so */
+    uint64_t paired; /* a bit for each word that counts only if the next one says so */
 };
 
 #define TAG_BITS (~(uint64_t)0 << 48 | 7)
@@ -34,21 +34,23 @@ enum plan_trait {
     PLAN_WIDE_ELEMENTS = 4,
     PLAN_BOX = 8,
     PLAN_TRACE = 16, /* a trace function may run: the layout's own, or that of a boxed value */
+    PLAN_FOR_TRACER = PLAN_WIDE_FIXED | PLAN_WIDE_ELEMENTS | PLAN_BOX | PLAN_TRACE,
 };
 
-/* The windows start at word `first` of the payload. They cover `span` words of the fixed part, and
+/* The windows start `first` words past the header. They cover `span` words of the fixed part, and
  * `scanned_stride` more for each element. */
 struct plan {
-    const struct window *windows;
+    struct window window; /* a copy of the first */
     uint32_t words; /* header and fixed part */
     uint32_t stride_bytes;
-    uint32_t first;
-    uint32_t scanned_stride;
-    uint32_t alarm; /* `span`, but past SHORT_WORDS if anything is left to a tracer */
     uint8_t span;
     uint8_t traits;
     bool is_aligned;
-} __attribute__((aligned(32)));
+    /* Whole words, which an instruction can take straight from memory. */
+    size_t first;
+    size_t scanned_stride;
+    size_t alarm; /* `span`, but past WINDOW_WORDS with paired slots or work for a tracer */
+} __attribute__((aligned(128)));
 
 /* A neap_encoding with its defaults filled in, for any representation. */
 struct decoding {
@@ -60,6 +62,12 @@ struct decoding {
 /* A window can test only the bits of a tag that no address has. */
 static inline bool decoding_fits_window(const struct decoding *decodings, neap_repr repr) {
     return repr == NEAP_REPR_PAIRED || (decodings[repr].mask & ~TAG_BITS) == 0;
+}
+
+/* plans[header_layout_id(header)], in fewer instructions. */
+ALWAYS_INLINE const struct plan *plan_of(const struct plan *plans, uint64_t header) {
+    const uint32_t rotated = (uint32_t)header >> 5 | (uint32_t)header << 27;
+    return (const struct plan *)((const char *)plans + (rotated & (NEAP_MAX_LAYOUTS - 1) * sizeof *plans));
 }
 
 /* The header and payload. */
@@ -78,6 +86,11 @@ ALWAYS_INLINE uintptr_t slot_decode(struct decoding decoding, const neap_word *s
     return (tested & decoding.mask) == decoding.value ? *slot & decoding.keep : 0;
 }
 
+ALWAYS_INLINE size_t window_target(const struct window *window, size_t at, neap_word word) {
+    const uint64_t biased = (word & window->tested[at]) - window->bias[at];
+    return TARGET_OF(biased);
+}
+
 /* Some words, and the window that they start with. */
 struct stretch {
     neap_word *words;
@@ -85,29 +98,31 @@ struct stretch {
     const struct window *window;
 };
 
+/* The words that an object's windows cover. */
+ALWAYS_INLINE struct stretch plan_stretch(const struct plan *plan, neap_word *header, uint64_t word) {
+    return (struct stretch){header + plan->first,
+                            plan->span + header_len(word) * plan->scanned_stride, &plan->window};
+}
+
 /* What a scan does with each slot. Every scan is inlined, and this with it. */
 typedef void slot_visitor(void *context, neap_word *slot, size_t target);
 
 ALWAYS_INLINE void scan(struct stretch stretch, const struct decoding *pairs, slot_visitor *visit,
                         void *context) {
-    for (;; stretch.words += WINDOW_WORDS, stretch.count -= WINDOW_WORDS) {
+    for (; stretch.count != 0; stretch.window = stretch.window->next) {
         const struct window *const window = stretch.window;
-        uint32_t slots = window->slots & ((1U << size_min(stretch.count, WINDOW_WORDS)) - 1);
-        for (; slots != 0; slots &= slots - 1) {
-            const unsigned at = (unsigned)__builtin_ctz(slots);
-            neap_word *const slot = stretch.words + at;
-            const uint64_t biased = (*slot & window->tested[at]) - window->bias[at];
-            if (NEAP_LIKELY(!(window->paired & slots & -slots))) {
-                visit(context, slot, TARGET_OF(biased));
+        const uint64_t paired = window->paired;
+        size_t at = 0;
+        do {
+            neap_word *const slot = stretch.words++;
+            const size_t target = window_target(window, at, *slot);
+            if (NEAP_LIKELY(paired == 0)) {
+                visit(context, slot, target);
             } else {
-                visit(context, slot,
-                      TARGET_OF(biased) | -(size_t)((slot[1] & pairs->mask) != pairs->value));
+                const bool is_scalar = paired >> at & 1 && (slot[1] & pairs->mask) != pairs->value;
+                visit(context, slot, target | -(size_t)is_scalar);
             }
-        }
-        if (stretch.count <= WINDOW_WORDS) {
-            return;
-        }
-        stretch.window = window->next;
+        } while (--stretch.count != 0 && ++at != WINDOW_WORDS);
     }
 }
 

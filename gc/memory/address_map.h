@@ -22,7 +22,7 @@ enum {
     REGIONS_EACH = 4,
     /* What the layers above keep in the tables that are reserved for them. */
     GROUP_ROW_BYTES = 144,
-    LAYOUT_ROW_BYTES = 64,
+    LAYOUT_ROW_BYTES = 136,
 };
 
 struct address_map {

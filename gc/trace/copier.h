@@ -172,9 +172,8 @@ ALWAYS_INLINE neap_word *copier_scan_next(struct copier *copier, bool at_boundar
         copier->holder_is_stable = !copier_is_young(copier, (uintptr_t)object);
         copier->saw_young = false;
     }
-    const size_t count = plan->span + (size_t)neap_object_len(object) * plan->scanned_stride;
-    copier_scan(copier, (struct stretch){object + plan->first, count, plan->windows}, at_boundary);
-    if (plan->alarm > SHORT_WORDS) {
+    copier_scan(copier, plan_stretch(plan, object - 1, object[-1]), at_boundary);
+    if (plan->traits & PLAN_FOR_TRACER) {
         copier->tracer.holder = object;
         if (plan->traits & PLAN_WIDE_ELEMENTS) {
             trace_elements(&copier->tracer, object, 0, neap_object_len(object));

@@ -17,8 +17,6 @@ enum {
     MOST_WAITING = 256, /* targets that are gathered outside a batch */
 };
 
-_Static_assert((int)HEADER_KEY > (int)SHORT_WORDS, "a key's flag raises the alarm");
-
 ALWAYS_INLINE struct gathering gathering_for(const struct marker *marker) {
     return (struct gathering){marker->found,
                               marker->map.object_bytes / 8,
@@ -38,27 +36,32 @@ static OUT_OF_LINE void note_resurrection(struct marker *marker, size_t target) 
     }
 }
 
+ALWAYS_INLINE size_t opaque(size_t value) {
+    __asm__("" : "+r"(value));
+    return value;
+}
+
 /* Sets a mark, and returns whether it was clear. Neighbours wait less for each other if they share
  * only a byte. */
-ALWAYS_INLINE bool set_mark(struct marker *marker, uint64_t *marks, size_t target,
+ALWAYS_INLINE size_t set_mark(struct marker *marker, uint64_t *marks, size_t target,
                             enum marker_mode mode) {
     if (mode == MARKER_SHARING) {
         const uint64_t bit = (uint64_t)1 << target % 64;
         return !(__atomic_fetch_or(&marks[target / 64], bit, __ATOMIC_RELAXED) & bit);
     }
-    uint8_t *const byte = (uint8_t *)marks + target / 8;
-    const size_t old = *byte;
-    const size_t new = old | (size_t)1 << target % 8;
-    if (mode == MARKER_RESURRECTING && old != new) {
+    uint8_t *const bytes = (uint8_t *)marks;
+    const size_t old = bytes[target / 8];
+    const size_t is_new = ~opaque(old >> target % 8) & 1;
+    if (mode == MARKER_RESURRECTING && is_new) {
         note_resurrection(marker, target);
     }
-    *byte = (uint8_t) new;
-    return old < new;
+    bytes[target / 8] = (uint8_t)(old | is_new << target % 8);
+    return is_new;
 }
 
-ALWAYS_INLINE void prefetch_object(uintptr_t base, size_t target) {
-    __builtin_prefetch((const void *)(base + 8 * target));
-    __builtin_prefetch((const void *)(base + 8 * (target + WINDOW_WORDS)));
+ALWAYS_INLINE void prefetch_object(const neap_word *base, size_t target) {
+    __builtin_prefetch(base + target);
+    __builtin_prefetch(base + target + WINDOW_WORDS);
 }
 
 /* Whether a target is marked already cannot be predicted, so that takes no branch. The price is
@@ -66,7 +69,7 @@ ALWAYS_INLINE void prefetch_object(uintptr_t base, size_t target) {
 ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
     uint64_t *const marks = marker->map.marks;
     const uint8_t *const leaf_pages = marker->map.leaf_pages;
-    const uintptr_t base = (uintptr_t)marker->map.base;
+    const neap_word *const base = word_address(&marker->map, 0);
     const uint64_t *end = marker->found;
     if (mode == MARKER_SHARING) {
         /* Marks that other cores are reading are too slow to write without need. */
@@ -78,31 +81,34 @@ ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
         }
         end = unmarked;
     } else if (marker_pages(marker)->resident > PAGES_WITH_CACHED_MARKS) {
+#pragma GCC unroll 4
         for (const uint64_t *at = marker->gathered; at != end; at++) {
             __builtin_prefetch((const uint8_t *)marks + *at / 8);
         }
     }
-    uint64_t *top = marker->top;
+    uint64_t *const top = marker->top;
+    size_t count = 0;
     uint64_t marked = 0;
+#pragma GCC unroll 2
     for (const uint64_t *at = marker->gathered; at != end; at++) {
         const size_t target = *at;
         const size_t is_leaf = leaf_pages[target / PAGE_WORDS];
         const size_t is_new = set_mark(marker, marks, target, mode);
         const size_t is_pushed = is_new & ~is_leaf;
-        prefetch_object(base, target & -is_pushed);
-        *top = target;
-        top += is_pushed;
+        prefetch_object(base, opaque(target * is_pushed));
+        top[count] = target;
+        count += is_pushed;
         marked += is_new;
     }
-
     marker->found = marker->gathered;
-    marker->top = top;
+    marker->top = top + count;
     marker->tally.objects += marked;
     marker_keep_room(marker);
 }
 
 ALWAYS_INLINE void mark_gathered_body(enum instructions instructions, struct marker *marker) {
-    (void)instructions;
+    const struct gathering gathering = gathering_for(marker);
+    marker->found = sift(instructions, marker->gathered, &gathering);
     if (NEAP_LIKELY(marker->mode == MARKER_ALONE)) {
         mark_targets(marker, MARKER_ALONE);
     } else if (marker->mode == MARKER_SHARING) {
@@ -114,8 +120,8 @@ ALWAYS_INLINE void mark_gathered_body(enum instructions instructions, struct mar
 
 CPU_TUNED(static, void, mark_gathered, (struct marker * marker), (marker))
 
-ALWAYS_INLINE void keep_gathered(struct marker *marker, struct gathering gathering) {
-    marker->found = gathering.next;
+ALWAYS_INLINE void keep_gathered(struct marker *marker, uint64_t *end) {
+    marker->found = end;
     if (marker->found >= marker->gathered + MOST_WAITING) {
         mark_gathered(marker);
     }
@@ -124,7 +130,7 @@ ALWAYS_INLINE void keep_gathered(struct marker *marker, struct gathering gatheri
 ALWAYS_INLINE void push(struct marker *marker, uintptr_t reference) {
     struct gathering gathering = gathering_for(marker);
     gather_one(&gathering, NULL, TARGET_OF(reference_offset(&marker->map, reference)));
-    keep_gathered(marker, gathering);
+    keep_gathered(marker, gathering.next);
 }
 
 void marker_push(struct marker *marker, uintptr_t reference) {
@@ -149,7 +155,7 @@ ALWAYS_INLINE void gather_array_body(enum instructions instructions, struct mark
         if (rest.count < GATHERED_AT_ONCE || rest.words[1] != 0 || !is_zero(rest.words)) {
             struct gathering gathering = gathering_for(marker);
             gather(instructions, &gathering, (struct stretch){rest.words, count, rest.window});
-            keep_gathered(marker, gathering);
+            keep_gathered(marker, gathering.next);
         }
     }
 }
@@ -247,9 +253,6 @@ static OUT_OF_LINE void scan_slice(struct marker *marker, uint64_t entry) {
 static size_t scan_rest(struct marker *marker, neap_object *object) {
     const uint64_t header = neap_object_header(object);
     const struct plan *const plan = object_plan(marker->tracer.layouts, object);
-    if (NEAP_UNLIKELY(header & HEADER_KEY)) {
-        weak_release_waiters(marker, object);
-    }
     marker->tracer.holder = object;
     if (plan->traits & PLAN_ELEMENTS) {
         scan_long_tail(marker, object, plan, (struct pieces){0});
@@ -258,10 +261,8 @@ static size_t scan_rest(struct marker *marker, neap_object *object) {
     return plan->traits & PLAN_ELEMENTS ? size_min(header_len(header), SLICE_WORDS) / 8 : 1;
 }
 
-/* The words that an object's windows cover, or more than SHORT_WORDS if it needs scan_rest. */
-ALWAYS_INLINE size_t short_words(const struct plan *plan, uint64_t header) {
-    return (plan->alarm + (size_t)header_len(header) * plan->scanned_stride) |
-           (header & HEADER_KEY);
+ALWAYS_INLINE bool needs_scan_rest(const struct plan *plan, struct stretch stretch) {
+    return stretch.count > SHORT_WORDS || plan->traits & PLAN_FOR_TRACER;
 }
 
 /* Gathers from the objects on the stack from `first` on. Those that need more are listed there in
@@ -274,16 +275,21 @@ ALWAYS_INLINE uint64_t *gather_batch_body(enum instructions instructions, struct
     uint64_t *unfinished = first;
     struct gathering gathering = gathering_for(marker);
     do {
-        neap_word *const header = base + *first;
-        const uint64_t word = LOAD(*header);
-        const struct plan *const plan = &plans[header_layout_id(word)];
-        size_t count = short_words(plan, word);
-        if (NEAP_UNLIKELY(count > SHORT_WORDS)) {
-            *unfinished++ = *first;
-            count = plan->span;
+        const size_t target = *first;
+        const uint64_t word = LOAD(base[target]);
+        const struct plan *const plan = plan_of(plans, word);
+        const size_t count = plan->alarm + header_len(word) * plan->scanned_stride;
+        if (NEAP_LIKELY(count <= WINDOW_WORDS)) {
+            gather_window(instructions, &gathering,
+                          (struct stretch){base + (target + plan->first), count, &plan->window});
+            continue;
         }
-        gather(instructions, &gathering,
-               (struct stretch){header + 1 + plan->first, count, plan->windows});
+        struct stretch stretch = {base + (target + plan->first), count - plan->alarm + plan->span, &plan->window};
+        if (NEAP_UNLIKELY(needs_scan_rest(plan, stretch))) {
+            *unfinished++ = target;
+            stretch.count = plan->span;
+        }
+        gather(instructions, &gathering, stretch);
     } while (++first != end);
     marker->found = gathering.next;
     return unfinished;
@@ -295,19 +301,33 @@ CPU_TUNED(static, uint64_t *, gather_batch, (struct marker * marker, uint64_t *f
 /* One round. Returns the steps that it was worth. */
 static size_t mark_batch(struct marker *marker, size_t most) {
     uint64_t *const bottom = marker->top - size_min((size_t)(marker->top - marker->base), most);
-    const uintptr_t base = (uintptr_t)marker->map.base;
-    uint64_t *first = bottom;
-    for (uint64_t *at = bottom; at != marker->top; at++) {
+    const neap_word *const base = word_address(&marker->map, 0);
+    uint64_t any = 0;
+#pragma GCC unroll 4
+    for (const uint64_t *at = bottom; at != marker->top; at++) {
         prefetch_object(base, *at);
-        first = entry_is_slice(*at) ? at + 1 : first;
+        any |= *at;
+    }
+    uint64_t *first = entry_is_slice(any) ? marker->top : bottom;
+    while (first != bottom && !entry_is_slice(first[-1])) {
+        first--;
+    }
+    neap_object *keys[BATCH_OBJECTS];
+    size_t key_count = 0;
+    for (const uint64_t *at = first; NEAP_UNLIKELY(marker->keys != NULL) && at != marker->top; at++) {
+        keys[key_count] = entry_object(marker, *at);
+        key_count += (neap_object_header(keys[key_count]) & HEADER_KEY) != 0;
     }
     size_t steps = (size_t)(marker->top - first);
     const size_t count = (size_t)(gather_batch(marker, first) - first);
     marker->top = first;
-    if (NEAP_UNLIKELY(count != 0)) {
+    if (NEAP_UNLIKELY(count + key_count != 0)) {
         uint64_t unfinished[BATCH_OBJECTS];
         memcpy(unfinished, first, count * sizeof *first);
-        keep_gathered(marker, gathering_for(marker));
+        keep_gathered(marker, marker->found);
+        for (size_t i = 0; i < key_count; i++) {
+            weak_release_waiters(marker, keys[i]);
+        }
         for (size_t i = 0; i < count; i++) {
             steps += scan_rest(marker, entry_object(marker, unfinished[i]));
         }
@@ -344,12 +364,12 @@ static size_t chase_list(struct marker *marker, size_t steps) {
          steps--) {
         neap_word *const header = word_address(&marker->map, chase.top[-1]);
         const struct plan *const plan = &layouts->plans[header_layout_id(*header)];
-        const size_t count = short_words(plan, *header);
-        if (count > SHORT_WORDS) {
+        const struct stretch stretch = plan_stretch(plan, header, *header);
+        if (needs_scan_rest(plan, stretch)) {
             break;
         }
         chase.top--;
-        scan((struct stretch){header + 1 + plan->first, count, plan->windows},
+        scan(stretch,
              &layouts->decodings[NEAP_REPR_PAIRED], mark_at_once, &chase);
     }
     marker->top = chase.top;
@@ -359,7 +379,7 @@ static size_t chase_list(struct marker *marker, size_t steps) {
 
 bool marker_step(struct marker *marker, size_t steps) {
     for (mark_gathered(marker); steps != 0 && marker->top != marker->base; mark_gathered(marker)) {
-        steps = marker->mode == MARKER_ALONE ? chase_list(marker, steps) : steps;
+        steps = marker->mode == MARKER_ALONE && marker->keys == NULL ? chase_list(marker, steps) : steps;
         if (steps == 0 || marker->top == marker->base) {
             break;
         }
