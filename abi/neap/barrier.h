@@ -11,14 +11,13 @@
 
 NEAP_BEGIN_DECLS
 
-/* Whether `address` lies in the arena of the innermost owning frame, where stores are free. */
+/* Whether any store to `address` may skip the barrier: it lies in the arena of the innermost owning
+ * frame, or the heap has no use for a barrier just now. */
 NEAP_INLINE bool neap_barrier_is_local(const neap_mutator *mutator, const void *address) {
-    const char *const mark = mutator->frame->arena_mark;
-    return (uintptr_t)address - (uintptr_t)mark <
-           (neap_lane_bytes(mutator, mark) & mutator->lane_mask);
+    return (uintptr_t)address - (uintptr_t)mutator->frame->arena_mark < mutator->lane_mask;
 }
 
-/* Whether storing `word` outside that arena takes the slow path. */
+/* Whether storing `word` anywhere else takes the slow path. */
 NEAP_INLINE bool neap_barrier_watches(const neap_mutator *mutator, neap_word word, neap_repr repr) {
     return neap_word_address(mutator, word, repr) - mutator->young_base <= mutator->young_span;
 }
@@ -29,7 +28,8 @@ NEAP_API void neap_store_slow(neap_mutator *mutator, neap_word *slot, neap_word 
 /* Stores a word of any representation. For a paired value, write the tag first. */
 NEAP_INLINE void neap_store_word(neap_mutator *mutator, neap_word *slot, neap_word word,
                                  neap_repr repr) {
-    if (neap_barrier_watches(mutator, word, repr) && !neap_barrier_is_local(mutator, slot)) {
+    if (NEAP_UNLIKELY(!neap_barrier_is_local(mutator, slot)) &&
+        NEAP_UNLIKELY(neap_barrier_watches(mutator, word, repr))) {
         neap_store_slow(mutator, slot, word, repr);
     } else {
         *slot = word;

@@ -42,7 +42,7 @@ struct neap_mutator {
     /* The innermost frame, never null, and the first frame that entry may not take inline. */
     neap_frame *frame;
     neap_frame *frame_limit;
-    /* Stores are free in the `(top - frame->arena_mark) & lane_mask` bytes from that mark on. */
+    /* Stores to this many bytes, from `frame->arena_mark` on, may skip the barrier. */
     uintptr_t lane_mask;
     /* All ones while the library wants the next poll or boundary, and otherwise zero. */
     uintptr_t interrupt;

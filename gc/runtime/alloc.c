@@ -320,15 +320,14 @@ ALWAYS_INLINE neap_object *allocate_quickly(struct mutator *m, uint64_t header, 
     if (8 * words <= NEAP_MAX_CELL_BYTES) {
         const size_t class = neap_cell_class(header, 8 * words);
         if (cursor_is_empty(&supply->cursors[class])) {
-            if (!supply_turn_page(stable_of(m), supply, class) &&
-                !supply_advance(stable_of(m), supply, class) && !refill_within_plan(m, class)) {
+            if (!supply_advance(stable_of(m), supply, class) && !refill_within_plan(m, class)) {
                 return NULL;
             }
             if (OBSERVE(m, EVENT_REFILLED, .class = class) & ANSWER_REFUSE) {
                 return NULL;
             }
         }
-        object = cursor_take(&supply->cursors[class], 8 * words) + 1;
+        object = cursor_take(&supply->cursors[class], header, 8 * words) + 1;
     } else if (8 * words <= size_min(gap_bytes(supply->gap), NEAP_MAX_INLINE_BYTES) &&
                !IS_OBSERVED(m, EVENT_REFILLED)) {
         object = take_aligned(&supply->gap.top, 8 * words, false) + 1;

@@ -115,29 +115,10 @@ ALWAYS_INLINE bool cursor_is_empty(const neap_cursor *cursor) {
     return cursor->top == cursor->limit && cursor->free == 0;
 }
 
-ALWAYS_INLINE neap_word *cursor_take(neap_cursor *cursor, size_t bytes) {
-    if (cursor->top != cursor->limit) {
-        cursor->top += bytes;
-        return (neap_word *)(cursor->top - bytes);
-    }
-    const uint64_t free = cursor->free;
-    cursor->free = free & (free - 1);
-    return (neap_word *)(cursor->base + (size_t)__builtin_ctzll(free) * bytes);
-}
-
-/* Loads a cursor with the next of the empty pages that its supply has claimed, if there is one. */
-ALWAYS_INLINE bool supply_turn_page(const struct stable *stable, struct supply *supply,
-                                    size_t class) {
-    struct cell_source *const source = &supply->sources[class];
-    if (!source->is_fresh || source->claimed.pages == 0 || !cursor_is_empty(&source->withheld)) {
-        return false;
-    }
-    char *const start = page_start(&stable->pages, batch_take_page(&source->claimed));
-    const size_t bytes = PAGE_BYTES - PAGE_BYTES % (8 * (uint32_t)class_words(class));
-    supply->cursors[class].top = start;
-    supply->cursors[class].limit = start + bytes;
-    supply->taken += bytes;
-    return true;
+/* Writes the header too. Returns null if the cursor is empty. */
+ALWAYS_INLINE neap_word *cursor_take(neap_cursor *cursor, uint64_t header, size_t bytes) {
+    const neap_object *const object = neap_cursor_take((neap_mutator *)cursor, 0, header, bytes);
+    return object != NULL ? header_of(object) : NULL;
 }
 
 /* Leaves a class's cursor only its first `count` cells, or gives it all back. Returns whether any

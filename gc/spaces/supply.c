@@ -50,6 +50,9 @@ static struct page_batch claim_own(struct stable *stable, size_t class, size_t m
                 (left != 0 ? __builtin_ctzll(left) : GROUP_PAGES);
         if (own != 0) {
             group->sets[PAGES_WAITING] &= ~own;
+            for (struct page_batch each = {own, found.group}; each.pages != 0;) {
+                __builtin_prefetch(stable_map(stable)->swept_marks + batch_take_page(&each) * PAGE_MARK_WORDS);
+            }
             return (struct page_batch){own, found.group};
         }
     }
@@ -240,7 +243,7 @@ neap_word *supply_place(struct stable *stable, struct supply *supply, uint64_t h
         const size_t class = neap_cell_class(header, bytes);
         return !cursor_is_empty(&supply->cursors[class]) ||
                        supply_refill(stable, supply, class, urgency)
-                   ? cursor_take(&supply->cursors[class], bytes)
+                   ? cursor_take(&supply->cursors[class], header, bytes)
                    : NULL;
     }
     return supply_widen(stable, supply, bytes + 8 * is_aligned, urgency)
@@ -272,8 +275,9 @@ bool supply_withhold(struct supply *supply, size_t class, size_t count) {
 }
 
 static size_t cursor_bytes(const neap_cursor *cursor, size_t class) {
+    const size_t bytes = 8 * class_words(class);
     return (uintptr_t)cursor->limit - (uintptr_t)cursor->top +
-           (cursor->free != 0 ? bits_count(cursor->free) * 8 * class_words(class) : 0);
+           (cursor->free != 0 ? bits_count(cursor->free) * bytes : 0);
 }
 
 size_t supply_left(const struct supply *supply) {
@@ -292,7 +296,7 @@ void supply_account(struct stable *stable, struct supply *supply) {
 
 static void seal_cells(neap_cursor cells, size_t bytes) {
     while (!cursor_is_empty(&cells)) {
-        write_free_run(cursor_take(&cells, bytes), bytes);
+        cursor_take(&cells, header_with_len(0, bytes / 8 - 1), bytes);
     }
 }
 

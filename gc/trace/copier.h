@@ -58,7 +58,7 @@ ALWAYS_INLINE neap_word *copier_place(struct copier *copier, uint64_t header, si
         neap_cursor *const cursor =
             &local->supply.cursors[neap_cell_class(header, size_min(bytes, NEAP_MAX_CELL_BYTES))];
         if (NEAP_LIKELY(bytes <= NEAP_MAX_CELL_BYTES && !is_aligned && !cursor_is_empty(cursor))) {
-            return cursor_take(cursor, bytes);
+            return cursor_take(cursor, header, bytes);
         }
         neap_word *const copy = supply_place(&local->spaces->stable, &local->supply, header, bytes,
                                              is_aligned, URGENCY_FORCED);

@@ -60,16 +60,15 @@ native_sites:
 
 # Stores the reference in %rdx to the slot at %rsi.
 .macro STORE
+        mov     MUTATOR_FRAME(%r12), %r8
+        mov     %rsi, %rax
+        sub     FRAME_ARENA_MARK(%r8), %rax
+        cmp     MUTATOR_LANE_MASK(%r12), %rax
+        jb      1f
         mov     %rdx, %rax
         sub     MUTATOR_YOUNG_BASE(%r12), %rax
         cmp     MUTATOR_YOUNG_SPAN(%r12), %rax
         ja      1f
-        LANE
-        and     MUTATOR_LANE_MASK(%r12), %rax
-        mov     %rsi, %rcx
-        sub     %r9, %rcx
-        cmp     %rax, %rcx
-        jb      1f
         mov     %r12, %rdi
         mov     $REPR_REF, %ecx
         call    neap_store_slow@PLT

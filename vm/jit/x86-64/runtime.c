@@ -61,12 +61,8 @@ static void barrier_out_of_line(Generator *generator, const Detour *detour) {
     const Instruction *store = current(generator);
     put(assembler, X_LEA, RAX, address_of(generator, store, true));
     put(assembler, X_LOAD, RCX, OF_MUTATOR(FRAME));
-    put(assembler, X_LOAD, RCX, OF_FRAME(RCX, ARENA_MARK));
-    put(assembler, X_SUB, RAX, in_register(RCX));
-    put(assembler, X_UNARY, EXTEND_NEG, in_register(RCX));
-    put(assembler, X_ADD, RCX, OF_MUTATOR(TOP));
-    put(assembler, X_AND, RCX, OF_MUTATOR(LANE_MASK));
-    put(assembler, X_CMP, RAX, in_register(RCX));
+    put(assembler, X_SUB, RAX, OF_FRAME(RCX, ARENA_MARK));
+    put(assembler, X_CMP, RAX, OF_MUTATOR(LANE_MASK));
     put_jump(assembler, CC_BELOW, assembler->origin + detour->back);
     save_registers(generator, detour->live);
     put(assembler, X_LEA, RAX, address_of(generator, store, true));
