@@ -104,6 +104,11 @@ ALWAYS_INLINE struct stretch plan_stretch(const struct plan *plan, neap_word *he
                             plan->span + header_len(word) * plan->scanned_stride, &plan->window};
 }
 
+/* Whether those are few, and all that there is to scan. */
+ALWAYS_INLINE bool plan_is_short(const struct plan *plan, struct stretch stretch) {
+    return stretch.count <= SHORT_WORDS && !(plan->traits & PLAN_FOR_TRACER);
+}
+
 /* What a scan does with each slot. Every scan is inlined, and this with it. */
 typedef void slot_visitor(void *context, neap_word *slot, size_t target);
 

@@ -8,6 +8,7 @@ void copier_start(struct copier *copier, struct local *local, struct marker *mar
         .tracer = tracer_for(local, class),
         .local = local,
         .plans = local->spaces->layouts->plans,
+        .cursors = local->supply.cursors,
         .marker = marker,
         .origin = (uintptr_t)map->base + NEAP_HEADER_BYTES,
         .young_origin = (uintptr_t)map->base + map->stable_bytes + NEAP_HEADER_BYTES,
@@ -23,7 +24,20 @@ void copier_count_work(const struct copier *copier) {
     stats->frames_scanned += copier->tracer.frames;
 }
 
-uintptr_t copier_copy_rare(struct copier *copier, neap_word *header, bool promotes) {
+static neap_word *place(struct copier *copier, uint64_t header, size_t bytes, bool is_aligned,
+                        bool promotes) {
+    struct local *const local = copier->local;
+    if (promotes) {
+        return supply_place(&local->spaces->stable, &local->supply, header, bytes, is_aligned,
+                            URGENCY_FORCED);
+    }
+    struct region *const into = copier->into;
+    span_charge(local->spaces->memory, &into->span,
+                (size_t)(into->top - into->span.base) + bytes + 8 * is_aligned, URGENCY_FORCED);
+    return take_aligned(&into->top, bytes, is_aligned);
+}
+
+uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes) {
     struct local *const local = copier->local;
     const uint64_t word = *header;
     if (word & HEADER_PINNED) {
@@ -33,15 +47,23 @@ uintptr_t copier_copy_rare(struct copier *copier, neap_word *header, bool promot
     const bool gains_hash = (word & HEADER_HASH_ASKED) != 0;
     const size_t words = object_words(local->spaces->layouts, word);
     const size_t bytes = 8 * (words + gains_hash);
-    neap_word *const copy = copier_place(copier, word, bytes, plan->is_aligned, promotes);
+    neap_word *const copy = place(copier, word, bytes, plan->is_aligned, promotes);
+    ASSERT(copy != NULL);
     memcpy(copy, header, 8 * words);
     if (gains_hash) {
         copy[words] = hash_of_young(local->spaces, header + 1);
         copy[0] ^= HEADER_HASH_ASKED | HEADER_HASH_WORD;
     }
     *(promotes ? &copier->promoted : &copier->copied) += bytes;
-    return copier_leave_forward(copier, header, copy,
-                                plan_words(plan, word) > 1 && !(word & HEADER_LEAF));
+    header[0] = (uintptr_t)(copy + 1) | HEADER_FORWARDED;
+    if (plan_words(plan, word) > 1 && !(word & HEADER_LEAF)) {
+        header[1] = (uintptr_t)copier->unscanned;
+        copier->unscanned = header;
+    }
+    if (copier->marker != NULL) {
+        marker_push(copier->marker, (uintptr_t)(copy + 1));
+    }
+    return (uintptr_t)(copy + 1);
 }
 
 void copier_defer_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness) {

@@ -13,6 +13,7 @@ struct copier {
     neap_tracer tracer;
     struct local *local;
     const struct plan *plans;
+    neap_cursor *cursors;
     uintptr_t origin;       /* the reference whose target is zero */
     uintptr_t young_origin; /* the lowest reference that a young object can have */
     size_t young_bytes;
@@ -34,8 +35,8 @@ void copier_start(struct copier *copier, struct local *local, struct marker *mar
                   const struct tracer_class *class);
 void copier_count_work(const struct copier *copier);
 
-/* Copies an object that is aligned, hashed, pinned or empty, and returns the copy. */
-uintptr_t copier_copy_rare(struct copier *copier, neap_word *header, bool promotes);
+/* Copies any object, and returns the copy. */
+uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes);
 /* The tracer's operation on weak slots: they wait in the weak log until copying is done. */
 void copier_defer_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness);
 /* Updates or clears a weak slot whose target was vacated. */
@@ -51,66 +52,55 @@ ALWAYS_INLINE bool copier_vacates(const struct copier *copier, uintptr_t referen
            reference - copier->from_origin[REGION_YARD] < copier->from_bytes[REGION_YARD];
 }
 
-ALWAYS_INLINE neap_word *copier_place(struct copier *copier, uint64_t header, size_t bytes,
-                                      bool is_aligned, bool promotes) {
-    struct local *const local = copier->local;
-    if (promotes) {
-        neap_cursor *const cursor =
-            &local->supply.cursors[neap_cell_class(header, size_min(bytes, NEAP_MAX_CELL_BYTES))];
-        if (NEAP_LIKELY(bytes <= NEAP_MAX_CELL_BYTES && !is_aligned && !cursor_is_empty(cursor))) {
-            return cursor_take(cursor, header, bytes);
-        }
-        neap_word *const copy = supply_place(&local->spaces->stable, &local->supply, header, bytes,
-                                             is_aligned, URGENCY_FORCED);
-        ASSERT(copy != NULL);
-        return copy;
-    }
-    struct region *const into = copier->into;
-    const size_t end = (size_t)(into->top - into->span.base) + bytes + 8 * is_aligned;
-    if (NEAP_UNLIKELY(end > into->span.charged)) {
-        span_charge(local->spaces->memory, &into->span, end, URGENCY_FORCED);
-    }
-    return take_aligned(&into->top, bytes, is_aligned);
-}
-
-ALWAYS_INLINE uintptr_t copier_leave_forward(struct copier *copier, neap_word *header,
-                                             const neap_word *copy, bool needs_scan) {
-    header[0] = (uintptr_t)(copy + 1) | HEADER_FORWARDED;
-    if (needs_scan) {
-        header[1] = (uintptr_t)copier->unscanned;
-        copier->unscanned = header;
-    }
-    if (NEAP_UNLIKELY(copier->marker != NULL)) {
-        marker_push(copier->marker, (uintptr_t)(copy + 1));
-    }
-    return (uintptr_t)(copy + 1);
-}
-
-ALWAYS_INLINE uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes) {
-    const uint64_t word = *header;
-    const struct plan *const plan = &copier->plans[header_layout_id(word)];
-    const size_t bytes = 8 * plan_words(plan, word);
-    if (NEAP_UNLIKELY((word & (HEADER_HASH_ASKED | HEADER_HASH_WORD | HEADER_PINNED)) |
-                      plan->is_aligned | (bytes == NEAP_HEADER_BYTES))) {
-        return copier_copy_rare(copier, header, promotes);
-    }
-    char *const copy = (char *)copier_place(copier, word, bytes, false, promotes);
-    const char *const original = (const char *)header;
-    /* Two overlapping moves of a constant size beat a call for the sizes that most objects have. */
-    if (bytes <= 32) {
+/* Overlapping moves of a constant size beat a call for the sizes that most objects have. */
+ALWAYS_INLINE void copy_short(char *copy, const char *original, size_t bytes) {
+    if (NEAP_LIKELY(bytes <= 64)) {
+        const size_t middle = size_min(bytes - 16, 16);
+        const size_t late = size_min(bytes - 16, 32);
         memcpy(copy, original, 16);
+        memcpy(copy + middle, original + middle, 16);
+        memcpy(copy + late, original + late, 16);
         memcpy(copy + bytes - 16, original + bytes - 16, 16);
-    } else if (bytes <= 64) {
-        memcpy(copy, original, 32);
-        memcpy(copy + bytes - 32, original + bytes - 32, 32);
     } else if (bytes <= 128) {
         memcpy(copy, original, 64);
         memcpy(copy + bytes - 64, original + bytes - 64, 64);
     } else {
         memcpy(copy, original, bytes);
     }
+}
+
+/* Null unless there is room at hand. */
+ALWAYS_INLINE neap_word *copier_take(struct copier *copier, uint64_t header, size_t bytes,
+                                     bool promotes) {
+    if (promotes) {
+        return cursor_take((neap_cursor *)((char *)copier->cursors + 8 * bytes + (header & HEADER_LEAF)), header, bytes);
+    }
+    struct region *const into = copier->into;
+    return into->top + bytes <= into->span.base + into->span.charged
+               ? take_aligned(&into->top, bytes, false)
+               : NULL;
+}
+
+/* The same as copier_copy, but quick for a cell's worth with nothing special about it. */
+ALWAYS_INLINE uintptr_t copier_copy_common(struct copier *copier, neap_word *header, uint64_t word,
+                                           bool promotes) {
+    const size_t bytes = 8 * plan_words(plan_of(copier->plans, word), word);
+    const bool is_common = bytes - 16 <= NEAP_MAX_CELL_BYTES - 16 &&
+                           !(word & (HEADER_HASH_ASKED | HEADER_HASH_WORD | HEADER_PINNED)) && !plan_of(copier->plans, word)->is_aligned;
+    neap_word *const copy = NEAP_LIKELY(is_common) ? copier_take(copier, word, bytes, promotes) : NULL;
+    if (NEAP_UNLIKELY(copy == NULL)) {
+        return copier_copy(copier, header, promotes);
+    }
+    copy_short((char *)copy, (const char *)header, bytes);
     *(promotes ? &copier->promoted : &copier->copied) += bytes;
-    return copier_leave_forward(copier, header, (neap_word *)copy, !(word & HEADER_LEAF));
+    neap_word *const unscanned = copier->unscanned;
+    header[0] = (uintptr_t)(copy + 1) | HEADER_FORWARDED;
+    header[1] = (uintptr_t)unscanned;
+    copier->unscanned = word & HEADER_LEAF ? unscanned : header;
+    if (NEAP_UNLIKELY(copier->marker != NULL)) {
+        marker_push(copier->marker, (uintptr_t)(copy + 1));
+    }
+    return (uintptr_t)(copy + 1);
 }
 
 /* Points a slot, which holds the young `reference`, at the object's copy. */
@@ -121,11 +111,12 @@ ALWAYS_INLINE void copier_forward(struct copier *copier, neap_word *slot, uintpt
         return;
     }
     neap_word *const header = header_of((neap_object *)reference);
-    uintptr_t moved = *header - HEADER_FORWARDED;
-    if (!(*header & HEADER_FORWARDED)) {
+    const uint64_t word = *header;
+    uintptr_t moved = word - HEADER_FORWARDED;
+    if (NEAP_LIKELY(!(word & HEADER_FORWARDED))) {
         const bool promotes =
             !at_boundary || copier->holder_is_stable || reference > copier->oldest_kept;
-        moved = promotes ? copier_copy(copier, header, true) : copier_copy(copier, header, false);
+        moved = promotes ? copier_copy_common(copier, header, word, true) : copier_copy_common(copier, header, word, false);
     }
     *slot += moved - reference;
     if (at_boundary) {

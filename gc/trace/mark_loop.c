@@ -261,10 +261,6 @@ static size_t scan_rest(struct marker *marker, neap_object *object) {
     return plan->traits & PLAN_ELEMENTS ? size_min(header_len(header), SLICE_WORDS) / 8 : 1;
 }
 
-ALWAYS_INLINE bool needs_scan_rest(const struct plan *plan, struct stretch stretch) {
-    return stretch.count > SHORT_WORDS || plan->traits & PLAN_FOR_TRACER;
-}
-
 /* Gathers from the objects on the stack from `first` on. Those that need more are listed there in
  * their place, and it returns the end of that list. */
 ALWAYS_INLINE uint64_t *gather_batch_body(enum instructions instructions, struct marker *marker,
@@ -285,7 +281,7 @@ ALWAYS_INLINE uint64_t *gather_batch_body(enum instructions instructions, struct
             continue;
         }
         struct stretch stretch = {base + (target + plan->first), count - plan->alarm + plan->span, &plan->window};
-        if (NEAP_UNLIKELY(needs_scan_rest(plan, stretch))) {
+        if (NEAP_UNLIKELY(!plan_is_short(plan, stretch))) {
             *unfinished++ = target;
             stretch.count = plan->span;
         }
@@ -365,7 +361,7 @@ static size_t chase_list(struct marker *marker, size_t steps) {
         neap_word *const header = word_address(&marker->map, chase.top[-1]);
         const struct plan *const plan = &layouts->plans[header_layout_id(*header)];
         const struct stretch stretch = plan_stretch(plan, header, *header);
-        if (needs_scan_rest(plan, stretch)) {
+        if (!plan_is_short(plan, stretch)) {
             break;
         }
         chase.top--;

@@ -5,7 +5,8 @@
 /* How many entries ahead a logged slot is prefetched, and then the object that it leads to. */
 enum {
     SLOT_LEAD = 24,
-    OBJECT_LEAD = 8
+    OBJECT_LEAD = 8,
+    BATCH_SLOTS = 48,
 };
 
 static void promote_slots(neap_tracer *tracer, neap_slots slots) {
@@ -15,9 +16,56 @@ static void promote_slots(neap_tracer *tracer, neap_slots slots) {
 static const struct tracer_class promoting = {
     .slots = promote_slots, .weak = copier_defer_weak, .moves = true};
 
+/* Slots that hold young references. */
+struct found {
+    neap_word *slot;
+    size_t target;
+};
+
+struct finder {
+    struct found *next;
+    size_t first; /* of the young targets */
+    size_t count;
+};
+
+ALWAYS_INLINE void find_young(void *context, neap_word *slot, size_t target) {
+    struct finder *const finder = context;
+    *finder->next = (struct found){slot, target};
+    finder->next += target - finder->first < finder->count;
+}
+
+/* Each round finds the young references in some copies, and then forwards those. As in the marker,
+ * the turns of either loop do not wait for each other. */
 static void drain(struct copier *copier) {
+    const struct decoding *const pairs = &copier->tracer.layouts->decodings[NEAP_REPR_PAIRED];
+    const struct plan *const plans = copier->plans;
+    const uintptr_t origin = copier->origin;
+    struct found batch[BATCH_SLOTS + SHORT_WORDS];
     while (copier->unscanned != NULL) {
-        copier_scan_next(copier, false);
+        struct finder finder = {batch, (copier->young_origin - origin) / 8, copier->young_bytes / 8};
+        const neap_word *original = copier->unscanned;
+        size_t slots = 0;
+        for (; original != NULL && finder.next < batch + BATCH_SLOTS; original = (neap_word *)original[1]) {
+            neap_word *const header = header_of((neap_object *)(original[0] - HEADER_FORWARDED));
+            const struct plan *const plan = plan_of(plans, *header);
+            const struct stretch stretch = plan_stretch(plan, header, *header);
+            if (NEAP_UNLIKELY(!plan_is_short(plan, stretch))) {
+                break;
+            }
+            slots += stretch.count;
+            scan(stretch, pairs, find_young, &finder);
+        }
+        copier->unscanned = (neap_word *)original;
+        copier->slots += slots;
+        if (finder.next == batch && original != NULL) {
+            copier_scan_next(copier, false);
+        }
+        for (const struct found *at = batch; at != finder.next; at++) {
+            __builtin_prefetch((const void *)(origin + 8 * at->target - NEAP_HEADER_BYTES), 1);
+        }
+        for (const struct found *at = batch; at != finder.next; at++) {
+            copier_forward(copier, at->slot, origin + 8 * at->target, false);
+        }
     }
 }
 
@@ -83,7 +131,7 @@ static void promote_from_log(struct copier *copier, struct local *local) {
         } else {
             copier_visit(copier, slot, TARGET_OF(*slot - copier->origin), false);
         }
-        if (copier->unscanned != NULL) {
+        if (i % BATCH_SLOTS == 0) {
             drain(copier);
         }
     }
