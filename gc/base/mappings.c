@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define LEAST_MAPPED_BYTES (512 * KIB)
+#define ADVICE_COLLAPSE 25 /* Linux 6.1's MADV_COLLAPSE, which few C libraries name */
 
 /* If the host has a leak checker, it must look in the heap for the pointers to what objects own. */
 __attribute__((weak, visibility("default"))) void __lsan_register_root_region(const void *start,
@@ -79,6 +80,13 @@ void os_populate_huge(char *start, size_t bytes) {
         *(volatile char *)(start + at) = 0;
     }
     madvise(start, bytes, MADV_NOHUGEPAGE);
+}
+
+void os_merge_huge(char *start, size_t bytes) {
+    if (madvise(start, bytes, MADV_HUGEPAGE) == 0) {
+        madvise(start, bytes, ADVICE_COLLAPSE);
+        madvise(start, bytes, MADV_NOHUGEPAGE);
+    }
 }
 
 struct os_allocator os_allocator = {realloc, free};

@@ -26,6 +26,8 @@ size_t os_release(char *start, size_t bytes);
 
 /* Backs an aligned, open and untouched range with huge pages, where the system has them. */
 void os_populate_huge(char *start, size_t bytes);
+/* Moves memory that is in use to huge pages, if the system can. */
+void os_merge_huge(char *start, size_t bytes);
 
 /* The C allocator, with the meaning of realloc. A size of zero frees. */
 void *os_reallocate(void *block, size_t bytes);

@@ -21,7 +21,7 @@ enum {
     GROUP_BYTES = GROUP_PAGES * PAGE_BYTES,
     REGIONS_EACH = 4,
     /* What the layers above keep in the tables that are reserved for them. */
-    GROUP_ROW_BYTES = 144,
+    GROUP_ROW_BYTES = 152,
     LAYOUT_ROW_BYTES = 136,
 };
 

@@ -15,7 +15,7 @@
 enum {
     DEFAULT_GROWTH_PERCENT = 60,
     DEFAULT_LEAST_GROWTH = MIB,
-    BALANCED_BYTES = 16 * MIB, /* the live size that grows by as much again */
+    BALANCED_WORK = 9 * MIB, /* of a collection, at which the heap grows by as many bytes */
     CHOSEN_LEAST_GROWTH = 4 * MIB,
     /* A heap that was given a limit spends it, within reason. */
     LIMITED_GROWTH_PERCENT = 700,
@@ -33,7 +33,6 @@ enum {
     MOST_FAILED_MINORS = 3,
     TELLING_LOG_BYTES = 4 * KIB,
     /* Rough costs, in the time that it takes to write a byte of fresh memory. */
-    MARKING_COST = 128, /* an object */
     COPYING_COST = 12,  /* a byte */
     STABLE_COST = 1,    /* a byte that is allocated outside the arena, over one inside */
 };
@@ -92,7 +91,8 @@ static size_t allowed_growth(const struct pacer *pacer, size_t bytes, bool is_li
     if (is_limited) {
         return grown_by(bytes, LIMITED_GROWTH_PERCENT, LIMITED_LEAST_GROWTH);
     }
-    const size_t balanced = size_root(bytes) * size_root(BALANCED_BYTES);
+    const size_t work = pacer->work / (pacer->live / KIB + 1) * ((pacer->live - pacer->spike) / KIB + 1) + bytes / 4;
+    const size_t balanced = size_less(size_root(work) * size_root(BALANCED_WORK), pacer->spike);
     return grown_by(bytes, DEFAULT_GROWTH_PERCENT, size_max(balanced, DEFAULT_LEAST_GROWTH));
 }
 
@@ -175,7 +175,9 @@ size_t pacer_young_budget(const struct pacer *pacer, const struct usage *usage) 
 
 /* The stable space's use by which a full collection should be over. */
 static size_t stable_goal(const struct pacer *pacer, const struct usage *usage) {
-    const size_t young = usage->uses_arena ? pacer->nursery + pacer->nursery / 4 : usage->young;
+    /* It may have the part of its third that the nursery has no use for. */
+    const size_t unused = size_less(size_min(pacer->nursery, pacer_growth(pacer) / 3), usage->arenas);
+    const size_t young = usage->uses_arena ? (pacer->nursery - unused) / 4 * 5 : usage->young;
     return size_max(size_less(pacer->goal, young), pacer->live + pacer_growth(pacer) / 4);
 }
 
@@ -183,14 +185,10 @@ static size_t pages_kept_free(const struct pacer *pacer, const struct usage *usa
     return headroom(pacer, usage) + (usage->uses_arena ? pacer->nursery : 0);
 }
 
-size_t pacer_page_ceiling(const struct pacer *pacer, const struct usage *usage) {
-    return size_less(usage->capacity, pages_kept_free(pacer, usage));
-}
-
 size_t pacer_page_budget(const struct pacer *pacer, const struct usage *usage) {
     const size_t goal = stable_goal(pacer, usage);
     return size_min(pacer->paused ? SIZE_MAX : goal + goal / 32 + PAGE_SLACK_BYTES,
-                    pacer_page_ceiling(pacer, usage));
+                    size_less(usage->capacity, pages_kept_free(pacer, usage)));
 }
 
 size_t pacer_excess_pages(const struct pacer *pacer, const struct usage *usage) {
@@ -317,8 +315,11 @@ void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct out
         pacer->resets - pacer->resets_at_full > (outcome.allocated - pacer->allocated_at_full) / 2;
     pacer->resets_at_full = pacer->resets;
     pacer->allocated_at_full = outcome.allocated;
+    /* A heap that keeps most of what it is given is no spike. */
+    const size_t rise = size_less(outcome.live, pacer->live - pacer->spike);
+    pacer->spike = outcome.live < pacer->live + pacer_growth(pacer) / 4 * 3 ? rise / 8 * 7 : 0;
     pacer->live = outcome.live;
-    pacer->objects = outcome.objects;
+    pacer->work = outcome.work;
     pacer->resurrected = outcome.resurrected;
     pacer->full_wanted = false;
     plan(pacer, usage);
@@ -328,7 +329,7 @@ void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct out
  * does. So the cheaper marking is, the fewer survivors it takes for the nursery to be a loss. */
 static bool nursery_pays(const struct pacer *pacer, size_t allocated, size_t promoted) {
     const double marking =
-        (double)pacer->objects * MARKING_COST / (double)(pacer_growth(pacer) + 1);
+        (double)pacer->work / (double)(pacer_growth(pacer) + 1);
     return promoted <= allocated / 8 ||
            (promoted <= allocated / 2 && (double)promoted * (COPYING_COST + marking) <=
                                              (double)allocated * (STABLE_COST + marking));

@@ -37,7 +37,8 @@ struct pacer {
 
     /* As the last full collection left them. */
     size_t live; /* bytes in objects */
-    size_t objects;
+    size_t work;
+    size_t spike; /* the part of the live bytes by which they have only just risen */
     size_t resurrected; /* the part of those that will die once their finalizers have run */
     size_t tables;
     size_t occupied;
@@ -69,7 +70,7 @@ struct pacer {
 /* What a full collection found. */
 struct outcome {
     size_t live;
-    size_t objects;
+    size_t work; /* of marking, in the time that it takes to write a byte of fresh memory */
     size_t resurrected;
     uint64_t allocated; /* by the program, ever */
     bool found_dead;    /* weak slots or finalizers were served */
@@ -98,8 +99,6 @@ size_t pacer_young_reserve(const struct usage *usage, size_t young);
 size_t pacer_young_budget(const struct pacer *pacer, const struct usage *usage);
 /* The bytes of pages that the stable space may take before they count as scarce. */
 size_t pacer_page_budget(const struct pacer *pacer, const struct usage *usage);
-/* The most that it may take for speed's sake alone. */
-size_t pacer_page_ceiling(const struct pacer *pacer, const struct usage *usage);
 /* The stable space's use at which the allocator must ask what is due. */
 size_t pacer_trigger(const struct pacer *pacer, const struct usage *usage);
 /* The resident pages, and the bytes of a mutator's `regions`, that the plan has no use for. */

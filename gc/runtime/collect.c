@@ -108,7 +108,7 @@ void collect_end_full(struct mutator *m, struct marking marking, size_t live) {
     heap->full_collections++;
     m->local.stats.full_collections++;
     pacer_after_full(&heap->pacer, &usage,
-                     (struct outcome){live, stable_of(m)->sweep.objects, marking.resurrected_bytes,
+                     (struct outcome){live, marking.work, marking.resurrected_bytes,
                                       bytes_allocated(m), marking.found_dead});
 }
 
@@ -146,6 +146,9 @@ void collect_full(struct mutator *m) {
     collect_end_full(m, marking, bytes_in_use(m));
     m->allocated_at_full = bytes_allocated(m);
     heap_trim_excess(m, SIZE_MAX);
+    if (heap->memory.uses_huge_pages) {
+        pages_merge(&stable_of(m)->pages);
+    }
     judge(m, survival);
     if (is_emptied) {
         heap_choose_placement(m);

@@ -45,14 +45,20 @@ static bool take_room(struct mutator *m, struct wants wants, size_t bytes) {
     if (bytes > m->heap->memory.limit) {
         return false;
     }
+    const struct pretenuring before = m->heap->pacer.pretenuring;
     if (m->heap->uses_arenas && spaces_young_used(&m->heap->spaces) == 0) {
         const struct usage usage = usage_of(m);
         pacer_pretenure(&m->heap->pacer, &usage, bytes);
         heap_choose_placement(m);
     }
-    return !young_is_active(&m->local.young) &&
+    if (!young_is_active(&m->local.young) &&
            (has_room(m, bytes) ||
-            stable_can_place(m, bytes == wants.object.bytes ? wants.object.layout : NULL, bytes));
+            stable_can_place(m, bytes == wants.object.bytes ? wants.object.layout : NULL, bytes))) {
+        return true;
+    }
+    /* After a full collection the arena may have room. */
+    m->heap->pacer.pretenuring = before;
+    return false;
 }
 
 /* Only really taking a table shows that the allocator has it. */

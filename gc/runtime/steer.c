@@ -47,6 +47,7 @@ struct usage usage_of(const struct mutator *m) {
         .finalizers = heap->roots.finalizers.bytes,
         .young = young_used(young),
         .young_objects = young_bytes(young),
+        .arenas = young->regions[REGION_ARENA].span.charged * heap->spaces.local_count,
         .logs = young->log.count * sizeof(uint64_t) + young->weak.count * sizeof(struct weak_entry),
         .region_bytes = heap->memory.map.region_bytes,
         .mutators = heap->spaces.local_count,
@@ -76,7 +77,6 @@ void heap_steer(struct mutator *m) {
                         pacer_full_is_due(&heap->pacer, &usage, 0);
     STORE(heap->trigger, is_due ? 0 : pacer_trigger(&heap->pacer, &usage));
     heap->spaces.stable.pages.budget = pacer_page_budget(&heap->pacer, &usage) / PAGE_BYTES;
-    heap->spaces.stable.pages.ceiling = pacer_page_ceiling(&heap->pacer, &usage) / PAGE_BYTES;
     heap->memory.uses_huge_pages = heap->options.pause_microseconds == 0;
     steer_arena(m, &usage);
 }

@@ -165,7 +165,7 @@ static bool is_untouched(const struct pages *pages, size_t first, size_t end) {
 }
 
 /* The same, with huge pages where they are whole. The last is completed unless the heap is small,
- * or near its limit. */
+ * or that would pass its budget. */
 static bool bring_in_huge(struct pages *pages, size_t first, size_t end, enum urgency urgency) {
     first = first / grain() * grain();
     end = round_up(end, grain());
@@ -182,7 +182,7 @@ static bool bring_in_huge(struct pages *pages, size_t first, size_t end, enum ur
     if (huge_end > end && huge_end != huge &&
         (pages->resident < HUGE_PAGES / 2 ||
          !bring_in(pages, first, huge_end, URGENCY_SPARE,
-                   size_min(size_min(most, pages->ceiling) + (huge_end - end), pages->ceiling)))) {
+                   pages->budget))) {
         huge_end -= HUGE_PAGES;
     }
     if ((huge_end <= end || huge_end == huge) && !bring_in(pages, first, end, urgency, most)) {
@@ -190,8 +190,24 @@ static bool bring_in_huge(struct pages *pages, size_t first, size_t end, enum ur
     }
     if (huge_end != huge) {
         os_populate_huge(page_start(pages, huge), (huge_end - huge) * PAGE_BYTES);
+        pages_fill(pages, PAGES_HUGE, huge, huge_end - huge, true);
     }
     return true;
+}
+
+void pages_merge(const struct pages *pages) {
+    for (size_t first = 0; first + HUGE_PAGES <= pages->frontier; first += HUGE_PAGES) {
+        uint64_t resident = UINT64_MAX;
+        uint64_t huge = UINT64_MAX;
+        EACH_GROUP(group, first, first + HUGE_PAGES) {
+            resident &= resident_in(&pages->groups[group]);
+            huge &= pages->groups[group].sets[PAGES_HUGE];
+        }
+        if (resident == UINT64_MAX && huge != UINT64_MAX) {
+            os_merge_huge(page_start(pages, first), HUGE_PAGE_BYTES);
+            pages_fill(pages, PAGES_HUGE, first, HUGE_PAGES, true);
+        }
+    }
 }
 
 bool pages_grow(struct pages *pages, enum urgency urgency) {
@@ -284,6 +300,7 @@ static void release(struct pages *pages, size_t first, size_t end) {
     size_t emptied = 0;
     pages_fill(pages, PAGES_IDLE, first, end - first, false);
     pages_fill(pages, PAGES_DIRTY, first, end - first, false);
+    pages_fill(pages, PAGES_HUGE, first, end - first, false);
     EACH_GROUP(group, first, end) {
         if (resident_in(&pages->groups[group]) == 0) {
             lowest = size_min(lowest, group);

@@ -11,6 +11,7 @@ enum page_set {
     PAGES_BUSY,    /* in use, and so resident */
     PAGES_IDLE,    /* free and resident */
     PAGES_DIRTY,   /* may hold something other than zeros */
+    PAGES_HUGE,    /* the system has been asked to put them in a huge page */
     PAGES_UNSWEPT, /* were busy when marking ended, and the sweep has not come to them */
     PAGES_WAITING, /* have free cells, and no mutator has claimed them since the sweep */
     PAGES_FOREIGN, /* have cells, but may also hold objects of another size or kind */
@@ -63,7 +64,6 @@ struct pages {
     size_t resident;
     size_t resident_groups;
     size_t budget;     /* the pages that may be resident before memory counts as scarce */
-    size_t ceiling;    /* and that the rest of a huge page may bring them to */
     size_t kept_first; /* the range that is being charged for, which a trim must leave alone */
     size_t kept_end;
     /* Where each search goes on from. They only advance, until pages are freed. */
@@ -137,6 +137,9 @@ bool pages_have_run(const struct pages *pages, size_t count);
 bool pages_promise(struct pages *pages, size_t bytes);
 /* Gives the system at least `bytes` of idle pages, if there are that many. */
 void pages_trim(struct pages *pages, size_t bytes);
+
+/* Asks for a huge page wherever all the pages of one have become resident piecemeal. */
+void pages_merge(const struct pages *pages);
 
 static inline size_t pages_charged(const struct pages *pages) {
     return pages->resident * PAGE_BYTES + pages->resident_groups * GROUP_TABLE_BYTES;

@@ -317,6 +317,7 @@ static size_t mark_batch(struct marker *marker, size_t most) {
     size_t steps = (size_t)(marker->top - first);
     const size_t count = (size_t)(gather_batch(marker, first) - first);
     marker->top = first;
+    marker->tally.scanned += steps;
     if (NEAP_UNLIKELY(count + key_count != 0)) {
         uint64_t unfinished[BATCH_OBJECTS];
         memcpy(unfinished, first, count * sizeof *first);
@@ -365,6 +366,7 @@ static size_t chase_list(struct marker *marker, size_t steps) {
             break;
         }
         chase.top--;
+        marker->tally.scanned++;
         scan(stretch,
              &layouts->decodings[NEAP_REPR_PAIRED], mark_at_once, &chase);
     }

@@ -108,10 +108,15 @@ static void catch_up_missed_waiters(struct marker *marker) {
     memory->table_urgency = URGENCY_NEEDED;
 }
 
+static size_t work_of(const struct mark_tally *tally) {
+    return 40 * tally->objects + 80 * tally->scanned + 12 * tally->slice_words;
+}
+
 struct marking mark_finish(struct marker *marker, bool leaves_stable) {
     struct roots *const roots = marker->roots;
     struct clearer clearer = clearer_for(local_of(marker->tracer.mutator));
     catch_up_missed_waiters(marker);
+    const size_t work = work_of(&marker->tally) + work_of(&marker->helped);
     finalizers_condemn(roots, false);
     const bool resurrects = roots->condemned.count != 0;
     if (resurrects) {
@@ -128,5 +133,5 @@ struct marking mark_finish(struct marker *marker, bool leaves_stable) {
     if (!leaves_stable) {
         finalizers_queue_condemned(roots);
     }
-    return (struct marking){marker->resurrected_bytes, clearer.cleared_any || resurrects};
+    return (struct marking){work, marker->resurrected_bytes, clearer.cleared_any || resurrects};
 }

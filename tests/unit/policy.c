@@ -6,7 +6,7 @@
 
 enum {
     CHUNK = 16 * KIB, /* that is allocated between two polls */
-    OBJECT_BYTES = 32,
+    WORK_PER_BYTE = 2,
 };
 
 /* What a collection would find at any time. */
@@ -56,7 +56,7 @@ static void collect(struct simulation *s, struct program program, bool is_full) 
         s->fulls++;
         pacer_after_full(&s->pacer, &s->usage,
                          (struct outcome){.live = live,
-                                          .objects = live / OBJECT_BYTES,
+                                          .work = live * WORK_PER_BYTE,
                                           .allocated = s->allocated});
         s->usage.resident -= pacer_excess_pages(&s->pacer, &s->usage);
     }
@@ -67,6 +67,7 @@ static void collect(struct simulation *s, struct program program, bool is_full) 
 static void run(struct simulation *s, struct program program, size_t bytes) {
     for (const uint64_t end = s->allocated + bytes; s->allocated < end; s->allocated += CHUNK) {
         s->usage.young_objects = s->usage.young += s->usage.uses_arena ? CHUNK : 0;
+        s->usage.arenas = size_max(s->usage.arenas, s->usage.young);
         s->pretenured += s->usage.uses_arena ? 0 : CHUNK;
         place(s, s->usage.uses_arena ? 0 : CHUNK);
         const bool is_full = pacer_full_is_due(&s->pacer, &s->usage, CHUNK);
