@@ -83,7 +83,7 @@ void os_populate_huge(char *start, size_t bytes) {
 }
 
 void os_merge_huge(char *start, size_t bytes) {
-    if (madvise(start, bytes, MADV_HUGEPAGE) == 0) {
+    if (bytes != 0 && madvise(start, bytes, MADV_HUGEPAGE) == 0) {
         madvise(start, bytes, ADVICE_COLLAPSE);
         madvise(start, bytes, MADV_NOHUGEPAGE);
     }

@@ -196,6 +196,11 @@ static bool bring_in_huge(struct pages *pages, size_t first, size_t end, enum ur
 }
 
 void pages_merge(const struct pages *pages) {
+    size_t whole = 0;
+    while (whole * GROUP_PAGES < pages->frontier && resident_in(&pages->groups[whole]) != 0) {
+        whole++;
+    }
+    os_merge_huge((char *)pages->memory->map.marks, whole * GROUP_BYTES / 64 / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES);
     for (size_t first = 0; first + HUGE_PAGES <= pages->frontier; first += HUGE_PAGES) {
         uint64_t resident = UINT64_MAX;
         uint64_t huge = UINT64_MAX;

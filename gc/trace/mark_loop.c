@@ -36,6 +36,7 @@ static OUT_OF_LINE void note_resurrection(struct marker *marker, size_t target) 
     }
 }
 
+/* Keeps the compiler from turning arithmetic on a flag into a branch, or into longer arithmetic. */
 ALWAYS_INLINE size_t opaque(size_t value) {
     __asm__("" : "+r"(value));
     return value;
@@ -45,10 +46,6 @@ ALWAYS_INLINE size_t opaque(size_t value) {
  * only a byte. */
 ALWAYS_INLINE size_t set_mark(struct marker *marker, uint64_t *marks, size_t target,
                             enum marker_mode mode) {
-    if (mode == MARKER_SHARING) {
-        const uint64_t bit = (uint64_t)1 << target % 64;
-        return !(__atomic_fetch_or(&marks[target / 64], bit, __ATOMIC_RELAXED) & bit);
-    }
     uint8_t *const bytes = (uint8_t *)marks;
     const size_t old = bytes[target / 8];
     const size_t is_new = ~opaque(old >> target % 8) & 1;
@@ -71,16 +68,7 @@ ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
     const uint8_t *const leaf_pages = marker->map.leaf_pages;
     const neap_word *const base = word_address(&marker->map, 0);
     const uint64_t *end = marker->found;
-    if (mode == MARKER_SHARING) {
-        /* Marks that other cores are reading are too slow to write without need. */
-        uint64_t *unmarked = marker->gathered;
-        for (const uint64_t *at = marker->gathered; at != end; at++) {
-            const size_t target = *at;
-            *unmarked = target;
-            unmarked += ~LOAD(marks[target / 64]) >> target % 64 & 1;
-        }
-        end = unmarked;
-    } else if (marker_pages(marker)->resident > PAGES_WITH_CACHED_MARKS) {
+    if (marker_pages(marker)->resident > PAGES_WITH_CACHED_MARKS) {
 #pragma GCC unroll 4
         for (const uint64_t *at = marker->gathered; at != end; at++) {
             __builtin_prefetch((const uint8_t *)marks + *at / 8);
@@ -100,11 +88,56 @@ ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
         count += is_pushed;
         marked += is_new;
     }
-    marker->found = marker->gathered;
     marker->top = top + count;
     marker->tally.objects += marked;
-    marker_keep_room(marker);
 }
+
+/* The same while others mark too. An atomic write is slow, the more so if another core has read its
+ * line. So targets in a row that share a word of marks are set together, and only if one is new. */
+ALWAYS_INLINE void mark_shared_body(enum instructions instructions, struct marker *marker) {
+    (void)instructions;
+    uint64_t *const marks = marker->map.marks;
+    const neap_word *const base = word_address(&marker->map, 0);
+    const uint8_t *const leaf_pages = marker->map.leaf_pages;
+    uint64_t *const words = marker->gathered;
+    uint64_t wanted[STACK_MARGIN];
+    size_t last = SIZE_MAX;
+    uint64_t bits = 0;
+#pragma GCC unroll 2
+    for (size_t i = 0, word = SIZE_MAX, end = (size_t)(marker->found - words); i < end; i++) {
+        const size_t target = words[i];
+        const size_t is_other = opaque(target / 64 != word);
+        last += is_other;
+        words[last] = word = target / 64;
+        wanted[last] = bits = (bits & (is_other - 1)) | (uint64_t)1 << target % 64;
+        __builtin_prefetch(&marks[word]);
+    }
+    uint16_t unmarked[STACK_MARGIN];
+    size_t count = 0;
+    for (size_t i = 0; i != last + 1; i++) {
+        unmarked[count] = (uint16_t)i;
+        count += (wanted[i] & ~LOAD(marks[words[i]])) != 0;
+    }
+    uint64_t *top = marker->top;
+    size_t marked = 0;
+    for (size_t i = 0; i < count; i++) {
+        const size_t word = words[unmarked[i]];
+        bits = wanted[unmarked[i]];
+        bits &= ~__atomic_fetch_or(&marks[word], bits, __ATOMIC_RELAXED);
+        marked += bits_count(bits);
+        bits &= leaf_pages[word / PAGE_MARK_WORDS] - (uint64_t)1;
+        do {
+            const size_t is_pushed = bits != 0;
+            *top = 64 * word + (size_t)__builtin_ctzll(bits | (uint64_t)1 << 63);
+            prefetch_object(base, opaque(*top * is_pushed));
+            top += is_pushed;
+        } while ((bits &= bits - 1) != 0);
+    }
+    marker->top = top;
+    marker->tally.objects += marked;
+}
+
+CPU_TUNED(static, void, mark_shared, (struct marker * marker), (marker))
 
 ALWAYS_INLINE void mark_gathered_body(enum instructions instructions, struct marker *marker) {
     const struct gathering gathering = gathering_for(marker);
@@ -112,10 +145,12 @@ ALWAYS_INLINE void mark_gathered_body(enum instructions instructions, struct mar
     if (NEAP_LIKELY(marker->mode == MARKER_ALONE)) {
         mark_targets(marker, MARKER_ALONE);
     } else if (marker->mode == MARKER_SHARING) {
-        mark_targets(marker, MARKER_SHARING);
+        mark_shared(marker);
     } else {
         mark_targets(marker, MARKER_RESURRECTING);
     }
+    marker->found = marker->gathered;
+    marker_keep_room(marker);
 }
 
 CPU_TUNED(static, void, mark_gathered, (struct marker * marker), (marker))
