@@ -19,9 +19,9 @@ static bool try_reserve(struct address_map *map, size_t stable_bytes, size_t mos
     const size_t marks_at = stacks_at + region;
     const size_t marks_bytes = round_up(objects / 64, HUGE_PAGE_BYTES);
     const size_t groups_at = marks_at + 2 * marks_bytes;
-    const size_t leaves_at =
+    const size_t hints_at =
         groups_at + round_up(objects / GROUP_BYTES * GROUP_ROW_BYTES, TABLE_ALIGNMENT);
-    const size_t layouts_at = leaves_at + round_up(objects / PAGE_BYTES, TABLE_ALIGNMENT);
+    const size_t layouts_at = hints_at + round_up(objects / PAGE_BYTES, TABLE_ALIGNMENT);
     struct address_map made = {.stable_bytes = stable_bytes,
                                .object_bytes = objects,
                                .region_bytes = region,
@@ -38,7 +38,7 @@ static bool try_reserve(struct address_map *map, size_t stable_bytes, size_t mos
     map->bitmaps[0] = map->marks = map->swept_marks = (uint64_t *)(base + marks_at);
     map->bitmaps[1] = (uint64_t *)(base + marks_at + marks_bytes);
     map->groups = (struct page_group *)(base + groups_at);
-    map->leaf_pages = (uint8_t *)base + leaves_at;
+    map->hints = (uint8_t *)base + hints_at;
     map->layout_table = base + layouts_at;
     map->logs = base + objects;
     map->mark_stacks = base + stacks_at;
@@ -70,7 +70,7 @@ bool address_map_open_tables(const struct address_map *map, size_t offset, size_
            os_open((char *)map->bitmaps[1] + offset / 64, bytes / 64) &&
            os_open((char *)map->groups + offset / GROUP_BYTES * GROUP_ROW_BYTES,
                    bytes / GROUP_BYTES * GROUP_ROW_BYTES) &&
-           os_open((char *)map->leaf_pages + offset / PAGE_BYTES, bytes / PAGE_BYTES);
+           os_open((char *)map->hints + offset / PAGE_BYTES, bytes / PAGE_BYTES);
 }
 
 void address_map_release_marks(const struct address_map *map, size_t offset, size_t bytes) {

@@ -20,6 +20,7 @@ enum {
     GROUP_PAGES = 64,
     GROUP_BYTES = GROUP_PAGES * PAGE_BYTES,
     REGIONS_EACH = 4,
+    HINT_ANY = 2 * 8,
     /* What the layers above keep in the tables that are reserved for them. */
     GROUP_ROW_BYTES = 152,
     LAYOUT_ROW_BYTES = 136,
@@ -38,7 +39,9 @@ struct address_map {
     uint64_t *swept_marks;
     uint64_t *bitmaps[2];
     struct page_group *groups;
-    uint8_t *leaf_pages; /* 1 for a page in which no object that starts there needs to be scanned */
+    /* For the marker, of each page: twice the likely words of the objects that start there, plus one
+     * if none of them needs to be scanned. */
+    uint8_t *hints;
     char *layout_table;
     char *logs;
     char *mark_stacks;
@@ -57,6 +60,10 @@ size_t address_map_highest_limit(const struct address_map *map);
 
 static inline uint64_t *address_map_other_marks(const struct address_map *map) {
     return map->bitmaps[map->swept_marks == map->bitmaps[0]];
+}
+
+static inline bool page_has_only_leaves(const struct address_map *map, size_t page) {
+    return __atomic_load_n(&map->hints[page], __ATOMIC_RELAXED) & 1;
 }
 
 static inline neap_word *header_of(const neap_object *object) {

@@ -46,8 +46,8 @@ struct page_bits cells_free_in(const struct stable *stable, size_t page, size_t 
 }
 
 void cells_admit_references(const struct stable *stable, size_t page) {
-    if (LOAD(stable_map(stable)->leaf_pages[page])) {
-        STORE(stable_map(stable)->leaf_pages[page], false);
+    if (page_has_only_leaves(stable_map(stable), page)) {
+        STORE(stable_map(stable)->hints[page], HINT_ANY);
         page_put(&stable->pages, PAGES_FOREIGN, page, true);
     }
 }

@@ -84,7 +84,7 @@ void page_make_mixed(struct stable *stable, size_t page) {
     page_put(&stable->pages, PAGES_WAITING, page, false);
     page_put(&stable->pages, PAGES_FOREIGN, page, false);
     *page_kind(&stable->pages, page) = PAGE_MIXED;
-    stable_map(stable)->leaf_pages[page] = false;
+    stable_map(stable)->hints[page] = HINT_ANY;
 }
 
 /* The first pass only looks for a gap that is long enough. */
@@ -135,7 +135,7 @@ neap_word *large_take(struct stable *stable, size_t bytes, enum urgency urgency,
     }
     pages_fill(pages, PAGES_DIRTY, first, count, true);
     *page_kind(pages, first) = PAGE_LARGE;
-    stable_map(stable)->leaf_pages[first] = false;
+    stable_map(stable)->hints[first] = HINT_ANY;
     stable->used += bytes;
     return header;
 }

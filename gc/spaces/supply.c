@@ -72,7 +72,7 @@ static bool start_idle(struct stable *stable, struct supply *supply, size_t clas
     for (struct page_batch left = batch; left.pages != 0;) {
         const size_t page = batch_take_page(&left);
         *page_kind(&stable->pages, page) = (uint8_t) class;
-        stable_map(stable)->leaf_pages[page] = class % 2;
+        stable_map(stable)->hints[page] = (uint8_t) class;
     }
     return start_pages(stable, supply, class, batch, true);
 }
@@ -90,7 +90,7 @@ static struct page_batch claim_shared(struct stable *stable, size_t class) {
             page_put(&stable->pages, PAGES_WAITING, page, false);
             page_put(&stable->pages, PAGES_FOREIGN, page, true);
             *page_kind(&stable->pages, page) = (uint8_t) class;
-            stable_map(stable)->leaf_pages[page] &= class % 2;
+            stable_map(stable)->hints[page] = (uint8_t)(class & (stable_map(stable)->hints[page] | ~1U));
             return (struct page_batch){(uint64_t)1 << page % GROUP_PAGES, page / GROUP_PAGES};
         }
     }

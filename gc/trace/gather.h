@@ -72,6 +72,21 @@ ALWAYS_INLINE void gather(enum instructions instructions, struct gathering *gath
     scan(stretch, gathering->pairs, gather_one, gathering);
 }
 
+/* The same for an object, whose first window is what the next object's is likely to repeat. */
+ALWAYS_INLINE void gather_object(enum instructions instructions, struct gathering *gathering,
+                          struct stretch stretch) {
+#ifdef CPU_HAS_QUADS
+    if (instructions == INSTRUCTIONS_AVX2 && stretch.count > WINDOW_WORDS) {
+        gather_quad(gathering, stretch, WINDOW_WORDS, stretch.window->paired);
+        const quad first = gathering->last;
+        gather_quads(gathering, (struct stretch){stretch.words + WINDOW_WORDS, stretch.count - WINDOW_WORDS, stretch.window->next});
+        gathering->last = first;
+        return;
+    }
+#endif
+    gather(instructions, gathering, stretch);
+}
+
 /* The same for one window, with no paired slot. */
 ALWAYS_INLINE void gather_window(enum instructions instructions, struct gathering *gathering,
                           struct stretch stretch) {

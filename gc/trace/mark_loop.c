@@ -11,8 +11,7 @@
 
 enum {
     GATHERED_AT_ONCE = 4 * SHORT_WORDS, /* of an array */
-    PAGES_WITH_CACHED_MARKS = 8 * MIB / PAGE_BYTES,
-    FEW_SLOTS = 6,
+    CACHED_PAGES = 8 * MIB / PAGE_BYTES,
     NARROW_STACK = 3,
     MOST_WAITING = 256, /* targets that are gathered outside a batch */
 };
@@ -22,6 +21,10 @@ ALWAYS_INLINE struct gathering gathering_for(const struct marker *marker) {
                               marker->map.object_bytes / 8,
                               &marker->tracer.layouts->decodings[NEAP_REPR_PAIRED],
                               {SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX}};
+}
+
+static bool fits_cache(const struct marker *marker) {
+    return marker_pages(marker)->resident <= CACHED_PAGES;
 }
 
 static OUT_OF_LINE void note_resurrection(struct marker *marker, size_t target) {
@@ -65,10 +68,10 @@ ALWAYS_INLINE void prefetch_object(const neap_word *base, size_t target) {
  * that each read of a mark waits for the one before, so they had better be in the cache. */
 ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
     uint64_t *const marks = marker->map.marks;
-    const uint8_t *const leaf_pages = marker->map.leaf_pages;
+    const uint8_t *const hints = marker->map.hints;
     const neap_word *const base = word_address(&marker->map, 0);
     const uint64_t *end = marker->found;
-    if (marker_pages(marker)->resident > PAGES_WITH_CACHED_MARKS) {
+    if (!fits_cache(marker)) {
 #pragma GCC unroll 4
         for (const uint64_t *at = marker->gathered; at != end; at++) {
             __builtin_prefetch((const uint8_t *)marks + *at / 8);
@@ -80,9 +83,9 @@ ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
 #pragma GCC unroll 2
     for (const uint64_t *at = marker->gathered; at != end; at++) {
         const size_t target = *at;
-        const size_t is_leaf = leaf_pages[target / PAGE_WORDS];
+        const size_t hint = hints[target / PAGE_WORDS];
         const size_t is_new = set_mark(marker, marks, target, mode);
-        const size_t is_pushed = is_new & ~is_leaf;
+        const size_t is_pushed = is_new & ~hint;
         prefetch_object(base, opaque(target * is_pushed));
         top[count] = target;
         count += is_pushed;
@@ -98,7 +101,7 @@ ALWAYS_INLINE void mark_shared_body(enum instructions instructions, struct marke
     (void)instructions;
     uint64_t *const marks = marker->map.marks;
     const neap_word *const base = word_address(&marker->map, 0);
-    const uint8_t *const leaf_pages = marker->map.leaf_pages;
+    const uint8_t *const hints = marker->map.hints;
     uint64_t *const words = marker->gathered;
     uint64_t wanted[STACK_MARGIN];
     size_t last = SIZE_MAX;
@@ -125,7 +128,7 @@ ALWAYS_INLINE void mark_shared_body(enum instructions instructions, struct marke
         bits = wanted[unmarked[i]];
         bits &= ~__atomic_fetch_or(&marks[word], bits, __ATOMIC_RELAXED);
         marked += bits_count(bits);
-        bits &= leaf_pages[word / PAGE_MARK_WORDS] - (uint64_t)1;
+        bits &= (hints[word / PAGE_MARK_WORDS] & 1) - (uint64_t)1;
         do {
             const size_t is_pushed = bits != 0;
             *top = 64 * word + (size_t)__builtin_ctzll(bits | (uint64_t)1 << 63);
@@ -153,7 +156,7 @@ ALWAYS_INLINE void mark_gathered_body(enum instructions instructions, struct mar
     marker_keep_room(marker);
 }
 
-CPU_TUNED(static, void, mark_gathered, (struct marker * marker), (marker))
+CPU_TUNED(static OUT_OF_LINE, void, mark_gathered, (struct marker * marker), (marker))
 
 ALWAYS_INLINE void keep_gathered(struct marker *marker, uint64_t *end) {
     marker->found = end;
@@ -198,18 +201,24 @@ ALWAYS_INLINE void gather_array_body(enum instructions instructions, struct mark
 CPU_TUNED(static, void, gather_array,
           (struct marker * marker, struct stretch rest, uint32_t stride), (marker, rest, stride))
 
-void marker_scan_slots(neap_tracer *tracer, neap_slots slots) {
+ALWAYS_INLINE void marker_scan_slots_body(enum instructions instructions, neap_tracer *tracer, neap_slots slots) {
     struct marker *const marker = (struct marker *)tracer;
-    if (slots.count > FEW_SLOTS && decoding_fits_window(tracer->layouts->decodings, slots.repr)) {
-        const struct stretch run = {slots.words, slots.count * neap_repr_stride(slots.repr),
-                                    &tracer->layouts->runs[slots.repr - NEAP_REPR_REF]};
+    const struct stretch run = {slots.words, slots.count * neap_repr_stride(slots.repr),
+                                &tracer->layouts->runs[slots.repr - NEAP_REPR_REF]};
+    if (slots.count == 1 || !decoding_fits_window(tracer->layouts->decodings, slots.repr)) {
+        for (; slots.count != 0; slots.count--, slots.words += neap_repr_stride(slots.repr)) {
+            push(marker, slot_target(tracer->layouts, slots.words, slots.repr));
+        }
+    } else if (run.count <= SHORT_WORDS) {
+        struct gathering gathering = gathering_for(marker);
+        gather(instructions, &gathering, run);
+        keep_gathered(marker, gathering.next);
+    } else {
         gather_array(marker, run, 2);
-        return;
-    }
-    for (; slots.count != 0; slots.count--, slots.words += neap_repr_stride(slots.repr)) {
-        push(marker, slot_target(tracer->layouts, slots.words, slots.repr));
     }
 }
+
+CPU_TUNED(extern, void, marker_scan_slots, (neap_tracer * tracer, neap_slots slots), (tracer, slots))
 
 /* Returns the first of some pieces of the holder's `len` entries, or of all of them if there are
  * none, and pushes the others in halves for any marker to take. */
@@ -296,6 +305,15 @@ static size_t scan_rest(struct marker *marker, neap_object *object) {
     return plan->traits & PLAN_ELEMENTS ? size_min(header_len(header), SLICE_WORDS) / 8 : 1;
 }
 
+/* A trace function is likely to report slots in a buffer that one of the first words points to. */
+static void prefetch_tables(const struct marker *marker, const neap_object *object) {
+    const struct plan *const plan = object_plan(marker->tracer.layouts, object);
+    const neap_word *const words = object;
+    for (size_t i = 0; plan->traits & PLAN_TRACE && i < size_min(plan->words - 1, 8); i++) {
+        __builtin_prefetch(words[i] >> 32 != 0 && !(words[i] & TAG_BITS) ? (const void *)words[i] : words);
+    }
+}
+
 /* Gathers from the objects on the stack from `first` on. Those that need more are listed there in
  * their place, and it returns the end of that list. */
 ALWAYS_INLINE uint64_t *gather_batch_body(enum instructions instructions, struct marker *marker,
@@ -320,7 +338,7 @@ ALWAYS_INLINE uint64_t *gather_batch_body(enum instructions instructions, struct
             *unfinished++ = target;
             stretch.count = plan->span;
         }
-        gather(instructions, &gathering, stretch);
+        gather_object(instructions, &gathering, stretch);
     } while (++first != end);
     marker->found = gathering.next;
     return unfinished;
@@ -333,10 +351,13 @@ CPU_TUNED(static, uint64_t *, gather_batch, (struct marker * marker, uint64_t *f
 static size_t mark_batch(struct marker *marker, size_t most) {
     uint64_t *const bottom = marker->top - size_min((size_t)(marker->top - marker->base), most);
     const neap_word *const base = word_address(&marker->map, 0);
+    const uint8_t *const hints = marker->map.hints;
     uint64_t any = 0;
 #pragma GCC unroll 4
     for (const uint64_t *at = bottom; at != marker->top; at++) {
-        prefetch_object(base, *at);
+        const size_t target = *at & bits_below(SLICE_RANGE_SHIFT);
+        __builtin_prefetch(base + target);
+        __builtin_prefetch((const char *)(base + target + 2) + 4 * (size_t)hints[target / PAGE_WORDS]);
         any |= *at;
     }
     uint64_t *first = entry_is_slice(any) ? marker->top : bottom;
@@ -357,6 +378,9 @@ static size_t mark_batch(struct marker *marker, size_t most) {
         uint64_t unfinished[BATCH_OBJECTS];
         memcpy(unfinished, first, count * sizeof *first);
         keep_gathered(marker, marker->found);
+        for (size_t i = 0; !fits_cache(marker) && i < count; i++) {
+            prefetch_tables(marker, entry_object(marker, unfinished[i]));
+        }
         for (size_t i = 0; i < key_count; i++) {
             weak_release_waiters(marker, keys[i]);
         }
@@ -380,7 +404,7 @@ ALWAYS_INLINE void mark_at_once(void *context, neap_word *slot, size_t target) {
     if (target < map->object_bytes / 8 &&
         set_mark(chase->marker, map->marks, target, MARKER_ALONE)) {
         chase->marked++;
-        if (!map->leaf_pages[target / PAGE_WORDS]) {
+        if (!page_has_only_leaves(map, target / PAGE_WORDS)) {
             *chase->top++ = target;
         }
     }

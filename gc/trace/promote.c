@@ -164,7 +164,7 @@ size_t promote_marked(struct roots *roots, struct local *acting) {
     roots_trace_all(roots, &copier.tracer);
     finalizers_trace(roots->attached, &copier.tracer);
     for (size_t page = 0; page < pages->frontier; page++) {
-        if (*page_kind(pages, page) != PAGE_NONE && !spaces_map(roots->spaces)->leaf_pages[page]) {
+        if (*page_kind(pages, page) != PAGE_NONE && !page_has_only_leaves(spaces_map(roots->spaces), page)) {
             trace_marked_page(&copier.tracer, page, 0);
         }
     }

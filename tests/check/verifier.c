@@ -79,7 +79,7 @@ Test(verifier, pages) {
     DAMAGE(group->sets[PAGES_GREY], bit, "was left grey");
     DAMAGE(group->sets[PAGES_WAITING], group->sets[PAGES_WAITING] | ~group->sets[PAGES_BUSY],
            "offers cells in a page that is free");
-    DAMAGE(map_of(m)->leaf_pages[page], true, "is damaged");
+    DAMAGE(map_of(m)->hints[page], 1, "is damaged");
 }
 
 Test(verifier, marks_and_bins) {
