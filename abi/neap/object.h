@@ -112,6 +112,14 @@ NEAP_INLINE neap_object *neap_alloc_try(neap_mutator *mutator, const neap_layout
     return neap_alloc_bump(mutator, layout->header | (uint64_t)len << NEAP_HEADER_LEN_SHIFT, size);
 }
 
+/* Zeroes the last word alone, whose padding the caller may not write. */
+NEAP_INLINE neap_object *neap_alloc_pad(neap_object *object, size_t bytes) {
+    if (bytes != 0) {
+        ((neap_word *)object)[bytes / 8 - 1] = 0;
+    }
+    return object;
+}
+
 /* Copies `value_bytes` from `value` to the start of the payload, and zeroes the rest. */
 NEAP_API neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, size_t len,
                                       const void *value, size_t value_bytes);
@@ -137,16 +145,18 @@ NEAP_INLINE neap_object *neap_alloc_copy(neap_mutator *mutator, const neap_layou
     if (NEAP_UNLIKELY(object == NULL)) {
         return neap_alloc_slow(mutator, layout, len, value, value_bytes);
     }
-    if (bytes == 0) {
-        return object;
-    }
-    ((neap_word *)object)[bytes / 8 - 1] = 0;
-    return __builtin_memcpy(object, value, value_bytes);
+    return bytes != 0 ? __builtin_memcpy(neap_alloc_pad(object, bytes), value, value_bytes) : object;
 }
+
+NEAP_API neap_object *neap_alloc_leaf_slow(neap_mutator *mutator, const neap_layout *layout, size_t len);
 
 /* An object of a layout that holds no references, whose payload is not zeroed: the caller must
  * write it. Also fails with NEAP_BAD_ARGUMENT. */
-NEAP_API neap_object *neap_alloc_leaf(neap_mutator *mutator, const neap_layout *layout, size_t len);
+NEAP_INLINE neap_object *neap_alloc_leaf(neap_mutator *mutator, const neap_layout *layout, size_t len) {
+    size_t bytes = 0;
+    neap_object *const object = layout->header & NEAP_HEADER_LEAF ? neap_alloc_try(mutator, layout, len, &bytes) : NULL;
+    return NEAP_LIKELY(object != NULL) ? neap_alloc_pad(object, bytes) : neap_alloc_leaf_slow(mutator, layout, len);
+}
 
 /* A zeroed object that will never move, whatever its layout. */
 NEAP_API neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout,

@@ -77,11 +77,14 @@ NEAP_INLINE neap_object *neap_payload_try(neap_mutator *mutator, const neap_desc
 NEAP_API neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor,
                                        size_t len, const void *value);
 
+NEAP_INLINE size_t neap_payload_words(const neap_descriptor *descriptor, size_t len) {
+    return neap_run_words(1, descriptor->size) + neap_run_words(descriptor->tail_stride, (uint32_t)len);
+}
+
 /* An object that is all zero, with a tail of `len` elements. */
 NEAP_INLINE neap_object *neap_payload_alloc(neap_mutator *mutator,
                                             const neap_descriptor *descriptor, size_t len) {
-    const size_t words = neap_run_words(1, descriptor->size) +
-                         neap_run_words(descriptor->tail_stride, (uint32_t)len);
+    const size_t words = neap_payload_words(descriptor, len);
     neap_object *const object = len <= NEAP_MAX_INLINE_BYTES
                                     ? neap_payload_try(mutator, descriptor, (uint32_t)len, words)
                                     : NULL;
@@ -89,6 +92,19 @@ NEAP_INLINE neap_object *neap_payload_alloc(neap_mutator *mutator,
         return neap_payload_new(mutator, descriptor, len, NULL);
     }
     return __builtin_memset(object, 0, 8 * words);
+}
+
+NEAP_API neap_object *neap_payload_leaf_slow(neap_mutator *mutator, const neap_descriptor *descriptor,
+                                       size_t len);
+
+/* The same for a type that holds no references, but not zeroed, as from neap_alloc_leaf. */
+NEAP_INLINE neap_object *neap_payload_leaf(neap_mutator *mutator,
+                                            const neap_descriptor *descriptor, size_t len) {
+    const size_t words = neap_payload_words(descriptor, len);
+    neap_object *const object = len <= NEAP_MAX_INLINE_BYTES && neap_descriptor_cached(mutator, descriptor)->header & NEAP_HEADER_LEAF
+                                    ? neap_payload_try(mutator, descriptor, (uint32_t)len, words)
+                                    : NULL;
+    return NEAP_LIKELY(object != NULL) ? neap_alloc_pad(object, 8 * words) : neap_payload_leaf_slow(mutator, descriptor, len);
 }
 
 NEAP_END_DECLS
@@ -188,6 +204,10 @@ NEAP_END_DECLS
 /* A new object that is all zero, with a tail of `len` elements, or null. */
 #define NEAP_ALLOC(mutator, handle, len)                                                           \
     ((NEAP_C_TYPE(handle) *)neap_payload_alloc(mutator, (handle).descriptor, len))
+
+/* The same for a type with no references, such as a string, whose bytes the caller must write. */
+#define NEAP_ALLOC_LEAF(mutator, handle, len) \
+    ((NEAP_C_TYPE(handle) *)neap_payload_leaf(mutator, (handle).descriptor, len))
 
 /* Reads a payload at exactly the handle's width. It does not check the object's layout. */
 #define NEAP_READ(handle, payload)                                                                 \

@@ -28,6 +28,24 @@ static inline size_t round_up(size_t size, size_t unit) {
     return (size + unit - 1) / unit * unit;
 }
 
+/* Copies 16 bytes or more. Overlapping moves of a constant size beat a call for the sizes that most
+ * objects have. */
+ALWAYS_INLINE void copy_short(char *copy, const char *original, size_t bytes) {
+    if (__builtin_expect(bytes <= 64, 1)) {
+        const size_t middle = size_min(bytes - 16, 16);
+        const size_t late = size_min(bytes - 16, 32);
+        __builtin_memcpy(copy, original, 16);
+        __builtin_memcpy(copy + middle, original + middle, 16);
+        __builtin_memcpy(copy + late, original + late, 16);
+        __builtin_memcpy(copy + bytes - 16, original + bytes - 16, 16);
+    } else if (bytes <= 128) {
+        __builtin_memcpy(copy, original, 64);
+        __builtin_memcpy(copy + bytes - 64, original + bytes - 64, 64);
+    } else {
+        __builtin_memcpy(copy, original, bytes);
+    }
+}
+
 /* The square root, to within one. */
 static inline size_t size_root(size_t size) {
     size_t root = (size_t)1 << (65 - __builtin_clzll(size | 1)) / 2;

@@ -128,16 +128,6 @@ ALWAYS_INLINE void cpu_zero_cold(enum instructions instructions, char *start, si
     __builtin_memset(start, 0, bytes);
 }
 
-/* Fetches a line that is about to be written. Compilers leave the hint for writing out unless they
- * are told the model, but no x86-64 processor minds it. */
-static inline void cpu_prefetch_to_write(const void *address) {
-#if defined(__x86_64__)
-    __asm__ volatile("prefetchw (%0)" : : "r"(address));
-#else
-    __builtin_prefetch(address, 1);
-#endif
-}
-
 /* One turn of a spinning wait. */
 static inline void cpu_relax(void) {
 #if defined(__x86_64__)

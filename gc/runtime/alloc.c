@@ -16,8 +16,6 @@ struct wanted {
     uint32_t flags;
 };
 
-typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_word;
-
 size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len) {
     uint32_t payload = 0;
     const char *const fault = layout_value_fault(&m->heap->layouts, layout);
@@ -306,43 +304,45 @@ static OUT_OF_LINE bool refill_within_plan(struct mutator *m, size_t class) {
            supply_claim(stable, &m->local.supply, class);
 }
 
-/* Serves what would have been inline, if that takes no more than the plan allows. Returns null for
- * anything else. */
-ALWAYS_INLINE neap_object *allocate_quickly(struct mutator *m, uint64_t header, size_t len,
-                                            const void *value, size_t value_bytes) {
+/* Serves what would have been inline, if that takes no more than the plan allows. Returns a dirty
+ * payload of `*bytes`, or null for anything else. */
+ALWAYS_INLINE neap_object *take_quickly(struct mutator *m, uint64_t header, size_t len, size_t *payload_bytes) {
     struct supply *const supply = &m->local.supply;
-    const struct plan *const plan = &m->heap->layouts.plans[header_layout_id(header)];
-    const size_t words = plan_words(plan, header_with_len(0, len));
     if (supply->cursors != m->public.cursors || len > UINT32_MAX) {
         return NULL;
     }
-    neap_word *object = NULL;
-    if (8 * words <= NEAP_MAX_CELL_BYTES) {
-        const size_t class = neap_cell_class(header, 8 * words);
-        if (cursor_is_empty(&supply->cursors[class])) {
-            if (!supply_advance(stable_of(m), supply, class) && !refill_within_plan(m, class)) {
-                return NULL;
-            }
-            if (OBSERVE(m, EVENT_REFILLED, .class = class) & ANSWER_REFUSE) {
-                return NULL;
-            }
+    header = header_with_len(header, len);
+    const size_t bytes = 8 * plan_words(plan_of(m->heap->layouts.plans, header), header);
+    *payload_bytes = bytes - NEAP_HEADER_BYTES;
+    if (bytes <= NEAP_MAX_CELL_BYTES) {
+        const size_t class = neap_cell_class(header, bytes);
+        if (cursor_is_empty(&supply->cursors[class]) &&
+            ((!supply_advance(stable_of(m), supply, class) && !refill_within_plan(m, class)) ||
+             OBSERVE(m, EVENT_REFILLED, .class = class) & ANSWER_REFUSE)) {
+            return NULL;
         }
-        object = cursor_take(&supply->cursors[class], header, 8 * words) + 1;
-    } else if (8 * words <= size_min(gap_bytes(supply->gap), NEAP_MAX_INLINE_BYTES) &&
-               !IS_OBSERVED(m, EVENT_REFILLED)) {
-        object = take_aligned(&supply->gap.top, 8 * words, false) + 1;
-    } else {
+        return cursor_take(&supply->cursors[class], header, bytes) + 1;
+    }
+    if (bytes > size_min(gap_bytes(supply->gap), NEAP_MAX_INLINE_BYTES) || IS_OBSERVED(m, EVENT_REFILLED)) {
         return NULL;
     }
-    object[-1] = header_with_len(header, len);
-    if (words > 8 || value_bytes % 8 != 0) {
-        memset((char *)object + value_bytes, 0, 8 * (words - 1) - value_bytes);
-        return value_bytes != 0 ? memcpy(object, value, value_bytes) : object;
+    neap_word *const start = take_aligned(&supply->gap.top, bytes, false);
+    *start = header;
+    return start + 1;
+}
+
+/* Writes a value, and zeros after it. */
+ALWAYS_INLINE neap_object *fill(neap_object *object, size_t bytes, const void *value, size_t value_bytes) {
+    if (value_bytes == bytes && bytes >= 16) {
+        copy_short(object, value, bytes);
+        return object;
     }
-    for (size_t i = 0; i < words - 1; i++) {
-        object[i] = 8 * i < value_bytes ? ((const unaligned_word *)value)[i] : 0;
-    }
-    return object;
+    memset((char *)object + value_bytes, 0, bytes - value_bytes);
+    return value_bytes != 0 ? memcpy(object, value, value_bytes) : object;
+}
+
+static bool is_inline_layout(const struct mutator *m, const neap_layout *layout) {
+    return layout->inline_bytes <= NEAP_MAX_INLINE_BYTES && layout_at(&m->heap->layouts, layout->id) == layout;
 }
 
 static OUT_OF_LINE neap_object *allocate_value(struct mutator *m, const neap_layout *layout,
@@ -356,11 +356,9 @@ static OUT_OF_LINE neap_object *allocate_value(struct mutator *m, const neap_lay
 neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, size_t len,
                              const void *value, size_t value_bytes) {
     struct mutator *const m = inner(mutator);
-    neap_object *const object = layout->inline_bytes <= NEAP_MAX_INLINE_BYTES &&
-                                        layout_at(&m->heap->layouts, layout->id) == layout
-                                    ? allocate_quickly(m, layout->header, len, value, value_bytes)
-                                    : NULL;
-    return object != NULL ? object : allocate_value(m, layout, len, value, value_bytes);
+    size_t bytes = 0;
+    neap_object *const object = is_inline_layout(m, layout) ? take_quickly(m, layout->header, len, &bytes) : NULL;
+    return object != NULL ? fill(object, bytes, value, value_bytes) : allocate_value(m, layout, len, value, value_bytes);
 }
 
 neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout, size_t len) {
@@ -368,13 +366,15 @@ neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout,
                     layout->spec.flags | NEAP_LAYOUT_BORN_STABLE);
 }
 
-neap_object *neap_alloc_leaf(neap_mutator *mutator, const neap_layout *layout, size_t len) {
+neap_object *neap_alloc_leaf_slow(neap_mutator *mutator, const neap_layout *layout, size_t len) {
+    struct mutator *const m = inner(mutator);
     if (!(layout->header & HEADER_LEAF)) {
-        fail(inner(mutator), NEAP_BAD_ARGUMENT,
-             "layout '%.120s' may hold references, so is no leaf", layout->spec.name);
+        fail(m, NEAP_BAD_ARGUMENT, "layout '%.120s' may hold references, so is no leaf", layout->spec.name);
         return NULL;
     }
-    return allocate(inner(mutator), (struct pending_value){.layout = layout, .len = len},
+    size_t bytes = 0;
+    neap_object *const object = is_inline_layout(m, layout) ? take_quickly(m, layout->header, len, &bytes) : NULL;
+    return object != NULL ? neap_alloc_pad(object, bytes) : allocate(m, (struct pending_value){.layout = layout, .len = len},
                     layout->spec.flags | PLACE_DIRTY);
 }
 
@@ -391,6 +391,16 @@ static bool make_room_for_layout(struct mutator *m, const struct pending_value *
     return collected;
 }
 
+/* Fills in the value's layout, or fails with false. */
+static bool find_layout(struct mutator *m, struct pending_value *value) {
+    while ((value->layout = neap_descriptor_layout(&m->public, value->descriptor)) == NULL) {
+        if (!make_room_for_layout(m, value)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static OUT_OF_LINE neap_object *allocate_described(struct mutator *m,
                                                    const neap_descriptor *descriptor, size_t len,
                                                    const void *words) {
@@ -398,22 +408,20 @@ static OUT_OF_LINE neap_object *allocate_described(struct mutator *m,
                                   .words = words,
                                   .bytes = words != NULL ? descriptor->size : 0,
                                   .descriptor = descriptor};
-    while ((value.layout = neap_descriptor_layout(&m->public, descriptor)) == NULL) {
-        if (!make_room_for_layout(m, &value)) {
-            return NULL;
-        }
-    }
-    return allocate(m, value, value.layout->spec.flags);
+    return find_layout(m, &value) ? allocate(m, value, value.layout->spec.flags) : NULL;
 }
 
 neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len,
                               const void *value) {
     const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
-    neap_object *const object = entry->descriptor == descriptor
-                                    ? allocate_quickly(inner(mutator), entry->header, len, value,
-                                                       value != NULL ? descriptor->size : 0)
-                                    : NULL;
-    return object != NULL ? object : allocate_described(inner(mutator), descriptor, len, value);
+    size_t bytes = 0;
+    neap_object *const object = entry->descriptor == descriptor ? take_quickly(inner(mutator), entry->header, len, &bytes) : NULL;
+    return object != NULL ? fill(object, bytes, value, value != NULL ? descriptor->size : 0) : allocate_described(inner(mutator), descriptor, len, value);
+}
+
+neap_object *neap_payload_leaf_slow(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len) {
+    struct pending_value value = {.descriptor = descriptor};
+    return find_layout(inner(mutator), &value) ? neap_alloc_leaf_slow(mutator, value.layout, len) : NULL;
 }
 
 neap_object *neap_alloc_box(neap_mutator *mutator, const neap_layout *layout,

@@ -119,11 +119,6 @@ ALWAYS_INLINE bool supply_advance_body(enum instructions instructions, const str
             return true;
         }
         supply->cursors[class] = (neap_cursor){.free = free, .base = base};
-        /* The processor cannot guess where scattered cells lie. */
-        for (uint64_t left = bits_count(free) < count / 4 * 3 ? free : 0; left != 0;
-             left &= left - 1) {
-            cpu_prefetch_to_write(base + (size_t)__builtin_ctzll(left) * 8 * words);
-        }
         return true;
     }
 }

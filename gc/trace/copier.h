@@ -52,23 +52,6 @@ ALWAYS_INLINE bool copier_vacates(const struct copier *copier, uintptr_t referen
            reference - copier->from_origin[REGION_YARD] < copier->from_bytes[REGION_YARD];
 }
 
-/* Overlapping moves of a constant size beat a call for the sizes that most objects have. */
-ALWAYS_INLINE void copy_short(char *copy, const char *original, size_t bytes) {
-    if (NEAP_LIKELY(bytes <= 64)) {
-        const size_t middle = size_min(bytes - 16, 16);
-        const size_t late = size_min(bytes - 16, 32);
-        memcpy(copy, original, 16);
-        memcpy(copy + middle, original + middle, 16);
-        memcpy(copy + late, original + late, 16);
-        memcpy(copy + bytes - 16, original + bytes - 16, 16);
-    } else if (bytes <= 128) {
-        memcpy(copy, original, 64);
-        memcpy(copy + bytes - 64, original + bytes - 64, 64);
-    } else {
-        memcpy(copy, original, bytes);
-    }
-}
-
 /* Null unless there is room at hand. */
 ALWAYS_INLINE neap_word *copier_take(struct copier *copier, uint64_t header, size_t bytes,
                                      bool promotes) {

@@ -5,6 +5,7 @@
 //   VECTOR_TYPE(handle, type, tail)             BYTES_TYPE(handle, type, tail)
 //   NEW(heap, handle, value)       an object that holds the value
 //   ALLOC(heap, handle, length)    one with a tail: references are null, and scalars may be dirty
+//   ALLOC_BYTES(heap, handle, length)    the same for a BYTES_TYPE, which no backend zeroes
 //   STORE(heap, place, value)      a store to an object that is not new
 //   HOLD(heap, &local...)          keeps locals across allocations, to the end of the block
 //   ROOTS(heap, &local...)         keeps them across the four safepoints below as well
@@ -126,7 +127,7 @@ INLINE Vector *vector_new(Heap *heap, size_t length) {
 }
 
 INLINE Bytes *bytes_new(Heap *heap, size_t length, uint8_t fill) {
-    Bytes *bytes = ALLOC(heap, bytes_type, length);
+    Bytes *bytes = ALLOC_BYTES(heap, bytes_type, length);
     bytes->length = length;
     memset(bytes->data, fill, length);
     return bytes;

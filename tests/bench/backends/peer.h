@@ -24,6 +24,7 @@ typedef struct Site Site;
         *new_ = value_;                                                                            \
         new_;                                                                                      \
     })
+#define ALLOC_BYTES ALLOC
 #define ALLOC(heap, handle, length)                                                                \
     ((handle##_c_type *)allocate(heap, sizeof(handle##_c_type) + handle##_stride * (length),       \
                                  handle##_is_leaf, !handle##_is_leaf))
