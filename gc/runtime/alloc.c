@@ -317,7 +317,7 @@ ALWAYS_INLINE neap_object *take_quickly(struct mutator *m, uint64_t header, size
     if (bytes <= NEAP_MAX_CELL_BYTES) {
         const size_t class = neap_cell_class(header, bytes);
         if (cursor_is_empty(&supply->cursors[class]) &&
-            ((!supply_advance(stable_of(m), supply, class) && !refill_within_plan(m, class)) ||
+            ((!supply_turn_page(stable_of(m), supply, class) && !supply_advance(stable_of(m), supply, class) && !refill_within_plan(m, class)) ||
              OBSERVE(m, EVENT_REFILLED, .class = class) & ANSWER_REFUSE)) {
             return NULL;
         }

@@ -74,14 +74,7 @@ ALWAYS_INLINE bool supply_advance_body(enum instructions instructions, const str
         return !supply_withhold(supply, class, SIZE_MAX);
     }
     if (source->is_fresh) {
-        if (source->claimed.pages == 0) {
-            return false;
-        }
-        char *const start = page_start(&stable->pages, batch_take_page(&source->claimed));
-        supply->cursors[class].top = start;
-        supply->cursors[class].limit = start + 8 * words * shapes[words].cells;
-        supply->taken += 8 * words * shapes[words].cells;
-        return true;
+        return supply_turn_page(stable, supply, class);
     }
     for (;;) {
         if (source->cells_left == 0) {

@@ -121,6 +121,22 @@ ALWAYS_INLINE neap_word *cursor_take(neap_cursor *cursor, uint64_t header, size_
     return object != NULL ? header_of(object) : NULL;
 }
 
+/* Loads a cursor with the next of the empty pages that its supply has claimed, if there is one. It
+ * is inline since each nested call spoils the processor's guesses at a deep recursion's returns. */
+ALWAYS_INLINE bool supply_turn_page(const struct stable *stable, struct supply *supply,
+                                    size_t class) {
+    struct cell_source *const source = &supply->sources[class];
+    if (!source->is_fresh || source->claimed.pages == 0 || !cursor_is_empty(&source->withheld)) {
+        return false;
+    }
+    char *const start = page_start(&stable->pages, batch_take_page(&source->claimed));
+    const size_t bytes = PAGE_BYTES - PAGE_BYTES % (8 * (uint32_t)class_words(class));
+    supply->cursors[class].top = start;
+    supply->cursors[class].limit = start + bytes;
+    supply->taken += bytes;
+    return true;
+}
+
 /* Leaves a class's cursor only its first `count` cells, or gives it all back. Returns whether any
  * are withheld. */
 bool supply_withhold(struct supply *supply, size_t class, size_t count);
