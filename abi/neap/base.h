@@ -16,6 +16,11 @@
 #define NEAP_API __attribute__((visibility("default")))
 #define NEAP_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define NEAP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#if __GNUC__ >= 9 || (defined(__clang__) && __clang_major__ >= 11)
+#define NEAP_EVEN_ODDS(condition) __builtin_expect_with_probability(!!(condition), 1, 0.5)
+#else
+#define NEAP_EVEN_ODDS(condition) (condition)
+#endif
 
 /* An inline path. The library exports a twin of each under the same name. */
 #ifndef NEAP_INLINE

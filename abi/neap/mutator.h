@@ -16,7 +16,7 @@ enum {
 typedef struct neap_descriptor_entry {
     const struct neap_descriptor *descriptor;
     uint32_t header;
-    uint32_t cursor; /* the offset in the mutator of the one that serves the fixed part alone */
+    uint32_t has_cells; /* not zero if its objects go to the stable space, and not to the arena */
 } neap_descriptor_entry;
 
 /* Where new objects come from: the memory from `top` to `limit` or, after that, up to 64 scattered
@@ -35,10 +35,9 @@ enum {
 };
 
 struct neap_mutator {
-    /* The arena, as the start of a cursor. */
+    /* The arena's free memory. */
     char *top;
     char *limit;
-    uint64_t never_free;
     /* The innermost frame, never null, and the first frame that entry may not take inline. */
     neap_frame *frame;
     neap_frame *frame_limit;

@@ -59,16 +59,31 @@ NEAP_INLINE void neap_object_set_bits(neap_object *object, uint32_t bits) {
 NEAP_API const neap_layout *neap_object_layout(const neap_mutator *mutator,
                                                const neap_object *object);
 
-/* A dirty object from the cursor at an offset in the mutator, or null. For the other inline paths.
- */
-NEAP_INLINE neap_object *neap_cursor_take(neap_mutator *mutator, size_t offset, uint64_t header,
-                                          size_t bytes) {
-    char **const ends = (char **)(void *)((char *)mutator + offset);
-    char *start = ends[0];
-    if (NEAP_LIKELY((uintptr_t)start + bytes <= (uintptr_t)ends[1])) {
-        ends[0] = start + bytes;
+/* The next four are steps of the other inline paths. Each gives a dirty object, or null. */
+
+NEAP_INLINE neap_object *neap_object_begin(char *start, uint64_t header) {
+    *(uint64_t *)(void *)start = header;
+    char *const object = start + NEAP_HEADER_BYTES;
+    if (object == NULL) {
+        __builtin_unreachable();
+    }
+    return object;
+}
+
+NEAP_INLINE neap_object *neap_arena_take(neap_mutator *mutator, uint64_t header, size_t bytes) {
+    char *const start = mutator->top;
+    if (NEAP_UNLIKELY((uintptr_t)start + bytes > (uintptr_t)mutator->limit)) {
+        return NULL;
+    }
+    mutator->top = start + bytes;
+    return neap_object_begin(start, header);
+}
+
+NEAP_INLINE neap_object *neap_cursor_take(neap_cursor *cursor, uint64_t header, size_t bytes) {
+    char *start = cursor->top;
+    if (NEAP_LIKELY((uintptr_t)start + bytes <= (uintptr_t)cursor->limit)) {
+        cursor->top = start + bytes;
     } else {
-        neap_cursor *const cursor = (neap_cursor *)(void *)ends;
         const uint64_t free = cursor->free;
         if (NEAP_UNLIKELY(free == 0)) {
             return NULL;
@@ -76,12 +91,14 @@ NEAP_INLINE neap_object *neap_cursor_take(neap_mutator *mutator, size_t offset, 
         cursor->free = free & (free - 1);
         start = cursor->base + (size_t)((unsigned)__builtin_ctzll(free) * (unsigned)bytes);
     }
-    *(uint64_t *)(void *)start = header;
-    char *const object = start + NEAP_HEADER_BYTES;
-    if (object == NULL) {
-        __builtin_unreachable();
-    }
-    return object;
+    return neap_object_begin(start, header);
+}
+
+/* From cursors[neap_cell_class(header, bytes)]. `leaf` is the header's NEAP_HEADER_LEAF bit. */
+NEAP_INLINE neap_object *neap_cell_take(neap_mutator *mutator, uint64_t header, uint64_t leaf, size_t bytes) {
+    return bytes <= NEAP_MAX_CELL_BYTES
+               ? neap_cursor_take((neap_cursor *)(void *)((char *)mutator->cursors + 8 * bytes + leaf), header, bytes)
+               : NULL;
 }
 
 /* Takes `bytes`, header included, from what the mutator has in hand, or returns null with no status
@@ -92,12 +109,8 @@ NEAP_INLINE neap_object *neap_alloc_bump(neap_mutator *mutator, uint64_t header,
     if (NEAP_UNLIKELY(bytes > NEAP_MAX_INLINE_BYTES)) {
         return NULL;
     }
-    if (NEAP_LIKELY((uintptr_t)mutator->top + bytes <= (uintptr_t)mutator->limit)) {
-        return neap_cursor_take(mutator, offsetof(neap_mutator, top), header, bytes);
-    }
-    /* That of cursors[neap_cell_class(header, bytes)], in fewer instructions. */
-    const size_t offset = offsetof(neap_mutator, cursors) + 8 * bytes + (header & NEAP_HEADER_LEAF);
-    return bytes <= NEAP_MAX_CELL_BYTES ? neap_cursor_take(mutator, offset, header, bytes) : NULL;
+    neap_object *const object = neap_arena_take(mutator, header, bytes);
+    return object != NULL ? object : neap_cell_take(mutator, header, header & NEAP_HEADER_LEAF, bytes);
 }
 
 /* The inline half of neap_alloc: a dirty payload of `*bytes`, or null with no status. */

@@ -58,18 +58,36 @@ NEAP_INLINE bool neap_object_is(neap_mutator *mutator, const neap_object *object
     return neap_object_layout_id(object) == entry->header >> NEAP_HEADER_LAYOUT_SHIFT;
 }
 
+/* The NEAP_HEADER_LEAF bit of a descriptor's header. For the usual ones it is found at compile time,
+ * which gives their cursors a fixed address. */
+NEAP_INLINE uint64_t neap_descriptor_leaf_bit(const neap_descriptor *descriptor, uint64_t header) {
+    const neap_field *const fields = descriptor->fields;
+    const bool has_fields = fields != NULL && fields->name != NULL;
+    const bool has_tail_ref = descriptor->tail_stride != 0 && neap_repr_may_be_ref(descriptor->tail_repr);
+    const bool has_ref = has_tail_ref || (has_fields && descriptor->builtin == NEAP_BUILTIN_FREE && fields->layout == NULL && neap_repr_may_be_ref(fields->repr));
+    const bool has_none = !has_fields && !has_tail_ref && descriptor->tail_fields == NULL &&
+                          descriptor->operations.trace == NULL && descriptor->builtin <= NEAP_BUILTIN_BOOL;
+    return __builtin_constant_p(has_ref) && has_ref     ? 0
+           : __builtin_constant_p(has_none) && has_none ? (uint64_t)NEAP_HEADER_LEAF
+                                                        : header & NEAP_HEADER_LEAF;
+}
+
 /* A dirty payload of `words` words, or null with no status. */
 NEAP_INLINE neap_object *neap_payload_try(neap_mutator *mutator, const neap_descriptor *descriptor,
                                           uint32_t len, size_t words) {
-    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
-    if (NEAP_UNLIKELY(entry->descriptor != descriptor)) {
+    /* Finding the entry again is cheaper than the registers that would keep it across calls. */
+    const neap_descriptor *key = descriptor;
+    __asm__ volatile("" : "+r"(key));
+    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, key);
+    const size_t bytes = NEAP_HEADER_BYTES + 8 * words;
+    if (NEAP_UNLIKELY(entry->descriptor != key || bytes > NEAP_MAX_INLINE_BYTES)) {
         return NULL;
     }
     const uint64_t header = entry->header | (uint64_t)len << NEAP_HEADER_LEN_SHIFT;
-    const size_t bytes = NEAP_HEADER_BYTES + 8 * words;
-    return __builtin_constant_p(words) && words == neap_run_words(1, descriptor->size)
-               ? neap_cursor_take(mutator, entry->cursor, header, bytes)
-               : neap_alloc_bump(mutator, header, bytes);
+    if (NEAP_EVEN_ODDS(!entry->has_cells)) {
+        return neap_arena_take(mutator, header, bytes);
+    }
+    return neap_cell_take(mutator, header, neap_descriptor_leaf_bit(descriptor, header), bytes);
 }
 
 /* An object with a tail of `len` zero elements, whose fixed part is a copy of `value` or, if that

@@ -29,15 +29,10 @@ const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
     const neap_layout *const layout = after_registering(
         m, layouts_describe((struct registrar){&m->heap->layouts, &m->error}, descriptor));
     if (layout != NULL) {
-        const bool has_cells = m->local.supply.cursors == mutator->cursors &&
-                               layout->inline_bytes <= NEAP_MAX_CELL_BYTES;
         *cached = (neap_descriptor_entry){
             (const void *)((uintptr_t)descriptor | (layout->inline_bytes > NEAP_MAX_INLINE_BYTES)),
             (uint32_t)layout->header,
-            has_cells ? (uint32_t)(offsetof(neap_mutator, cursors) +
-                                   sizeof(neap_cursor) *
-                                       neap_cell_class(layout->header, layout->inline_bytes))
-                      : 0};
+            m->local.supply.cursors == mutator->cursors};
     }
     return layout;
 }

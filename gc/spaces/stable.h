@@ -117,7 +117,7 @@ ALWAYS_INLINE bool cursor_is_empty(const neap_cursor *cursor) {
 
 /* Writes the header too. Returns null if the cursor is empty. */
 ALWAYS_INLINE neap_word *cursor_take(neap_cursor *cursor, uint64_t header, size_t bytes) {
-    const neap_object *const object = neap_cursor_take((neap_mutator *)cursor, 0, header, bytes);
+    const neap_object *const object = neap_cursor_take(cursor, header, bytes);
     return object != NULL ? header_of(object) : NULL;
 }
 
