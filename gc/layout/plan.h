@@ -104,6 +104,12 @@ ALWAYS_INLINE struct stretch plan_stretch(const struct plan *plan, neap_word *he
                             plan->span + header_len(word) * plan->scanned_stride, &plan->window};
 }
 
+/* The last word, from its header, that the marker loads of an object. */
+static inline size_t plan_reach(const struct plan *plan, uint64_t header) {
+    const size_t count = plan->span + header_len(header) * plan->scanned_stride;
+    return plan->first + (count > 1 ? round_up(count, WINDOW_WORDS) - 1 : 0);
+}
+
 /* Whether those are few, and all that there is to scan. */
 ALWAYS_INLINE bool plan_is_short(const struct plan *plan, struct stretch stretch) {
     return stretch.count <= SHORT_WORDS && !(plan->traits & PLAN_FOR_TRACER);

@@ -20,7 +20,7 @@ enum {
     GROUP_PAGES = 64,
     GROUP_BYTES = GROUP_PAGES * PAGE_BYTES,
     REGIONS_EACH = 4,
-    HINT_ANY = 2 * 8,
+    HINT_ANY = 2 * 6,
     /* What the layers above keep in the tables that are reserved for them. */
     GROUP_ROW_BYTES = 152,
     LAYOUT_ROW_BYTES = 136,
@@ -39,8 +39,8 @@ struct address_map {
     uint64_t *swept_marks;
     uint64_t *bitmaps[2];
     struct page_group *groups;
-    /* For the marker, of each page: twice the likely words of the objects that start there, plus one
-     * if none of them needs to be scanned. */
+    /* For the marker, of each page: twice the likely plan_reach of the objects that start there, plus
+     * one if none of them needs to be scanned. */
     uint8_t *hints;
     char *layout_table;
     char *logs;

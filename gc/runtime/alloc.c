@@ -172,7 +172,7 @@ bool stable_can_place(struct mutator *m, const neap_layout *layout, size_t bytes
         !(layout->spec.flags & NEAP_LAYOUT_ALIGN16)) {
         const size_t class = neap_cell_class(layout->header, bytes);
         return !cursor_is_empty(&supply->cursors[class]) ||
-               supply_refill(stable_of(m), supply, class, URGENCY_NEEDED);
+               supply_refill(stable_of(m), supply, class, layout->header, URGENCY_NEEDED);
     }
     /* A gap serves any class, and any alignment. */
     return supply_widen(stable_of(m), supply, bytes + 8, URGENCY_NEEDED);
@@ -296,12 +296,12 @@ static neap_object *allocate(struct mutator *m, struct pending_value value, uint
     return object;
 }
 
-static OUT_OF_LINE bool refill_within_plan(struct mutator *m, size_t class) {
+static OUT_OF_LINE bool refill_within_plan(struct mutator *m, size_t class, uint64_t header) {
     LOCKED(m);
     struct stable *const stable = stable_of(m);
     return LOAD(m->heap->memory.lock.stop) == STOP_NONE &&
            stable->used + m->local.supply.taken < m->heap->trigger &&
-           supply_claim(stable, &m->local.supply, class);
+           supply_claim(stable, &m->local.supply, class, header);
 }
 
 /* Serves what would have been inline, if that takes no more than the plan allows. Returns a dirty
@@ -317,7 +317,7 @@ ALWAYS_INLINE neap_object *take_quickly(struct mutator *m, uint64_t header, size
     if (bytes <= NEAP_MAX_CELL_BYTES) {
         const size_t class = neap_cell_class(header, bytes);
         if (cursor_is_empty(&supply->cursors[class]) &&
-            ((!supply_turn_page(stable_of(m), supply, class) && !supply_advance(stable_of(m), supply, class) && !refill_within_plan(m, class)) ||
+            ((!supply_turn_page(stable_of(m), supply, class) && !supply_advance(stable_of(m), supply, class) && !refill_within_plan(m, class, header)) ||
              OBSERVE(m, EVENT_REFILLED, .class = class) & ANSWER_REFUSE)) {
             return NULL;
         }

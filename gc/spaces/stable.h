@@ -68,6 +68,7 @@ struct cell_source {
     uint32_t page;
     uint16_t cells_left; /* in that page, beyond the cursor's */
     bool is_fresh;       /* the claimed pages are empty */
+    uint8_t hint;        /* for the marker, on the pages that it begins */
     uint16_t demand;     /* the times that it has come for more since the last marking */
 };
 
@@ -90,10 +91,10 @@ static inline const struct address_map *stable_map(const struct stable *stable) 
 
 /* Loads a class's cursor from the pages that the supply has claimed. It needs no lock. */
 bool supply_advance(const struct stable *stable, struct supply *supply, size_t class);
-/* Loads it from pages of its own, or idle ones. */
-bool supply_claim(struct stable *stable, struct supply *supply, size_t class);
+/* Loads it from pages of its own, or idle ones. `header` is that of the object that is waiting. */
+bool supply_claim(struct stable *stable, struct supply *supply, size_t class, uint64_t header);
 /* Loads it from anywhere. */
-bool supply_refill(struct stable *stable, struct supply *supply, size_t class,
+bool supply_refill(struct stable *stable, struct supply *supply, size_t class, uint64_t header,
                    enum urgency urgency);
 /* Makes the supply's gap at least `bytes` long. */
 bool supply_widen(struct stable *stable, struct supply *supply, size_t bytes, enum urgency urgency);

@@ -72,7 +72,7 @@ static bool start_idle(struct stable *stable, struct supply *supply, size_t clas
     for (struct page_batch left = batch; left.pages != 0;) {
         const size_t page = batch_take_page(&left);
         *page_kind(&stable->pages, page) = (uint8_t) class;
-        stable_map(stable)->hints[page] = (uint8_t) class;
+        stable_map(stable)->hints[page] = supply->sources[class].hint;
     }
     return start_pages(stable, supply, class, batch, true);
 }
@@ -90,7 +90,7 @@ static struct page_batch claim_shared(struct stable *stable, size_t class) {
             page_put(&stable->pages, PAGES_WAITING, page, false);
             page_put(&stable->pages, PAGES_FOREIGN, page, true);
             *page_kind(&stable->pages, page) = (uint8_t) class;
-            stable_map(stable)->hints[page] = (uint8_t)(class & (stable_map(stable)->hints[page] | ~1U));
+            stable_map(stable)->hints[page] &= (uint8_t)(class | ~1U);
             return (struct page_batch){(uint64_t)1 << page % GROUP_PAGES, page / GROUP_PAGES};
         }
     }
@@ -198,8 +198,9 @@ static bool has_little_demand(const struct cell_source *source) {
     return source->demand < LITTLE_DEMAND;
 }
 
-bool supply_claim(struct stable *stable, struct supply *supply, size_t class) {
+bool supply_claim(struct stable *stable, struct supply *supply, size_t class, uint64_t header) {
     struct cell_source *const source = &supply->sources[class];
+    source->hint = (uint8_t)(2 * size_min(plan_reach(plan_of(stable->layouts->plans, header), header), 10) + class % 2);
     const size_t most = claim_size(stable, source->demand);
     bool is_loaded = false;
     sweep_on_demand(stable);
@@ -213,7 +214,7 @@ bool supply_claim(struct stable *stable, struct supply *supply, size_t class) {
     return is_loaded;
 }
 
-static bool refill(struct stable *stable, struct supply *supply, size_t class,
+static bool refill(struct stable *stable, struct supply *supply, size_t class, uint64_t header,
                    enum urgency urgency) {
     if (has_little_demand(&supply->sources[class])) {
         supply->sources[class].demand++;
@@ -222,17 +223,17 @@ static bool refill(struct stable *stable, struct supply *supply, size_t class,
             return take_piece(supply, class, PIECE_BYTES);
         }
     } else if (pages_grow(&stable->pages, URGENCY_SPARE)) {
-        return supply_claim(stable, supply, class);
+        return supply_claim(stable, supply, class, header);
     }
     return urgency != URGENCY_SPARE && refill_when_scarce(stable, supply, class, urgency);
 }
 
-bool supply_refill(struct stable *stable, struct supply *supply, size_t class,
+bool supply_refill(struct stable *stable, struct supply *supply, size_t class, uint64_t header,
                    enum urgency urgency) {
     ASSERT(cursor_is_empty(&supply->cursors[class]));
     const bool is_loaded = supply_advance(stable, supply, class) ||
-                           supply_claim(stable, supply, class) ||
-                           refill(stable, supply, class, urgency);
+                           supply_claim(stable, supply, class, header) ||
+                           refill(stable, supply, class, header, urgency);
     supply_account(stable, supply);
     return is_loaded;
 }
@@ -242,7 +243,7 @@ neap_word *supply_place(struct stable *stable, struct supply *supply, uint64_t h
     if (bytes <= NEAP_MAX_CELL_BYTES && !is_aligned) {
         const size_t class = neap_cell_class(header, bytes);
         return !cursor_is_empty(&supply->cursors[class]) ||
-                       supply_refill(stable, supply, class, urgency)
+                       supply_refill(stable, supply, class, header, urgency)
                    ? cursor_take(&supply->cursors[class], header, bytes)
                    : NULL;
     }

@@ -101,7 +101,7 @@ static void sweep_foreign(struct stable *stable, size_t page, size_t class) {
                       is_leaf < class % 2;
     }
     page_put(&stable->pages, PAGES_FOREIGN, page, is_foreign);
-    stable_map(stable)->hints[page] = (uint8_t)(class & ~(size_t)is_foreign);
+    stable_map(stable)->hints[page] = (uint8_t)(HINT_ANY + (!is_foreign && class % 2));
 }
 
 /* Starts to fetch the headers that the sweep of a group will read. */

@@ -87,11 +87,12 @@ ALWAYS_INLINE void gather_object(enum instructions instructions, struct gatherin
     gather(instructions, gathering, stretch);
 }
 
-/* The same for one window, with no paired slot. */
+/* The same for one window, with no paired slot. A quad would wait for a line that a lone slot does
+ * not need. */
 ALWAYS_INLINE void gather_window(enum instructions instructions, struct gathering *gathering,
                           struct stretch stretch) {
 #ifdef CPU_HAS_QUADS
-    if (instructions == INSTRUCTIONS_AVX2) {
+    if (instructions == INSTRUCTIONS_AVX2 && NEAP_LIKELY(stretch.count != 1)) {
         gather_quad(gathering, stretch, stretch.count, 0);
         return;
     }

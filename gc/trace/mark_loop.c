@@ -59,9 +59,9 @@ ALWAYS_INLINE size_t set_mark(struct marker *marker, uint64_t *marks, size_t tar
     return is_new;
 }
 
-ALWAYS_INLINE void prefetch_object(const neap_word *base, size_t target) {
+ALWAYS_INLINE void prefetch_object(const neap_word *base, size_t target, size_t hint) {
     __builtin_prefetch(base + target);
-    __builtin_prefetch(base + target + WINDOW_WORDS);
+    __builtin_prefetch((const uint32_t *)(base + target) + hint);
 }
 
 /* Whether a target is marked already cannot be predicted, so that takes no branch. The price is
@@ -86,7 +86,7 @@ ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
         const size_t hint = hints[target / PAGE_WORDS];
         const size_t is_new = set_mark(marker, marks, target, mode);
         const size_t is_pushed = is_new & ~hint;
-        prefetch_object(base, opaque(target * is_pushed));
+        prefetch_object(base, opaque(target * is_pushed), hint);
         top[count] = target;
         count += is_pushed;
         marked += is_new;
@@ -128,11 +128,12 @@ ALWAYS_INLINE void mark_shared_body(enum instructions instructions, struct marke
         bits = wanted[unmarked[i]];
         bits &= ~__atomic_fetch_or(&marks[word], bits, __ATOMIC_RELAXED);
         marked += bits_count(bits);
-        bits &= (hints[word / PAGE_MARK_WORDS] & 1) - (uint64_t)1;
+        const size_t hint = hints[word / PAGE_MARK_WORDS];
+        bits &= hint % 2 - 1;
         do {
             const size_t is_pushed = bits != 0;
             *top = 64 * word + (size_t)__builtin_ctzll(bits | (uint64_t)1 << 63);
-            prefetch_object(base, opaque(*top * is_pushed));
+            prefetch_object(base, opaque(*top * is_pushed), hint);
             top += is_pushed;
         } while ((bits &= bits - 1) != 0);
     }
@@ -356,8 +357,8 @@ static size_t mark_batch(struct marker *marker, size_t most) {
 #pragma GCC unroll 4
     for (const uint64_t *at = bottom; at != marker->top; at++) {
         const size_t target = *at & bits_below(SLICE_RANGE_SHIFT);
-        __builtin_prefetch(base + target);
-        __builtin_prefetch((const char *)(base + target + 2) + 4 * (size_t)hints[target / PAGE_WORDS]);
+        prefetch_object(base, target, hints[target / PAGE_WORDS]);
+        __builtin_prefetch((const uint16_t *)(base + target) + hints[target / PAGE_WORDS]);
         any |= *at;
     }
     uint64_t *first = entry_is_slice(any) ? marker->top : bottom;
