@@ -91,10 +91,10 @@ QUAD_INLINE uint64_t *quad_store(uint64_t *to, quad values, size_t which) {
 }
 #endif
 
-/* Packs together the bits of `word` that `grid` selects, which are `step` apart. The word has no
+/* Packs together the bits of `word` that `grid` selects, which are `step` apart from bit `skip` on. The word has no
  * others. */
 ALWAYS_INLINE uint64_t cpu_pack_bits(enum instructions instructions, uint64_t word, uint64_t grid,
-                                     uint32_t step) {
+                                     uint32_t step, size_t skip) {
     uint64_t packed = 0;
 #ifdef __x86_64__
     /* AMD's family 17h takes up to 300 cycles for it. */
@@ -105,6 +105,7 @@ ALWAYS_INLINE uint64_t cpu_pack_bits(enum instructions instructions, uint64_t wo
 #endif
     (void)instructions;
     (void)grid;
+    word >>= skip;
     for (const uint32_t inverse = 4096 / step + 1; word != 0; word &= word - 1) {
         packed |= (uint64_t)1 << ((uint32_t)__builtin_ctzll(word) * inverse >> 12);
     }

@@ -305,15 +305,14 @@ static OUT_OF_LINE bool refill_within_plan(struct mutator *m, size_t class, uint
 }
 
 /* Serves what would have been inline, if that takes no more than the plan allows. Returns a dirty
- * payload of `*bytes`, or null for anything else. */
-ALWAYS_INLINE neap_object *take_quickly(struct mutator *m, uint64_t header, size_t len, size_t *payload_bytes) {
+ * payload, or null for anything else. */
+ALWAYS_INLINE neap_object *take_quickly(struct mutator *m, uint64_t header, size_t len, size_t payload) {
     struct supply *const supply = &m->local.supply;
-    if (supply->cursors != m->public.cursors || len > UINT32_MAX) {
+    if (supply->cursors != m->public.cursors || len > NEAP_MAX_INLINE_BYTES) {
         return NULL;
     }
     header = header_with_len(header, len);
-    const size_t bytes = 8 * plan_words(plan_of(m->heap->layouts.plans, header), header);
-    *payload_bytes = bytes - NEAP_HEADER_BYTES;
+    const size_t bytes = NEAP_HEADER_BYTES + payload;
     if (bytes <= NEAP_MAX_CELL_BYTES) {
         const size_t class = neap_cell_class(header, bytes);
         if (cursor_is_empty(&supply->cursors[class]) &&
@@ -341,6 +340,10 @@ ALWAYS_INLINE neap_object *fill(neap_object *object, size_t bytes, const void *v
     return value_bytes != 0 ? memcpy(object, value, value_bytes) : object;
 }
 
+static size_t payload_bytes(const neap_layout *layout, size_t len) {
+    return 8 * (layout->fixed_words + neap_run_words(layout->stride_bytes, (uint32_t)len));
+}
+
 static bool is_inline_layout(const struct mutator *m, const neap_layout *layout) {
     return layout->inline_bytes <= NEAP_MAX_INLINE_BYTES && layout_at(&m->heap->layouts, layout->id) == layout;
 }
@@ -356,8 +359,8 @@ static OUT_OF_LINE neap_object *allocate_value(struct mutator *m, const neap_lay
 neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, size_t len,
                              const void *value, size_t value_bytes) {
     struct mutator *const m = inner(mutator);
-    size_t bytes = 0;
-    neap_object *const object = is_inline_layout(m, layout) ? take_quickly(m, layout->header, len, &bytes) : NULL;
+    const size_t bytes = payload_bytes(layout, len);
+    neap_object *const object = is_inline_layout(m, layout) ? take_quickly(m, layout->header, len, bytes) : NULL;
     return object != NULL ? fill(object, bytes, value, value_bytes) : allocate_value(m, layout, len, value, value_bytes);
 }
 
@@ -372,8 +375,8 @@ neap_object *neap_alloc_leaf_slow(neap_mutator *mutator, const neap_layout *layo
         fail(m, NEAP_BAD_ARGUMENT, "layout '%.120s' may hold references, so is no leaf", layout->spec.name);
         return NULL;
     }
-    size_t bytes = 0;
-    neap_object *const object = is_inline_layout(m, layout) ? take_quickly(m, layout->header, len, &bytes) : NULL;
+    const size_t bytes = payload_bytes(layout, len);
+    neap_object *const object = is_inline_layout(m, layout) ? take_quickly(m, layout->header, len, bytes) : NULL;
     return object != NULL ? neap_alloc_pad(object, bytes) : allocate(m, (struct pending_value){.layout = layout, .len = len},
                     layout->spec.flags | PLACE_DIRTY);
 }
@@ -414,8 +417,8 @@ static OUT_OF_LINE neap_object *allocate_described(struct mutator *m,
 neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len,
                               const void *value) {
     const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
-    size_t bytes = 0;
-    neap_object *const object = entry->descriptor == descriptor ? take_quickly(inner(mutator), entry->header, len, &bytes) : NULL;
+    const size_t bytes = 8 * neap_payload_words(descriptor, len);
+    neap_object *const object = entry->descriptor == descriptor ? take_quickly(inner(mutator), entry->header, len, bytes) : NULL;
     return object != NULL ? fill(object, bytes, value, value != NULL ? descriptor->size : 0) : allocate_described(inner(mutator), descriptor, len, value);
 }
 

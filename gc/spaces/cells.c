@@ -6,14 +6,16 @@
 #define GRID(step)                                                                                 \
     (uint64_t)((((unsigned __int128)1 << (63 + (step)) / (step) * (step)) - 1) /                   \
                (((unsigned __int128)1 << (step)) - 1))
+#define SKIP(words, i) (((words) - 64 * (i) % (words)) % (words))
 #define SHAPE(words)                                                                               \
-    { GRID(words), PAGE_WORDS / (words) }
+    { GRID(words), {0, SKIP(words, 1), SKIP(words, 2), SKIP(words, 3), SKIP(words, 4), SKIP(words, 5), SKIP(words, 6), SKIP(words, 7)}, PAGE_WORDS / (words) }
 #define SHAPES(words) SHAPE(words), SHAPE((words) + 1), SHAPE((words) + 2), SHAPE((words) + 3)
 
 static const struct {
     uint64_t grid;
+    uint8_t skips[PAGE_MARK_WORDS]; /* the bit at which each word of marks has its first cell */
     uint16_t cells;
-} shapes[NEAP_CELL_CLASSES / 2] = {{0, 0},     SHAPES(1),  SHAPES(5),  SHAPES(9), SHAPES(13),
+} shapes[NEAP_CELL_CLASSES / 2] = {{0},     SHAPES(1),  SHAPES(5),  SHAPES(9), SHAPES(13),
                                    SHAPES(17), SHAPES(21), SHAPES(25), SHAPES(29)};
 
 /* Marks the start of each cell that a live object of any size overlaps. */
@@ -37,10 +39,9 @@ struct page_bits cells_free_in(const struct stable *stable, size_t page, size_t 
     struct page_bits free =
         is_pure ? *(const struct page_bits *)marks : blocked_cells(stable, page, words);
     const size_t end = (shapes[words].cells - 1) * words + 1;
-    for (size_t i = 0, cell = 0; i < PAGE_MARK_WORDS; i++) {
-        const uint64_t grid = shapes[words].grid << (cell - 64 * i);
+    for (size_t i = 0; i < PAGE_MARK_WORDS; i++) {
+        const uint64_t grid = shapes[words].grid << shapes[words].skips[i];
         free.words[i] = grid & ~free.words[i] & bits_below(size_min(end - 64 * i, 64));
-        cell += bits_count(grid) * words;
     }
     return free;
 }
@@ -56,14 +57,18 @@ void cells_admit_references(const struct stable *stable, size_t page) {
 ALWAYS_INLINE uint64_t taken_cells(enum instructions instructions, const uint64_t *marks,
                                    size_t mark_words, size_t words) {
     uint64_t taken = 0;
-    for (size_t i = 0, cell = 0; i < mark_words; i++) {
-        const size_t skip = cell * words - 64 * i;
+    for (size_t i = mark_words; i-- > 0;) {
+        const size_t skip = shapes[words].skips[i];
         const uint64_t grid = shapes[words].grid << skip;
-        taken |= cpu_pack_bits(instructions, marks[i] >> skip, grid >> skip, (uint32_t)words)
-                 << cell;
-        cell += bits_count(grid);
+        taken = taken << (bits_count(grid) & 63) | cpu_pack_bits(instructions, marks[i], grid, (uint32_t)words, skip);
     }
     return taken;
+}
+
+static OUT_OF_LINE uint64_t taken_foreign_cells(const struct stable *stable, size_t page, size_t first,
+                                   size_t mark_words, size_t words) {
+    const struct page_bits blocked = blocked_cells(stable, page, words);
+    return taken_cells(INSTRUCTIONS_PLAIN, blocked.words + first, mark_words, words);
 }
 
 ALWAYS_INLINE bool supply_advance_body(enum instructions instructions, const struct stable *stable,
@@ -76,7 +81,10 @@ ALWAYS_INLINE bool supply_advance_body(enum instructions instructions, const str
     if (source->is_fresh) {
         return supply_turn_page(stable, supply, class);
     }
-    for (;;) {
+    uint64_t free = 0;
+    size_t first = 0;
+    size_t count = 0;
+    while (free == 0) {
         if (source->cells_left == 0) {
             if (source->claimed.pages == 0) {
                 return false;
@@ -84,36 +92,20 @@ ALWAYS_INLINE bool supply_advance_body(enum instructions instructions, const str
             source->page = (uint32_t)batch_take_page(&source->claimed);
             source->cells_left = shapes[words].cells;
         }
-        const size_t first = (shapes[words].cells - source->cells_left) * words;
-        const size_t count = size_min(source->cells_left, 64);
-        const uint64_t *marks =
-            stable_map(stable)->swept_marks + source->page * (size_t)PAGE_MARK_WORDS;
-        struct page_bits blocked;
-        if (NEAP_UNLIKELY(page_is(&stable->pages, PAGES_FOREIGN, source->page))) {
-            blocked = blocked_cells(stable, source->page, words);
-            marks = blocked.words;
-        }
-        marks += first / 64;
-        const size_t mark_words = size_min(words, PAGE_MARK_WORDS - first / 64);
-        uint64_t any = 0;
-        for (size_t i = 0; i < mark_words; i++) {
-            any |= marks[i];
-        }
-        const uint64_t free = bits_below(count) &
-                              ~(any != 0 ? taken_cells(instructions, marks, mark_words, words) : 0);
+        const size_t page = source->page;
+        first = (size_t)(shapes[words].cells - source->cells_left) / 64 * words;
+        count = size_min(source->cells_left, 64);
         source->cells_left -= (uint16_t)count;
-        if (free == 0) {
-            continue;
-        }
-        char *const base = page_start(&stable->pages, source->page) + 8 * first;
-        supply->taken += bits_count(free) * 8 * words;
-        if (any == 0) {
-            supply->cursors[class] = (neap_cursor){.top = base, .limit = base + 8 * words * count};
-            return true;
-        }
-        supply->cursors[class] = (neap_cursor){.free = free, .base = base};
-        return true;
+        const size_t mark_words = size_min(words, PAGE_MARK_WORDS - first);
+        free = UINT64_MAX >> (64 - count) &
+               ~(NEAP_UNLIKELY(page_is(&stable->pages, PAGES_FOREIGN, page))
+                     ? taken_foreign_cells(stable, page, first, mark_words, words)
+                     : taken_cells(instructions, stable_map(stable)->swept_marks + page * PAGE_MARK_WORDS + first, mark_words, words));
     }
+    char *const base = page_start(&stable->pages, source->page) + 512 * first;
+    supply->taken += bits_count(free) * 8 * words;
+    supply->cursors[class] = (neap_cursor){.free = free, .base = base};
+    return true;
 }
 
 CPU_TUNED(extern, bool, supply_advance,
