@@ -95,9 +95,12 @@ NEAP_INLINE neap_object *neap_cursor_take(neap_cursor *cursor, uint64_t header, 
 }
 
 /* From cursors[neap_cell_class(header, bytes)]. `leaf` is the header's NEAP_HEADER_LEAF bit. */
-NEAP_INLINE neap_object *neap_cell_take(neap_mutator *mutator, uint64_t header, uint64_t leaf, size_t bytes) {
+NEAP_INLINE neap_object *neap_cell_take(neap_mutator *mutator, uint64_t header, uint64_t leaf,
+                                        size_t bytes) {
     return bytes <= NEAP_MAX_CELL_BYTES
-               ? neap_cursor_take((neap_cursor *)(void *)((char *)mutator->cursors + 8 * bytes + leaf), header, bytes)
+               ? neap_cursor_take(
+                     (neap_cursor *)(void *)((char *)mutator->cursors + 8 * bytes + leaf), header,
+                     bytes)
                : NULL;
 }
 
@@ -110,7 +113,8 @@ NEAP_INLINE neap_object *neap_alloc_bump(neap_mutator *mutator, uint64_t header,
         return NULL;
     }
     neap_object *const object = neap_arena_take(mutator, header, bytes);
-    return object != NULL ? object : neap_cell_take(mutator, header, header & NEAP_HEADER_LEAF, bytes);
+    return object != NULL ? object
+                          : neap_cell_take(mutator, header, header & NEAP_HEADER_LEAF, bytes);
 }
 
 /* The inline half of neap_alloc: a dirty payload of `*bytes`, or null with no status. */
@@ -158,17 +162,22 @@ NEAP_INLINE neap_object *neap_alloc_copy(neap_mutator *mutator, const neap_layou
     if (NEAP_UNLIKELY(object == NULL)) {
         return neap_alloc_slow(mutator, layout, len, value, value_bytes);
     }
-    return bytes != 0 ? __builtin_memcpy(neap_alloc_pad(object, bytes), value, value_bytes) : object;
+    return bytes != 0 ? __builtin_memcpy(neap_alloc_pad(object, bytes), value, value_bytes)
+                      : object;
 }
 
-NEAP_API neap_object *neap_alloc_leaf_slow(neap_mutator *mutator, const neap_layout *layout, size_t len);
+NEAP_API neap_object *neap_alloc_leaf_slow(neap_mutator *mutator, const neap_layout *layout,
+                                           size_t len);
 
 /* An object of a layout that holds no references, whose payload is not zeroed: the caller must
  * write it. Also fails with NEAP_BAD_ARGUMENT. */
-NEAP_INLINE neap_object *neap_alloc_leaf(neap_mutator *mutator, const neap_layout *layout, size_t len) {
+NEAP_INLINE neap_object *neap_alloc_leaf(neap_mutator *mutator, const neap_layout *layout,
+                                         size_t len) {
     size_t bytes = 0;
-    neap_object *const object = layout->header & NEAP_HEADER_LEAF ? neap_alloc_try(mutator, layout, len, &bytes) : NULL;
-    return NEAP_LIKELY(object != NULL) ? neap_alloc_pad(object, bytes) : neap_alloc_leaf_slow(mutator, layout, len);
+    neap_object *const object =
+        layout->header & NEAP_HEADER_LEAF ? neap_alloc_try(mutator, layout, len, &bytes) : NULL;
+    return NEAP_LIKELY(object != NULL) ? neap_alloc_pad(object, bytes)
+                                       : neap_alloc_leaf_slow(mutator, layout, len);
 }
 
 /* A zeroed object that will never move, whatever its layout. */

@@ -58,15 +58,19 @@ NEAP_INLINE bool neap_object_is(neap_mutator *mutator, const neap_object *object
     return neap_object_layout_id(object) == entry->header >> NEAP_HEADER_LAYOUT_SHIFT;
 }
 
-/* The NEAP_HEADER_LEAF bit of a descriptor's header. For the usual ones it is found at compile time,
- * which gives their cursors a fixed address. */
+/* The NEAP_HEADER_LEAF bit of a descriptor's header. For the usual ones it is found at compile
+ * time, which gives their cursors a fixed address. */
 NEAP_INLINE uint64_t neap_descriptor_leaf_bit(const neap_descriptor *descriptor, uint64_t header) {
     const neap_field *const fields = descriptor->fields;
     const bool has_fields = fields != NULL && fields->name != NULL;
-    const bool has_tail_ref = descriptor->tail_stride != 0 && neap_repr_may_be_ref(descriptor->tail_repr);
-    const bool has_ref = has_tail_ref || (has_fields && descriptor->builtin == NEAP_BUILTIN_FREE && fields->layout == NULL && neap_repr_may_be_ref(fields->repr));
+    const bool has_tail_ref =
+        descriptor->tail_stride != 0 && neap_repr_may_be_ref(descriptor->tail_repr);
+    const bool has_ref =
+        has_tail_ref || (has_fields && descriptor->builtin == NEAP_BUILTIN_FREE &&
+                         fields->layout == NULL && neap_repr_may_be_ref(fields->repr));
     const bool has_none = !has_fields && !has_tail_ref && descriptor->tail_fields == NULL &&
-                          descriptor->operations.trace == NULL && descriptor->builtin <= NEAP_BUILTIN_BOOL;
+                          descriptor->operations.trace == NULL &&
+                          descriptor->builtin <= NEAP_BUILTIN_BOOL;
     return __builtin_constant_p(has_ref) && has_ref     ? 0
            : __builtin_constant_p(has_none) && has_none ? (uint64_t)NEAP_HEADER_LEAF
                                                         : header & NEAP_HEADER_LEAF;
@@ -96,7 +100,8 @@ NEAP_API neap_object *neap_payload_new(neap_mutator *mutator, const neap_descrip
                                        size_t len, const void *value);
 
 NEAP_INLINE size_t neap_payload_words(const neap_descriptor *descriptor, size_t len) {
-    return neap_run_words(1, descriptor->size) + neap_run_words(descriptor->tail_stride, (uint32_t)len);
+    return neap_run_words(1, descriptor->size) +
+           neap_run_words(descriptor->tail_stride, (uint32_t)len);
 }
 
 /* An object that is all zero, with a tail of `len` elements. */
@@ -112,17 +117,20 @@ NEAP_INLINE neap_object *neap_payload_alloc(neap_mutator *mutator,
     return __builtin_memset(object, 0, 8 * words);
 }
 
-NEAP_API neap_object *neap_payload_leaf_slow(neap_mutator *mutator, const neap_descriptor *descriptor,
-                                       size_t len);
+NEAP_API neap_object *neap_payload_leaf_slow(neap_mutator *mutator,
+                                             const neap_descriptor *descriptor, size_t len);
 
 /* The same for a type that holds no references, but not zeroed, as from neap_alloc_leaf. */
-NEAP_INLINE neap_object *neap_payload_leaf(neap_mutator *mutator,
-                                            const neap_descriptor *descriptor, size_t len) {
+NEAP_INLINE neap_object *neap_payload_leaf(neap_mutator *mutator, const neap_descriptor *descriptor,
+                                           size_t len) {
     const size_t words = neap_payload_words(descriptor, len);
-    neap_object *const object = len <= NEAP_MAX_INLINE_BYTES && neap_descriptor_cached(mutator, descriptor)->header & NEAP_HEADER_LEAF
-                                    ? neap_payload_try(mutator, descriptor, (uint32_t)len, words)
-                                    : NULL;
-    return NEAP_LIKELY(object != NULL) ? neap_alloc_pad(object, 8 * words) : neap_payload_leaf_slow(mutator, descriptor, len);
+    neap_object *const object =
+        len <= NEAP_MAX_INLINE_BYTES &&
+                neap_descriptor_cached(mutator, descriptor)->header & NEAP_HEADER_LEAF
+            ? neap_payload_try(mutator, descriptor, (uint32_t)len, words)
+            : NULL;
+    return NEAP_LIKELY(object != NULL) ? neap_alloc_pad(object, 8 * words)
+                                       : neap_payload_leaf_slow(mutator, descriptor, len);
 }
 
 NEAP_END_DECLS
@@ -224,7 +232,7 @@ NEAP_END_DECLS
     ((NEAP_C_TYPE(handle) *)neap_payload_alloc(mutator, (handle).descriptor, len))
 
 /* The same for a type with no references, such as a string, whose bytes the caller must write. */
-#define NEAP_ALLOC_LEAF(mutator, handle, len) \
+#define NEAP_ALLOC_LEAF(mutator, handle, len)                                                      \
     ((NEAP_C_TYPE(handle) *)neap_payload_leaf(mutator, (handle).descriptor, len))
 
 /* Reads a payload at exactly the handle's width. It does not check the object's layout. */

@@ -91,8 +91,8 @@ QUAD_INLINE uint64_t *quad_store(uint64_t *to, quad values, size_t which) {
 }
 #endif
 
-/* Packs together the bits of `word` that `grid` selects, which are `step` apart from bit `skip` on. The word has no
- * others. */
+/* Packs together the bits of `word` that `grid` selects, which are `step` apart from bit `skip` on.
+ * The word has no others. */
 ALWAYS_INLINE uint64_t cpu_pack_bits(enum instructions instructions, uint64_t word, uint64_t grid,
                                      uint32_t step, size_t skip) {
     uint64_t packed = 0;

@@ -119,7 +119,8 @@ static bool walk_cells(struct walk *walk, size_t page) {
         const size_t words = checked_words(heap, start + at, start + PAGE_WORDS);
         const bool is_free = header_layout_id(start[at]) == NEAP_BUILTIN_FREE;
         if ((!is_foreign && !is_free && words != cell) ||
-            (page_has_only_leaves(&heap->memory.map, page) && !is_free && !(start[at] & HEADER_LEAF))) {
+            (page_has_only_leaves(&heap->memory.map, page) && !is_free &&
+             !(start[at] & HEADER_LEAF))) {
             return bad_header(walk, start + at);
         }
         if (take_one(walk, start + at, page * PAGE_WORDS + at, start + PAGE_WORDS) == 0) {

@@ -113,7 +113,8 @@ struct plan plan_compile(const struct layout_table *table, struct layout *layout
     struct window *const end =
         make_windows(table, public, windows, plan.first - 1, windows_over(plan.span), ring);
     plan.window = end != windows ? *windows : table->runs[0];
-    plan.alarm = plan.span + (traits & PLAN_FOR_TRACER || plan.window.paired ? WINDOW_WORDS + 1 : 0);
+    plan.alarm =
+        plan.span + (traits & PLAN_FOR_TRACER || plan.window.paired ? WINDOW_WORDS + 1 : 0);
     layout->element_windows = end;
     make_windows(table, public, end, public->fixed_words, 0, ring);
     return plan;

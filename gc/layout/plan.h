@@ -41,7 +41,7 @@ enum plan_trait {
  * `scanned_stride` more for each element. */
 struct plan {
     struct window window; /* a copy of the first */
-    uint32_t words; /* header and fixed part */
+    uint32_t words;       /* header and fixed part */
     uint32_t stride_bytes;
     uint8_t span;
     uint8_t traits;
@@ -67,7 +67,8 @@ static inline bool decoding_fits_window(const struct decoding *decodings, neap_r
 /* plans[header_layout_id(header)], in fewer instructions. */
 ALWAYS_INLINE const struct plan *plan_of(const struct plan *plans, uint64_t header) {
     const uint32_t rotated = (uint32_t)header >> 5 | (uint32_t)header << 27;
-    return (const struct plan *)((const char *)plans + (rotated & (NEAP_MAX_LAYOUTS - 1) * sizeof *plans));
+    return (const struct plan *)((const char *)plans +
+                                 (rotated & (NEAP_MAX_LAYOUTS - 1) * sizeof *plans));
 }
 
 /* The header and payload. */
@@ -99,7 +100,8 @@ struct stretch {
 };
 
 /* The words that an object's windows cover. */
-ALWAYS_INLINE struct stretch plan_stretch(const struct plan *plan, neap_word *header, uint64_t word) {
+ALWAYS_INLINE struct stretch plan_stretch(const struct plan *plan, neap_word *header,
+                                          uint64_t word) {
     return (struct stretch){header + plan->first,
                             plan->span + header_len(word) * plan->scanned_stride, &plan->window};
 }

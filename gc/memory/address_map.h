@@ -39,8 +39,8 @@ struct address_map {
     uint64_t *swept_marks;
     uint64_t *bitmaps[2];
     struct page_group *groups;
-    /* For the marker, of each page: twice the likely plan_reach of the objects that start there, plus
-     * one if none of them needs to be scanned. */
+    /* For the marker, of each page: twice the likely plan_reach of the objects that start there,
+     * plus one if none of them needs to be scanned. */
     uint8_t *hints;
     char *layout_table;
     char *logs;

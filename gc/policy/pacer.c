@@ -33,8 +33,8 @@ enum {
     MOST_FAILED_MINORS = 3,
     TELLING_LOG_BYTES = 4 * KIB,
     /* Rough costs, in the time that it takes to write a byte of fresh memory. */
-    COPYING_COST = 12,  /* a byte */
-    STABLE_COST = 1,    /* a byte that is allocated outside the arena, over one inside */
+    COPYING_COST = 12, /* a byte */
+    STABLE_COST = 1,   /* a byte that is allocated outside the arena, over one inside */
 };
 
 /* The room that there is. */
@@ -91,7 +91,9 @@ static size_t allowed_growth(const struct pacer *pacer, size_t bytes, bool is_li
     if (is_limited) {
         return grown_by(bytes, LIMITED_GROWTH_PERCENT, LIMITED_LEAST_GROWTH);
     }
-    const size_t work = pacer->work / (pacer->live / KIB + 1) * ((pacer->live - pacer->spike) / KIB + 1) + bytes / 4;
+    const size_t work =
+        pacer->work / (pacer->live / KIB + 1) * ((pacer->live - pacer->spike) / KIB + 1) +
+        bytes / 4;
     const size_t balanced = size_less(size_root(work) * size_root(BALANCED_WORK), pacer->spike);
     return grown_by(bytes, DEFAULT_GROWTH_PERCENT, size_max(balanced, DEFAULT_LEAST_GROWTH));
 }
@@ -176,7 +178,8 @@ size_t pacer_young_budget(const struct pacer *pacer, const struct usage *usage) 
 /* The stable space's use by which a full collection should be over. */
 static size_t stable_goal(const struct pacer *pacer, const struct usage *usage) {
     /* It may have the part of its third that the nursery has no use for. */
-    const size_t unused = size_less(size_min(pacer->nursery, pacer_growth(pacer) / 3), usage->arenas);
+    const size_t unused =
+        size_less(size_min(pacer->nursery, pacer_growth(pacer) / 3), usage->arenas);
     const size_t young = usage->uses_arena ? (pacer->nursery - unused) / 4 * 5 : usage->young;
     return size_max(size_less(pacer->goal, young), pacer->live + pacer_growth(pacer) / 4);
 }
@@ -328,8 +331,7 @@ void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct out
 /* What is promoted is copied, and then brings the next marking nearer, as all that is pretenured
  * does. So the cheaper marking is, the fewer survivors it takes for the nursery to be a loss. */
 static bool nursery_pays(const struct pacer *pacer, size_t allocated, size_t promoted) {
-    const double marking =
-        (double)pacer->work / (double)(pacer_growth(pacer) + 1);
+    const double marking = (double)pacer->work / (double)(pacer_growth(pacer) + 1);
     return promoted <= allocated / 8 ||
            (promoted <= allocated / 2 && (double)promoted * (COPYING_COST + marking) <=
                                              (double)allocated * (STABLE_COST + marking));

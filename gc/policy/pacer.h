@@ -38,7 +38,7 @@ struct pacer {
     /* As the last full collection left them. */
     size_t live; /* bytes in objects */
     size_t work;
-    size_t spike; /* the part of the live bytes by which they have only just risen */
+    size_t spike;       /* the part of the live bytes by which they have only just risen */
     size_t resurrected; /* the part of those that will die once their finalizers have run */
     size_t tables;
     size_t occupied;

@@ -306,7 +306,8 @@ static OUT_OF_LINE bool refill_within_plan(struct mutator *m, size_t class, uint
 
 /* Serves what would have been inline, if that takes no more than the plan allows. Returns a dirty
  * payload, or null for anything else. */
-ALWAYS_INLINE neap_object *take_quickly(struct mutator *m, uint64_t header, size_t len, size_t payload) {
+ALWAYS_INLINE neap_object *take_quickly(struct mutator *m, uint64_t header, size_t len,
+                                        size_t payload) {
     struct supply *const supply = &m->local.supply;
     if (supply->cursors != m->public.cursors || len > NEAP_MAX_INLINE_BYTES) {
         return NULL;
@@ -316,13 +317,16 @@ ALWAYS_INLINE neap_object *take_quickly(struct mutator *m, uint64_t header, size
     if (bytes <= NEAP_MAX_CELL_BYTES) {
         const size_t class = neap_cell_class(header, bytes);
         if (cursor_is_empty(&supply->cursors[class]) &&
-            ((!supply_turn_page(stable_of(m), supply, class) && !supply_advance(stable_of(m), supply, class) && !refill_within_plan(m, class, header)) ||
+            ((!supply_turn_page(stable_of(m), supply, class) &&
+              !supply_advance(stable_of(m), supply, class) &&
+              !refill_within_plan(m, class, header)) ||
              OBSERVE(m, EVENT_REFILLED, .class = class) & ANSWER_REFUSE)) {
             return NULL;
         }
         return cursor_take(&supply->cursors[class], header, bytes) + 1;
     }
-    if (bytes > size_min(gap_bytes(supply->gap), NEAP_MAX_INLINE_BYTES) || IS_OBSERVED(m, EVENT_REFILLED)) {
+    if (bytes > size_min(gap_bytes(supply->gap), NEAP_MAX_INLINE_BYTES) ||
+        IS_OBSERVED(m, EVENT_REFILLED)) {
         return NULL;
     }
     neap_word *const start = take_aligned(&supply->gap.top, bytes, false);
@@ -331,7 +335,8 @@ ALWAYS_INLINE neap_object *take_quickly(struct mutator *m, uint64_t header, size
 }
 
 /* Writes a value, and zeros after it. */
-ALWAYS_INLINE neap_object *fill(neap_object *object, size_t bytes, const void *value, size_t value_bytes) {
+ALWAYS_INLINE neap_object *fill(neap_object *object, size_t bytes, const void *value,
+                                size_t value_bytes) {
     if (value_bytes == bytes && bytes >= 16) {
         copy_short(object, value, bytes);
         return object;
@@ -345,7 +350,8 @@ static size_t payload_bytes(const neap_layout *layout, size_t len) {
 }
 
 static bool is_inline_layout(const struct mutator *m, const neap_layout *layout) {
-    return layout->inline_bytes <= NEAP_MAX_INLINE_BYTES && layout_at(&m->heap->layouts, layout->id) == layout;
+    return layout->inline_bytes <= NEAP_MAX_INLINE_BYTES &&
+           layout_at(&m->heap->layouts, layout->id) == layout;
 }
 
 static OUT_OF_LINE neap_object *allocate_value(struct mutator *m, const neap_layout *layout,
@@ -360,8 +366,10 @@ neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, s
                              const void *value, size_t value_bytes) {
     struct mutator *const m = inner(mutator);
     const size_t bytes = payload_bytes(layout, len);
-    neap_object *const object = is_inline_layout(m, layout) ? take_quickly(m, layout->header, len, bytes) : NULL;
-    return object != NULL ? fill(object, bytes, value, value_bytes) : allocate_value(m, layout, len, value, value_bytes);
+    neap_object *const object =
+        is_inline_layout(m, layout) ? take_quickly(m, layout->header, len, bytes) : NULL;
+    return object != NULL ? fill(object, bytes, value, value_bytes)
+                          : allocate_value(m, layout, len, value, value_bytes);
 }
 
 neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout, size_t len) {
@@ -372,13 +380,16 @@ neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout,
 neap_object *neap_alloc_leaf_slow(neap_mutator *mutator, const neap_layout *layout, size_t len) {
     struct mutator *const m = inner(mutator);
     if (!(layout->header & HEADER_LEAF)) {
-        fail(m, NEAP_BAD_ARGUMENT, "layout '%.120s' may hold references, so is no leaf", layout->spec.name);
+        fail(m, NEAP_BAD_ARGUMENT, "layout '%.120s' may hold references, so is no leaf",
+             layout->spec.name);
         return NULL;
     }
     const size_t bytes = payload_bytes(layout, len);
-    neap_object *const object = is_inline_layout(m, layout) ? take_quickly(m, layout->header, len, bytes) : NULL;
-    return object != NULL ? neap_alloc_pad(object, bytes) : allocate(m, (struct pending_value){.layout = layout, .len = len},
-                    layout->spec.flags | PLACE_DIRTY);
+    neap_object *const object =
+        is_inline_layout(m, layout) ? take_quickly(m, layout->header, len, bytes) : NULL;
+    return object != NULL ? neap_alloc_pad(object, bytes)
+                          : allocate(m, (struct pending_value){.layout = layout, .len = len},
+                                     layout->spec.flags | PLACE_DIRTY);
 }
 
 /* At step 1 an allocation collects for whatever it needs, and so for its layout too. */
@@ -418,13 +429,18 @@ neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *desc
                               const void *value) {
     const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
     const size_t bytes = 8 * neap_payload_words(descriptor, len);
-    neap_object *const object = entry->descriptor == descriptor ? take_quickly(inner(mutator), entry->header, len, bytes) : NULL;
-    return object != NULL ? fill(object, bytes, value, value != NULL ? descriptor->size : 0) : allocate_described(inner(mutator), descriptor, len, value);
+    neap_object *const object = entry->descriptor == descriptor
+                                    ? take_quickly(inner(mutator), entry->header, len, bytes)
+                                    : NULL;
+    return object != NULL ? fill(object, bytes, value, value != NULL ? descriptor->size : 0)
+                          : allocate_described(inner(mutator), descriptor, len, value);
 }
 
-neap_object *neap_payload_leaf_slow(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len) {
+neap_object *neap_payload_leaf_slow(neap_mutator *mutator, const neap_descriptor *descriptor,
+                                    size_t len) {
     struct pending_value value = {.descriptor = descriptor};
-    return find_layout(inner(mutator), &value) ? neap_alloc_leaf_slow(mutator, value.layout, len) : NULL;
+    return find_layout(inner(mutator), &value) ? neap_alloc_leaf_slow(mutator, value.layout, len)
+                                               : NULL;
 }
 
 neap_object *neap_alloc_box(neap_mutator *mutator, const neap_layout *layout,

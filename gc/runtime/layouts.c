@@ -31,8 +31,7 @@ const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
     if (layout != NULL) {
         *cached = (neap_descriptor_entry){
             (const void *)((uintptr_t)descriptor | (layout->inline_bytes > NEAP_MAX_INLINE_BYTES)),
-            (uint32_t)layout->header,
-            m->local.supply.cursors == mutator->cursors};
+            (uint32_t)layout->header, m->local.supply.cursors == mutator->cursors};
     }
     return layout;
 }

@@ -52,8 +52,8 @@ static bool take_room(struct mutator *m, struct wants wants, size_t bytes) {
         heap_choose_placement(m);
     }
     if (!young_is_active(&m->local.young) &&
-           (has_room(m, bytes) ||
-            stable_can_place(m, bytes == wants.object.bytes ? wants.object.layout : NULL, bytes))) {
+        (has_room(m, bytes) ||
+         stable_can_place(m, bytes == wants.object.bytes ? wants.object.layout : NULL, bytes))) {
         return true;
     }
     /* After a full collection the arena may have room. */

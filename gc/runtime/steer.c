@@ -17,8 +17,10 @@ void mutator_steer(struct mutator *m) {
     public->weak_guard = m->heap->cycle.phase == PHASE_CLEARING;
     /* From any mark, that many bytes stay within the arena's addresses. */
     const struct span *const arena = &m->local.young.regions[REGION_ARENA].span;
-    public->lane_mask = active ? SIZE_MAX >> __builtin_clzll((arena->reserved - arena->charged) | 1) >> 1
-                        : m->heap->cycle.phase == PHASE_IDLE ? UINTPTR_MAX : 0;
+    public->lane_mask =
+        active ? SIZE_MAX >> __builtin_clzll((arena->reserved - arena->charged) | 1) >> 1
+        : m->heap->cycle.phase == PHASE_IDLE ? UINTPTR_MAX
+                                             : 0;
     /* With nothing to watch for, the barrier watches one address that no object has. */
     const size_t first = m->heap->cycle.phase == PHASE_MARKING ? 0
                          : active                              ? map->stable_bytes

@@ -6,16 +6,27 @@
 #define GRID(step)                                                                                 \
     (uint64_t)((((unsigned __int128)1 << (63 + (step)) / (step) * (step)) - 1) /                   \
                (((unsigned __int128)1 << (step)) - 1))
-#define SKIP(words, i) (((words) - 64 * (i) % (words)) % (words))
+#define SKIP(words, i) (((words)-64 * (i) % (words)) % (words))
 #define SHAPE(words)                                                                               \
-    { GRID(words), {0, SKIP(words, 1), SKIP(words, 2), SKIP(words, 3), SKIP(words, 4), SKIP(words, 5), SKIP(words, 6), SKIP(words, 7)}, PAGE_WORDS / (words) }
+    {                                                                                              \
+        GRID(words),                                                                               \
+            {0,                                                                                    \
+             SKIP(words, 1),                                                                       \
+             SKIP(words, 2),                                                                       \
+             SKIP(words, 3),                                                                       \
+             SKIP(words, 4),                                                                       \
+             SKIP(words, 5),                                                                       \
+             SKIP(words, 6),                                                                       \
+             SKIP(words, 7)},                                                                      \
+            PAGE_WORDS / (words)                                                                   \
+    }
 #define SHAPES(words) SHAPE(words), SHAPE((words) + 1), SHAPE((words) + 2), SHAPE((words) + 3)
 
 static const struct {
     uint64_t grid;
     uint8_t skips[PAGE_MARK_WORDS]; /* the bit at which each word of marks has its first cell */
     uint16_t cells;
-} shapes[NEAP_CELL_CLASSES / 2] = {{0},     SHAPES(1),  SHAPES(5),  SHAPES(9), SHAPES(13),
+} shapes[NEAP_CELL_CLASSES / 2] = {{0},        SHAPES(1),  SHAPES(5),  SHAPES(9), SHAPES(13),
                                    SHAPES(17), SHAPES(21), SHAPES(25), SHAPES(29)};
 
 /* Marks the start of each cell that a live object of any size overlaps. */
@@ -60,13 +71,14 @@ ALWAYS_INLINE uint64_t taken_cells(enum instructions instructions, const uint64_
     for (size_t i = mark_words; i-- > 0;) {
         const size_t skip = shapes[words].skips[i];
         const uint64_t grid = shapes[words].grid << skip;
-        taken = taken << (bits_count(grid) & 63) | cpu_pack_bits(instructions, marks[i], grid, (uint32_t)words, skip);
+        taken = taken << (bits_count(grid) & 63) |
+                cpu_pack_bits(instructions, marks[i], grid, (uint32_t)words, skip);
     }
     return taken;
 }
 
-static OUT_OF_LINE uint64_t taken_foreign_cells(const struct stable *stable, size_t page, size_t first,
-                                   size_t mark_words, size_t words) {
+static OUT_OF_LINE uint64_t taken_foreign_cells(const struct stable *stable, size_t page,
+                                                size_t first, size_t mark_words, size_t words) {
     const struct page_bits blocked = blocked_cells(stable, page, words);
     return taken_cells(INSTRUCTIONS_PLAIN, blocked.words + first, mark_words, words);
 }
@@ -100,7 +112,9 @@ ALWAYS_INLINE bool supply_advance_body(enum instructions instructions, const str
         free = UINT64_MAX >> (64 - count) &
                ~(NEAP_UNLIKELY(page_is(&stable->pages, PAGES_FOREIGN, page))
                      ? taken_foreign_cells(stable, page, first, mark_words, words)
-                     : taken_cells(instructions, stable_map(stable)->swept_marks + page * PAGE_MARK_WORDS + first, mark_words, words));
+                     : taken_cells(instructions,
+                                   stable_map(stable)->swept_marks + page * PAGE_MARK_WORDS + first,
+                                   mark_words, words));
     }
     char *const base = page_start(&stable->pages, source->page) + 512 * first;
     supply->taken += bits_count(free) * 8 * words;

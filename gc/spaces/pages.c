@@ -181,8 +181,7 @@ static bool bring_in_huge(struct pages *pages, size_t first, size_t end, enum ur
     }
     if (huge_end > end && huge_end != huge &&
         (pages->resident < HUGE_PAGES / 2 ||
-         !bring_in(pages, first, huge_end, URGENCY_SPARE,
-                   pages->budget))) {
+         !bring_in(pages, first, huge_end, URGENCY_SPARE, pages->budget))) {
         huge_end -= HUGE_PAGES;
     }
     if ((huge_end <= end || huge_end == huge) && !bring_in(pages, first, end, urgency, most)) {
@@ -200,7 +199,8 @@ void pages_merge(const struct pages *pages) {
     while (whole * GROUP_PAGES < pages->frontier && resident_in(&pages->groups[whole]) != 0) {
         whole++;
     }
-    os_merge_huge((char *)pages->memory->map.marks, whole * GROUP_BYTES / 64 / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES);
+    os_merge_huge((char *)pages->memory->map.marks,
+                  whole * GROUP_BYTES / 64 / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES);
     for (size_t first = 0; first + HUGE_PAGES <= pages->frontier; first += HUGE_PAGES) {
         uint64_t resident = UINT64_MAX;
         uint64_t huge = UINT64_MAX;

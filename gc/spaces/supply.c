@@ -51,7 +51,8 @@ static struct page_batch claim_own(struct stable *stable, size_t class, size_t m
         if (own != 0) {
             group->sets[PAGES_WAITING] &= ~own;
             for (struct page_batch each = {own, found.group}; each.pages != 0;) {
-                __builtin_prefetch(stable_map(stable)->swept_marks + batch_take_page(&each) * PAGE_MARK_WORDS);
+                __builtin_prefetch(stable_map(stable)->swept_marks +
+                                   batch_take_page(&each) * PAGE_MARK_WORDS);
             }
             return (struct page_batch){own, found.group};
         }
@@ -200,7 +201,9 @@ static bool has_little_demand(const struct cell_source *source) {
 
 bool supply_claim(struct stable *stable, struct supply *supply, size_t class, uint64_t header) {
     struct cell_source *const source = &supply->sources[class];
-    source->hint = (uint8_t)(2 * size_min(plan_reach(plan_of(stable->layouts->plans, header), header), 10) + class % 2);
+    source->hint =
+        (uint8_t)(2 * size_min(plan_reach(plan_of(stable->layouts->plans, header), header), 10) +
+                  class % 2);
     const size_t most = claim_size(stable, source->demand);
     bool is_loaded = false;
     sweep_on_demand(stable);

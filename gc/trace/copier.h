@@ -56,7 +56,9 @@ ALWAYS_INLINE bool copier_vacates(const struct copier *copier, uintptr_t referen
 ALWAYS_INLINE neap_word *copier_take(struct copier *copier, uint64_t header, size_t bytes,
                                      bool promotes) {
     if (promotes) {
-        return cursor_take((neap_cursor *)((char *)copier->cursors + 8 * bytes + (header & HEADER_LEAF)), header, bytes);
+        return cursor_take(
+            (neap_cursor *)((char *)copier->cursors + 8 * bytes + (header & HEADER_LEAF)), header,
+            bytes);
     }
     struct region *const into = copier->into;
     return into->top + bytes <= into->span.base + into->span.charged
@@ -69,8 +71,10 @@ ALWAYS_INLINE uintptr_t copier_copy_common(struct copier *copier, neap_word *hea
                                            bool promotes) {
     const size_t bytes = 8 * plan_words(plan_of(copier->plans, word), word);
     const bool is_common = bytes - 16 <= NEAP_MAX_CELL_BYTES - 16 &&
-                           !(word & (HEADER_HASH_ASKED | HEADER_HASH_WORD | HEADER_PINNED)) && !plan_of(copier->plans, word)->is_aligned;
-    neap_word *const copy = NEAP_LIKELY(is_common) ? copier_take(copier, word, bytes, promotes) : NULL;
+                           !(word & (HEADER_HASH_ASKED | HEADER_HASH_WORD | HEADER_PINNED)) &&
+                           !plan_of(copier->plans, word)->is_aligned;
+    neap_word *const copy =
+        NEAP_LIKELY(is_common) ? copier_take(copier, word, bytes, promotes) : NULL;
     if (NEAP_UNLIKELY(copy == NULL)) {
         return copier_copy(copier, header, promotes);
     }
@@ -99,7 +103,8 @@ ALWAYS_INLINE void copier_forward(struct copier *copier, neap_word *slot, uintpt
     if (NEAP_LIKELY(!(word & HEADER_FORWARDED))) {
         const bool promotes =
             !at_boundary || copier->holder_is_stable || reference > copier->oldest_kept;
-        moved = promotes ? copier_copy_common(copier, header, word, true) : copier_copy_common(copier, header, word, false);
+        moved = promotes ? copier_copy_common(copier, header, word, true)
+                         : copier_copy_common(copier, header, word, false);
     }
     *slot += moved - reference;
     if (at_boundary) {

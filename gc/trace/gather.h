@@ -1,7 +1,7 @@
 /* Copies the targets of some slots into a buffer, with no branch on what a slot holds.
  *
- * With quads that takes two passes, since a processor overlaps more turns of two short loops than of
- * one long one: the first copies every word's target, and the second sifts out those that lead
+ * With quads that takes two passes, since a processor overlaps more turns of two short loops than
+ * of one long one: the first copies every word's target, and the second sifts out those that lead
  * nowhere. Either may write up to a window's worth past what it keeps. */
 #ifndef GC_TRACE_GATHER_H
 #define GC_TRACE_GATHER_H
@@ -25,14 +25,15 @@ ALWAYS_INLINE void gather_one(void *context, neap_word *slot, size_t target) {
 #ifdef CPU_HAS_QUADS
 /* The first `count` words of a stretch. Neighbours often have the same class, owner or shape, so a
  * word that repeats itself is made to lead nowhere. */
-QUAD_INLINE void gather_quad(struct gathering *gathering, struct stretch stretch, size_t count, uint64_t paired) {
+QUAD_INLINE void gather_quad(struct gathering *gathering, struct stretch stretch, size_t count,
+                             uint64_t paired) {
     const struct window *const window = stretch.window;
     quad biased =
         (quad_load(stretch.words, count) & quad_of(window->tested)) - quad_of(window->bias);
     if (NEAP_UNLIKELY(paired != 0)) {
         const quad tags = quad_load(stretch.words + 1, count - (count == stretch.count));
-        biased |= (quad)((tags & gathering->pairs->mask) != gathering->pairs->value) &
-                  quad_mask(paired);
+        biased |=
+            (quad)((tags & gathering->pairs->mask) != gathering->pairs->value) & quad_mask(paired);
     }
     const quad targets = TARGET_OF(biased) | (quad)(biased == gathering->last);
     gathering->last = biased;
@@ -74,12 +75,14 @@ ALWAYS_INLINE void gather(enum instructions instructions, struct gathering *gath
 
 /* The same for an object, whose first window is what the next object's is likely to repeat. */
 ALWAYS_INLINE void gather_object(enum instructions instructions, struct gathering *gathering,
-                          struct stretch stretch) {
+                                 struct stretch stretch) {
 #ifdef CPU_HAS_QUADS
     if (instructions == INSTRUCTIONS_AVX2 && stretch.count > WINDOW_WORDS) {
         gather_quad(gathering, stretch, WINDOW_WORDS, stretch.window->paired);
         const quad first = gathering->last;
-        gather_quads(gathering, (struct stretch){stretch.words + WINDOW_WORDS, stretch.count - WINDOW_WORDS, stretch.window->next});
+        gather_quads(gathering,
+                     (struct stretch){stretch.words + WINDOW_WORDS, stretch.count - WINDOW_WORDS,
+                                      stretch.window->next});
         gathering->last = first;
         return;
     }
@@ -90,7 +93,7 @@ ALWAYS_INLINE void gather_object(enum instructions instructions, struct gatherin
 /* The same for one window, with no paired slot. A quad would wait for a line that a lone slot does
  * not need. */
 ALWAYS_INLINE void gather_window(enum instructions instructions, struct gathering *gathering,
-                          struct stretch stretch) {
+                                 struct stretch stretch) {
 #ifdef CPU_HAS_QUADS
     if (instructions == INSTRUCTIONS_AVX2 && NEAP_LIKELY(stretch.count != 1)) {
         gather_quad(gathering, stretch, stretch.count, 0);
@@ -101,8 +104,8 @@ ALWAYS_INLINE void gather_window(enum instructions instructions, struct gatherin
 #pragma GCC unroll 4
     for (size_t at = 0; at < WINDOW_WORDS; at++) {
         if (at == stretch.count) {
- return;
-}
+            return;
+        }
         gather_one(gathering, NULL, window_target(stretch.window, at, stretch.words[at]));
     }
 }

@@ -5,7 +5,7 @@
 #include "gc/trace/marker.h"
 
 struct marking {
-    size_t work; /* in the time that it takes to write a byte of fresh memory */
+    size_t work;              /* in the time that it takes to write a byte of fresh memory */
     size_t resurrected_bytes; /* that only finalizers keep */
     bool found_dead;          /* a weak slot was cleared, or a finalizer queued */
 };

@@ -48,7 +48,7 @@ ALWAYS_INLINE size_t opaque(size_t value) {
 /* Sets a mark, and returns whether it was clear. Neighbours wait less for each other if they share
  * only a byte. */
 ALWAYS_INLINE size_t set_mark(struct marker *marker, uint64_t *marks, size_t target,
-                            enum marker_mode mode) {
+                              enum marker_mode mode) {
     uint8_t *const bytes = (uint8_t *)marks;
     const size_t old = bytes[target / 8];
     const size_t is_new = ~opaque(old >> target % 8) & 1;
@@ -202,7 +202,8 @@ ALWAYS_INLINE void gather_array_body(enum instructions instructions, struct mark
 CPU_TUNED(static, void, gather_array,
           (struct marker * marker, struct stretch rest, uint32_t stride), (marker, rest, stride))
 
-ALWAYS_INLINE void marker_scan_slots_body(enum instructions instructions, neap_tracer *tracer, neap_slots slots) {
+ALWAYS_INLINE void marker_scan_slots_body(enum instructions instructions, neap_tracer *tracer,
+                                          neap_slots slots) {
     struct marker *const marker = (struct marker *)tracer;
     const struct stretch run = {slots.words, slots.count * neap_repr_stride(slots.repr),
                                 &tracer->layouts->runs[slots.repr - NEAP_REPR_REF]};
@@ -219,7 +220,8 @@ ALWAYS_INLINE void marker_scan_slots_body(enum instructions instructions, neap_t
     }
 }
 
-CPU_TUNED(extern, void, marker_scan_slots, (neap_tracer * tracer, neap_slots slots), (tracer, slots))
+CPU_TUNED(extern, void, marker_scan_slots, (neap_tracer * tracer, neap_slots slots),
+          (tracer, slots))
 
 /* Returns the first of some pieces of the holder's `len` entries, or of all of them if there are
  * none, and pushes the others in halves for any marker to take. */
@@ -311,7 +313,8 @@ static void prefetch_tables(const struct marker *marker, const neap_object *obje
     const struct plan *const plan = object_plan(marker->tracer.layouts, object);
     const neap_word *const words = object;
     for (size_t i = 0; plan->traits & PLAN_TRACE && i < size_min(plan->words - 1, 8); i++) {
-        __builtin_prefetch(words[i] >> 32 != 0 && !(words[i] & TAG_BITS) ? (const void *)words[i] : words);
+        __builtin_prefetch(words[i] >> 32 != 0 && !(words[i] & TAG_BITS) ? (const void *)words[i]
+                                                                         : words);
     }
 }
 
@@ -334,7 +337,8 @@ ALWAYS_INLINE uint64_t *gather_batch_body(enum instructions instructions, struct
                           (struct stretch){base + (target + plan->first), count, &plan->window});
             continue;
         }
-        struct stretch stretch = {base + (target + plan->first), count - plan->alarm + plan->span, &plan->window};
+        struct stretch stretch = {base + (target + plan->first), count - plan->alarm + plan->span,
+                                  &plan->window};
         if (NEAP_UNLIKELY(!plan_is_short(plan, stretch))) {
             *unfinished++ = target;
             stretch.count = plan->span;
@@ -367,7 +371,8 @@ static size_t mark_batch(struct marker *marker, size_t most) {
     }
     neap_object *keys[BATCH_OBJECTS];
     size_t key_count = 0;
-    for (const uint64_t *at = first; NEAP_UNLIKELY(marker->keys != NULL) && at != marker->top; at++) {
+    for (const uint64_t *at = first; NEAP_UNLIKELY(marker->keys != NULL) && at != marker->top;
+         at++) {
         keys[key_count] = entry_object(marker, *at);
         key_count += (neap_object_header(keys[key_count]) & HEADER_KEY) != 0;
     }
@@ -427,8 +432,7 @@ static size_t chase_list(struct marker *marker, size_t steps) {
         }
         chase.top--;
         marker->tally.scanned++;
-        scan(stretch,
-             &layouts->decodings[NEAP_REPR_PAIRED], mark_at_once, &chase);
+        scan(stretch, &layouts->decodings[NEAP_REPR_PAIRED], mark_at_once, &chase);
     }
     marker->top = chase.top;
     marker->tally.objects += chase.marked;
@@ -437,7 +441,8 @@ static size_t chase_list(struct marker *marker, size_t steps) {
 
 bool marker_step(struct marker *marker, size_t steps) {
     for (mark_gathered(marker); steps != 0 && marker->top != marker->base; mark_gathered(marker)) {
-        steps = marker->mode == MARKER_ALONE && marker->keys == NULL ? chase_list(marker, steps) : steps;
+        steps = marker->mode == MARKER_ALONE && marker->keys == NULL ? chase_list(marker, steps)
+                                                                     : steps;
         if (steps == 0 || marker->top == marker->base) {
             break;
         }

@@ -15,7 +15,7 @@ struct waiter {
 struct mark_tally {
     uint64_t objects;
     uint64_t scanned; /* those that had to be read */
-    uint64_t steps; /* slices, frames and weak slots */
+    uint64_t steps;   /* slices, frames and weak slots */
     uint64_t slice_words;
     size_t longest_slice;
 };

@@ -42,10 +42,12 @@ static void drain(struct copier *copier) {
     const uintptr_t origin = copier->origin;
     struct found batch[BATCH_SLOTS + SHORT_WORDS];
     while (copier->unscanned != NULL) {
-        struct finder finder = {batch, (copier->young_origin - origin) / 8, copier->young_bytes / 8};
+        struct finder finder = {batch, (copier->young_origin - origin) / 8,
+                                copier->young_bytes / 8};
         const neap_word *original = copier->unscanned;
         size_t slots = 0;
-        for (; original != NULL && finder.next < batch + BATCH_SLOTS; original = (neap_word *)original[1]) {
+        for (; original != NULL && finder.next < batch + BATCH_SLOTS;
+             original = (neap_word *)original[1]) {
             neap_word *const header = header_of((neap_object *)(original[0] - HEADER_FORWARDED));
             const struct plan *const plan = plan_of(plans, *header);
             const struct stretch stretch = plan_stretch(plan, header, *header);
@@ -164,7 +166,8 @@ size_t promote_marked(struct roots *roots, struct local *acting) {
     roots_trace_all(roots, &copier.tracer);
     finalizers_trace(roots->attached, &copier.tracer);
     for (size_t page = 0; page < pages->frontier; page++) {
-        if (*page_kind(pages, page) != PAGE_NONE && !page_has_only_leaves(spaces_map(roots->spaces), page)) {
+        if (*page_kind(pages, page) != PAGE_NONE &&
+            !page_has_only_leaves(spaces_map(roots->spaces), page)) {
             trace_marked_page(&copier.tracer, page, 0);
         }
     }

@@ -72,14 +72,14 @@ INLINE void *required(Heap *heap, void *object) {
     })
 #define ALLOC(heap, handle, length)                                                                \
     ((NEAP_C_TYPE(handle) *)required(heap, neap_alloc(heap, LAYOUT(heap, handle), length)))
-#define ALLOC_BYTES(heap, handle, length) \
+#define ALLOC_BYTES(heap, handle, length)                                                          \
     ((NEAP_C_TYPE(handle) *)required(heap, neap_alloc_leaf(heap, LAYOUT(heap, handle), length)))
 #else
 #define NEW(heap, handle, ...)                                                                     \
     ((NEAP_C_TYPE(handle) *)required(heap, NEAP_NEW(heap, handle, __VA_ARGS__)))
 #define ALLOC(heap, handle, length)                                                                \
     ((NEAP_C_TYPE(handle) *)required(heap, NEAP_ALLOC(heap, handle, length)))
-#define ALLOC_BYTES(heap, handle, length) \
+#define ALLOC_BYTES(heap, handle, length)                                                          \
     ((NEAP_C_TYPE(handle) *)required(heap, NEAP_ALLOC_LEAF(heap, handle, length)))
 #endif
 
