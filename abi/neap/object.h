@@ -129,7 +129,7 @@ NEAP_INLINE neap_object *neap_alloc_try(neap_mutator *mutator, const neap_layout
     return neap_alloc_bump(mutator, layout->header | (uint64_t)len << NEAP_HEADER_LEN_SHIFT, size);
 }
 
-/* Zeroes the last word alone, whose padding the caller may not write. */
+/* Zeroes the last word alone: the caller writes no padding, and values are compared by words. */
 NEAP_INLINE neap_object *neap_alloc_pad(neap_object *object, size_t bytes) {
     if (bytes != 0) {
         ((neap_word *)object)[bytes / 8 - 1] = 0;

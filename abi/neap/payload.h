@@ -120,17 +120,26 @@ NEAP_INLINE neap_object *neap_payload_alloc(neap_mutator *mutator,
 NEAP_API neap_object *neap_payload_leaf_slow(neap_mutator *mutator,
                                              const neap_descriptor *descriptor, size_t len);
 
-/* The same for a type that holds no references, but not zeroed, as from neap_alloc_leaf. */
+/* The same for a type that holds no references, but the elements of its tail are not zeroed. */
 NEAP_INLINE neap_object *neap_payload_leaf(neap_mutator *mutator, const neap_descriptor *descriptor,
                                            size_t len) {
     const size_t words = neap_payload_words(descriptor, len);
-    neap_object *const object =
+    neap_object *object =
         len <= NEAP_MAX_INLINE_BYTES &&
                 neap_descriptor_cached(mutator, descriptor)->header & NEAP_HEADER_LEAF
             ? neap_payload_try(mutator, descriptor, (uint32_t)len, words)
             : NULL;
-    return NEAP_LIKELY(object != NULL) ? neap_alloc_pad(object, 8 * words)
-                                       : neap_payload_leaf_slow(mutator, descriptor, len);
+    if (NEAP_UNLIKELY(object == NULL) &&
+        (object = neap_payload_leaf_slow(mutator, descriptor, len)) == NULL) {
+        return NULL;
+    }
+    /* A tail that starts in the struct's padding ends as far short of the payload's end. */
+    const size_t fixed = 8 * neap_payload_words(descriptor, 0);
+    if (descriptor->tail_stride != 0) {
+        __builtin_memset((char *)object + descriptor->tail_offset + len * descriptor->tail_stride,
+                         0, fixed - descriptor->tail_offset);
+    }
+    return __builtin_memset(neap_alloc_pad(object, 8 * words), 0, fixed);
 }
 
 NEAP_END_DECLS
@@ -231,7 +240,7 @@ NEAP_END_DECLS
 #define NEAP_ALLOC(mutator, handle, len)                                                           \
     ((NEAP_C_TYPE(handle) *)neap_payload_alloc(mutator, (handle).descriptor, len))
 
-/* The same for a type with no references, such as a string, whose bytes the caller must write. */
+/* The same for a type with no references, such as a string, whose tail the caller must write. */
 #define NEAP_ALLOC_LEAF(mutator, handle, len)                                                      \
     ((NEAP_C_TYPE(handle) *)neap_payload_leaf(mutator, (handle).descriptor, len))
 

@@ -59,11 +59,14 @@ static size_t windows_over(size_t words) {
     return round_up(words, WINDOW_WORDS) / WINDOW_WORDS;
 }
 
+static size_t run_bytes(uint32_t fixed_words, uint32_t element_words) {
+    return round_up(((size_t)fixed_words + element_words) * sizeof(struct run), 8);
+}
+
 size_t plan_bytes(uint32_t fixed_words, uint32_t element_words) {
     const size_t windows = windows_over(size_min(fixed_words, SHORT_WORDS)) +
                            2 * ring_size(element_words) * (element_words != 0);
-    return windows * sizeof(struct window) +
-           round_up(((size_t)fixed_words + element_words) * sizeof(struct run), 8);
+    return windows * sizeof(struct window) + run_bytes(fixed_words, element_words);
 }
 
 /* `straight` windows from word `first` on, and then a ring of some more. Returns their end. */
@@ -108,8 +111,7 @@ struct plan plan_compile(const struct layout_table *table, struct layout *layout
     plan.traits = (uint8_t)traits;
     const size_t ring = plan.scanned_stride != 0 ? ring_size(stride) : 0;
     struct window *const windows =
-        (struct window *)((char *)room +
-                          round_up(((size_t) public->fixed_words + stride) * sizeof *runs, 8));
+        (struct window *)((char *)room + run_bytes(public->fixed_words, stride));
     struct window *const end =
         make_windows(table, public, windows, plan.first - 1, windows_over(plan.span), ring);
     plan.window = end != windows ? *windows : table->runs[0];

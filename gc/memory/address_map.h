@@ -20,7 +20,9 @@ enum {
     GROUP_PAGES = 64,
     GROUP_BYTES = GROUP_PAGES * PAGE_BYTES,
     REGIONS_EACH = 4,
+    /* See `hints`. A longer object is read from start to end, which the processor foresees. */
     HINT_ANY = 2 * 6,
+    MOST_HINTED_WORDS = 10,
     /* What the layers above keep in the tables that are reserved for them. */
     GROUP_ROW_BYTES = 152,
     LAYOUT_ROW_BYTES = 136,

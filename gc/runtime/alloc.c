@@ -282,8 +282,7 @@ static neap_object *allocate(struct mutator *m, struct pending_value value, uint
     char *const object = (char *)(header + 1);
     const size_t written = write_value(header, &value);
     if (flags & PLACE_DIRTY) {
-        /* The caller writes no padding, and walks over values compare whole words. */
-        header[bytes / 8 - 1] = bytes > NEAP_HEADER_BYTES ? 0 : *header;
+        neap_alloc_pad(object, bytes - NEAP_HEADER_BYTES);
     } else if (written != bytes - NEAP_HEADER_BYTES && bytes <= NEAP_MAX_INLINE_BYTES) {
         memset(object + written, 0, bytes - NEAP_HEADER_BYTES - written);
     }

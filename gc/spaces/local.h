@@ -49,6 +49,20 @@ static inline struct allocator *spaces_tables(const struct spaces *spaces) {
     return &spaces->memory->tables;
 }
 
+/* Words of the heap, counted from its base. */
+struct word_range {
+    size_t first;
+    size_t end;
+};
+
+/* What is in use of a region, rounded up to whole pages. */
+static inline struct word_range region_words(const struct local *local, enum region_kind kind) {
+    const size_t first =
+        address_offset(spaces_map(local->spaces), local->young.regions[kind].span.base) / 8;
+    return (struct word_range){
+        first, first + round_up(region_height(&local->young, kind), PAGE_BYTES) / 8};
+}
+
 /* Whether the lock's holder may read and change it. */
 static inline bool local_is_in_reach(const struct local *local) {
     const struct lock *const lock = &local->spaces->memory->lock;

@@ -201,9 +201,8 @@ static bool has_little_demand(const struct cell_source *source) {
 
 bool supply_claim(struct stable *stable, struct supply *supply, size_t class, uint64_t header) {
     struct cell_source *const source = &supply->sources[class];
-    source->hint =
-        (uint8_t)(2 * size_min(plan_reach(plan_of(stable->layouts->plans, header), header), 10) +
-                  class % 2);
+    const size_t reach = plan_reach(plan_of(stable->layouts->plans, header), header);
+    source->hint = (uint8_t)(2 * size_min(reach, MOST_HINTED_WORDS) + class % 2);
     const size_t most = claim_size(stable, source->demand);
     bool is_loaded = false;
     sweep_on_demand(stable);

@@ -114,18 +114,23 @@ static void prefetch_headers(const struct stable *stable, size_t first, uint64_t
     }
 }
 
+ALWAYS_INLINE size_t count_marks(const struct stable *stable, size_t page) {
+    size_t count = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < PAGE_MARK_WORDS; i++) {
+        count += bits_count(stable_map(stable)->marks[page * PAGE_MARK_WORDS + i]);
+    }
+    return count;
+}
+
 /* Turns the idle pages and those of cells into mixed ones, unless they are half full. */
 static void mix_group(struct stable *stable, size_t first) {
     struct pages *const pages = &stable->pages;
     for (size_t page = first; page < first + GROUP_PAGES; page++) {
         const uint8_t kind = *page_kind(pages, page);
-        size_t count = 0;
-        for (size_t i = 0; i < PAGE_MARK_WORDS && page_has_cells(kind); i++) {
-            count += bits_count(stable_map(stable)->marks[page * PAGE_MARK_WORDS + i]);
-        }
         if (page_is(pages, PAGES_IDLE, page) ||
             (page_is(pages, PAGES_UNSWEPT, page) && page_has_cells(kind) &&
-             count * class_words(kind) < PAGE_WORDS / 2)) {
+             count_marks(stable, page) * class_words(kind) < PAGE_WORDS / 2)) {
             page_make_mixed(stable, page);
             page_put(pages, PAGES_UNSWEPT, page, true);
         }
@@ -134,7 +139,6 @@ static void mix_group(struct stable *stable, size_t first) {
 
 ALWAYS_INLINE void sweep_group(struct stable *stable, size_t first) {
     struct page_group *const group = &stable->pages.groups[first / GROUP_PAGES];
-    const uint64_t *const marks = stable_map(stable)->marks + first * PAGE_MARK_WORDS;
     uint64_t empty = 0;
     uint64_t waiting = 0;
     uint64_t others = 0;
@@ -145,11 +149,7 @@ ALWAYS_INLINE void sweep_group(struct stable *stable, size_t first) {
             others |= (uint64_t)(kind != PAGE_NONE) << at;
             continue;
         }
-        size_t count = 0;
-#pragma GCC unroll 8
-        for (size_t i = 0; i < PAGE_MARK_WORDS; i++) {
-            count += bits_count(marks[at * PAGE_MARK_WORDS + i]);
-        }
+        const size_t count = count_marks(stable, first + at);
         const bool is_foreign = page_is(&stable->pages, PAGES_FOREIGN, first + at) && count != 0;
         empty |= (uint64_t)(count == 0) << at;
         waiting |= (uint64_t)(is_foreign || (count + 1) * class_words(kind) <= PAGE_WORDS) << at;

@@ -26,12 +26,9 @@ size_t spaces_find_page(const struct spaces *spaces, enum page_set set, size_t f
     }
     EACH_LOCAL(each, spaces) {
         for (int kind = 0; kind < OWNED_REGIONS; kind++) {
-            const size_t first =
-                address_offset(spaces_map(spaces), each->young.regions[kind].span.base) /
-                PAGE_BYTES;
-            const size_t end =
-                first + round_up(region_height(&each->young, kind), PAGE_BYTES) / PAGE_BYTES;
-            page = pages_find(pages, set, size_max(first, from), end, true);
+            const struct word_range words = region_words(each, kind);
+            const size_t end = words.end / PAGE_WORDS;
+            page = pages_find(pages, set, size_max(words.first / PAGE_WORDS, from), end, true);
             if (page != end) {
                 return page;
             }

@@ -1,6 +1,8 @@
 /* The regions' memory, the floor, and the switch between the arena and the stable space. */
 #include "gc/spaces/local.h"
 
+#include <string.h>
+
 enum {
     TRIM_GRAIN = 64 * KIB /* no less than a page of any system */
 };
@@ -107,20 +109,19 @@ static void leave_gap(struct region *region, char *start, const char *end) {
 static char *lower_around_pins(struct local *local, enum region_kind kind) {
     const struct address_map *const map = spaces_map(local->spaces);
     struct region *const region = &local->young.regions[kind];
-    const size_t first = address_offset(map, region->span.base) / 8;
-    const size_t end = first + region_height(&local->young, kind) / 8;
+    const struct word_range words = region_words(local, kind);
     char *top = region->span.base;
-    if (local->young.pins.count == 0 || first == end) {
+    if (local->young.pins.count == 0) {
         return top;
     }
-    bits_fill(map->marks, first, end - first, false);
+    memset(map->marks + words.first / 64, 0, (words.end - words.first) / 8);
     MAP_EACH(pin, &local->young.pins) {
         const neap_word *const header = header_of((neap_object *)pin->key);
         if (region_of(&local->young, header) == kind) {
             bits_set(map->marks, address_offset(map, header) / 8);
         }
     }
-    EACH_BIT(at, map->marks, first, end) {
+    EACH_BIT(at, map->marks, words.first, words.end) {
         char *const start = map->base + 8 * at;
         leave_gap(region, top, start);
         top = start + 8 * object_words(local->spaces->layouts, *(neap_word *)start);

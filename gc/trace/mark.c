@@ -17,13 +17,11 @@ void mark_clear_notes(const struct spaces *spaces) {
 void mark_clear_young(const struct spaces *spaces) {
     EACH_LOCAL(each, spaces) {
         for (int kind = 0; kind < OWNED_REGIONS; kind++) {
-            const size_t first =
-                address_offset(spaces_map(spaces), each->young.regions[kind].span.base) /
-                PAGE_BYTES;
-            const size_t count =
-                round_up(region_height(&each->young, kind), PAGE_BYTES) / PAGE_BYTES;
-            memset(spaces_map(spaces)->marks + first * PAGE_MARK_WORDS, 0, count * PAGE_BYTES / 64);
-            pages_fill(&spaces->stable.pages, PAGES_WEAK, first, count, false);
+            const struct word_range words = region_words(each, kind);
+            const size_t count = words.end - words.first;
+            memset(spaces_map(spaces)->marks + words.first / 64, 0, count / 8);
+            pages_fill(&spaces->stable.pages, PAGES_WEAK, words.first / PAGE_WORDS,
+                       count / PAGE_WORDS, false);
         }
     }
 }
@@ -52,8 +50,8 @@ size_t marked_young_bytes(const struct spaces *spaces) {
     size_t words = 0;
     EACH_LOCAL(each, spaces) {
         for (int kind = 0; kind < OWNED_REGIONS; kind++) {
-            const size_t first = address_offset(map, each->young.regions[kind].span.base) / 8;
-            EACH_BIT(word, map->marks, first, first + region_height(&each->young, kind) / 8) {
+            const struct word_range range = region_words(each, kind);
+            EACH_BIT(word, map->marks, range.first, range.end) {
                 words += object_words(spaces->layouts, *word_address(map, word));
             }
         }

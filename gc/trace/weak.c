@@ -9,7 +9,11 @@
 #include "gc/trace/mark.h"
 
 enum {
-    PASSES_WITHIN_LIMIT = 16
+    PASSES_WITHIN_LIMIT = 16,
+    /* Rough costs, in the time that it takes to write a byte of fresh memory. */
+    MARKING_COST = 40,
+    SCANNING_COST = 80,
+    ARRAY_WORD_COST = 12,
 };
 
 /* Returns whether the target is not known to be live, in which case the holder is flagged. */
@@ -109,7 +113,8 @@ static void catch_up_missed_waiters(struct marker *marker) {
 }
 
 static size_t work_of(const struct mark_tally *tally) {
-    return 40 * tally->objects + 80 * tally->scanned + 12 * tally->slice_words;
+    return MARKING_COST * tally->objects + SCANNING_COST * tally->scanned +
+           ARRAY_WORD_COST * tally->slice_words;
 }
 
 struct marking mark_finish(struct marker *marker, bool leaves_stable) {

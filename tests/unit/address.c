@@ -305,7 +305,7 @@ TestEachStep(address, a_layout_of_another_heap_is_refused_by_name) {
             registered(other, neap_layout_inline("Record", NEAP_SHAPE_RECORD, words, 3));
         expect_foreign(mutator, neap_alloc_slow(mutator, layout, 0, NULL, 0) == NULL);
         expect_foreign(mutator, neap_alloc_stable(mutator, layout, 0) == NULL);
-        expect_foreign(mutator, neap_alloc_leaf(mutator, layout, 0) == NULL);
+        expect_foreign(mutator, neap_alloc_leaf_slow(mutator, layout, 0) == NULL);
         expect_foreign(mutator, neap_object_make_static(mutator, storage, layout, 0) == NULL);
         expect_foreign(mutator, neap_object_set_layout(mutator, cell, layout) != NEAP_OK);
     }

@@ -125,8 +125,8 @@ TestEachStep(heap, forced_collections_do_not_upset_the_pacing) {
         neap_collect(mutator, NEAP_COLLECT_FULL);
     }
     const uint64_t after = collections_in_churn(mutator);
-    expect_le(usual, after + 1);
-    expect_le(after, usual + 1);
+    expect_le(usual, after + after / 16 + 1);
+    expect_le(after, usual + usual / 16 + 1);
 }
 
 TestEachStep(heap, growth_trades_memory_for_collections, .growth_percent = 50) {

@@ -145,6 +145,53 @@ TestEachStep(payload, tails_start_zero_and_are_traced) {
     expect_eq(memcmp(text->bytes, "nine byte", 9), 0);
 }
 
+struct string {
+    uint32_t length;
+    char bytes[];
+};
+NEAP_TYPE_WITH_TAIL(string_type, struct string, bytes, NEAP_REPR_BITS);
+
+TestEachStep(payload, an_unzeroed_leaf_equals_a_zeroed_one_once_it_is_written) {
+    for (uint32_t length = 0; length < 100000; length += 1 + length / 2) {
+        dirty_the_heap(mutator);
+        struct string *zeroed = NEAP_ALLOC(mutator, string_type, length);
+        NEAP_ROOTS(mutator, &zeroed);
+        struct string *const leaf = NEAP_ALLOC_LEAF(mutator, string_type, length);
+        expect(zeroed != NULL && leaf != NULL);
+        expect_eq(neap_object_header(leaf), neap_object_header(zeroed));
+        leaf->length = zeroed->length = length;
+        memset(leaf->bytes, 'x', length);
+        memset(zeroed->bytes, 'x', length);
+        const size_t words = neap_layout_payload_words(neap_object_layout(mutator, leaf), length);
+        expect(memcmp(leaf, zeroed, 8 * words) == 0);
+    }
+}
+
+TestEachStep(payload, a_type_with_references_is_no_leaf) {
+    for (int i = 0; i < 2; i++) {
+        expect(NEAP_ALLOC_LEAF(mutator, text_type, 5) == NULL);
+        expect_error(mutator, NEAP_BAD_ARGUMENT, "no leaf");
+        expect(NEAP_ALLOC(mutator, text_type, 5) != NULL);
+    }
+}
+
+#define EXPECT_LEAF_BIT(handle)                                                                    \
+    do {                                                                                           \
+        const uint64_t header = neap_descriptor_layout(mutator, (handle).descriptor)->header;      \
+        expect_eq(neap_descriptor_leaf_bit((handle).descriptor, header),                           \
+                  header &NEAP_HEADER_LEAF);                                                       \
+    } while (0)
+
+TestAtStep(payload, the_compiler_and_the_library_agree_on_what_is_a_leaf, 1) {
+    EXPECT_LEAF_BIT(text_type);
+    EXPECT_LEAF_BIT(vector_type);
+    EXPECT_LEAF_BIT(odd_type);
+    EXPECT_LEAF_BIT(map_type);
+    EXPECT_LEAF_BIT(string_type);
+    EXPECT_LEAF_BIT(neap_int);
+    EXPECT_LEAF_BIT(neap_bool);
+}
+
 TestEachStep(payload, a_tail_may_start_in_the_padding) {
     const char letters[] = "abcdefghijklmnopqrstuvwx";
     struct padded *words[sizeof letters] = {NULL};

@@ -125,6 +125,18 @@ Test(policy, memory_goes_back_after_a_spike) {
     cr_expect_leq(s.usage.resident, 16 * MIB);
 }
 
+Test(policy, a_brief_rise_in_the_live_size_earns_less_growth_than_a_lasting_one) {
+    struct simulation s;
+    start(&s, (neap_options){.step = NEAP_STEP_STABLE});
+    run(&s, (struct program){8 * MIB, 100}, GIB);
+    s.usage.resident = s.usage.used = 16 * MIB;
+    collect(&s, (struct program){16 * MIB, 100}, true);
+    const size_t brief = pacer_growth(&s.pacer);
+    collect(&s, (struct program){16 * MIB, 100}, true);
+    collect(&s, (struct program){16 * MIB, 100}, true);
+    cr_expect_geq(pacer_growth(&s.pacer), brief + 4 * MIB);
+}
+
 Test(policy, objects_are_pretenured_while_they_survive_and_no_longer) {
     struct simulation s;
     start(&s, (neap_options){.step = NEAP_STEP_YOUNG});
