@@ -13,11 +13,13 @@ enum {
     NEAP_DESCRIPTOR_CACHE_SIZE = 256
 };
 
-typedef struct neap_descriptor_entry {
-    const struct neap_descriptor *descriptor;
-    uint32_t header;
-    uint32_t has_cells; /* not zero if its objects go to the stable space, and not to the arena */
-} neap_descriptor_entry;
+/* A mutator remembers a descriptor as its address plus one of these, which says where an inline
+ * path may put its objects. */
+typedef enum neap_descriptor_place {
+    NEAP_PLACE_ARENA,
+    NEAP_PLACE_CELLS,
+    NEAP_PLACE_NONE,
+} neap_descriptor_place;
 
 /* Where new objects come from: the memory from `top` to `limit` or, after that, up to 64 scattered
  * cells of one size. Cell i lies i sizes past `base`, and is free if bit i of `free` is set. */
@@ -58,7 +60,9 @@ struct neap_mutator {
     /* Not zero while weak slots may still hold objects that a collection has found dead. */
     uintptr_t weak_guard;
     neap_cursor cursors[NEAP_CELL_CLASSES]; /* of the stable space; empty while the arena is used */
-    neap_descriptor_entry descriptors[NEAP_DESCRIPTOR_CACHE_SIZE];
+    /* The descriptors that were used lately, and their layouts' headers. */
+    uintptr_t descriptors[NEAP_DESCRIPTOR_CACHE_SIZE];
+    uint32_t descriptor_headers[NEAP_DESCRIPTOR_CACHE_SIZE];
 };
 
 /* Whether the next poll has work to do. Lets a client skip spilling its registers. */

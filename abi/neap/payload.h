@@ -17,7 +17,7 @@
 NEAP_BEGIN_DECLS
 
 /* A descriptor must outlive every heap that has used it. */
-typedef struct __attribute__((aligned(128))) neap_descriptor {
+typedef struct __attribute__((aligned(256))) neap_descriptor {
     const char *name;
     uint32_t size;
     uint32_t align;
@@ -39,10 +39,21 @@ typedef struct __attribute__((aligned(128))) neap_descriptor {
 NEAP_API const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
                                                    const neap_descriptor *descriptor);
 
-NEAP_INLINE const neap_descriptor_entry *neap_descriptor_cached(const neap_mutator *mutator,
-                                                                const neap_descriptor *descriptor) {
-    return &mutator->descriptors[(uintptr_t)descriptor / sizeof(neap_descriptor) %
-                                 NEAP_DESCRIPTOR_CACHE_SIZE];
+/* Where a mutator would remember it. Most processors take one instruction for this. */
+NEAP_INLINE size_t neap_descriptor_index(const neap_descriptor *descriptor) {
+    return (uintptr_t)descriptor / sizeof(neap_descriptor) % NEAP_DESCRIPTOR_CACHE_SIZE;
+}
+
+/* Its neap_descriptor_place, or something larger if the mutator does not remember it. */
+NEAP_INLINE uintptr_t neap_descriptor_find(const neap_mutator *mutator,
+                                           const neap_descriptor *descriptor) {
+    return mutator->descriptors[neap_descriptor_index(descriptor)] - (uintptr_t)descriptor;
+}
+
+/* That of the descriptor that it does remember there. */
+NEAP_INLINE uint32_t neap_descriptor_header(const neap_mutator *mutator,
+                                            const neap_descriptor *descriptor) {
+    return mutator->descriptor_headers[neap_descriptor_index(descriptor)];
 }
 
 NEAP_API bool neap_object_is_slow(neap_mutator *mutator, const neap_object *object,
@@ -51,11 +62,12 @@ NEAP_API bool neap_object_is_slow(neap_mutator *mutator, const neap_object *obje
 /* Whether `object`, which may be null, has the descriptor's layout. */
 NEAP_INLINE bool neap_object_is(neap_mutator *mutator, const neap_object *object,
                                 const neap_descriptor *descriptor) {
-    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
-    if (NEAP_UNLIKELY(object == NULL || entry->descriptor != descriptor)) {
+    if (NEAP_UNLIKELY(object == NULL ||
+                      neap_descriptor_find(mutator, descriptor) > NEAP_PLACE_NONE)) {
         return neap_object_is_slow(mutator, object, descriptor);
     }
-    return neap_object_layout_id(object) == entry->header >> NEAP_HEADER_LAYOUT_SHIFT;
+    return neap_object_layout_id(object) ==
+           neap_descriptor_header(mutator, descriptor) >> NEAP_HEADER_LAYOUT_SHIFT;
 }
 
 /* The NEAP_HEADER_LEAF bit of a descriptor's header. For the usual ones it is found at compile
@@ -82,16 +94,18 @@ NEAP_INLINE neap_object *neap_payload_try(neap_mutator *mutator, const neap_desc
     /* Finding the entry again is cheaper than the registers that would keep it across calls. */
     const neap_descriptor *key = descriptor;
     __asm__ volatile("" : "+r"(key));
-    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, key);
+    const uintptr_t place = neap_descriptor_find(mutator, key);
     const size_t bytes = NEAP_HEADER_BYTES + 8 * words;
-    if (NEAP_UNLIKELY(entry->descriptor != key || bytes > NEAP_MAX_INLINE_BYTES)) {
-        return NULL;
+    const uint64_t header = neap_descriptor_header(mutator, key) | (uint64_t)len
+                                                                       << NEAP_HEADER_LEN_SHIFT;
+    if (NEAP_EVEN_ODDS(place == NEAP_PLACE_ARENA)) {
+        return NEAP_LIKELY(bytes <= NEAP_MAX_INLINE_BYTES) ? neap_arena_take(mutator, header, bytes)
+                                                           : NULL;
     }
-    const uint64_t header = entry->header | (uint64_t)len << NEAP_HEADER_LEN_SHIFT;
-    if (NEAP_EVEN_ODDS(!entry->has_cells)) {
-        return neap_arena_take(mutator, header, bytes);
-    }
-    return neap_cell_take(mutator, header, neap_descriptor_leaf_bit(descriptor, header), bytes);
+    return NEAP_LIKELY(place == NEAP_PLACE_CELLS)
+               ? neap_cell_take(mutator, header, neap_descriptor_leaf_bit(descriptor, header),
+                                bytes)
+               : NULL;
 }
 
 /* An object with a tail of `len` zero elements, whose fixed part is a copy of `value` or, if that
@@ -124,11 +138,10 @@ NEAP_API neap_object *neap_payload_leaf_slow(neap_mutator *mutator,
 NEAP_INLINE neap_object *neap_payload_leaf(neap_mutator *mutator, const neap_descriptor *descriptor,
                                            size_t len) {
     const size_t words = neap_payload_words(descriptor, len);
-    neap_object *object =
-        len <= NEAP_MAX_INLINE_BYTES &&
-                neap_descriptor_cached(mutator, descriptor)->header & NEAP_HEADER_LEAF
-            ? neap_payload_try(mutator, descriptor, (uint32_t)len, words)
-            : NULL;
+    neap_object *object = len <= NEAP_MAX_INLINE_BYTES &&
+                                  neap_descriptor_header(mutator, descriptor) & NEAP_HEADER_LEAF
+                              ? neap_payload_try(mutator, descriptor, (uint32_t)len, words)
+                              : NULL;
     if (NEAP_UNLIKELY(object == NULL) &&
         (object = neap_payload_leaf_slow(mutator, descriptor, len)) == NULL) {
         return NULL;

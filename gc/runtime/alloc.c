@@ -426,11 +426,11 @@ static OUT_OF_LINE neap_object *allocate_described(struct mutator *m,
 
 neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len,
                               const void *value) {
-    const neap_descriptor_entry *const entry = neap_descriptor_cached(mutator, descriptor);
     const size_t bytes = 8 * neap_payload_words(descriptor, len);
-    neap_object *const object = entry->descriptor == descriptor
-                                    ? take_quickly(inner(mutator), entry->header, len, bytes)
-                                    : NULL;
+    neap_object *const object =
+        neap_descriptor_find(mutator, descriptor) == NEAP_PLACE_CELLS
+            ? take_quickly(inner(mutator), neap_descriptor_header(mutator, descriptor), len, bytes)
+            : NULL;
     return object != NULL ? fill(object, bytes, value, value != NULL ? descriptor->size : 0)
                           : allocate_described(inner(mutator), descriptor, len, value);
 }

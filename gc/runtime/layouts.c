@@ -19,19 +19,21 @@ const neap_layout *neap_layout_register(neap_mutator *mutator, const neap_layout
 const neap_layout *neap_descriptor_layout(neap_mutator *mutator,
                                           const neap_descriptor *descriptor) {
     struct mutator *const m = inner(mutator);
-    neap_descriptor_entry *const cached =
-        (neap_descriptor_entry *)neap_descriptor_cached(mutator, descriptor);
-    /* What no inline path may allocate is kept under a key that none will match. */
-    if (((uintptr_t)cached->descriptor & ~(uintptr_t)1) == (uintptr_t)descriptor) {
-        return &m->heap->layouts.layouts[header_layout_id(cached->header)]->public;
+    if (neap_descriptor_find(mutator, descriptor) <= NEAP_PLACE_NONE) {
+        return &m->heap->layouts
+                    .layouts[header_layout_id(neap_descriptor_header(mutator, descriptor))]
+                    ->public;
     }
     LOCKED(m);
     const neap_layout *const layout = after_registering(
         m, layouts_describe((struct registrar){&m->heap->layouts, &m->error}, descriptor));
     if (layout != NULL) {
-        *cached = (neap_descriptor_entry){
-            (const void *)((uintptr_t)descriptor | (layout->inline_bytes > NEAP_MAX_INLINE_BYTES)),
-            (uint32_t)layout->header, m->local.supply.cursors == mutator->cursors};
+        const neap_descriptor_place place =
+            layout->inline_bytes > NEAP_MAX_INLINE_BYTES  ? NEAP_PLACE_NONE
+            : m->local.supply.cursors == mutator->cursors ? NEAP_PLACE_CELLS
+                                                          : NEAP_PLACE_ARENA;
+        mutator->descriptors[neap_descriptor_index(descriptor)] = (uintptr_t)descriptor + place;
+        mutator->descriptor_headers[neap_descriptor_index(descriptor)] = (uint32_t)layout->header;
     }
     return layout;
 }
