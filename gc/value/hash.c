@@ -1,19 +1,13 @@
 /* Hashes of values. A tree without a cycle is hashed whole, from its leaves up, so the hash of a
  * shared object can be remembered. One with a cycle is hashed by its top alone. Whether there is a
- * cycle depends on the tree and not on its objects, so equal values take the same way. */
+ * cycle depends on the tree and not on its objects, so equal values take the same way.
+ *
+ * The walk's note on an object is its hash. */
 #include "gc/value/node.h"
 
 enum {
     TOP_DEPTH = SHALLOW,
     TOP_STEPS = 1024,
-};
-
-struct hashing {
-    struct mutator *m;
-    struct map known; /* from an object to its hash */
-    bool top_only;
-    bool has_cycle;
-    neap_status status;
 };
 
 struct level {
@@ -27,42 +21,39 @@ ALWAYS_INLINE uint64_t combine(uint64_t hash, uint64_t word) {
     return ((uint64_t)product ^ (uint64_t)(product >> 64)) + (hash << 23 | hash >> 41) + 1;
 }
 
-static uint64_t combine_packed(uint64_t hash, struct packed packed) {
-    const size_t bytes = packed.count * packed.stride;
+static uint64_t combine_packed(uint64_t hash, const struct node *node) {
+    const uint8_t *const start = packed_bytes(node);
+    const size_t bytes = (size_t)node->length * node->layout->stride_bytes;
     uint64_t word = 0;
     size_t at = 0;
     for (; at + sizeof word <= bytes; at += sizeof word) {
-        hash = combine(hash, word_at(packed.bytes + at, 0));
+        hash = combine(hash, word_at(start + at, 0));
     }
     for (; at < bytes; at++) {
-        word = word << 8 | packed.bytes[at];
+        word = word << 8 | start[at];
     }
     return combine(combine(hash, word), bytes);
 }
 
 /* Sets `hash` and returns true, unless the node's children are needed for it. */
-ALWAYS_INLINE bool hash_at_once(struct hashing *hashing, const struct head *head,
-                                const struct node *node, uint64_t *hash) {
-    if (head->kind == HEAD_SCALAR) {
+ALWAYS_INLINE bool hash_at_once(struct walk *walk, const struct head *head, const struct node *node,
+                                uint64_t *hash) {
+    if (!head->is_node) {
         *hash = scalar_key(head->bits, head->repr);
         return true;
     }
     const neap_operations *const operations = &node->layout->spec.operations;
-    *hash = combine(bits_mix(node_run_layout(node)->id), node->is_buffer);
+    *hash = combine(bits_mix(node->layout->id), node->is_buffer);
     if (operations->hash != NULL || has_own_equality(node->layout)) {
         *hash = combine(*hash, operations->hash != NULL ? operations->hash(node->words) : 0);
         return true;
     }
-    if (has_identity(node) && !node->is_object) {
-        hashing->status = fail_no_identity(hashing->m, node);
-        return true;
-    }
     if (has_identity(node)) {
-        *hash = combine(*hash, neap_identity_hash(&hashing->m->public, (void *)node->words));
+        *hash = combine(*hash, node_identity(walk, node));
         return true;
     }
-    const struct map_entry *const known = node->is_object && hashing->known.count != 0
-                                              ? map_find(&hashing->known, (uintptr_t)node->words)
+    const struct map_entry *const known = node->is_object && walk->notes.count != 0
+                                              ? map_find(&walk->notes, (uintptr_t)node->words)
                                               : NULL;
     *hash = known != NULL ? known->value : combine(*hash, node_choice(node));
     return known != NULL;
@@ -73,7 +64,7 @@ ALWAYS_INLINE bool next_child(const struct mutator *m, struct level *level, stru
     struct node *const node = &level->node;
     if (rest_is_scalars(node)) {
         const neap_word *const words = node_run_base(node);
-        const neap_repr repr = node_run_layout(node)->spec.element->words[0];
+        const neap_repr repr = node->layout->spec.element->words[0];
         const uint32_t end = node_run_end(node);
         uint64_t hash = level->hash;
         for (uint32_t at = node->at; at < end; at++) {
@@ -87,88 +78,67 @@ ALWAYS_INLINE bool next_child(const struct mutator *m, struct level *level, stru
     return node_next(m, node, child, &named);
 }
 
-/* Ends a level that has no children left, and gives its hash to the one above. */
-ALWAYS_INLINE bool finish_level(struct hashing *hashing, struct level *level) {
-    if (node_run_layout(&level->node)->stride_bytes % 8 != 0) {
-        const struct packed packed = node_packed(&level->node);
-        level->hash = combine_packed(level->hash, packed);
-        level->work += packed.count / 16;
+/* Ends a level that has no children left, and gives its hash to the one above. Fails with false. */
+ALWAYS_INLINE bool finish_level(struct walk *walk, struct level *level, bool top_only) {
+    if (is_packed(&level->node)) {
+        level->hash = combine_packed(level->hash, &level->node);
+        level->work += level->node.length / 16;
     }
     level[-1].hash = combine(level[-1].hash, level->hash);
-    if (level->work < WORTH_REMEMBERING || !level->node.is_object || hashing->top_only) {
+    if (level->work < WORTH_REMEMBERING || !level->node.is_object || top_only) {
         level[-1].work += level->work;
         return true;
     }
-    struct map_entry *const entry =
-        map_insert(tables_of(hashing->m), &hashing->known, (uintptr_t)level->node.words);
-    if (entry != NULL) {
-        entry->value = level->hash;
+    struct map_entry *const note = walk_note(walk, (uintptr_t)level->node.words);
+    if (note != NULL) {
+        note->value = level->hash;
     }
-    return entry != NULL;
+    return note != NULL;
 }
 
-/* Level zero of the stack stands above the value, and gathers its hash. */
-static neap_status hash_levels(struct hashing *hashing, struct stack *stack, struct place place) {
-    struct mutator *const m = hashing->m;
-    for (size_t steps = 0;; steps++) {
-        struct level *level = stack_push(m, stack, sizeof *level);
+/* Level zero of the stack stands above the value, and gathers its hash. Returns false if a cycle or
+ * a failure kept it from that. */
+static bool hash_levels(struct walk *walk, struct place place, bool top_only) {
+    *(struct level *)walk->levels = (struct level){.hash = 0x243f6a8885a308d3};
+    walk->depth = 1;
+    for (size_t steps = 0; steps == 0 || walk->depth > 1; steps++) {
+        struct level *level = walk_push(walk, sizeof *level);
         struct head head;
-        if (level == NULL) {
-            return fail_no_walk(m);
-        }
-        if (head_at(m, place, &head, &level->node) != NEAP_OK) {
-            return NEAP_CORRUPT;
+        if (level == NULL || !head_at(walk, place, &head, &level->node)) {
+            return false;
         }
         level->work = 0;
         level[-1].work++;
         level[-1].hash += head.tag;
-        const struct node *const halfway = &(level - stack->count / 2)->node;
-        if (hash_at_once(hashing, &head, &level->node, &level->hash) ||
-            (hashing->top_only && (stack->count > TOP_DEPTH || steps >= TOP_STEPS))) {
+        const struct node *const halfway = &(level - walk->depth / 2)->node;
+        if (hash_at_once(walk, &head, &level->node, &level->hash) ||
+            (top_only && (walk->depth > TOP_DEPTH || steps >= TOP_STEPS))) {
             level[-1].hash = combine(level[-1].hash, level->hash);
             level--;
-            stack->count--;
-        } else if (stack->count > SHALLOW && halfway->words == level->node.words &&
+            walk->depth--;
+        } else if (walk->depth > SHALLOW && halfway->words == level->node.words &&
                    halfway->layout == level->node.layout) {
-            hashing->has_cycle = true;
-            return NEAP_OK;
+            return false;
         }
-        while (stack->count > 1 && !next_child(m, level, &place)) {
-            if (!finish_level(hashing, level--)) {
-                return fail_no_walk(m);
+        for (; walk->depth > 1 && !next_child(walk->m, level, &place); walk->depth--) {
+            if (!finish_level(walk, level--, top_only)) {
+                return false;
             }
-            stack->count--;
-        }
-        if (stack->count == 1) {
-            return NEAP_OK;
         }
     }
-}
-
-static neap_status hash_value(struct hashing *hashing, struct place place, uint64_t *hash) {
-    struct level in_frame[2 * SHALLOW];
-    struct stack stack = STACK_IN(in_frame);
-    in_frame[stack.count++] = (struct level){.hash = 0x243f6a8885a308d3};
-    const neap_status status = hash_levels(hashing, &stack, place);
-    *hash = combine(((struct level *)stack.items)->hash, 0);
-    stack_free(hashing->m, &stack, sizeof *in_frame);
-    if (hashing->known.capacity != 0) {
-        map_free(tables_of(hashing->m), &hashing->known);
-    }
-    return status;
+    return true;
 }
 
 neap_status neap_value_hash(neap_mutator *mutator, const neap_layout *layout, const void *value,
                             uint64_t *hash) {
-    struct hashing hashing = {.m = inner(mutator)};
-    struct place top;
-    if (place_given(hashing.m, layout, value, &top) != NEAP_OK) {
-        return NEAP_BAD_ARGUMENT;
+    struct walk walk;
+    if (walk_start(&walk, mutator, layout, value != NULL)) {
+        const struct place top = place_of(value, layout, 0);
+        if (!hash_levels(&walk, top, false) && walk.status == NEAP_OK) {
+            map_free(tables_of(walk.m), &walk.notes);
+            hash_levels(&walk, top, true);
+        }
+        *hash = combine(((struct level *)walk.levels)->hash, 0);
     }
-    neap_status status = hash_value(&hashing, top, hash);
-    if (hashing.has_cycle) {
-        hashing.top_only = true;
-        status = hash_value(&hashing, top, hash);
-    }
-    return status != NEAP_OK ? status : hashing.status;
+    return walk_end(&walk);
 }

@@ -1,67 +1,79 @@
-/* The parts of reading a value that need not be inline, and the walks' stack. */
+/* The parts of reading a value that need not be inline, and what every walk keeps. */
 #include "gc/value/node.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-bool stack_grow(struct mutator *m, struct stack *stack, size_t item_bytes) {
-    LOCKED(m);
-    const size_t bytes = stack->capacity * item_bytes;
-    const bool in_frame = stack->items == stack->first;
-    char *const items =
-        table_resize(tables_of(m), in_frame ? NULL : stack->items, in_frame ? 0 : bytes, 2 * bytes);
-    if (items == NULL) {
+bool walk_start(struct walk *walk, neap_mutator *mutator, const neap_layout *layout,
+                bool has_words) {
+    struct mutator *const m = inner(mutator);
+    memset(walk, 0, offsetof(struct walk, first));
+    walk->m = m;
+    walk->levels = walk->first;
+    walk->bytes = sizeof walk->first;
+    if (layout == NULL || !has_words) {
+        walk->status =
+            fail(m, NEAP_BAD_ARGUMENT, "a walk needs a value's layout, and its words' address");
         return false;
-    }
-    if (in_frame) {
-        memcpy(items, stack->items, bytes);
-    }
-    stack->items = items;
-    stack->capacity *= 2;
-    return true;
-}
-
-neap_status place_given(struct mutator *m, const neap_layout *layout, const void *words,
-                        struct place *place) {
-    if (layout == NULL || words == NULL) {
-        return fail(m, NEAP_BAD_ARGUMENT, "a walk needs a value's layout, and its words' address");
     }
     const char *const fault = layout_value_fault(&m->heap->layouts, layout);
     if (fault != NULL) {
-        return fail(m, NEAP_BAD_ARGUMENT, "a walk cannot read '%.120s', which %s",
-                    layout->spec.name, fault);
+        walk->status = fail(m, NEAP_BAD_ARGUMENT, "a walk cannot read '%.120s', which %s",
+                            layout->spec.name, fault);
     }
-    *place = place_of(words, layout, 0);
-    return NEAP_OK;
+    return fault == NULL;
 }
 
-neap_status fail_no_identity(struct mutator *m, const struct node *node) {
-    return fail(m, NEAP_BAD_LAYOUT,
-                "layout '%.120s' has `trace` but no `equals` or `compare`, so only its objects can "
-                "be compared or hashed, and not an inline value",
-                node->layout->spec.name);
+bool walk_grow(struct walk *walk) {
+    LOCKED(walk->m);
+    const bool in_frame = walk->levels == walk->first;
+    void *const levels = table_resize(tables_of(walk->m), in_frame ? NULL : walk->levels,
+                                      in_frame ? 0 : walk->bytes, 2 * walk->bytes);
+    if (levels == NULL) {
+        walk->status = fail_no_table(walk->m, "a walk over a value");
+        return false;
+    }
+    walk->levels = in_frame ? memcpy(levels, walk->first, walk->bytes) : levels;
+    walk->bytes *= 2;
+    return true;
 }
 
-neap_status fail_no_walk(struct mutator *m) {
-    return fail_no_table(m, "a walk over a value");
+struct map_entry *walk_note(struct walk *walk, uint64_t key) {
+    struct map_entry *const note = map_insert(tables_of(walk->m), &walk->notes, key);
+    if (note == NULL) {
+        walk->status = fail_no_table(walk->m, "a walk over a value");
+    }
+    return note;
 }
 
-neap_status check_choice(struct mutator *m, const struct node *node) {
+uint32_t node_identity(struct walk *walk, const struct node *node) {
+    if (node->is_object) {
+        return neap_identity_hash(&walk->m->public, (void *)node->words);
+    }
+    walk->status =
+        fail(walk->m, NEAP_BAD_LAYOUT,
+             "layout '%.120s' has `trace` but no `equals` or `compare`, so only its objects can "
+             "be compared or hashed, and not an inline value",
+             node->layout->spec.name);
+    return 0;
+}
+
+bool check_choice(struct walk *walk, const struct node *node) {
     const neap_layout_spec *const spec = &node->layout->spec;
     const neap_word choice = node->words[0];
-    if (spec->shape == NEAP_SHAPE_ENUM) {
-        return choice < spec->case_count
-                   ? NEAP_OK
-                   : fail(m, NEAP_CORRUPT, "enum '%.120s' has no case %" PRIu64, spec->name,
-                          choice);
+    if (spec->shape == NEAP_SHAPE_BOXED) {
+        const neap_layout *const boxed =
+            choice - 1 < UINT32_MAX ? neap_layout_at(&walk->m->public, (uint32_t)choice) : NULL;
+        if (boxed == NULL || boxed->width > node->length) {
+            walk->status =
+                fail(walk->m, NEAP_CORRUPT, "a box of %u words cannot hold layout %" PRIu64,
+                     node->length, choice);
+        }
+    } else if (choice >= spec->case_count) {
+        walk->status =
+            fail(walk->m, NEAP_CORRUPT, "enum '%.120s' has no case %" PRIu64, spec->name, choice);
     }
-    const neap_layout *const boxed =
-        choice - 1 < UINT32_MAX ? neap_layout_at(&m->public, (uint32_t)choice) : NULL;
-    if (boxed == NULL || boxed->width > neap_object_len(node->words)) {
-        return fail(m, NEAP_CORRUPT, "a box of %u words cannot hold layout %" PRIu64,
-                    neap_object_len(node->words), choice);
-    }
-    return NEAP_OK;
+    return walk->status == NEAP_OK;
 }
 
 bool is_static_object(struct mutator *m, uintptr_t address) {
@@ -73,27 +85,15 @@ bool is_static_object(struct mutator *m, uintptr_t address) {
     return found;
 }
 
-struct packed node_packed(const struct node *node) {
-    const neap_layout *const layout = node_run_layout(node);
-    if (layout->stride_bytes % 8 == 0) {
-        return (struct packed){NULL, 0, 1};
-    }
-    if (node->is_buffer) {
-        const neap_buffer *const buffer = (const neap_buffer *)node->words;
-        return (struct packed){buffer->storage, buffer->length, layout->stride_bytes};
-    }
-    return (struct packed){(const uint8_t *)node->words + layout_inner(layout)->tail_offset,
-                           neap_object_len(node->words), layout->stride_bytes};
-}
-
-int64_t packed_at(struct packed packed, size_t index) {
+int64_t packed_at(const struct node *node, size_t index) {
+    const uint32_t stride = node->layout->stride_bytes;
     union {
         uint8_t byte;
         uint16_t half;
         int32_t whole;
     } element = {.whole = 0};
-    memcpy(&element, packed.bytes + index * packed.stride, packed.stride);
-    return packed.stride == 1 ? element.byte : packed.stride == 2 ? element.half : element.whole;
+    memcpy(&element, packed_bytes(node) + index * stride, stride);
+    return stride == 1 ? element.byte : stride == 2 ? element.half : element.whole;
 }
 
 const neap_field *find_field(struct node *node) {

@@ -19,32 +19,20 @@ struct place {
 
 /* The words of an inline value or of an object, and how far a walk has gone through them. */
 struct node {
-    const neap_layout *layout;
+    const neap_layout *layout; /* of a buffer, its storage's */
     const neap_word *words;
-    uint32_t at;    /* the next word */
-    uint32_t field; /* the next field, if they are in the order of their words; or 1 after a key */
+    uint32_t length; /* of its run */
+    uint32_t at;     /* the next word */
+    uint32_t field;  /* the next field, if they are in the order of their words; or 1 after a key */
     bool is_object;
     bool is_buffer;
 };
 
-/* In the order in which they sort. */
-enum head_kind {
-    HEAD_SCALAR, /* a word of `repr`: a number, null, or an address outside the heap */
-    HEAD_NODE,
-};
-
 struct head {
-    enum head_kind kind;
+    bool is_node; /* or else a word of `repr`: a number, null, or an address outside the heap */
     neap_repr repr;
     neap_word tag;  /* of a paired value, or the tag bits of a reference */
     neap_word bits; /* of a scalar */
-};
-
-/* The scalars of 1, 2 or 4 bytes that end a node. */
-struct packed {
-    const uint8_t *bytes;
-    size_t count;
-    uint32_t stride;
 };
 
 enum {
@@ -56,46 +44,52 @@ enum {
 
 #define SIGN_BIT ((uint64_t)1 << 63)
 
-/* A stack that starts in its owner's frame. */
-struct stack {
-    char *items;
-    size_t count;
-    size_t capacity;
-    char *first; /* the owner's array */
+/* What every walk keeps. Whatever fails sets `status` and the mutator's error. */
+struct walk {
+    struct mutator *m;
+    neap_status status;
+    struct map notes; /* on objects, by their addresses */
+    /* A stack of levels, whose type is the walk's own. It lies in `first` until it outgrows that.
+     */
+    void *levels;
+    size_t depth;
+    size_t bytes;
+    neap_word first[288];
 };
 
-#define STACK_IN(array)                                                                            \
-    ((struct stack){(char *)(array), 0, sizeof(array) / sizeof *(array), (char *)(array)})
+/* Fails unless a client gave a layout of values, and their words. walk_end follows either way. */
+bool walk_start(struct walk *walk, neap_mutator *mutator, const neap_layout *layout,
+                bool has_words);
+bool walk_grow(struct walk *walk);
+/* The note under `key`, which is zero if it is new. Fails with null. */
+struct map_entry *walk_note(struct walk *walk, uint64_t key);
 
-bool stack_grow(struct mutator *m, struct stack *stack, size_t item_bytes);
-
-/* A new item, or null without the memory for it. The others may move. */
-ALWAYS_INLINE void *stack_push(struct mutator *m, struct stack *stack, size_t item_bytes) {
-    if (stack->count == stack->capacity && !stack_grow(m, stack, item_bytes)) {
+/* A new level. The others may move. Fails with null. */
+ALWAYS_INLINE void *walk_push(struct walk *walk, size_t level_bytes) {
+    if ((walk->depth + 1) * level_bytes > walk->bytes && !walk_grow(walk)) {
         return NULL;
     }
-    return stack->items + stack->count++ * item_bytes;
+    return (char *)walk->levels + walk->depth++ * level_bytes;
 }
 
-static inline void stack_free(const struct mutator *m, const struct stack *stack,
-                              size_t item_bytes) {
-    if (stack->items != stack->first) {
-        table_free(tables_of(m), stack->items, stack->capacity * item_bytes);
+/* Returns its status. */
+static inline neap_status walk_end(struct walk *walk) {
+    if (walk->levels != walk->first) {
+        table_free(tables_of(walk->m), walk->levels, walk->bytes);
     }
+    if (walk->notes.capacity != 0) {
+        map_free(tables_of(walk->m), &walk->notes);
+    }
+    return walk->status;
 }
 
-/* Finds the place of the value that a client gave, or fails with NEAP_BAD_ARGUMENT. */
-neap_status place_given(struct mutator *m, const neap_layout *layout, const void *words,
-                        struct place *place);
-neap_status fail_no_walk(struct mutator *m);
-/* Fails if the node is an enum or a box that names no case or layout. */
-neap_status check_choice(struct mutator *m, const struct node *node);
-/* Fails for an inline value that only a trace function knows all of. */
-neap_status fail_no_identity(struct mutator *m, const struct node *node);
+/* Fails if the node, an enum or a box, names no case or layout. */
+bool check_choice(struct walk *walk, const struct node *node);
+/* The hash of a node that has identity. An inline value has none, and fails. */
+uint32_t node_identity(struct walk *walk, const struct node *node);
 bool is_static_object(struct mutator *m, uintptr_t address);
-struct packed node_packed(const struct node *node);
 /* Elements of 4 bytes are signed, as a pin reads them, and the smaller ones are not. */
-int64_t packed_at(struct packed packed, size_t index);
+int64_t packed_at(const struct node *node, size_t index);
 /* The field that starts at the node's next word, or null. */
 const neap_field *find_field(struct node *node);
 uint64_t float_key(neap_word bits, bool nans_are_equal);
@@ -141,10 +135,11 @@ ALWAYS_INLINE bool has_identity(const struct node *node) {
     return node->layout->spec.operations.trace != NULL;
 }
 
-/* Reads the head of a value and, unless that is a scalar, starts `node` on it. */
-ALWAYS_INLINE neap_status head_at(struct mutator *m, struct place place, struct head *head,
-                                  struct node *node) {
-    *head = (struct head){.kind = HEAD_NODE};
+/* Reads the head of a value and, unless that is a scalar, starts `node` on it. Fails with false. */
+ALWAYS_INLINE bool head_at(struct walk *walk, struct place place, struct head *head,
+                           struct node *node) {
+    struct mutator *const m = walk->m;
+    *head = (struct head){.is_node = true};
     if (place.layout != NULL) {
         *node = (struct node){.layout = place.layout, .words = place.words};
     } else {
@@ -154,29 +149,28 @@ ALWAYS_INLINE neap_status head_at(struct mutator *m, struct place place, struct 
         head->tag = repr == NEAP_REPR_PAIRED ? place.words[1] : 0;
         if (target == 0 || (!address_is_in_heap(map_of(m), header_of((void *)target)) &&
                             !is_static_object(m, target))) {
-            head->kind = HEAD_SCALAR;
+            head->is_node = false;
             head->repr = repr;
             head->bits = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
                              ? word_at(place.words, 0) & UINT64_MAX >> 8 * place.tail_bytes
                              : word_at(place.words, 0) >> 8 * place.tail_bytes;
-            return NEAP_OK;
+            return true;
         }
         head->tag |= place.words[0] - target;
+        const neap_word *const words = (const neap_word *)target;
+        const neap_layout *const layout = &object_layout(&m->heap->layouts, words)->public;
+        const neap_buffer *const buffer =
+            layout->descriptor != NULL ? neap_buffer_from(&m->public, words) : NULL;
         *node = (struct node){
-            .layout = &object_layout(&m->heap->layouts, (void *)target)->public,
-            .words = (const neap_word *)target,
+            .layout = buffer != NULL ? buffer->layout : layout,
+            .words = words,
+            .length = buffer != NULL ? buffer->length : neap_object_len(words),
             .is_object = true,
+            .is_buffer = buffer != NULL,
         };
-        node->is_buffer =
-            node->layout->descriptor != NULL && neap_buffer_from(&m->public, (void *)target);
     }
     const neap_shape shape = node->layout->spec.shape;
-    return shape == NEAP_SHAPE_ENUM || shape == NEAP_SHAPE_BOXED ? check_choice(m, node) : NEAP_OK;
-}
-
-/* The layout that says what the node's run holds. */
-ALWAYS_INLINE const neap_layout *node_run_layout(const struct node *node) {
-    return node->is_buffer ? ((const neap_buffer *)node->words)->layout : node->layout;
+    return (shape != NEAP_SHAPE_ENUM && shape != NEAP_SHAPE_BOXED) || check_choice(walk, node);
 }
 
 /* An address, or a Word with no operations, needs no node of its own. */
@@ -209,15 +203,22 @@ ALWAYS_INLINE const neap_word *node_run_base(const struct node *node) {
 }
 
 ALWAYS_INLINE uint32_t node_run_end(const struct node *node) {
-    const neap_layout *const layout = node_run_layout(node);
-    const uint32_t length =
-        node->is_buffer ? ((const neap_buffer *)node->words)->length : neap_object_len(node->words);
-    return leading_words(layout) + layout->stride_bytes / 8 * length;
+    return leading_words(node->layout) + node->layout->stride_bytes / 8 * node->length;
+}
+
+/* Whether the node ends in scalars of 1, 2 or 4 bytes, which are not among its children. */
+ALWAYS_INLINE bool is_packed(const struct node *node) {
+    return node->layout->stride_bytes % 8 != 0;
+}
+
+ALWAYS_INLINE const uint8_t *packed_bytes(const struct node *node) {
+    return node->is_buffer ? ((const neap_buffer *)node->words)->storage
+                           : (const uint8_t *)node->words + layout_inner(node->layout)->tail_offset;
 }
 
 /* Whether all that is left of a node is a run of single words that are never references. */
 ALWAYS_INLINE bool rest_is_scalars(const struct node *node) {
-    const neap_layout *const layout = node_run_layout(node);
+    const neap_layout *const layout = node->layout;
     const neap_layout *const element = layout->spec.element;
     return element != NULL && layout->stride_bytes == 8 && node->at >= leading_words(layout) &&
            layout_inner(element)->is_bare && !neap_repr_may_be_ref(element->words[0]);
@@ -226,7 +227,7 @@ ALWAYS_INLINE bool rest_is_scalars(const struct node *node) {
 /* Takes the node's next child, with the field that names it or null. Returns false at the end. */
 ALWAYS_INLINE bool node_next(const struct mutator *m, struct node *node, struct place *child,
                              const neap_field **named) {
-    const neap_layout *const layout = node_run_layout(node);
+    const neap_layout *const layout = node->layout;
     const neap_layout_spec *const spec = &layout->spec;
     *named = NULL;
     if (spec->shape == NEAP_SHAPE_ENUM) {

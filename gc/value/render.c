@@ -7,17 +7,15 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* What `seen` says of an object. Anything greater is SHARED plus its label. */
+/* The walk's note on an object. Anything greater is SHARED plus its label. */
 enum {
     ONCE = 1,
     SHARED
 };
 
 struct renderer {
-    struct mutator *m;
-    struct map seen;
+    struct walk *walk;
     uint64_t labels;
     bool writes;
     char *text;
@@ -94,11 +92,11 @@ static void put_scalar(struct renderer *renderer, const struct head *head) {
     }
 }
 
-static void put_quoted(struct renderer *renderer, struct packed text) {
+static void put_quoted(struct renderer *renderer, const uint8_t *text, size_t length) {
     static const char special[] = "\"\\\n\r\t";
     put(renderer, "\"");
-    for (size_t i = 0; i < text.count; i++) {
-        const uint8_t byte = text.bytes[i];
+    for (size_t i = 0; i < length; i++) {
+        const uint8_t byte = text[i];
         const char *const escaped = byte != 0 ? strchr(special, byte) : NULL;
         if (escaped != NULL) {
             print(renderer, "\\%c", "\"\\nrt"[escaped - special]);
@@ -112,51 +110,47 @@ static void put_quoted(struct renderer *renderer, struct packed text) {
 }
 
 static void put_packed(struct renderer *renderer, const struct node *node) {
-    const struct packed packed = node_packed(node);
-    if (node_run_layout(node)->spec.shape == NEAP_SHAPE_STR) {
-        put_quoted(renderer, packed);
+    if (node->layout->spec.shape == NEAP_SHAPE_STR) {
+        put_quoted(renderer, packed_bytes(node), node->length);
         return;
     }
     put(renderer, "[");
-    for (size_t i = 0; i < packed.count; i++) {
-        print(renderer, "%s%" PRId64, i != 0 ? ", " : "", packed_at(packed, i));
+    for (size_t i = 0; i < node->length; i++) {
+        print(renderer, "%s%" PRId64, i != 0 ? ", " : "", packed_at(node, i));
     }
     put(renderer, "]");
 }
 
 static bool shows_name_only(const struct node *node) {
-    return neap_layout_is_opaque(node_run_layout(node)) ||
+    return neap_layout_is_opaque(node->layout) ||
            (has_identity(node) && node->layout->spec.operations.format == NULL);
 }
 
 /* Short text and single words are clearer repeated than labelled. */
 static bool may_be_labelled(const struct node *node) {
-    const neap_layout *const layout = node_run_layout(node);
+    const neap_layout *const layout = node->layout;
     return node->is_object &&
            (layout->spec.shape == NEAP_SHAPE_STR
-                ? node_packed(node).count > WORTH_REMEMBERING
+                ? node->length > WORTH_REMEMBERING
                 : layout->spec.shape != NEAP_SHAPE_WORD || neap_layout_may_hold_refs(layout));
 }
 
-/* Writes an object's label, if it has one, and sets `repeated` if that is all there is to write. */
-static bool put_label(struct renderer *renderer, const struct node *node, bool *repeated) {
-    if (!may_be_labelled(node)) {
-        return true;
-    }
-    struct map_entry *const seen =
-        map_insert(tables_of(renderer->m), &renderer->seen, (uintptr_t)node->words);
+/* Writes an object's label, if it has one. Returns whether the object itself is to follow. */
+static bool put_label(struct renderer *renderer, const struct node *node) {
+    struct map_entry *const seen = walk_note(renderer->walk, (uintptr_t)node->words);
     if (seen == NULL) {
         return false;
     }
     if (!renderer->writes) {
-        *repeated = seen->value != 0;
-        seen->value = *repeated ? SHARED : ONCE;
-    } else if (seen->value >= SHARED) {
-        *repeated = seen->value > SHARED;
-        seen->value += *repeated ? 0 : ++renderer->labels;
-        print(renderer, "#%" PRIu64 "%c", seen->value - SHARED, *repeated ? '#' : '=');
+        seen->value = seen->value != 0 ? SHARED : ONCE;
+        return seen->value == ONCE;
     }
-    return true;
+    const bool is_first = seen->value <= SHARED;
+    if (seen->value >= SHARED) {
+        seen->value += is_first ? ++renderer->labels : 0;
+        print(renderer, "#%" PRIu64 "%c", seen->value - SHARED, is_first ? '=' : '#');
+    }
+    return is_first;
 }
 
 static bool has_braces(const neap_layout *layout) {
@@ -170,7 +164,7 @@ static bool has_name(const neap_layout *layout) {
 
 /* Opens the run of elements, after closing the fields before it. */
 static void open_run(struct renderer *renderer, struct level *level) {
-    const neap_layout *const layout = node_run_layout(&level->node);
+    const neap_layout *const layout = level->node.layout;
     put(renderer, level->children != 0 && has_name(layout) ? ")" : "");
     put(renderer, layout->spec.element == NULL ? "" : has_braces(layout) ? "{" : "[");
     level->children = 0;
@@ -178,7 +172,7 @@ static void open_run(struct renderer *renderer, struct level *level) {
 }
 
 static void put_separator(struct renderer *renderer, struct level *level, const neap_field *named) {
-    const neap_layout *const layout = node_run_layout(&level->node);
+    const neap_layout *const layout = level->node.layout;
     if (!level->in_run && layout->spec.element != NULL &&
         (layout->spec.value != NULL || level->node.at > leading_words(layout))) {
         open_run(renderer, level);
@@ -195,102 +189,86 @@ static void put_separator(struct renderer *renderer, struct level *level, const 
 }
 
 static void close_level(struct renderer *renderer, struct level *level) {
-    const neap_layout *const layout = node_run_layout(&level->node);
+    const neap_layout *const layout = level->node.layout;
     if (!level->in_run) {
         open_run(renderer, level);
     }
     if (layout->spec.element != NULL) {
         put(renderer, has_braces(layout) ? "}" : "]");
-    } else if (layout->stride_bytes % 8 != 0 && renderer->writes) {
+    } else if (is_packed(&level->node) && renderer->writes) {
         put_packed(renderer, &level->node);
     }
 }
 
 /* Writes what comes before a value's children, and pushes a level if it may have any. */
-static neap_status open_value(struct renderer *renderer, struct stack *stack, struct place place) {
+static void open_value(struct renderer *renderer, struct place place) {
     struct head head;
     struct node node;
-    if (head_at(renderer->m, place, &head, &node) != NEAP_OK) {
-        return NEAP_CORRUPT;
+    if (!head_at(renderer->walk, place, &head, &node)) {
+        return;
     }
-    if (head.kind == HEAD_SCALAR) {
+    if (!head.is_node) {
         if (renderer->writes) {
             put_scalar(renderer, &head);
         }
-        return NEAP_OK;
+        return;
     }
-    const neap_layout *const layout = node_run_layout(&node);
+    const neap_layout *const layout = node.layout;
     if (shows_name_only(&node)) {
         put(renderer, neap_layout_short_name(layout));
-        return NEAP_OK;
-    }
-    if (layout->spec.operations.format != NULL) {
+    } else if (layout->spec.operations.format != NULL) {
         if (renderer->writes) {
             renderer->length +=
                 layout->spec.operations.format(node.words, end_of_text(renderer), room(renderer));
         }
-        return NEAP_OK;
-    }
-    bool repeated = false;
-    if (!put_label(renderer, &node, &repeated)) {
-        return fail_no_walk(renderer->m);
-    }
-    if (repeated) {
-        return NEAP_OK;
-    }
-    struct level *const level = stack_push(renderer->m, stack, sizeof *level);
-    if (level == NULL) {
-        return fail_no_walk(renderer->m);
-    }
-    *level = (struct level){.node = node};
-    if (layout->spec.shape == NEAP_SHAPE_ENUM) {
-        put(renderer, layout->spec.cases[node_choice(&node)].name);
-    } else if (has_name(layout)) {
-        put(renderer, neap_layout_short_name(layout));
-    }
-    return NEAP_OK;
-}
-
-static neap_status render(struct renderer *renderer, struct place place) {
-    struct level in_frame[SHALLOW];
-    struct stack stack = STACK_IN(in_frame);
-    neap_status status = open_value(renderer, &stack, place);
-    while (status == NEAP_OK && stack.count != 0) {
-        struct level *const level = (struct level *)stack.items + stack.count - 1;
-        const neap_field *named;
-        if (node_next(renderer->m, &level->node, &place, &named)) {
-            put_separator(renderer, level, named);
-            status = open_value(renderer, &stack, place);
-        } else {
-            close_level(renderer, level);
-            stack.count--;
+    } else if (!may_be_labelled(&node) || put_label(renderer, &node)) {
+        struct level *const level = walk_push(renderer->walk, sizeof *level);
+        if (level != NULL) {
+            *level = (struct level){.node = node};
+        }
+        if (layout->spec.shape == NEAP_SHAPE_ENUM) {
+            put(renderer, layout->spec.cases[node_choice(&node)].name);
+        } else if (has_name(layout)) {
+            put(renderer, neap_layout_short_name(layout));
         }
     }
-    stack_free(renderer->m, &stack, sizeof *in_frame);
-    return status;
+}
+
+/* Fails with false. */
+static bool render(struct renderer *renderer, struct place place) {
+    struct walk *const walk = renderer->walk;
+    open_value(renderer, place);
+    while (walk->status == NEAP_OK && walk->depth != 0) {
+        struct level *const level = (struct level *)walk->levels + walk->depth - 1;
+        const neap_field *named;
+        if (node_next(walk->m, &level->node, &place, &named)) {
+            put_separator(renderer, level, named);
+            open_value(renderer, place);
+        } else {
+            close_level(renderer, level);
+            walk->depth--;
+        }
+    }
+    return walk->status == NEAP_OK;
 }
 
 neap_status neap_value_render(neap_mutator *mutator, const neap_layout *layout, const void *value,
                               char *text, size_t capacity, size_t *length) {
-    struct renderer renderer = {.m = inner(mutator), .text = text};
-    struct place top;
-    neap_status status = place_given(renderer.m, layout, value, &top);
-    if (status == NEAP_OK) {
-        status = render(&renderer, top);
-    }
-    if (status == NEAP_OK) {
+    struct walk walk;
+    struct renderer renderer = {.walk = &walk, .text = text};
+    size_t written = 0;
+    if (walk_start(&walk, mutator, layout, value != NULL) &&
+        render(&renderer, place_of(value, layout, 0))) {
         renderer.writes = true;
         renderer.capacity = capacity;
         renderer.length = 0;
-        status = render(&renderer, top);
+        written = render(&renderer, place_of(value, layout, 0)) ? renderer.length : 0;
     }
-    map_free(tables_of(renderer.m), &renderer.seen);
-    const size_t written = status == NEAP_OK ? renderer.length : 0;
     if (capacity != 0) {
         text[size_min(written, capacity - 1)] = '\0';
     }
     if (length != NULL) {
         *length = written;
     }
-    return status;
+    return walk_end(&walk);
 }

@@ -2,7 +2,6 @@
 #include "gc/value/node.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct sorting {
     neap_mutator *mutator;
