@@ -1,8 +1,6 @@
 # The sources and private headers of libneap. Its flags are in abi/library.mk.
 
 libneap_la_SOURCES += \
-	gc/base/allocator.h \
-	gc/base/assert.h \
 	gc/base/backtrace.c \
 	gc/base/backtrace.h \
 	gc/base/bits.h \

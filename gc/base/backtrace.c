@@ -5,7 +5,6 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <pthread.h>
 #include <string.h>
 
 #ifdef HAVE_LIBUNWIND
@@ -20,28 +19,20 @@ enum {
 static uintptr_t library_start;
 static size_t library_bytes;
 
-static int find_library(struct dl_phdr_info *module, size_t size, void *context) {
-    (void)size;
-    (void)context;
-    for (size_t i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *const segment = &module->dlpi_phdr[i];
-        const uintptr_t start = module->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && (uintptr_t)find_library - start < segment->p_memsz &&
-            strstr(module->dlpi_name, "libneap") != NULL) {
-            library_start = start;
-            library_bytes = segment->p_memsz;
-        }
-    }
-    return 0;
-}
+/* The linker puts this at the end of each module's code. */
+extern const char _etext[] __attribute__((visibility("hidden")));
 
-static void find_library_once(void) {
-    dl_iterate_phdr(find_library, NULL);
+__attribute__((constructor)) static void find_library(void) {
+    Dl_info info;
+    struct link_map *module = NULL;
+    if (dladdr1(&library_start, &info, (void **)&module, RTLD_DL_LINKMAP) != 0 &&
+        strstr(module->l_name, "libneap") != NULL) {
+        library_start = (uintptr_t)info.dli_fbase;
+        library_bytes = (uintptr_t)_etext - library_start;
+    }
 }
 
 static bool is_library_code(uintptr_t address) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_library_once);
     return address - library_start < library_bytes;
 }
 

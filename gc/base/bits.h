@@ -2,7 +2,7 @@
 #ifndef GC_BASE_BITS_H
 #define GC_BASE_BITS_H
 
-#include "gc/base/assert.h"
+#include "gc/base/error.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -26,25 +26,16 @@ void table_free(struct allocator *allocator, void *block, size_t bytes) {
     }
 }
 
-bool vector_grow(struct allocator *allocator, void *items, size_t *capacity, size_t item_bytes) {
-    void *block = NULL;
-    memcpy(&block, items, sizeof block);
+bool vector_grow(struct allocator *allocator, void **items, size_t *capacity, size_t item_bytes) {
     const size_t wanted = size_max(2 * *capacity, FIRST_CAPACITY);
-    block = table_resize(allocator, block, *capacity * item_bytes, wanted * item_bytes);
+    void *const block =
+        table_resize(allocator, *items, *capacity * item_bytes, wanted * item_bytes);
     if (block == NULL) {
         return false;
     }
-    memcpy(items, &block, sizeof block);
+    *items = block;
     *capacity = wanted;
     return true;
-}
-
-void vector_release(struct allocator *allocator, void *items, size_t *capacity, size_t item_bytes) {
-    void *block = NULL;
-    memcpy(&block, items, sizeof block);
-    table_free(allocator, block, *capacity * item_bytes);
-    memset(items, 0, sizeof block);
-    *capacity = 0;
 }
 
 /* The low bits pick the place, so that walking one map does not fill another in clumps. */
@@ -135,10 +126,9 @@ void *pool_take(struct allocator *allocator, struct pool *pool, size_t cell_byte
         pool->chunks = chunk;
         pool->bytes += sizeof *chunk;
         const size_t cell_words = cell_bytes / sizeof(neap_word);
-        for (size_t cell = POOL_CHUNK_WORDS / cell_words - 1; cell > 0; cell--) {
+        for (size_t cell = POOL_CHUNK_WORDS / cell_words; cell-- > 0;) {
             pool_give(pool, &chunk->words[cell * cell_words]);
         }
-        return chunk->words;
     }
     neap_word *const cell = pool->free;
     pool->free = (neap_word *)*cell;

@@ -25,20 +25,19 @@ void table_free(struct allocator *allocator, void *block, size_t bytes);
     }
 
 /* `items` is the address of a vector's first member. */
-bool vector_grow(struct allocator *allocator, void *items, size_t *capacity, size_t item_bytes);
-void vector_release(struct allocator *allocator, void *items, size_t *capacity, size_t item_bytes);
+bool vector_grow(struct allocator *allocator, void **items, size_t *capacity, size_t item_bytes);
 
 /* Whether there is, or now is, room for one more item. */
 #define VECTOR_RESERVE(allocator, vector)                                                          \
     ((vector).count < (vector).capacity ||                                                         \
-     vector_grow(allocator, &(vector).items, &(vector).capacity, sizeof *(vector).items))
+     vector_grow(allocator, (void **)&(vector).items, &(vector).capacity, sizeof *(vector).items))
 
 #define VECTOR_PUSH(allocator, vector, ...)                                                        \
     (VECTOR_RESERVE(allocator, vector) && ((vector).items[(vector).count++] = (__VA_ARGS__), true))
 
 #define VECTOR_FREE(allocator, vector)                                                             \
-    (vector_release(allocator, &(vector).items, &(vector).capacity, sizeof *(vector).items),       \
-     (void)((vector).count = 0))
+    (table_free(allocator, (vector).items, (vector).capacity * sizeof *(vector).items),            \
+     (void)((vector) = (__typeof__(vector)){0}))
 
 /* A hash table from words other than zero to words. */
 struct map_entry {

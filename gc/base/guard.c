@@ -4,9 +4,7 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <ucontext.h>
-#include <unistd.h>
 
 #define WEAK __attribute__((weak, visibility("default")))
 WEAK void __asan_poison_memory_region(const volatile void *start, size_t bytes);
@@ -27,15 +25,6 @@ static struct previous {
     struct sigaction action;
     bool is_spent; /* it has SA_RESETHAND, and has run */
 } previous_segv, previous_bus;
-
-void os_close(char *start, size_t bytes) {
-    const uintptr_t mask = (uintptr_t)getpagesize() - 1;
-    const uintptr_t first = ((uintptr_t)start + mask) & ~mask;
-    const uintptr_t end = ((uintptr_t)start + bytes) & ~mask;
-    if (first < end) {
-        mprotect((void *)first, end - first, PROT_NONE);
-    }
-}
 
 void os_poison(const void *start, size_t bytes) {
     if (__asan_poison_memory_region != NULL) {

@@ -1,14 +1,9 @@
-/* Makes memory unusable, for the processor and for a client's AddressSanitizer, and learns when it
- * is used all the same. */
+/* Makes memory unusable for a client's AddressSanitizer, and learns when such memory, or a page
+ * that is closed, is used all the same. */
 #ifndef GC_BASE_GUARD_H
 #define GC_BASE_GUARD_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/* Makes the pages that lie wholly in the range fault, until os_open. It may fail to. */
-void os_close(char *start, size_t bytes);
+#include "gc/base/os.h"
 
 /* These do nothing unless the process has AddressSanitizer. */
 void os_poison(const void *start, size_t bytes);

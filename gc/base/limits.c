@@ -22,10 +22,8 @@ static bool read_text(const char *path, char *text, size_t capacity) {
 
 /* The lowest limit of a control group and its ancestors. "max" is no number, and so no limit. */
 static size_t group_limit(const char *mount, char *group, const char *file, size_t lowest) {
-    if (strcmp(group, "/") == 0) {
-        *group = '\0';
-    }
-    for (;;) {
+    for (char *end = strchr(group, '\0'); end != NULL; end = strrchr(group, '/')) {
+        *end = '\0';
         char path[PATH_MAX];
         char text[32];
         if (snprintf(path, sizeof path, "%s%s/%s", mount, group, file) < (int)sizeof path &&
@@ -33,12 +31,8 @@ static size_t group_limit(const char *mount, char *group, const char *file, size
             const size_t limit = strtoull(text, NULL, 10);
             lowest = limit != 0 && limit < lowest ? limit : lowest;
         }
-        char *const slash = strrchr(group, '/');
-        if (slash == NULL) {
-            return lowest;
-        }
-        *slash = '\0';
     }
+    return lowest;
 }
 
 size_t os_memory_size(void) {
@@ -61,10 +55,8 @@ size_t os_memory_size(void) {
     return lowest;
 }
 
+/* RLIM_INFINITY is SIZE_MAX. */
 size_t os_address_space_limit(void) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) {
-        return SIZE_MAX;
-    }
-    return limit.rlim_cur;
+    return getrlimit(RLIMIT_AS, &limit) == 0 ? limit.rlim_cur : SIZE_MAX;
 }

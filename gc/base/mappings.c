@@ -3,7 +3,7 @@
  * A reservation refuses huge pages except while os_populate_huge asks for them. Otherwise one
  * written byte, or the kernel's background merging, could make 2 MiB resident behind the back of
  * the heap's limit. */
-#include "gc/base/allocator.h"
+#include "gc/base/bits.h"
 #include "gc/base/os.h"
 
 #include <stdlib.h>
@@ -24,8 +24,11 @@ size_t os_page_bytes(void) {
     return (size_t)getpagesize();
 }
 
-static uintptr_t page_mask(void) {
-    return os_page_bytes() - 1;
+/* Narrows a range to the pages that lie wholly in it, and returns their size. */
+static size_t whole_pages(char **start, size_t bytes) {
+    const size_t before = -(uintptr_t)*start % os_page_bytes();
+    *start += before;
+    return size_less(bytes, before) & -os_page_bytes();
 }
 
 char *os_reserve(size_t bytes) {
@@ -55,21 +58,24 @@ void os_unreserve(char *start, size_t bytes) {
 }
 
 bool os_open(char *start, size_t bytes) {
-    const size_t before = (uintptr_t)start & page_mask();
+    const size_t before = (uintptr_t)start % os_page_bytes();
     return mprotect(start - before, bytes + before, PROT_READ | PROT_WRITE) == 0;
 }
 
+void os_close(char *start, size_t bytes) {
+    bytes = whole_pages(&start, bytes);
+    if (bytes != 0) {
+        mprotect(start, bytes, PROT_NONE);
+    }
+}
+
 size_t os_release(char *start, size_t bytes) {
-    const uintptr_t first = ((uintptr_t)start + page_mask()) & ~page_mask();
-    const uintptr_t end = ((uintptr_t)start + bytes) & ~page_mask();
-    if (first >= end) {
-        return 0;
-    }
+    bytes = whole_pages(&start, bytes);
     /* Locked memory cannot be given back, but must still read as zero. */
-    if (madvise((void *)first, end - first, MADV_DONTNEED) != 0) {
-        __builtin_memset((void *)first, 0, end - first);
+    if (bytes != 0 && madvise(start, bytes, MADV_DONTNEED) != 0) {
+        __builtin_memset(start, 0, bytes);
     }
-    return end - first;
+    return bytes;
 }
 
 void os_populate_huge(char *start, size_t bytes) {

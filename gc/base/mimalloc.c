@@ -4,10 +4,9 @@
  * host and to the host's plugins. So it is loaded here, with its names kept local. */
 #include "config.h"
 
-#include "gc/base/allocator.h"
+#include "gc/base/os.h"
 
 #include <dlfcn.h>
-#include <stdbool.h>
 
 static bool adopt(void *library) {
     const struct os_allocator found = {dlsym(library, "mi_realloc"), dlsym(library, "mi_free")};

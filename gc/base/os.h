@@ -19,6 +19,8 @@ void os_unreserve(char *start, size_t bytes);
 
 /* Makes every page that the range touches usable. Memory is spent only when it is written. */
 bool os_open(char *start, size_t bytes);
+/* Makes the pages that lie wholly in the range fault, until os_open. It may fail to. */
+void os_close(char *start, size_t bytes);
 
 /* Gives back the pages that lie wholly in the range. They stay usable, and read as zero. Returns
  * their size. */
@@ -28,6 +30,12 @@ size_t os_release(char *start, size_t bytes);
 void os_populate_huge(char *start, size_t bytes);
 /* Moves memory that is in use to huge pages, if the system can. */
 void os_merge_huge(char *start, size_t bytes);
+
+/* What os_reallocate calls: the C library's, unless mimalloc.c replaces it as it is loaded. */
+extern struct os_allocator {
+    void *(*reallocate)(void *block, size_t bytes);
+    void (*release)(void *block);
+} os_allocator;
 
 /* The C allocator, with the meaning of realloc. A size of zero frees. */
 void *os_reallocate(void *block, size_t bytes);
