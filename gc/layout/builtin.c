@@ -23,21 +23,17 @@ static neap_status set_encoding(struct registrar registrar, neap_repr repr, cons
     return NEAP_OK;
 }
 
-static neap_status set_encodings(struct registrar registrar, const neap_options *options) {
+static bool set_encodings(struct registrar registrar, const neap_options *options) {
     const uint64_t top14 = ~(uint64_t)0 << 50;
     struct decoding *const decodings = registrar.table->decodings;
     decodings[NEAP_REPR_REF] = (struct decoding){0, 0, ~(uint64_t)0};
     decodings[NEAP_REPR_FOREIGN] = decodings[NEAP_REPR_REF];
-    if (set_encoding(registrar, NEAP_REPR_TAGGED, "tagged", options->tagged,
-                     (neap_encoding){7, 0, 0}, 7) != NEAP_OK ||
-        set_encoding(registrar, NEAP_REPR_NANBOX, "nanbox", options->nanbox,
-                     (neap_encoding){top14, top14, 0}, ~(uint64_t)0 << 48) != NEAP_OK ||
-        set_encoding(registrar, NEAP_REPR_PAIRED, "paired", options->paired,
-                     (neap_encoding){1, 1, 0}, 0) != NEAP_OK) {
-        return NEAP_BAD_OPTION;
-    }
-    plan_runs(registrar.table);
-    return NEAP_OK;
+    return set_encoding(registrar, NEAP_REPR_TAGGED, "tagged", options->tagged,
+                        (neap_encoding){7, 0, 0}, 7) == NEAP_OK &&
+           set_encoding(registrar, NEAP_REPR_NANBOX, "nanbox", options->nanbox,
+                        (neap_encoding){top14, top14, 0}, ~(uint64_t)0 << 48) == NEAP_OK &&
+           set_encoding(registrar, NEAP_REPR_PAIRED, "paired", options->paired,
+                        (neap_encoding){1, 1, 0}, 0) == NEAP_OK;
 }
 
 neap_status layouts_start(struct registrar registrar, struct memory *memory,
@@ -48,9 +44,10 @@ neap_status layouts_start(struct registrar registrar, struct memory *memory,
     table->capacity = (uint32_t)address_map_layout_rows(&memory->map);
     table->plans = (struct plan *)memory->map.layout_table;
     table->layouts = (struct layout **)(table->plans + table->capacity);
-    if (set_encodings(registrar, options) != NEAP_OK) {
+    if (!set_encodings(registrar, options)) {
         return NEAP_BAD_OPTION;
     }
+    plan_runs(table);
     neap_layout_spec specs[NEAP_BUILTIN_COUNT] = {
         [NEAP_BUILTIN_FREE] = neap_layout_free(),
         [NEAP_BUILTIN_INT] = neap_layout_word("Int", NEAP_REPR_INT),

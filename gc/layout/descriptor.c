@@ -15,26 +15,23 @@ static const char *tail_fault(const neap_descriptor *descriptor) {
     if (descriptor->tail_stride == 0) {
         return traced ? "has fields or references, but no tail_stride" : NULL;
     }
-    if (descriptor->tail_offset > descriptor->size) {
-        return "starts past the end of the struct";
-    }
+    const uint32_t stride = descriptor->tail_stride;
+    size_t fields_end = 0;
     for (const neap_field *each = descriptor->fields; each != NULL && each->name != NULL; each++) {
-        if (each->offset + 8 * (size_t)field_width(each) > descriptor->tail_offset) {
-            return "starts before the last field ends";
-        }
+        fields_end = size_max(fields_end, each->offset + 8 * (size_t)field_width(each));
     }
-    if (descriptor->tail_stride % 8 != 0 &&
-        (traced || descriptor->tail_stride > 4 || descriptor->tail_stride == 3)) {
-        return "has elements that are neither whole words nor scalars of 1, 2 or 4 bytes";
-    }
-    if (traced && descriptor->tail_offset != round_up(descriptor->size, 8)) {
-        return "holds references, but does not start where the struct's last word ends";
-    }
-    if (descriptor->tail_fields == NULL && traced &&
-        descriptor->tail_stride != 8 * neap_repr_stride(descriptor->tail_repr)) {
-        return "has elements that are not the size of their representation";
-    }
-    return NULL;
+    return first_fault((struct rule[]){
+        {descriptor->tail_offset > descriptor->size, "starts past the end of the struct"},
+        {descriptor->tail_offset < fields_end, "starts before the last field ends"},
+        {stride % 8 != 0 && (traced || stride > 4 || stride == 3),
+         "has elements that are neither whole words nor scalars of 1, 2 or 4 bytes"},
+        {traced && descriptor->tail_offset != round_up(descriptor->size, 8),
+         "holds references, but does not start where the struct's last word ends"},
+        {traced && descriptor->tail_fields == NULL &&
+             stride != 8 * neap_repr_stride(descriptor->tail_repr),
+         "has elements that are not the size of their representation"},
+        {true, NULL},
+    });
 }
 
 static const neap_layout *register_element(struct registrar registrar,
@@ -55,10 +52,12 @@ static const neap_layout *register_element(struct registrar registrar,
 }
 
 /* The inline paths take an object's size from the descriptor, and all else from the layout. */
-static const char *builtin_fault(const neap_descriptor *descriptor, const neap_layout *builtin) {
-    if (builtin == NULL) {
+static const char *builtin_fault(const struct layout_table *table,
+                                 const neap_descriptor *descriptor) {
+    if ((unsigned)descriptor->builtin >= NEAP_BUILTIN_COUNT) {
         return "is unknown";
     }
+    const neap_layout *const builtin = layout_at(table, descriptor->builtin);
     if (neap_run_words(1, descriptor->size) != builtin->fixed_words ||
         descriptor->tail_stride != builtin->stride_bytes) {
         return "has another size";
@@ -70,36 +69,35 @@ static const char *builtin_fault(const neap_descriptor *descriptor, const neap_l
     return NULL;
 }
 
-static const neap_layout *register_descriptor(struct registrar registrar,
-                                              const neap_descriptor *descriptor) {
-    const char *const name = descriptor->name != NULL ? descriptor->name : "";
+static bool check_descriptor(const struct draft *draft, const neap_descriptor *descriptor) {
     if (descriptor->builtin != NEAP_BUILTIN_FREE) {
-        const neap_layout *const builtin = descriptor->builtin < NEAP_BUILTIN_COUNT
-                                               ? layout_at(registrar.table, descriptor->builtin)
-                                               : NULL;
-        const char *const fault = builtin_fault(descriptor, builtin);
-        if (fault != NULL) {
-            layout_refuse(registrar, name, NULL, "stands for a built-in layout that %s", fault);
-            return NULL;
-        }
-        return builtin;
+        const char *const fault = builtin_fault(draft->registrar.table, descriptor);
+        return fault == NULL ||
+               layout_refuse(draft, NULL, "stands for a built-in layout that %s", fault);
     }
     if (descriptor->align > 16) {
-        layout_refuse(registrar, name, NULL, "needs an alignment of %u, and 16 is the most",
-                      descriptor->align);
+        return layout_refuse(draft, NULL, "needs an alignment of %u, and 16 is the most",
+                             descriptor->align);
+    }
+    const char *const fault = tail_fault(descriptor);
+    return fault == NULL || layout_refuse(draft, NULL, "has a tail that %s", fault);
+}
+
+static const neap_layout *register_descriptor(struct registrar registrar,
+                                              const neap_descriptor *descriptor) {
+    neap_layout_spec spec =
+        neap_layout_object(descriptor->name != NULL ? descriptor->name : "", NEAP_SHAPE_RECORD);
+    if (!check_descriptor(&(struct draft){.registrar = registrar, .spec = &spec}, descriptor)) {
         return NULL;
     }
-    neap_layout_spec spec = neap_layout_object(name, NEAP_SHAPE_RECORD);
+    if (descriptor->builtin != NEAP_BUILTIN_FREE) {
+        return layout_at(registrar.table, descriptor->builtin);
+    }
     spec.flags = descriptor->flags | (descriptor->align == 16 ? NEAP_LAYOUT_ALIGN16 : 0);
     spec.word_count = (uint32_t)neap_run_words(1, descriptor->size);
     spec.fields = descriptor->fields;
     spec.field_count = count_fields(descriptor->fields);
     spec.operations = descriptor->operations;
-    const char *const fault = tail_fault(descriptor);
-    if (fault != NULL) {
-        layout_refuse(registrar, name, NULL, "has a tail that %s", fault);
-        return NULL;
-    }
     if (descriptor->tail_stride < 8) {
         spec.packed_bytes = descriptor->tail_stride;
     } else {
@@ -120,9 +118,9 @@ static const neap_layout *register_descriptor(struct registrar registrar,
 }
 
 const neap_layout *layouts_describe(struct registrar registrar, const neap_descriptor *descriptor) {
-    struct allocator *const tables = &registrar.table->memory->tables;
-    struct map *const known = &registrar.table->by_descriptor;
-    struct map_entry *const entry = map_insert(tables, known, (uintptr_t)descriptor);
+    struct layout_table *const table = registrar.table;
+    struct map_entry *const entry =
+        map_insert(&table->memory->tables, &table->by_descriptor, (uintptr_t)descriptor);
     if (entry == NULL) {
         layout_lacks_memory(registrar);
         return NULL;
@@ -130,9 +128,5 @@ const neap_layout *layouts_describe(struct registrar registrar, const neap_descr
     if (entry->value == 0) {
         entry->value = (uintptr_t)register_descriptor(registrar, descriptor);
     }
-    const neap_layout *const layout = (const neap_layout *)entry->value;
-    if (layout == NULL) {
-        map_remove(tables, known, entry);
-    }
-    return layout;
+    return (const neap_layout *)entry->value;
 }

@@ -57,16 +57,8 @@ uint32_t neap_layout_width(const neap_layout *layout) {
 }
 
 bool neap_layout_is_one_address(const neap_layout *layout) {
-    switch (layout->spec.shape) {
-    case NEAP_SHAPE_FREE:
-    case NEAP_SHAPE_STRUCT:
-    case NEAP_SHAPE_ENUM:
-        return false;
-    case NEAP_SHAPE_WORD:
-        return layout->spec.repr == NEAP_REPR_REF;
-    default:
-        return true;
-    }
+    return layout->spec.shape == NEAP_SHAPE_WORD ? layout->spec.repr == NEAP_REPR_REF
+                                                 : !layout_is_inline(layout);
 }
 
 static uint64_t payload_words(const neap_layout *layout, uint32_t len) {

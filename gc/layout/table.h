@@ -39,7 +39,7 @@ struct layout_table {
     struct layout **layouts;
     uint32_t count;
     uint32_t capacity;
-    struct map by_descriptor;
+    struct map by_descriptor; /* its layout, or zero for one that failed to be registered */
     struct decoding decodings[NEAP_REPR_PAIRED + 1];
     struct window runs[NEAP_REPR_PAIRED - NEAP_REPR_REF + 1]; /* each a ring of one */
 };

@@ -11,18 +11,20 @@ enum {
         NEAP_LAYOUT_OPAQUE | NEAP_LAYOUT_ALIGN16 | NEAP_LAYOUT_BORN_STABLE | NEAP_LAYOUT_UNAUDITED
 };
 
-neap_status layout_refuse(struct registrar registrar, const char *layout, const char *field,
-                          const char *format, ...) {
+bool layout_refuse(const struct draft *draft, const char *field, const char *format, ...) {
     char reason[240];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
+    neap_error *const error = draft->registrar.error;
     if (field == NULL) {
-        return error_set(registrar.error, NEAP_BAD_LAYOUT, "layout '%.120s' %s", layout, reason);
+        error_set(error, NEAP_BAD_LAYOUT, "layout '%.120s' %s", draft->spec->name, reason);
+    } else {
+        error_set(error, NEAP_BAD_LAYOUT, "layout '%.120s': field '%.120s' %s", draft->spec->name,
+                  field, reason);
     }
-    return error_set(registrar.error, NEAP_BAD_LAYOUT, "layout '%.120s': field '%.120s' %s", layout,
-                     field, reason);
+    return false;
 }
 
 static bool is_repr(neap_repr repr) {
@@ -47,178 +49,130 @@ static int compare_names(const void *left, const void *right) {
 }
 
 /* `items` are fields or cases, both of which start with their name. */
-static neap_status check_names(struct registrar registrar, const char *layout, const char *kind,
-                               const void *items, uint32_t count, size_t item_bytes) {
+static bool check_names(struct draft *draft, const char *kind, const void *items, uint32_t count,
+                        size_t item_bytes) {
     if (count == 0) {
-        return NEAP_OK;
+        return true;
     }
     if (items == NULL || count > NEAP_MAX_LAYOUT_WORDS) {
-        return layout_refuse(registrar, layout, NULL, "counts %u %ss that it does not list", count,
-                             kind);
+        return layout_refuse(draft, NULL, "counts %u %ss that it does not list", count, kind);
     }
-    const char **const names = table_new(&registrar.table->memory->tables, count * sizeof *names);
-    if (names == NULL) {
-        return layout_lacks_memory(registrar);
-    }
-    neap_status status = NEAP_OK;
-    for (uint32_t i = 0; i < count && status == NEAP_OK; i++) {
+    struct allocator *const tables = &draft->registrar.table->memory->tables;
+    const char **const names = table_new(tables, count * sizeof *names);
+    bool ok = names != NULL || layout_lacks_memory(draft->registrar);
+    for (uint32_t i = 0; ok && i < count; i++) {
         names[i] = *(const char *const *)((const char *)items + i * item_bytes);
         if (names[i] == NULL || *names[i] == '\0') {
-            status = layout_refuse(registrar, layout, NULL, "has no name for %s %u", kind, i);
+            ok = layout_refuse(draft, NULL, "has no name for %s %u", kind, i);
+        } else {
+            draft->listed_bytes += item_bytes + round_up(strlen(names[i]) + 1, 8);
         }
     }
-    if (status == NEAP_OK) {
+    if (ok) {
         qsort(names, count, sizeof *names, compare_names);
     }
-    for (uint32_t i = 1; i < count && status == NEAP_OK; i++) {
+    for (uint32_t i = 1; ok && i < count; i++) {
         if (strcmp(names[i - 1], names[i]) == 0) {
-            status = layout_refuse(registrar, layout, NULL, "has two %ss named '%.120s'", kind,
-                                   names[i]);
+            ok = layout_refuse(draft, NULL, "has two %ss named '%.120s'", kind, names[i]);
         }
     }
-    table_free(&registrar.table->memory->tables, names, count * sizeof *names);
-    return status;
+    table_free(tables, names, count * sizeof *names);
+    return ok;
 }
 
 static const char *field_fault(const neap_layout_spec *spec, const neap_field *field) {
-    if (!is_repr(field->repr)) {
-        return "has an unknown representation";
-    }
-    if (field->offset % 8 != 0) {
-        return "does not start on a word boundary";
-    }
-    if (spec->shape == NEAP_SHAPE_ENUM && field->offset == 0) {
-        return "overlaps the case index";
-    }
     const uint32_t end = field->offset / 8 + field_width(field);
-    if (end > NEAP_MAX_LAYOUT_WORDS) {
-        return "ends past the largest size of a layout";
-    }
-    if ((spec->words != NULL || spec->word_count != 0) && end > spec->word_count) {
-        return "ends past the layout's words";
-    }
-    return NULL;
-}
-
-static const char *run_fault(const neap_layout_spec *spec) {
-    const neap_shape shape = spec->shape;
-    const bool needs_element =
-        shape == NEAP_SHAPE_ELEMENTS || shape == NEAP_SHAPE_MEMBERS || shape == NEAP_SHAPE_ENTRIES;
-    if (needs_element && spec->element == NULL) {
-        return "needs an element layout";
-    }
-    if (!needs_element && shape != NEAP_SHAPE_RECORD && spec->element != NULL) {
-        return "has an element, which its shape cannot";
-    }
-    if ((shape == NEAP_SHAPE_ENTRIES) != (spec->value != NULL)) {
-        return "needs a value layout if, and only if, its shape is Entries";
-    }
-    if (spec->element != NULL && element_words(spec) == 0) {
-        return "has elements of no width";
-    }
-    if (spec->packed_bytes != 0 && (shape != NEAP_SHAPE_RECORD || spec->element != NULL)) {
-        return "has packed_bytes, which only a Record with no element can";
-    }
-    if (spec->packed_bytes > 4 || spec->packed_bytes == 3) {
-        return "has packed_bytes other than 1, 2 or 4";
-    }
-    return NULL;
+    return first_fault((struct rule[]){
+        {!is_repr(field->repr), "has an unknown representation"},
+        {field->offset % 8 != 0, "does not start on a word boundary"},
+        {spec->shape == NEAP_SHAPE_ENUM && field->offset == 0, "overlaps the case index"},
+        {end > NEAP_MAX_LAYOUT_WORDS, "ends past the largest size of a layout"},
+        {(spec->words != NULL || spec->word_count != 0) && end > spec->word_count,
+         "ends past the layout's words"},
+        {true, NULL},
+    });
 }
 
 static const char *shape_fault(const neap_layout_spec *spec) {
     const neap_shape shape = spec->shape;
     const bool has_fields = shape == NEAP_SHAPE_STRUCT || shape == NEAP_SHAPE_RECORD;
-    if ((unsigned)shape > NEAP_SHAPE_BOXED) {
-        return "has an unknown shape";
-    }
-    if ((spec->flags & ~(uint32_t)ALL_FLAGS) != 0) {
-        return "has an unknown flag";
-    }
-    if (shape == NEAP_SHAPE_WORD && (!is_repr(spec->repr) || spec->repr == NEAP_REPR_PAIRED)) {
-        return "has no representation that fits one word";
-    }
-    if (!has_fields && spec->field_count != 0) {
-        return "has fields, which only a Struct or a Record can";
-    }
-    if ((shape == NEAP_SHAPE_ENUM) != (spec->case_count != 0)) {
-        return "needs cases if, and only if, its shape is Enum";
-    }
-    if (!has_fields && shape != NEAP_SHAPE_ENUM && spec->word_count != 0) {
-        return "has flattened words, which its shape cannot";
-    }
-    if (spec->word_count > NEAP_MAX_LAYOUT_WORDS) {
-        return "has more words than a layout may";
-    }
-    if (shape == NEAP_SHAPE_ENUM && spec->words != NULL &&
-        (spec->word_count == 0 || neap_repr_may_be_ref(spec->words[0]))) {
-        return "does not start with a scalar for its case index";
-    }
-    return run_fault(spec);
+    const bool needs_element =
+        shape == NEAP_SHAPE_ELEMENTS || shape == NEAP_SHAPE_MEMBERS || shape == NEAP_SHAPE_ENTRIES;
+    return first_fault((struct rule[]){
+        {(unsigned)shape > NEAP_SHAPE_BOXED, "has an unknown shape"},
+        {(spec->flags & ~(uint32_t)ALL_FLAGS) != 0, "has an unknown flag"},
+        {shape == NEAP_SHAPE_WORD && (!is_repr(spec->repr) || spec->repr == NEAP_REPR_PAIRED),
+         "has no representation that fits one word"},
+        {!has_fields && spec->field_count != 0, "has fields, which only a Struct or a Record can"},
+        {(shape == NEAP_SHAPE_ENUM) != (spec->case_count != 0),
+         "needs cases if, and only if, its shape is Enum"},
+        {!has_fields && shape != NEAP_SHAPE_ENUM && spec->word_count != 0,
+         "has flattened words, which its shape cannot"},
+        {spec->word_count > NEAP_MAX_LAYOUT_WORDS, "has more words than a layout may"},
+        {shape == NEAP_SHAPE_ENUM && spec->words != NULL &&
+             (spec->word_count == 0 || neap_repr_may_be_ref(spec->words[0])),
+         "does not start with a scalar for its case index"},
+        {needs_element && spec->element == NULL, "needs an element layout"},
+        {!needs_element && shape != NEAP_SHAPE_RECORD && spec->element != NULL,
+         "has an element, which its shape cannot"},
+        {(shape == NEAP_SHAPE_ENTRIES) != (spec->value != NULL),
+         "needs a value layout if, and only if, its shape is Entries"},
+        {spec->element != NULL && element_words(spec) == 0, "has elements of no width"},
+        {spec->packed_bytes != 0 && (shape != NEAP_SHAPE_RECORD || spec->element != NULL),
+         "has packed_bytes, which only a Record with no element can"},
+        {spec->packed_bytes > 4 || spec->packed_bytes == 3,
+         "has packed_bytes other than 1, 2 or 4"},
+        {true, NULL},
+    });
 }
 
-/* A field, or with no name an element or a map's value. */
-struct member {
-    const char *name;
-    const neap_layout *layout;
-    uint32_t first_word;
-    uint32_t stride_words;
-};
-
-static neap_status check_part(struct registrar registrar, const neap_layout_spec *spec,
-                              struct member part, struct outline *outline) {
-    const uint32_t unmet = (part.first_word | part.stride_words) % 2 != 0 ? NEAP_LAYOUT_ALIGN16 : 0;
+/* `part` is the layout, if any, of a field or, with no name, of an element or a map's value. It
+ * lies at word `first`, and again after every `stride` words. */
+static bool check_part(struct draft *draft, const char *name, const neap_layout *part,
+                       uint32_t first, uint32_t stride) {
+    const uint32_t unmet = (first | stride) % 2 != 0 ? NEAP_LAYOUT_ALIGN16 : 0;
     const char *const fault =
-        part.layout != NULL ? layout_part_fault(registrar.table, part.layout, unmet) : NULL;
-    if (fault != NULL) {
-        return layout_refuse(registrar, spec->name, part.name, "cannot hold '%.120s', which %s",
-                             part.layout->spec.name, fault);
-    }
-    outline->flags |= layout_part_flags(part.layout);
-    return NEAP_OK;
+        part != NULL ? layout_part_fault(draft->registrar.table, part, unmet) : NULL;
+    draft->flags |= layout_part_flags(part);
+    return fault == NULL ||
+           layout_refuse(draft, name, "cannot hold '%.120s', which %s", part->spec.name, fault);
 }
 
-static neap_status check_elements(struct registrar registrar, const neap_layout_spec *spec,
-                                  struct outline *outline) {
-    const uint32_t stride = element_words(spec);
-    const struct member element = {NULL, spec->element, outline->fixed_words, stride};
-    const struct member value = {NULL, spec->value, spec->element->width, stride};
-    const neap_status status = check_part(registrar, spec, element, outline);
-    return status == NEAP_OK ? check_part(registrar, spec, value, outline) : status;
+static bool check_field(struct draft *draft, const neap_field *field) {
+    const char *const fault = field_fault(draft->spec, field);
+    const uint32_t first = field->offset / 8;
+    draft->fixed_words = (uint32_t)size_max(draft->fixed_words, first + field_width(field));
+    return fault == NULL ? check_part(draft, field->name, field->layout, first, 0)
+                         : layout_refuse(draft, field->name, "%s", fault);
 }
 
-neap_status validate_shape(struct registrar registrar, const neap_layout_spec *spec,
-                           struct outline *outline) {
+bool validate_shape(struct draft *draft) {
+    const neap_layout_spec *const spec = draft->spec;
     if (spec == NULL || spec->name == NULL || *spec->name == '\0') {
-        return error_set(registrar.error, NEAP_BAD_LAYOUT, "a layout needs a name");
+        error_set(draft->registrar.error, NEAP_BAD_LAYOUT, "a layout needs a name");
+        return false;
     }
-    const char *fault = shape_fault(spec);
+    const char *const fault = shape_fault(spec);
     if (fault != NULL) {
-        return layout_refuse(registrar, spec->name, NULL, "%s", fault);
+        return layout_refuse(draft, NULL, "%s", fault);
     }
-    neap_status status = check_names(registrar, spec->name, "case", spec->cases, spec->case_count,
-                                     sizeof(neap_case));
     const bool starts_with_word = spec->shape == NEAP_SHAPE_WORD ||
                                   spec->shape == NEAP_SHAPE_ENUM || spec->shape == NEAP_SHAPE_BOXED;
-    *outline =
-        (struct outline){(uint32_t)size_max(spec->word_count, starts_with_word), spec->flags};
-    for (uint32_t g = 0; g <= spec->case_count && status == NEAP_OK; g++) {
+    draft->fixed_words = (uint32_t)size_max(spec->word_count, starts_with_word);
+    draft->flags = spec->flags;
+    draft->listed_bytes = round_up(strlen(spec->name) + 1, 8);
+    bool ok = check_names(draft, "case", spec->cases, spec->case_count, sizeof(neap_case));
+    for (uint32_t g = 0; ok && g <= spec->case_count; g++) {
         const neap_case group = field_group(spec, g);
-        status = check_names(registrar, spec->name, "field", group.fields, group.field_count,
-                             sizeof(neap_field));
-        for (uint32_t i = 0; i < group.field_count && status == NEAP_OK; i++) {
-            const neap_field *const field = &group.fields[i];
-            fault = field_fault(spec, field);
-            if (fault != NULL) {
-                return layout_refuse(registrar, spec->name, field->name, "%s", fault);
-            }
-            const struct member part = {field->name, field->layout, field->offset / 8, 0};
-            status = check_part(registrar, spec, part, outline);
-            outline->fixed_words =
-                (uint32_t)size_max(outline->fixed_words, part.first_word + field_width(field));
+        ok = check_names(draft, "field", group.fields, group.field_count, sizeof(neap_field));
+        for (uint32_t i = 0; ok && i < group.field_count; i++) {
+            ok = check_field(draft, &group.fields[i]);
         }
     }
-    return status == NEAP_OK && spec->element != NULL ? check_elements(registrar, spec, outline)
-                                                      : status;
+    const uint32_t stride = element_words(spec);
+    return ok && check_part(draft, NULL, spec->element, draft->fixed_words, stride) &&
+           (spec->value == NULL ||
+            check_part(draft, NULL, spec->value, spec->element->width, stride));
 }
 
 /* Who last put a field in a word. */
@@ -231,23 +185,23 @@ static bool traced_alike(neap_repr left, neap_repr right) {
     return left == right || (!neap_repr_may_be_ref(left) && !neap_repr_may_be_ref(right));
 }
 
-static neap_status place_field(struct registrar registrar, const neap_layout_spec *spec,
-                               struct claim claim, struct claim *claims, neap_repr *words) {
+static bool place_field(const struct draft *draft, struct claim claim, struct claim *claims,
+                        neap_repr *words) {
+    const neap_layout_spec *const spec = draft->spec;
     const neap_field *const field = claim.field;
     for (uint32_t i = 0; i < field_width(field); i++) {
         const uint32_t at = field->offset / 8 + i;
         const neap_repr repr = field_repr(field, i);
         const neap_field *const other = claims[at].field;
         if (other != NULL && claims[at].group == claim.group) {
-            return layout_refuse(registrar, spec->name, field->name, "overlaps field '%.100s'",
-                                 other->name);
+            return layout_refuse(draft, field->name, "overlaps field '%.100s'", other->name);
         }
         if (spec->words != NULL && !traced_alike(words[at], repr)) {
-            return layout_refuse(registrar, spec->name, field->name,
+            return layout_refuse(draft, field->name,
                                  "disagrees with word %u about holding a reference", at);
         }
         if (other != NULL && !traced_alike(words[at], repr)) {
-            return layout_refuse(registrar, spec->name, field->name,
+            return layout_refuse(draft, field->name,
                                  "disagrees with field '%.100s' of another case about holding a "
                                  "reference in word %u",
                                  other->name, at);
@@ -257,28 +211,28 @@ static neap_status place_field(struct registrar registrar, const neap_layout_spe
         }
         claims[at] = claim;
     }
-    return NEAP_OK;
+    return true;
 }
 
-static neap_status check_words(struct registrar registrar, const neap_layout_spec *spec,
-                               const neap_repr *words, uint32_t count) {
+static bool check_words(const struct draft *draft, const neap_repr *words) {
+    const uint32_t count = draft->fixed_words;
     for (uint32_t i = 0; i < count; i++) {
         if (!is_repr(words[i])) {
-            return layout_refuse(registrar, spec->name, NULL,
-                                 "has an unknown representation in word %u", i);
+            return layout_refuse(draft, NULL, "has an unknown representation in word %u", i);
         }
         if (words[i] == NEAP_REPR_PAIRED &&
             (i + 1 == count || neap_repr_may_be_ref(words[i + 1]))) {
-            return layout_refuse(registrar, spec->name, NULL, "has no tag after paired word %u", i);
+            return layout_refuse(draft, NULL, "has no tag after paired word %u", i);
         }
     }
-    return NEAP_OK;
+    return true;
 }
 
-neap_status validate_words(struct registrar registrar, const neap_layout_spec *spec,
-                           neap_repr *words, uint32_t fixed_words) {
+bool validate_words(const struct draft *draft, neap_repr *words) {
+    const neap_layout_spec *const spec = draft->spec;
+    const uint32_t fixed_words = draft->fixed_words;
     if (fixed_words == 0) {
-        return NEAP_OK;
+        return true;
     }
     if (spec->words != NULL && spec->word_count == fixed_words) {
         memcpy(words, spec->words, fixed_words * sizeof *words);
@@ -287,19 +241,15 @@ neap_status validate_words(struct registrar registrar, const neap_layout_spec *s
     } else if (spec->shape == NEAP_SHAPE_ENUM || spec->shape == NEAP_SHAPE_BOXED) {
         words[0] = NEAP_REPR_TAG;
     }
-    struct claim *const claims =
-        table_new(&registrar.table->memory->tables, fixed_words * sizeof *claims);
-    if (claims == NULL) {
-        return layout_lacks_memory(registrar);
-    }
-    neap_status status = NEAP_OK;
+    struct allocator *const tables = &draft->registrar.table->memory->tables;
+    struct claim *const claims = table_new(tables, fixed_words * sizeof *claims);
+    bool ok = claims != NULL || layout_lacks_memory(draft->registrar);
     for (uint32_t g = 0; g <= spec->case_count; g++) {
         const neap_case group = field_group(spec, g);
-        for (uint32_t i = 0; i < group.field_count && status == NEAP_OK; i++) {
-            status =
-                place_field(registrar, spec, (struct claim){&group.fields[i], g}, claims, words);
+        for (uint32_t i = 0; ok && i < group.field_count; i++) {
+            ok = place_field(draft, (struct claim){&group.fields[i], g}, claims, words);
         }
     }
-    table_free(&registrar.table->memory->tables, claims, fixed_words * sizeof *claims);
-    return status == NEAP_OK ? check_words(registrar, spec, words, fixed_words) : status;
+    table_free(tables, claims, fixed_words * sizeof *claims);
+    return ok && check_words(draft, words);
 }

@@ -5,15 +5,23 @@
 #include "gc/base/error.h"
 #include "gc/layout/table.h"
 
-/* What follows from a specification's parts. */
-struct outline {
+/* A specification on its way into the table, and what validate_shape finds to follow from it. */
+struct draft {
+    struct registrar registrar;
+    const neap_layout_spec *spec;
     uint32_t fixed_words;
-    uint32_t flags; /* its own, and those that its inline parts ask for */
+    uint32_t flags;      /* its own, and those that its inline parts ask for */
+    size_t listed_bytes; /* of its cases, fields and all names, each rounded up to whole words */
 };
 
 /* Checks all that can be checked before flattening. */
-neap_status validate_shape(struct registrar registrar, const neap_layout_spec *spec,
-                           struct outline *outline);
+bool validate_shape(struct draft *draft);
+/* Fills in the fixed part's words, and checks the fields against them and against each other. */
+bool validate_words(const struct draft *draft, neap_repr *words);
+
+/* Fails with NEAP_BAD_LAYOUT, and returns false. `field` may be null. */
+__attribute__((format(printf, 3, 4))) bool
+layout_refuse(const struct draft *draft, const char *field, const char *format, ...);
 
 static inline uint32_t field_width(const neap_field *field) {
     return field->layout != NULL ? field->layout->width : (uint32_t)neap_repr_stride(field->repr);
@@ -24,18 +32,9 @@ static inline uint32_t element_words(const neap_layout_spec *spec) {
            (spec->value != NULL ? spec->value->width : 0);
 }
 
-/* Fills in the fixed part's words, and checks the fields against them and against each other. */
-neap_status validate_words(struct registrar registrar, const neap_layout_spec *spec,
-                           neap_repr *words, uint32_t fixed_words);
-
-/* Fails with NEAP_BAD_LAYOUT. `field` may be null. */
-__attribute__((format(printf, 4, 5))) neap_status layout_refuse(struct registrar registrar,
-                                                                const char *layout,
-                                                                const char *field,
-                                                                const char *format, ...);
-
-static inline neap_status layout_lacks_memory(struct registrar registrar) {
-    return registrar.error->status = NEAP_RETRY;
+static inline bool layout_lacks_memory(struct registrar registrar) {
+    registrar.error->status = NEAP_RETRY;
+    return false;
 }
 
 /* Plans, in plan.c. */
