@@ -61,8 +61,6 @@ libneap_la_SOURCES += \
 	gc/runtime/layouts.c \
 	gc/runtime/observer.c \
 	gc/runtime/observer.h \
-	gc/runtime/option_values.c \
-	gc/runtime/option_values.h \
 	gc/runtime/options.c \
 	gc/runtime/options.h \
 	gc/runtime/refusal.c \

@@ -1,4 +1,7 @@
-/* An option is one row of the table below, and a member of neap_options or of struct settings. */
+/* An option is one row of the table below, and a member of neap_options or of struct settings.
+ *
+ * A value that could be read in two ways is refused, and quotes make a path mean itself. Nothing
+ * here depends on the locale. */
 #include "gc/runtime/options.h"
 
 #include "gc/base/backtrace.h"
@@ -6,22 +9,39 @@
 #include "gc/base/os.h"
 #include "gc/trace/team.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#define BLANKS " \t\r\n"
+#define SEPARATORS BLANKS ",;:"
+#define MOST_DIVISOR UINT64_C(1000000000000) /* further decimals are dropped */
 
 enum {
     DEFAULT_BACKTRACE_FRAMES = 12,
     MOST_QUOTED = 60, /* characters of the user's text in a message */
 };
 
-struct configuration {
+struct parser {
     neap_options options;
     struct settings settings;
     uint64_t help;
+    const char *source; /* what an error is blamed on */
+    neap_error *error;
+};
+
+enum option_kind {
+    OPTION_NUMBER,
+    OPTION_SIZE, /* in bytes */
+    OPTION_TIME, /* in microseconds */
+    OPTION_PERCENT,
+    OPTION_PATH,
 };
 
 /* The words that an option takes. One that may stand alone also takes "on" and "off". */
@@ -45,8 +65,7 @@ struct option {
 };
 
 #define MEMBER(member)                                                                             \
-    .offset = offsetof(struct configuration, member),                                              \
-    .width = sizeof((struct configuration *)NULL)->member
+    .offset = offsetof(struct parser, member), .width = sizeof((struct parser *)NULL)->member
 #define SWITCH(member) MEMBER(member), .most = 1, .on = 1
 #define STRIDE(member) MEMBER(settings.member), .most = UINT64_MAX, .on = 1
 #define REPORT(report) OPTION_PATH, MEMBER(settings.profiles[NEAP_REPORT_##report])
@@ -129,14 +148,207 @@ static const struct {
     [OPTION_PATH] = {"PATH", "a file, - for standard output, or off", ""},
 };
 
-struct parser {
-    struct configuration *configuration;
-    const char *source;
-    neap_error *error;
+/* One of it is `times / per` of the kind's own unit. */
+static const struct unit {
+    enum option_kind kind;
+    const char *names;
+    uint64_t times;
+    uint64_t per;
+} units[] = {
+    {OPTION_SIZE, "b", 1, 1},
+    {OPTION_SIZE, "k kb ki kib", KIB, 1},
+    {OPTION_SIZE, "m mb mi mib", MIB, 1},
+    {OPTION_SIZE, "g gb gi gib", GIB, 1},
+    {OPTION_SIZE, "t tb ti tib", 1024 * GIB, 1},
+    {OPTION_TIME, "ns nsec", 1, 1000},
+    {OPTION_TIME, "us usec \xc2\xb5s \xce\xbcs", 1, 1}, /* the micro sign, and mu */
+    {OPTION_TIME, "ms msec", 1000, 1},
+    {OPTION_TIME, "s sec", 1000000, 1},
+    {OPTION_PERCENT, "%", 1, 1},
 };
 
-__attribute__((format(printf, 2, 3))) static bool refuse(const struct parser *parser,
-                                                         const char *format, ...) {
+/* Values as people type them: words, quantities with units, and paths. */
+
+static char fold(char letter) {
+    if (letter == '-') {
+        return '_';
+    }
+    return letter >= 'A' && letter <= 'Z' ? (char)(letter - 'A' + 'a') : letter;
+}
+
+static bool is_quote(char letter) {
+    return letter == '"' || letter == '\'';
+}
+
+/* How many characters of `text` start `word`, which is in lower case and has `_` for `-`. */
+static size_t common_prefix(struct option_text text, const char *word) {
+    size_t length = 0;
+    while (length < text.length && fold(text.start[length]) == word[length]) {
+        length++;
+    }
+    return length;
+}
+
+/* Whether `text` is one of `words`, which spaces separate. */
+static bool spells(struct option_text text, const char *words) {
+    for (size_t length = 0; *words != '\0'; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (text.length == length && common_prefix(text, words) == length) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_on(struct option_text text) {
+    return spells(text, "on yes true");
+}
+
+static bool is_off(struct option_text text) {
+    return spells(text, "off no false none 0");
+}
+
+static const struct unit *find_unit(enum option_kind kind, struct option_text text) {
+    for (const struct unit *unit = units; unit < units + sizeof units / sizeof *units; unit++) {
+        if (unit->kind == kind && spells(text, unit->names)) {
+            return unit;
+        }
+    }
+    return NULL;
+}
+
+/* No option starts with a digit, a dot or a slash, so the colon of 12:30.json is the path's own. */
+static const char *path_end(const char *at) {
+    at += strcspn(at, SEPARATORS);
+    while (*at == ':' && strspn(at + 1, "0123456789./") != 0) {
+        at += 1 + strcspn(at + 1, SEPARATORS);
+    }
+    return at;
+}
+
+/* Returns where the value that starts at `at` ends, or null if a quotation does not. */
+static const char *value_end(enum option_kind kind, const char *at) {
+    const char quote = *at;
+    if (is_quote(quote)) {
+        do {
+            at = strchr(at + 1, quote);
+        } while (at != NULL && *++at == quote);
+        return at;
+    }
+    if (kind == OPTION_PATH) {
+        return path_end(at);
+    }
+    const char *const end = at + strcspn(at, SEPARATORS);
+    const char *const next = end + strspn(end, BLANKS);
+    const struct option_text word = {next, strcspn(next, SEPARATORS)};
+    return find_unit(kind, word) != NULL ? next + word.length : end;
+}
+
+static struct option_text unquoted(struct option_text value) {
+    const bool is_quoted = value.length != 0 && is_quote(*value.start);
+    return is_quoted ? (struct option_text){value.start + 1, value.length - 2} : value;
+}
+
+/* Returns false if the text is no quantity of this kind. A fraction is rounded up, and a number
+ * that does not fit in 64 bits reads as some number that does not. */
+static bool read_quantity(enum option_kind kind, struct option_text text, __uint128_t *quantity) {
+    const char *at = text.start;
+    const char *const end = at + text.length;
+    __uint128_t digits = 0;
+    __uint128_t divisor = 1;
+    bool has_point = false;
+    for (; at < end && ((*at >= '0' && *at <= '9') || (*at == '.' && !has_point)); at++) {
+        has_point |= *at == '.';
+        if (*at != '.' && digits >> 80 == 0 && divisor < MOST_DIVISOR) {
+            digits = digits * 10 + (unsigned)(*at - '0');
+            divisor *= has_point ? 10 : 1;
+        }
+    }
+    if (at == text.start + has_point) {
+        return false;
+    }
+    if (at == end) {
+        *quantity = digits;
+        /* With no unit, 1.5 may be a factor or a number of seconds. */
+        return !has_point;
+    }
+    at += strspn(at, BLANKS);
+    const struct unit *const unit =
+        at < end ? find_unit(kind, (struct option_text){at, (size_t)(end - at)}) : NULL;
+    if (unit != NULL) {
+        *quantity = (digits * unit->times + divisor * unit->per - 1) / (divisor * unit->per);
+    }
+    return unit != NULL;
+}
+
+static const char *home_folder(void) {
+    const char *const home = secure_getenv("HOME");
+    return home != NULL ? home : "";
+}
+
+/* Why the value is probably not the path that was meant, or null. */
+static const char *path_fault(struct option_text path) {
+    const struct option_text name = unquoted(path);
+    if (name.length == 0 || is_on(path) || spells(path, "1")) {
+        return "needs a path, or - for standard output";
+    }
+    if (name.start == path.start && strcspn(path.start, "=\"'") < path.length) {
+        return "needs quotes around the whole of a path that holds = or a quote";
+    }
+    if (strncmp(path.start, "\xe2\x80\x98", 3) == 0 ||
+        strncmp(path.start, "\xe2\x80\x9c", 3) == 0) {
+        return "needs straight quotes around a path";
+    }
+    if (*name.start == '~' && name.start[1] != '/') {
+        return "knows only ~/ for the home folder";
+    }
+    return *name.start == '~' && *home_folder() == '\0' ? "needs HOME to be set for ~/" : NULL;
+}
+
+bool option_path(struct option_text path, char name[PATH_MAX]) {
+    if (spells(path, "stdout stderr") || (path.length == 1 && *path.start == '-')) {
+        snprintf(name, PATH_MAX, "/dev/%s", spells(path, "stderr") ? "stderr" : "stdout");
+        return true;
+    }
+    const struct option_text text = unquoted(path);
+    size_t length = 0;
+    for (size_t at = 0; at < text.length && length < PATH_MAX; at++) {
+        const char letter = text.start[at];
+        if (at == 0 && letter == '~') {
+            length = (size_t)snprintf(name, PATH_MAX, "%s", home_folder());
+        } else if (letter == '%' && text.start[at + 1] == 'p') {
+            length += (size_t)snprintf(name + length, PATH_MAX - length, "%d", getpid());
+            at++;
+        } else {
+            name[length++] = letter;
+            at += text.start != path.start && letter == *path.start;
+        }
+    }
+    if (length >= PATH_MAX) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    name[length] = '\0';
+    return true;
+}
+
+int option_open(struct option_text path) {
+    char name[PATH_MAX];
+    if (!option_path(path, name)) {
+        return -1;
+    }
+    /* Opened afresh, a file would be overwritten by the program, and a socket would refuse. */
+    const bool is_output = strcmp(name, "/dev/stdout") == 0;
+    if (is_output || strcmp(name, "/dev/stderr") == 0) {
+        return fcntl(is_output ? STDOUT_FILENO : STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    }
+    return open(name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+}
+
+/* Setting the options. */
+
+__attribute__((format(printf, 2, 3))) static bool refuse(struct parser *parser, const char *format,
+                                                         ...) {
     char *const message = parser->error->message;
     const size_t used = (size_t)snprintf(message, NEAP_MESSAGE_BYTES, "%s: ", parser->source);
     va_list arguments;
@@ -151,18 +363,11 @@ static int quoted_length(struct option_text text) {
     return (int)size_min(text.length, MOST_QUOTED);
 }
 
-static void *member_of(const struct parser *parser, const struct option *option) {
-    return (char *)parser->configuration + option->offset;
+static void *member_of(struct parser *parser, const struct option *option) {
+    return (char *)parser + option->offset;
 }
 
-static uint64_t number_of(const struct parser *parser, const struct option *option) {
-    const void *const member = member_of(parser, option);
-    return option->width == sizeof(uint32_t) ? *(const uint32_t *)member
-                                             : *(const uint64_t *)member;
-}
-
-static bool set_number(const struct parser *parser, const struct option *option,
-                       __uint128_t number) {
+static bool set_number(struct parser *parser, const struct option *option, __uint128_t number) {
     if (number > option->most) {
         const bool in_mib = option->kind == OPTION_SIZE && option->most % MIB == 0;
         return refuse(parser, "option '%s' must be at most %" PRIu64 "%s", option->name,
@@ -178,17 +383,16 @@ static bool set_number(const struct parser *parser, const struct option *option,
     return true;
 }
 
-static bool set_quantity(const struct parser *parser, const struct option *option,
+static bool set_quantity(struct parser *parser, const struct option *option,
                          struct option_text text) {
     const bool takes_off = option->on != 0 || (option->words & OFF_IS_ZERO);
     const bool takes_unlimited = option->words & (UNLIMITED_IS_ZERO | UNLIMITED_IS_MOST);
     __uint128_t number = 0;
-    if (option->on != 0 && option_is_on(text)) {
+    if (option->on != 0 && is_on(text)) {
         number = option->on;
-    } else if (takes_unlimited && option_spells(text, "unlimited")) {
+    } else if (takes_unlimited && spells(text, "unlimited")) {
         number = option->words & UNLIMITED_IS_MOST ? option->most : 0;
-    } else if (!(takes_off && option_is_off(text)) &&
-               !option_quantity(option->kind, text, &number)) {
+    } else if (!(takes_off && is_off(text)) && !read_quantity(option->kind, text, &number)) {
         return refuse(parser, "option '%s' needs %s%s%s, not '%.*s'", option->name,
                       option->most == 1 ? "'on'" : kinds[option->kind].description,
                       takes_off ? " or 'off'" : "", takes_unlimited ? " or 'unlimited'" : "",
@@ -197,22 +401,21 @@ static bool set_quantity(const struct parser *parser, const struct option *optio
     return set_number(parser, option, number);
 }
 
-static bool set_path(const struct parser *parser, const struct option *option,
-                     struct option_text path) {
-    const char *const fault = option_path_fault(path);
+static bool set_path(struct parser *parser, const struct option *option, struct option_text path) {
+    const char *const fault = path_fault(path);
     if (fault != NULL) {
         return refuse(parser, "option '%s' %s, not '%.*s'", option->name, fault,
                       quoted_length(path), path.start);
     }
     *(struct option_text *)member_of(parser, option) =
-        option_is_off(path) ? (struct option_text){NULL, 0} : path;
+        is_off(path) ? (struct option_text){NULL, 0} : path;
     return true;
 }
 
-static bool apply_text(const struct parser *parser, const char *at, struct option_text inherited);
+static bool apply_text(struct parser *parser, const char *at, struct option_text inherited);
 
 /* `value.start` is null if the name stood alone. */
-static bool set_option(const struct parser *parser, const struct option *option,
+static bool set_option(struct parser *parser, const struct option *option,
                        struct option_text value) {
     if (option->help == NULL) {
         return refuse(parser,
@@ -230,12 +433,12 @@ static bool set_option(const struct parser *parser, const struct option *option,
                             option->name, kinds[option->kind].placeholder);
     }
     return option->kind == OPTION_PATH ? set_path(parser, option, value)
-                                       : set_quantity(parser, option, option_unquoted(value));
+                                       : set_quantity(parser, option, unquoted(value));
 }
 
 static const struct option *find_option(struct option_text name) {
     EACH_OPTION(option) {
-        if (option_spells(name, option->name)) {
+        if (spells(name, option->name)) {
             return option;
         }
     }
@@ -243,16 +446,16 @@ static const struct option *find_option(struct option_text name) {
 }
 
 /* `previous` is the option before it, or null. The name may be the rest of that one's value. */
-static bool refuse_name(const struct parser *parser, struct option_text name,
+static bool refuse_name(struct parser *parser, struct option_text name,
                         const struct option *previous) {
     const struct option *nearest = table;
     EACH_OPTION(option) {
-        if (option_common_prefix(name, option->name) > option_common_prefix(name, nearest->name)) {
+        if (common_prefix(name, option->name) > common_prefix(name, nearest->name)) {
             nearest = option;
         }
     }
     char hint[64] = "'help' lists them";
-    if (option_common_prefix(name, nearest->name) >= 3) {
+    if (common_prefix(name, nearest->name) >= 3) {
         snprintf(hint, sizeof hint, "did you mean '%s'?", nearest->name);
     } else if (previous != NULL && previous->kind == OPTION_PATH) {
         strcpy(hint, "a path that holds a space or one of ,;: needs quotes");
@@ -263,14 +466,14 @@ static bool refuse_name(const struct parser *parser, struct option_text name,
 }
 
 /* `*at` is an equals sign, and is moved past the value. */
-static bool take_value(const struct parser *parser, const struct option *option, const char **at,
+static bool take_value(struct parser *parser, const struct option *option, const char **at,
                        struct option_text *value) {
-    const char *const start = *at + 1 + strspn(*at + 1, OPTION_BLANKS);
-    const char *const end = option_value_end(option->kind, start);
+    const char *const start = *at + 1 + strspn(*at + 1, BLANKS);
+    const char *const end = value_end(option->kind, start);
     if (end == NULL) {
         return refuse(parser, "option '%s' has no closing quote", option->name);
     }
-    if (strcspn(end, OPTION_SEPARATORS) != 0) {
+    if (strcspn(end, SEPARATORS) != 0) {
         return refuse(parser, "option '%s' has text after its closing quote", option->name);
     }
     *value = (struct option_text){start, (size_t)(end - start)};
@@ -283,18 +486,18 @@ static bool take_value(const struct parser *parser, const struct option *option,
 
 /* `inherited` is the value of the group that the text stands for. Switching a group off leaves
  * nothing of it on. */
-static bool apply_text(const struct parser *parser, const char *at, struct option_text inherited) {
-    const bool all_off = option_is_off(option_unquoted(inherited));
+static bool apply_text(struct parser *parser, const char *at, struct option_text inherited) {
+    const bool all_off = is_off(unquoted(inherited));
     const struct option *previous = NULL;
-    while (*(at += strspn(at, OPTION_SEPARATORS)) != '\0') {
+    while (*(at += strspn(at, SEPARATORS)) != '\0') {
         at += strncmp(at, "--", 2) == 0 && at[2] != '\0' ? 2 : 0;
-        const struct option_text name = {at, size_max(strcspn(at, OPTION_SEPARATORS "="), 1)};
+        const struct option_text name = {at, size_max(strcspn(at, SEPARATORS "="), 1)};
         const struct option *const option = find_option(name);
         if (option == NULL) {
             return refuse_name(parser, name, previous);
         }
         struct option_text value = inherited;
-        at += name.length + strspn(at + name.length, OPTION_BLANKS);
+        at += name.length + strspn(at + name.length, BLANKS);
         if ((*at == '=' && !take_value(parser, option, &at, &value)) ||
             !set_option(parser, option, all_off ? (struct option_text){"0", 1} : value)) {
             return false;
@@ -315,7 +518,10 @@ static bool apply_source(struct parser *parser, const char *source, const char *
 static bool apply_members(struct parser *parser) {
     parser->source = "neap_options";
     EACH_OPTION(option) {
-        if (option->most != 0 && !set_number(parser, option, number_of(parser, option))) {
+        const void *const member = member_of(parser, option);
+        const uint64_t number = option->width == sizeof(uint32_t) ? *(const uint32_t *)member
+                                                                  : *(const uint64_t *)member;
+        if (option->most != 0 && !set_number(parser, option, number)) {
             return false;
         }
     }
@@ -347,19 +553,18 @@ static void log_to_stderr(void *context, neap_log_level level, const char *messa
 }
 
 neap_status options_resolve(neap_options *options, struct settings *settings, neap_error *error) {
-    struct configuration configuration = {*options, {.backtrace = DEFAULT_BACKTRACE_FRAMES}, 0};
-    struct parser parser = {.configuration = &configuration, .error = error};
+    struct parser parser = {*options, {.backtrace = DEFAULT_BACKTRACE_FRAMES}, .error = error};
     if (!apply_source(&parser, "neap_options.text", options->text) ||
         !apply_source(&parser, "NEAP_OPTIONS", secure_getenv("NEAP_OPTIONS")) ||
         !apply_members(&parser)) {
         return error->status;
     }
-    if (configuration.help != 0) {
+    if (parser.help != 0) {
         static pthread_once_t once = PTHREAD_ONCE_INIT;
         pthread_once(&once, write_help);
     }
-    *options = configuration.options;
-    *settings = configuration.settings;
+    *options = parser.options;
+    *settings = parser.settings;
     options->text = NULL;
     options->hooks.log = settings->log != 0 ? log_to_stderr : options->hooks.log;
     return NEAP_OK;

@@ -2,10 +2,15 @@
 #ifndef GC_RUNTIME_OPTIONS_H
 #define GC_RUNTIME_OPTIONS_H
 
-#include "gc/runtime/option_values.h"
-
+#include <limits.h>
 #include <neap/heap.h>
 #include <neap/profile.h>
+
+/* Part of an option's text, which lasts only while the heap is being made. */
+struct option_text {
+    const char *start;
+    size_t length;
+};
 
 /* What only text can set. Zero is off, and a stride of N is every Nth legal point. */
 struct settings {
@@ -32,5 +37,11 @@ struct settings {
 
 /* Applies `options->text`, then NEAP_OPTIONS. Fails with NEAP_BAD_OPTION, in `error` too. */
 neap_status options_resolve(neap_options *options, struct settings *settings, neap_error *error);
+
+/* The file's name, with no quotes and with `~`, `%p` and `-` spelled out. Returns false, with errno
+ * set, if it is too long. */
+bool option_path(struct option_text path, char name[PATH_MAX]);
+/* Opens the file that a path option names, to append to it. Returns -1 with errno set. */
+int option_open(struct option_text path);
 
 #endif
