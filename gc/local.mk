@@ -36,11 +36,9 @@ libneap_la_SOURCES += \
 	gc/memory/memory.c \
 	gc/memory/memory.h \
 	gc/native/maps.c \
-	gc/native/maps.h \
 	gc/native/materialize.c \
 	gc/native/pins.c \
 	gc/native/published.c \
-	gc/native/walk.c \
 	gc/policy/feedback.c \
 	gc/policy/feedback.h \
 	gc/policy/pacer.c \

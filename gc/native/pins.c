@@ -41,10 +41,6 @@ bool neap_pin_view_layout(const neap_mutator *mutator, neap_object *array, neap_
     return false;
 }
 
-static const struct layout_table *layouts_of(const neap_pins *pins) {
-    return &inner(pins->scope.mutator)->heap->layouts;
-}
-
 static neap_word *register_of(const neap_pins *pins, uint32_t pin) {
     neap_word *const registers =
         pins->registers != NULL ? pins->registers : pins->scope.mutator->stack + pins->stack_index;
@@ -52,7 +48,8 @@ static neap_word *register_of(const neap_pins *pins, uint32_t pin) {
 }
 
 static neap_object *register_target(const neap_pins *pins, uint32_t pin) {
-    return (neap_object *)slot_target(layouts_of(pins), register_of(pins, pin), pins->plan->repr);
+    const struct layout_table *const layouts = &inner(pins->scope.mutator)->heap->layouts;
+    return (neap_object *)slot_target(layouts, register_of(pins, pin), pins->plan->repr);
 }
 
 static bool view_of(const neap_pins *pins, uint32_t pin, neap_object *array, neap_pin_view *view) {
