@@ -121,13 +121,8 @@ static neap_status replace_name(struct mutator *m, char **kept, const char *name
 
 static neap_status name_slots(struct mutator *m, const void *first, const char *name) {
     struct map_entry *const entry = map_insert(UNCHARGED, &m->heap->roots.names, (uintptr_t)first);
-    if (entry == NULL) {
-        return fail_uncharged(m, "a root's name");
-    }
-    char *kept = (char *)entry->value;
-    const neap_status status = replace_name(m, &kept, name);
-    entry->value = (uintptr_t)kept;
-    return status;
+    return entry != NULL ? replace_name(m, (char **)&entry->value, name)
+                         : fail_uncharged(m, "a root's name");
 }
 
 neap_status neap_global_set_name(neap_mutator *mutator, const void *first, const char *name) {

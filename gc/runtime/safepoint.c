@@ -151,23 +151,6 @@ static bool slice_is_welcome(const struct mutator *m) {
            (heap->settings.slice != 0 || os_nanoseconds() - heap->cycle.paused_until >= 2 * pause);
 }
 
-enum due {
-    DUE_NOTHING,
-    DUE_MINOR,
-    DUE_FULL
-};
-
-static enum due find_due(const struct mutator *m, const struct usage *usage) {
-    const struct pacer *const pacer = &m->heap->pacer;
-    if (pacer_full_is_due(pacer, usage, 0) || slice_is_welcome(m)) {
-        return DUE_FULL;
-    }
-    const bool returns_to_arena =
-        pacer_pretenuring_is_over(pacer, usage) && m->local.young.placement != PLACEMENT_FROZEN;
-    return returns_to_arena || minor_is_due(m, usage, NEAP_MAX_INLINE_BYTES) ? DUE_MINOR
-                                                                             : DUE_NOTHING;
-}
-
 static void do_what_is_due(struct mutator *m, neap_slots handed) {
     LOCKED(m);
     world_yield(m, handed);
@@ -177,14 +160,16 @@ static void do_what_is_due(struct mutator *m, neap_slots handed) {
         return;
     }
     const struct usage usage = usage_of(m);
-    const enum due due = find_due(m, &usage);
+    const struct pacer *const pacer = &m->heap->pacer;
     const uint64_t pause = m->heap->options.pause_microseconds;
-    if (due == DUE_FULL) {
+    const bool returns_to_arena =
+        pacer_pretenuring_is_over(pacer, &usage) && m->local.young.placement != PLACEMENT_FROZEN;
+    if (pacer_full_is_due(pacer, &usage, 0) || slice_is_welcome(m)) {
         collect_slice(m, handed,
-                      pause != 0 && !pacer_is_out_of_room(&m->heap->pacer, &usage)
+                      pause != 0 && !pacer_is_out_of_room(pacer, &usage)
                           ? pause * SLICE_NANOSECONDS_PER_MICROSECOND
                           : UINT64_MAX);
-    } else if (due == DUE_MINOR) {
+    } else if (returns_to_arena || minor_is_due(m, &usage, NEAP_MAX_INLINE_BYTES)) {
         collect(m, NEAP_COLLECT_MINOR, handed);
     } else {
         /* A boundary or another's collection has given back what the poll was requested for. */
