@@ -278,8 +278,10 @@ static neap_status compare(neap_mutator *mutator, const neap_layout *layout, con
                            const void *right, bool needs_order, int *order) {
     struct comparison comparison;
     comparison.needs_order = needs_order;
-    if (walk_start(&comparison.walk, mutator, layout, left != NULL && right != NULL)) {
-        const struct place top[2] = {place_of(left, layout, 0), place_of(right, layout, 0)};
+    struct place top[2];
+    walk_start(&comparison.walk, mutator);
+    if (place_given(&comparison.walk, layout, left, &top[0]) &&
+        place_given(&comparison.walk, layout, right, &top[1])) {
         const int found = compare_by_depth(&comparison, top);
         *order = ORDER_OF(found, 0);
     }

@@ -99,7 +99,9 @@ ALWAYS_INLINE bool finish_level(struct walk *walk, struct level *level, bool top
 /* Level zero of the stack stands above the value, and gathers its hash. Returns false if a cycle or
  * a failure kept it from that. */
 static bool hash_levels(struct walk *walk, struct place place, bool top_only) {
-    *(struct level *)walk->levels = (struct level){.hash = 0x243f6a8885a308d3};
+    struct level *const above = walk->levels;
+    above->hash = 0x243f6a8885a308d3;
+    above->work = 0;
     walk->depth = 1;
     for (size_t steps = 0; steps == 0 || walk->depth > 1; steps++) {
         struct level *level = walk_push(walk, sizeof *level);
@@ -132,8 +134,9 @@ static bool hash_levels(struct walk *walk, struct place place, bool top_only) {
 neap_status neap_value_hash(neap_mutator *mutator, const neap_layout *layout, const void *value,
                             uint64_t *hash) {
     struct walk walk;
-    if (walk_start(&walk, mutator, layout, value != NULL)) {
-        const struct place top = place_of(value, layout, 0);
+    struct place top;
+    walk_start(&walk, mutator);
+    if (place_given(&walk, layout, value, &top)) {
         if (!hash_levels(&walk, top, false) && walk.status == NEAP_OK) {
             map_free(tables_of(walk.m), &walk.notes);
             hash_levels(&walk, top, true);

@@ -4,14 +4,10 @@
 #include <inttypes.h>
 #include <math.h>
 
-bool walk_start(struct walk *walk, neap_mutator *mutator, const neap_layout *layout,
-                bool has_words) {
-    struct mutator *const m = inner(mutator);
-    memset(walk, 0, offsetof(struct walk, first));
-    walk->m = m;
-    walk->levels = walk->first;
-    walk->bytes = sizeof walk->first;
-    if (layout == NULL || !has_words) {
+bool place_given(struct walk *walk, const neap_layout *layout, const void *words,
+                 struct place *place) {
+    struct mutator *const m = walk->m;
+    if (layout == NULL || words == NULL) {
         walk->status =
             fail(m, NEAP_BAD_ARGUMENT, "a walk needs a value's layout, and its words' address");
         return false;
@@ -21,6 +17,7 @@ bool walk_start(struct walk *walk, neap_mutator *mutator, const neap_layout *lay
         walk->status = fail(m, NEAP_BAD_ARGUMENT, "a walk cannot read '%.120s', which %s",
                             layout->spec.name, fault);
     }
+    *place = place_of(words, layout, 0);
     return fault == NULL;
 }
 

@@ -57,9 +57,16 @@ struct walk {
     neap_word first[288];
 };
 
-/* Fails unless a client gave a layout of values, and their words. walk_end follows either way. */
-bool walk_start(struct walk *walk, neap_mutator *mutator, const neap_layout *layout,
-                bool has_words);
+static inline void walk_start(struct walk *walk, neap_mutator *mutator) {
+    memset(walk, 0, offsetof(struct walk, first));
+    walk->m = inner(mutator);
+    walk->levels = walk->first;
+    walk->bytes = sizeof walk->first;
+}
+
+/* Finds the place of the value that a client gave, or fails with false and NEAP_BAD_ARGUMENT. */
+bool place_given(struct walk *walk, const neap_layout *layout, const void *words,
+                 struct place *place);
 bool walk_grow(struct walk *walk);
 /* The note under `key`, which is zero if it is new. Fails with null. */
 struct map_entry *walk_note(struct walk *walk, uint64_t key);

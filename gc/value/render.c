@@ -257,12 +257,13 @@ neap_status neap_value_render(neap_mutator *mutator, const neap_layout *layout, 
     struct walk walk;
     struct renderer renderer = {.walk = &walk, .text = text};
     size_t written = 0;
-    if (walk_start(&walk, mutator, layout, value != NULL) &&
-        render(&renderer, place_of(value, layout, 0))) {
+    struct place top;
+    walk_start(&walk, mutator);
+    if (place_given(&walk, layout, value, &top) && render(&renderer, top)) {
         renderer.writes = true;
         renderer.capacity = capacity;
         renderer.length = 0;
-        written = render(&renderer, place_of(value, layout, 0)) ? renderer.length : 0;
+        written = render(&renderer, top) ? renderer.length : 0;
     }
     if (capacity != 0) {
         text[size_min(written, capacity - 1)] = '\0';
