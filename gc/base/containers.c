@@ -126,9 +126,10 @@ void *pool_take(struct allocator *allocator, struct pool *pool, size_t cell_byte
         pool->chunks = chunk;
         pool->bytes += sizeof *chunk;
         const size_t cell_words = cell_bytes / sizeof(neap_word);
-        for (size_t cell = POOL_CHUNK_WORDS / cell_words; cell-- > 0;) {
+        for (size_t cell = POOL_CHUNK_WORDS / cell_words - 1; cell > 0; cell--) {
             pool_give(pool, &chunk->words[cell * cell_words]);
         }
+        return chunk->words;
     }
     neap_word *const cell = pool->free;
     pool->free = (neap_word *)*cell;
