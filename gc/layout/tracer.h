@@ -8,9 +8,9 @@
 #include <neap/trace.h>
 #include <neap/weak.h>
 
-/* How much of an array or a table is taken at once, in words or in entries. */
 enum {
-    SLICE_WORDS = 512
+    SLICE_WORDS = 512, /* of an array, or entries of a table, that are taken at once */
+    REPORT_WORDS = 6,  /* that take as long to scan as a call of a tracer does */
 };
 
 struct tracer_class {
@@ -33,7 +33,13 @@ struct neap_tracer {
     neap_object *holder; /* whose slots are being reported, or null for roots */
     bool skips_stacks;   /* a fiber, as an object, reports its owner alone */
     uint64_t frames;
+    uint64_t reported; /* words, for a class that counts them */
 };
+
+/* Counts a report as its words, and some more for the call. */
+static inline void tracer_count(neap_tracer *tracer, size_t words) {
+    tracer->reported += words + REPORT_WORDS;
+}
 
 /* Reports every slot of an object. */
 void trace_object(neap_tracer *tracer, neap_object *object);

@@ -28,8 +28,14 @@ enum {
     SPARE_SLICES = 8,
     LEAST_SLICE_SPACING = 16 * KIB,
     LEAST_OVERRUN = 64 * MIB,
-    LEAST_RESETS_BETWEEN_FULLS = 8 * MIB,
-    MOST_DOUBLINGS = 24,
+    NURSERY_PER_REREAD = 2,
+    /* Litter, in multiples of what there is to mark. */
+    LITTER_FOR_FULL = 4,
+    MOST_DOUBLINGS = 5,
+    LITTER_FOR_PROBE = 24,
+    LEAST_MARKED = 2 * MIB,
+    WORTH_GIVING_BACK = 4 * MIB,
+    BYTES_PER_PROBE_STEP = 256,
     MOST_FAILED_MINORS = 3,
     TELLING_LOG_BYTES = 4 * KIB,
     /* Rough costs, in the time that it takes to write a byte of fresh memory. */
@@ -110,6 +116,10 @@ static size_t frames_bonus(const struct pacer *pacer, size_t growth) {
     return pacer->mostly_resets ? growth + growth / 4 - growth / 3 : 0;
 }
 
+static size_t least_nursery(const struct pacer *pacer) {
+    return NURSERY_PER_REREAD * pacer->reread;
+}
+
 /* The nursery nearest to `share` that the options and the room allow. */
 static size_t fit_nursery(const struct pacer *pacer, const struct usage *usage, size_t share) {
     const neap_options *const options = pacer->options;
@@ -121,15 +131,16 @@ static size_t fit_nursery(const struct pacer *pacer, const struct usage *usage, 
         share = options->young_budget;
     } else if (pacer_slices(pacer)) {
         const size_t quick = options->pause_microseconds * (size_t)PROMOTED_PER_MICROSECOND;
-        share = size_min(share, size_max(quick, LEAST_NURSERY));
+        share = size_min(share, size_max(size_max(quick, LEAST_NURSERY), least_nursery(pacer)));
     }
     return size_min(share, affordable);
 }
 
 void pacer_divide_room(struct pacer *pacer, const struct usage *usage) {
-    /* Deep stacks and big tables take as long to scan as objects do. */
+    /* Deep stacks and big tables take as long to scan as objects do, whoever holds them. */
     const size_t lasting =
-        size_less(pacer->live + usage->tables, pacer->resurrected + usage->finalizers);
+        size_less(pacer->live + size_max(usage->tables - usage->finalizers, pacer->reported),
+                  pacer->resurrected);
     size_t growth = allowed_growth(pacer, lasting, pacer->limit_was_given);
     /* Memory that is resident already costs nothing more, while the live size only dips. */
     if (pacer->options->growth_percent == 0 && !pacer->limit_was_given) {
@@ -138,21 +149,21 @@ void pacer_divide_room(struct pacer *pacer, const struct usage *usage) {
         growth = size_max(growth, size_min(idle, 2 * growth));
     }
     growth += 2 * pacer->options->young_budget;
-    const size_t bonus = frames_bonus(pacer, growth);
+    const size_t bonus =
+        size_max(frames_bonus(pacer, growth), size_less(least_nursery(pacer), growth / 3));
     const size_t most = above_live(pacer, usage) - headroom(pacer, usage);
     pacer->goal = pacer->live + size_min(growth + bonus + bonus / 4, most);
     pacer->nursery = fit_nursery(pacer, usage, size_min(growth / 3 + bonus, most / 3));
 }
 
 static void plan(struct pacer *pacer, const struct usage *usage) {
-    const size_t resets = size_max(4 * pacer->live, LEAST_RESETS_BETWEEN_FULLS);
     pacer->tables = usage->tables;
     pacer->occupied = usage->occupied;
     pacer->resident = usage->resident;
+    pacer->placed = usage->placed;
     pacer->external_kept = pacer_outside(pacer);
     pacer->external_growth = 0;
     pacer->overrun = 0;
-    pacer->reset_trigger = pacer->resets + (resets << pacer->idle_fulls);
     pacer_divide_room(pacer, usage);
 }
 
@@ -170,7 +181,7 @@ size_t pacer_young_budget(const struct pacer *pacer, const struct usage *usage) 
     if (pacer->options->young_budget == 0) {
         const size_t left =
             expects_survivors(pacer, usage) ? 0 : size_less(pacer->goal, share + usage->used);
-        share = size_max(size_min(share, left), share / 4);
+        share = size_max(size_min(share, size_max(left, least_nursery(pacer))), share / 4);
     }
     return size_min(share / usage->mutators, highest_young_budget(usage));
 }
@@ -195,7 +206,8 @@ size_t pacer_page_budget(const struct pacer *pacer, const struct usage *usage) {
 }
 
 size_t pacer_excess_pages(const struct pacer *pacer, const struct usage *usage) {
-    return size_less(usage->resident, pacer->goal + pacer->goal / 4 + HUGE_PAGE_BYTES);
+    const size_t wanted = pacer->was_idle ? usage->occupied : pacer->goal + pacer->goal / 4;
+    return size_less(usage->resident, wanted + HUGE_PAGE_BYTES);
 }
 
 size_t pacer_excess_regions(const struct pacer *pacer, const struct usage *usage, size_t regions) {
@@ -284,9 +296,36 @@ static size_t external_trigger(const struct pacer *pacer) {
            grown_by(counted, percent != 0 ? percent : DEFAULT_GROWTH_PERCENT, CHOSEN_LEAST_GROWTH);
 }
 
+static size_t bytes_to_mark(const struct pacer *pacer, const struct usage *usage) {
+    return size_max(usage->used + size_max(usage->tables, pacer->reported), LEAST_MARKED);
+}
+
+static bool holds_much(const struct pacer *pacer, const struct usage *usage) {
+    return usage->resident + usage->tables + pacer_outside(pacer) >= WORTH_GIVING_BACK;
+}
+
+/* Whether the program has run long enough for it to be cheap to ask what has died meanwhile. A
+ * probe cannot be sliced, so with a pause target a cycle takes its place. */
+static bool litter_is_due(const struct pacer *pacer, const struct usage *usage) {
+    const size_t times =
+        size_min(LITTER_FOR_FULL << (usage->has_mortals ? pacer->idle_fulls : MOST_DOUBLINGS),
+                 pacer_slices(pacer) ? LITTER_FOR_PROBE : SIZE_MAX);
+    return pacer->litter / times >= bytes_to_mark(pacer, usage) &&
+           (usage->has_mortals || holds_much(pacer, usage));
+}
+
+size_t pacer_probe_steps(const struct pacer *pacer, const struct usage *usage) {
+    const size_t bytes = bytes_to_mark(pacer, usage);
+    return (pacer->litter - pacer->probed) / LITTER_FOR_PROBE >= bytes &&
+                   holds_much(pacer, usage) && usage->phase == PHASE_IDLE && !pacer->paused
+               ? bytes / BYTES_PER_PROBE_STEP
+               : 0;
+}
+
 bool pacer_full_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes) {
-    const bool is_wanted = pacer->full_wanted || (pacer_outside(pacer) != 0 &&
-                                                  pacer_outside(pacer) > external_trigger(pacer));
+    const bool is_wanted =
+        pacer->full_wanted || (usage->phase == PHASE_IDLE && litter_is_due(pacer, usage)) ||
+        (pacer_outside(pacer) != 0 && pacer_outside(pacer) > external_trigger(pacer));
     return is_crowded(pacer, usage) || (is_wanted && !pacer->paused) ||
            progress(pacer, usage) + bytes > full_trigger(pacer, usage);
 }
@@ -310,10 +349,17 @@ void pacer_start(struct pacer *pacer, const struct usage *usage, const neap_opti
 }
 
 void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct outcome outcome) {
-    const bool was_for_resets = pacer->resets >= pacer->reset_trigger;
+    /* Most of the growth that was allowed has not been needed. */
+    pacer->was_idle = pacer->litter / LITTER_FOR_FULL >= bytes_to_mark(pacer, usage) &&
+                      usage->placed - pacer->placed < pacer_growth(pacer) / 4;
     pacer->idle_fulls =
-        outcome.found_dead ? 0
-                           : (uint32_t)size_min(pacer->idle_fulls + was_for_resets, MOST_DOUBLINGS);
+        outcome.found_dead
+            ? 0
+            : (uint32_t)size_min(pacer->idle_fulls +
+                                     (pacer->litter / LITTER_FOR_FULL >> pacer->idle_fulls >=
+                                      bytes_to_mark(pacer, usage)),
+                                 MOST_DOUBLINGS);
+    pacer->litter = pacer->probed = 0;
     pacer->mostly_resets =
         pacer->resets - pacer->resets_at_full > (outcome.allocated - pacer->allocated_at_full) / 2;
     pacer->resets_at_full = pacer->resets;
@@ -323,6 +369,7 @@ void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct out
     pacer->spike = outcome.live < pacer->live + pacer_growth(pacer) / 4 * 3 ? rise / 8 * 7 : 0;
     pacer->live = outcome.live;
     pacer->work = outcome.work;
+    pacer->reported = outcome.reported;
     pacer->resurrected = outcome.resurrected;
     pacer->full_wanted = false;
     plan(pacer, usage);
@@ -337,12 +384,26 @@ static bool nursery_pays(const struct pacer *pacer, size_t allocated, size_t pro
                                              (double)allocated * (STABLE_COST + marking));
 }
 
+/* What only one collection reads, such as a new array, is no reason for a larger nursery. */
+static void note_reread(struct pacer *pacer, const struct usage *usage, size_t bytes) {
+    const size_t least = least_nursery(pacer);
+    pacer->reread = size_min(bytes, pacer->last_reread);
+    pacer->last_reread = bytes;
+    if (size_max(least, least_nursery(pacer)) >= pacer->nursery) {
+        pacer_divide_room(pacer, usage);
+    }
+}
+
 /* Pretenuring lasts four times longer after each further collection that does not pay. */
 void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct survival survival) {
     struct pretenuring *const pretenuring = &pacer->pretenuring;
     /* What boundaries gave back meanwhile would have gone to the stable space too. */
     const size_t allocated = survival.young + (pacer->resets - pretenuring->resets_at_minor);
     pretenuring->resets_at_minor = pacer->resets;
+    pacer->litter += size_less(survival.young, survival.promoted);
+    if (survival.young != 0) {
+        note_reread(pacer, usage, survival.reread);
+    }
     if (survival.young < pacer->nursery / (pretenuring->survivors != SURVIVORS_SOME ? 8 : 2) ||
         survival.young < LEAST_NURSERY) {
         return;
@@ -379,6 +440,15 @@ void pacer_after_slice(struct pacer *pacer, const struct usage *usage, size_t ma
         pacer->external_kept = pacer_outside(pacer);
         pacer->external_growth = size_max(spacing, MIB);
     }
+}
+
+void pacer_after_resets(struct pacer *pacer, size_t bytes) {
+    pacer->resets += bytes;
+    pacer->litter += bytes;
+}
+
+void pacer_after_probe(struct pacer *pacer) {
+    pacer->probed = pacer->litter;
 }
 
 void pacer_charge(struct pacer *pacer, ptrdiff_t bytes) {

@@ -38,11 +38,18 @@ struct pacer {
     /* As the last full collection left them. */
     size_t live; /* bytes in objects */
     size_t work;
+    size_t reported;    /* bytes of slots outside objects, which roots and trace functions have */
     size_t spike;       /* the part of the live bytes by which they have only just risen */
     size_t resurrected; /* the part of those that will die once their finalizers have run */
     size_t tables;
     size_t occupied;
     size_t resident;
+    uint64_t placed;
+
+    /* Such bytes that the last minor collection read, and the fewer of those and the one before's.
+     */
+    size_t last_reread;
+    size_t reread;
 
     /* The plan. */
     size_t goal;    /* for bytes in objects, stable and young */
@@ -58,10 +65,12 @@ struct pacer {
     bool full_wanted;
     struct pretenuring pretenuring;
 
-    /* Resets find no dead weak targets or finalizable objects, so they too bring collections on. */
-    uint64_t resets; /* in bytes, roughly */
-    uint64_t reset_trigger;
-    uint32_t idle_fulls; /* that they brought on in a row, and that found none */
+    /* Young garbage fills no stable space, so it brings full collections on by its amount. */
+    uint64_t resets;     /* in bytes, roughly */
+    uint64_t litter;     /* what they and minor collections have freed since the last full one */
+    uint64_t probed;     /* the litter at the last probe */
+    uint32_t idle_fulls; /* that it brought on in a row, and that found nothing to finalize */
+    bool was_idle;       /* the stable space was all but unused before the last one */
     uint64_t resets_at_full;
     uint64_t allocated_at_full;
     bool mostly_resets; /* between the last two full collections */
@@ -71,6 +80,7 @@ struct pacer {
 struct outcome {
     size_t live;
     size_t work; /* of marking, in the time that it takes to write a byte of fresh memory */
+    size_t reported;
     size_t resurrected;
     uint64_t allocated; /* by the program, ever */
     bool found_dead;    /* weak slots or finalizers were served */
@@ -80,6 +90,7 @@ struct outcome {
 struct survival {
     size_t young;
     size_t promoted;
+    size_t reread; /* bytes of roots, stacks and whole holders, which the next may read again */
 };
 
 /* The room that there is. */
@@ -109,6 +120,9 @@ size_t pacer_excess_regions(const struct pacer *pacer, const struct usage *usage
 
 bool pacer_full_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes);
 bool pacer_minor_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes);
+/* A probe marks for this many steps, and becomes a full collection if that is enough. Zero if none
+ * is due. */
+size_t pacer_probe_steps(const struct pacer *pacer, const struct usage *usage);
 /* Once the pages within the budget are gone: whether to collect, in place of scraping for more. */
 bool pacer_would_rather_collect(const struct pacer *pacer, const struct usage *usage);
 /* Whether free pages can serve allocation for a while. */
@@ -127,6 +141,8 @@ void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct su
 /* Spaces the slices so that the cycle ends before the goal. */
 void pacer_after_slice(struct pacer *pacer, const struct usage *usage, size_t marked_bytes,
                        size_t marked_in_slice);
+void pacer_after_resets(struct pacer *pacer, size_t bytes);
+void pacer_after_probe(struct pacer *pacer);
 void pacer_charge(struct pacer *pacer, ptrdiff_t bytes);
 /* Has the next `bytes` born in the stable space. */
 void pacer_pretenure(struct pacer *pacer, const struct usage *usage, size_t bytes);

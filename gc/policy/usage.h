@@ -29,6 +29,7 @@ struct usage {
     size_t region_bytes; /* the most that a region can hold */
     uint32_t mutators;
     bool uses_arena;
+    bool has_mortals; /* or may have: weak slots, finalizers or drops, to which a death matters */
     enum phase phase;
 };
 

@@ -59,9 +59,12 @@ static void empty_regions(struct mutator *m, uint64_t allocated) {
 static struct survival promote_by_logs(struct mutator *m) {
     neap_heap *const heap = m->heap;
     const uint64_t allocated = bytes_allocated(m);
-    struct survival survival = {spaces_young_used(&heap->spaces), 0};
+    struct survival survival = {.young = spaces_young_used(&heap->spaces)};
     if (heap->uses_arenas) {
-        survival.promoted = promote_logged(&heap->roots, &m->local, heap->cycle.marker);
+        const struct promotion promotion =
+            promote_logged(&heap->roots, &m->local, heap->cycle.marker);
+        survival.promoted = promotion.copied;
+        survival.reread = promotion.reported;
     }
     empty_regions(m, allocated);
     return survival;
@@ -108,8 +111,9 @@ void collect_end_full(struct mutator *m, struct marking marking, size_t live) {
     heap->full_collections++;
     m->local.stats.full_collections++;
     pacer_after_full(&heap->pacer, &usage,
-                     (struct outcome){live, marking.work, marking.resurrected_bytes,
-                                      bytes_allocated(m), marking.found_dead});
+                     (struct outcome){live, marking.work, marking.reported_bytes,
+                                      marking.resurrected_bytes, bytes_allocated(m),
+                                      marking.found_dead});
 }
 
 /* Returns whether the regions could be emptied. */
@@ -129,7 +133,7 @@ static bool promote_by_marks(struct mutator *m, struct survival *survival) {
 void collect_full(struct mutator *m) {
     neap_heap *const heap = m->heap;
     cycle_abandon(m);
-    struct survival survival = {0, 0};
+    struct survival survival = {0};
     if (spaces_young_used(&heap->spaces) != 0 && collect_minor_is_possible(m)) {
         survival = promote_by_logs(m);
     }

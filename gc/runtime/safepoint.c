@@ -113,6 +113,23 @@ static bool collect_slice(struct mutator *m, neap_slots handed, uint64_t nanosec
     return ended;
 }
 
+/* Only what is alive costs a step, so a few are enough if most of the heap has died. */
+static void probe(struct mutator *m, neap_slots handed, size_t steps) {
+    STOPPED(m, handed);
+    pacer_after_probe(&m->heap->pacer);
+    if (m->heap->cycle.phase != PHASE_IDLE || !collect_minor_is_possible(m) || !may_collect(m)) {
+        return;
+    }
+    const struct pause pause = begin_pause(m, handed);
+    if (cycle_start(m) && !cycle_advance(m, (struct allowance){.steps = steps}) &&
+        m->heap->cycle.phase != PHASE_MARKING) {
+        cycle_advance(m, (struct allowance){.steps = SIZE_MAX});
+    }
+    cycle_abandon(m);
+    heap_steer(m);
+    end_pause(m, handed, pause, "probing");
+}
+
 /* Long arrays may be logged faster than they are split, so collections wait only until the regions,
  * or the rest, have grown by as much as would have brought one on. */
 static bool can_wait_for_split(struct mutator *m) {
@@ -169,6 +186,8 @@ static void do_what_is_due(struct mutator *m, neap_slots handed) {
                       pause != 0 && !pacer_is_out_of_room(pacer, &usage)
                           ? pause * SLICE_NANOSECONDS_PER_MICROSECOND
                           : UINT64_MAX);
+    } else if (pacer_probe_steps(pacer, &usage) != 0) {
+        probe(m, handed, pacer_probe_steps(pacer, &usage));
     } else if (returns_to_arena || minor_is_due(m, &usage, NEAP_MAX_INLINE_BYTES)) {
         collect(m, NEAP_COLLECT_MINOR, handed);
     } else {

@@ -54,6 +54,8 @@ struct usage usage_of(const struct mutator *m) {
         .region_bytes = heap->memory.map.region_bytes,
         .mutators = heap->spaces.local_count,
         .uses_arena = young_is_active(young),
+        .has_mortals = heap->has_weak_slots || heap->roots.attached != NULL ||
+                       heap->roots.droppable.count != 0,
         .phase = heap->cycle.phase,
     };
 }
@@ -197,22 +199,18 @@ bool heap_trim_excess(struct mutator *m, size_t most) {
     return excess > most && pages->resident * PAGE_BYTES != usage.resident;
 }
 
-static bool could_find_dead(const neap_heap *heap) {
-    return heap->has_weak_slots || heap->roots.attached != NULL || heap->roots.droppable.count != 0;
-}
-
 void heap_count_resets(struct mutator *m, size_t bytes) {
     struct pacer *const pacer = &m->heap->pacer;
     struct young *const young = &m->local.young;
     const bool is_time_to_look = pacer->resets % RESET_CREDIT + bytes >= RESET_CREDIT;
-    pacer->resets += bytes;
+    pacer_after_resets(pacer, bytes);
     if (!is_time_to_look) {
         return;
     }
-    if (m->heap->cycle.phase != PHASE_IDLE && pacer_slices(pacer)) {
+    const struct usage usage = usage_of(m);
+    if ((usage.phase != PHASE_IDLE && pacer_slices(pacer)) || pacer_full_is_due(pacer, &usage, 0) ||
+        pacer_probe_steps(pacer, &usage) != 0) {
         poll_request(m);
-    } else if (could_find_dead(m->heap) && pacer->resets >= pacer->reset_trigger) {
-        heap_want_full(m);
     }
     const uint64_t reset = bytes_reset(m);
     if (reset - young->reset_at_overrun > 4 * young->regions[REGION_ARENA].span.charged) {

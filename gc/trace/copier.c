@@ -70,6 +70,7 @@ void copier_defer_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness
     struct copier *const copier = (struct copier *)tracer;
     struct local *const local = copier->local;
     copier->slots++;
+    tracer_count(tracer, 1);
     if (!copier_is_young(copier, slot_target(local->spaces->layouts, slot, weakness->repr))) {
         return;
     }

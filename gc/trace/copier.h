@@ -135,9 +135,19 @@ ALWAYS_INLINE void copier_scan(struct copier *copier, struct stretch stretch, bo
 
 ALWAYS_INLINE void copier_visit_slots(struct copier *copier, neap_slots slots, bool at_boundary) {
     const struct decoding decoding = copier->tracer.layouts->decodings[slots.repr];
-    for (; slots.count != 0; slots.count--, slots.words += neap_repr_stride(slots.repr)) {
-        const uintptr_t biased = slot_decode(decoding, slots.words, slots.repr) - copier->origin;
-        copier_visit(copier, slots.words, TARGET_OF(biased), at_boundary);
+    const uintptr_t first = copier->young_origin;
+    const neap_word *const end = slots.words + slots.count * neap_repr_stride(slots.repr);
+    const size_t bytes = copier->young_bytes;
+    copier->slots += slots.count;
+#pragma GCC unroll 4
+    for (neap_word *slot = slots.words; slot != end; slot += neap_repr_stride(slots.repr)) {
+        /* Most slots of a long run hold nothing young, whatever their tags say. */
+        if (NEAP_UNLIKELY((*slot & decoding.keep) - first < bytes)) {
+            const uintptr_t reference = slot_decode(decoding, slot, slots.repr);
+            if (reference != 0 && reference % 8 == 0) {
+                copier_forward(copier, slot, reference, at_boundary);
+            }
+        }
     }
 }
 

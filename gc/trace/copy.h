@@ -34,10 +34,15 @@ bool evacuation_copy(struct local *local, struct marker *marker, const struct ev
 void evacuation_finish(struct local *local, const struct evacuation *plan,
                        const struct evacuated *evacuated);
 
-/* These promote every survivor but the pinned ones, for which pages_promise must have found room,
- * and return the bytes copied. The first finds its roots in the logs, and the second in every
- * stable object that has just been marked. */
-size_t promote_logged(struct roots *roots, struct local *acting, struct marker *marker);
+struct promotion {
+    size_t copied;
+    size_t reported; /* the bytes of slots that roots, stacks and whole holders are worth */
+};
+
+/* These promote every survivor but the pinned ones, for which pages_promise must have found room.
+ * The first finds its roots in the logs. The second finds them in every stable object that has just
+ * been marked, and returns the bytes copied. */
+struct promotion promote_logged(struct roots *roots, struct local *acting, struct marker *marker);
 size_t promote_marked(struct roots *roots, struct local *acting);
 
 #endif

@@ -6,6 +6,7 @@
 
 struct marking {
     size_t work;              /* in the time that it takes to write a byte of fresh memory */
+    size_t reported_bytes;    /* of slots, by roots and trace functions */
     size_t resurrected_bytes; /* that only finalizers keep */
     bool found_dead;          /* a weak slot was cleared, or a finalizer queued */
 };

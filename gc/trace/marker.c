@@ -191,12 +191,14 @@ bool marker_start_helper(struct marker *marker, struct marker *leader, uint32_t 
 static void add_tally(struct mark_tally *sum, const struct mark_tally *tally) {
     sum->objects += tally->objects;
     sum->scanned += tally->scanned;
+    sum->reported += tally->reported;
     sum->steps += tally->steps;
     sum->slice_words += tally->slice_words;
     sum->longest_slice = size_max(sum->longest_slice, tally->longest_slice);
 }
 
 void marker_end_helper(struct marker *marker) {
+    marker->tally.reported = marker->tracer.reported;
     add_tally(&marker->leader->helped, &marker->tally);
 }
 

@@ -17,6 +17,7 @@ struct mark_tally {
     uint64_t scanned; /* those that had to be read */
     uint64_t steps;   /* slices, frames and weak slots */
     uint64_t slice_words;
+    uint64_t reported; /* a helper's, from its tracer */
     size_t longest_slice;
 };
 

@@ -10,6 +10,7 @@ enum {
 };
 
 static void promote_slots(neap_tracer *tracer, neap_slots slots) {
+    tracer_count(tracer, slots.count);
     copier_visit_slots((struct copier *)tracer, slots, false);
 }
 
@@ -40,6 +41,7 @@ static void drain(struct copier *copier) {
     const struct decoding *const pairs = &copier->tracer.layouts->decodings[NEAP_REPR_PAIRED];
     const struct plan *const plans = copier->plans;
     const uintptr_t origin = copier->origin;
+    const uint64_t reported = copier->tracer.reported;
     struct found batch[BATCH_SLOTS + SHORT_WORDS];
     while (copier->unscanned != NULL) {
         struct finder finder = {batch, (copier->young_origin - origin) / 8,
@@ -69,6 +71,8 @@ static void drain(struct copier *copier) {
             copier_forward(copier, at->slot, origin + 8 * at->target, false);
         }
     }
+    /* No later promotion reads a copy. */
+    copier->tracer.reported = reported;
 }
 
 static bool is_young_place(const struct local *local, const void *address) {
@@ -129,7 +133,10 @@ static void promote_from_log(struct copier *copier, struct local *local) {
             continue;
         }
         if (entry_kind(entry) != ENTRY_REF) {
+            const uint64_t reported = copier->tracer.reported;
             trace_entry(&copier->tracer, entry);
+            copier->tracer.reported =
+                entry_kind(entry) == ENTRY_WHOLE ? copier->tracer.reported : reported;
         } else {
             copier_visit(copier, slot, TARGET_OF(*slot - copier->origin), false);
         }
@@ -140,7 +147,7 @@ static void promote_from_log(struct copier *copier, struct local *local) {
     local->stats.log_entries_read += count + local->young.weak.count;
 }
 
-size_t promote_logged(struct roots *roots, struct local *acting, struct marker *marker) {
+struct promotion promote_logged(struct roots *roots, struct local *acting, struct marker *marker) {
     struct copier copier;
     copier_start(&copier, acting, marker, &promoting);
     EACH_LOCAL(each, roots->spaces) {
@@ -156,7 +163,8 @@ size_t promote_logged(struct roots *roots, struct local *acting, struct marker *
     EACH_LOCAL(each, roots->spaces) {
         promote_from_log(&copier, each);
     }
-    return finish(&copier);
+    const size_t copied = finish(&copier);
+    return (struct promotion){copied, 8 * copier.tracer.reported};
 }
 
 size_t promote_marked(struct roots *roots, struct local *acting) {

@@ -34,6 +34,7 @@ void roots_trace_unlogged(struct roots *roots, neap_tracer *tracer) {
         }
     }
     for (size_t i = 0; i < roots->callbacks.count; i++) {
+        tracer_count(tracer, 0);
         roots->running = &roots->callbacks.items[i];
         roots->running->trace(tracer, roots->running->context);
     }

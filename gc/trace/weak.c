@@ -20,6 +20,7 @@ enum {
 static bool note_weak(struct marker *marker, uintptr_t target) {
     const uintptr_t holder = (uintptr_t)marker->tracer.holder;
     marker->tally.steps++;
+    tracer_count(&marker->tracer, 1);
     if (reference_is_live(&marker->map, target)) {
         return false;
     }
@@ -121,7 +122,9 @@ struct marking mark_finish(struct marker *marker, bool leaves_stable) {
     struct roots *const roots = marker->roots;
     struct clearer clearer = clearer_for(local_of(marker->tracer.mutator));
     catch_up_missed_waiters(marker);
-    const size_t work = work_of(&marker->tally) + work_of(&marker->helped);
+    const size_t reported = marker->tracer.reported + marker->helped.reported;
+    const size_t work =
+        work_of(&marker->tally) + work_of(&marker->helped) + ARRAY_WORD_COST * reported;
     finalizers_condemn(roots, false);
     const bool resurrects = roots->condemned.count != 0;
     if (resurrects) {
@@ -138,5 +141,6 @@ struct marking mark_finish(struct marker *marker, bool leaves_stable) {
     if (!leaves_stable) {
         finalizers_queue_condemned(roots);
     }
-    return (struct marking){work, marker->resurrected_bytes, clearer.cleared_any || resurrects};
+    return (struct marking){work, 8 * reported, marker->resurrected_bytes,
+                            clearer.cleared_any || resurrects};
 }

@@ -13,6 +13,7 @@ enum {
 struct program {
     size_t live;
     size_t survival_percent; /* of the young bytes */
+    size_t roots;            /* bytes outside the heap, which every collection reads */
 };
 
 struct simulation {
@@ -44,8 +45,8 @@ static void place(struct simulation *s, size_t bytes) {
 }
 
 static void collect(struct simulation *s, struct program program, bool is_full) {
-    const struct survival survival = {s->usage.young,
-                                      s->usage.young / 100 * program.survival_percent};
+    const struct survival survival = {
+        s->usage.young, s->usage.young / 100 * program.survival_percent, program.roots};
     place(s, survival.promoted);
     s->copied += survival.promoted;
     s->usage.young = s->usage.young_objects = 0;
