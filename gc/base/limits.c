@@ -1,8 +1,9 @@
-/* How much memory and address space the process may use. */
+/* How much memory, address space and how many cores the process may use. */
 #include "gc/base/os.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,12 +22,13 @@ static bool read_text(const char *path, char *text, size_t capacity) {
 }
 
 /* The lowest limit of a control group and its ancestors. "max" is no number, and so no limit. */
-static size_t group_limit(const char *mount, char *group, const char *file, size_t lowest) {
-    for (char *end = strchr(group, '\0'); end != NULL; end = strrchr(group, '/')) {
-        *end = '\0';
+static size_t group_limit(const char *mount, const char *group, const char *file, size_t lowest) {
+    for (const char *end = strchr(group, '\0'); end != NULL;
+         end = memrchr(group, '/', (size_t)(end - group))) {
         char path[PATH_MAX];
         char text[32];
-        if (snprintf(path, sizeof path, "%s%s/%s", mount, group, file) < (int)sizeof path &&
+        if (snprintf(path, sizeof path, "%s%.*s/%s", mount, (int)(end - group), group, file) <
+                (int)sizeof path &&
             read_text(path, text, sizeof text)) {
             const size_t limit = strtoull(text, NULL, 10);
             lowest = limit != 0 && limit < lowest ? limit : lowest;
@@ -48,6 +50,7 @@ size_t os_memory_size(void) {
         const char *const controllers = strsep(&line, ":");
         if (line != NULL && *controllers == '\0') {
             lowest = group_limit("/sys/fs/cgroup", line, "memory.max", lowest);
+            lowest = group_limit("/sys/fs/cgroup", line, "memory.high", lowest);
         } else if (line != NULL && strstr(controllers, "memory") != NULL) {
             lowest = group_limit("/sys/fs/cgroup/memory", line, "memory.limit_in_bytes", lowest);
         }
@@ -59,4 +62,10 @@ size_t os_memory_size(void) {
 size_t os_address_space_limit(void) {
     struct rlimit limit;
     return getrlimit(RLIMIT_AS, &limit) == 0 ? limit.rlim_cur : SIZE_MAX;
+}
+
+uint32_t os_cores(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint32_t)CPU_COUNT(&cores)
+                                                           : CPU_SETSIZE;
 }

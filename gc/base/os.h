@@ -49,6 +49,9 @@ size_t os_memory_size(void);
 /* The process's limit on address space, or SIZE_MAX. */
 size_t os_address_space_limit(void);
 
+/* That the process may run on. */
+uint32_t os_cores(void);
+
 uint64_t os_nanoseconds(void);
 
 #endif

@@ -60,10 +60,8 @@ neap_mutator *neap_mutator_attach(neap_heap *heap, const char *name, neap_error 
         }
         checker_attach(m);
         profile_attach(m);
-        young_place(&m->local, heap->uses_arenas);
-        heap_steer(m);
     }
-    m->state = MUTATOR_RUNNING;
+    world_join(m);
     m->context = NULL;
     snprintf(m->name, sizeof m->name, "%s", name != NULL ? name : "(unnamed)");
     return &m->public;

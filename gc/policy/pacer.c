@@ -29,6 +29,7 @@ enum {
     LEAST_SLICE_SPACING = 16 * KIB,
     LEAST_OVERRUN = 64 * MIB,
     NURSERY_PER_REREAD = 2,
+    BYTES_PER_STOP = MIB,
     /* Litter, in multiples of what there is to mark. */
     LITTER_FOR_FULL = 4,
     MOST_DOUBLINGS = 5,
@@ -89,6 +90,11 @@ static size_t grown_by(size_t bytes, size_t percent, size_t least) {
     return size_max(size_min(bytes / 100, MOST_COUNTED_BYTES / percent) * percent, least);
 }
 
+/* What must be allocated between two collections for stopping the other mutators to be cheap. */
+static size_t stopping_cost(const struct pacer *pacer) {
+    return pacer->mutators > 1 ? pacer->mutators * (size_t)BYTES_PER_STOP : 0;
+}
+
 /* In a small heap, memory is cheap beside collections, so it grows by the square root. */
 static size_t allowed_growth(const struct pacer *pacer, size_t bytes, bool is_limited) {
     if (pacer->options->growth_percent != 0) {
@@ -117,7 +123,7 @@ static size_t frames_bonus(const struct pacer *pacer, size_t growth) {
 }
 
 static size_t least_nursery(const struct pacer *pacer) {
-    return NURSERY_PER_REREAD * pacer->reread;
+    return NURSERY_PER_REREAD * pacer->reread + stopping_cost(pacer);
 }
 
 /* The nursery nearest to `share` that the options and the room allow. */
@@ -148,7 +154,7 @@ void pacer_divide_room(struct pacer *pacer, const struct usage *usage) {
             size_less(pacer->resident - pacer->resident / 16, pacer->live + PAGE_SLACK_BYTES);
         growth = size_max(growth, size_min(idle, 2 * growth));
     }
-    growth += 2 * pacer->options->young_budget;
+    growth = size_max(growth, stopping_cost(pacer)) + 2 * pacer->options->young_budget;
     const size_t bonus =
         size_max(frames_bonus(pacer, growth), size_less(least_nursery(pacer), growth / 3));
     const size_t most = above_live(pacer, usage) - headroom(pacer, usage);
@@ -161,6 +167,7 @@ static void plan(struct pacer *pacer, const struct usage *usage) {
     pacer->occupied = usage->occupied;
     pacer->resident = usage->resident;
     pacer->placed = usage->placed;
+    pacer->mutators = usage->mutators;
     pacer->external_kept = pacer_outside(pacer);
     pacer->external_growth = 0;
     pacer->overrun = 0;
@@ -389,6 +396,7 @@ static void note_reread(struct pacer *pacer, const struct usage *usage, size_t b
     const size_t least = least_nursery(pacer);
     pacer->reread = size_min(bytes, pacer->last_reread);
     pacer->last_reread = bytes;
+    pacer->mutators = usage->mutators;
     if (size_max(least, least_nursery(pacer)) >= pacer->nursery) {
         pacer_divide_room(pacer, usage);
     }

@@ -50,6 +50,7 @@ struct pacer {
      */
     size_t last_reread;
     size_t reread;
+    uint32_t mutators; /* that it had to stop */
 
     /* The plan. */
     size_t goal;    /* for bytes in objects, stable and young */

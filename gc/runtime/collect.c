@@ -6,7 +6,7 @@
 
 static bool can_promote(struct mutator *m, size_t bytes) {
     size_t growth = 0;
-    EACH_MUTATOR(each, m->heap) {
+    EACH_AWAKE_MUTATOR(each, m->heap) {
         growth += each->local.young.growth;
         if (each->holds != 0 && bytes != 0) {
             return false;
@@ -20,7 +20,7 @@ static bool can_promote(struct mutator *m, size_t bytes) {
 
 static size_t all_young_bytes(const neap_heap *heap) {
     size_t bytes = 0;
-    EACH_LOCAL(each, &heap->spaces) {
+    EACH_AWAKE(each, &heap->spaces) {
         bytes += young_bytes(&each->young);
     }
     return bytes;
@@ -28,7 +28,7 @@ static size_t all_young_bytes(const neap_heap *heap) {
 
 bool collect_minor_is_possible(struct mutator *m) {
     const size_t bytes = all_young_bytes(m->heap);
-    EACH_MUTATOR(each, m->heap) {
+    EACH_AWAKE_MUTATOR(each, m->heap) {
         if (each->local.young.placement == PLACEMENT_FROZEN) {
             return false;
         }
@@ -43,7 +43,7 @@ bool collect_minor_is_possible(struct mutator *m) {
 /* After promotion. It keeps the total of bytes ever allocated what it was before that. */
 static void empty_regions(struct mutator *m, uint64_t allocated) {
     neap_heap *const heap = m->heap;
-    EACH_MUTATOR(each, heap) {
+    EACH_AWAKE_MUTATOR(each, heap) {
         OBSERVE(each, EVENT_VACATING,
                 .vacated = {.cause = VACATED_BY_COLLECTION, .to = young_tops(&each->local.young)});
         young_empty(&each->local);
@@ -89,8 +89,11 @@ void collect_minor(struct mutator *m) {
 
 void collect_dead(struct mutator *m) {
     neap_heap *const heap = m->heap;
-    EACH_LOCAL(each, &heap->spaces) {
-        supply_forget(stable_of(m), &each->supply);
+    EACH_MUTATOR(each, heap) {
+        if (!each->is_dormant || each->holds_supply) {
+            mutator_wake(each);
+            supply_forget(stable_of(m), &each->local.supply);
+        }
     }
     OBSERVE(m, EVENT_DROPPING);
     heap->pacer.external_owned = drop_dead(&heap->roots, MOST_COUNTED_BYTES);
@@ -138,7 +141,7 @@ void collect_full(struct mutator *m) {
         survival = promote_by_logs(m);
     }
     fibers_settle(&heap->spaces);
-    EACH_LOCAL(each, &heap->spaces) {
+    EACH_AWAKE(each, &heap->spaces) {
         log_clear(each);
         pins_forget_released(&heap->roots, each);
     }

@@ -60,7 +60,7 @@ size_t cycle_marked_bytes(const neap_heap *heap) {
 static void set_phase(neap_heap *heap, enum phase phase) {
     ASSERT(phase == PHASE_IDLE || phase > heap->cycle.phase);
     heap->cycle.phase = phase;
-    EACH_MUTATOR(each, heap) {
+    EACH_AWAKE_MUTATOR(each, heap) {
         each->shades.count = 0;
         mutator_steer(each);
     }
@@ -152,7 +152,7 @@ static void trace_unwatched(struct mutator *m) {
     tracer->skips_stacks = true;
     roots_trace_all(&m->heap->roots, tracer);
     tracer->skips_stacks = false;
-    EACH_LOCAL(each, &m->heap->spaces) {
+    EACH_AWAKE(each, &m->heap->spaces) {
         MAP_EACH(pin, &each->young.pins) {
             trace_object(tracer, (neap_object *)pin->key);
         }
@@ -180,7 +180,7 @@ static void finish_marking(struct mutator *m) {
     struct marker *const marker = cycle->marker;
     mark_clear_young(&heap->spaces);
     marker->map = *map_of(m);
-    EACH_LOCAL(each, &heap->spaces) {
+    EACH_AWAKE(each, &heap->spaces) {
         MAP_EACH(pin, &each->young.pins) {
             marker_push(marker, pin->key);
         }
@@ -277,7 +277,7 @@ bool cycle_advance(struct mutator *m, struct allowance allowance) {
     struct marker *const marker = heap->cycle.marker;
     if (marker != NULL) {
         marker->tracer.mutator = &m->public;
-        EACH_MUTATOR(each, heap) {
+        EACH_AWAKE_MUTATOR(each, heap) {
             flush_shades(each);
         }
         if (!mark_until(marker, &allowance) || !review_weak_until(m, &allowance) ||

@@ -33,6 +33,9 @@ struct mutator {
     neap_error error;
     /* Under the lock, for the other mutators of a shared heap. */
     enum mutator_state state;
+    uint32_t idle; /* the collections since it last ran */
+    bool is_dormant;
+    bool holds_supply; /* while it is dormant */
     neap_stats reported;
     char name[48];
 };
@@ -84,6 +87,10 @@ static inline struct mutator *next_mutator(const struct mutator *m) {
 
 #define EACH_MUTATOR(each, heap)                                                                   \
     for (struct mutator *each = first_mutator(heap); (each) != NULL; (each) = next_mutator(each))
+
+#define EACH_AWAKE_MUTATOR(each, heap)                                                             \
+    for (struct mutator *each = (struct mutator *)(heap)->spaces.first_awake; (each) != NULL;      \
+         (each) = (struct mutator *)(each)->local.next_awake)
 
 static inline struct allocator *tables_of(const struct mutator *m) {
     return &m->heap->memory.tables;

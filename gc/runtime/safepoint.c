@@ -25,7 +25,7 @@ static void end_pause(struct mutator *m, neap_slots handed, struct pause pause, 
     if (heap->memory.footprint > heap->memory.limit) {
         heap_trim(heap, heap->memory.limit);
     }
-    EACH_MUTATOR(each, heap) {
+    EACH_AWAKE_MUTATOR(each, heap) {
         supply_account(stable_of(m), &each->local.supply);
     }
     const uint64_t length = os_nanoseconds() - pause.start;
@@ -188,7 +188,8 @@ static void do_what_is_due(struct mutator *m, neap_slots handed) {
                           : UINT64_MAX);
     } else if (pacer_probe_steps(pacer, &usage) != 0) {
         probe(m, handed, pacer_probe_steps(pacer, &usage));
-    } else if (returns_to_arena || minor_is_due(m, &usage, NEAP_MAX_INLINE_BYTES)) {
+    } else if (returns_to_arena || (minor_is_due(m, &usage, NEAP_MAX_INLINE_BYTES) &&
+                                    !world_let_others_allocate(m, handed))) {
         collect(m, NEAP_COLLECT_MINOR, handed);
     } else {
         /* A boundary or another's collection has given back what the poll was requested for. */

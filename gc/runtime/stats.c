@@ -36,16 +36,16 @@ static bool can_read(const struct mutator *m, const struct mutator *other) {
 }
 
 size_t bytes_in_use(const struct mutator *m) {
-    size_t bytes = m->heap->spaces.stable.used;
-    EACH_MUTATOR(each, m->heap) {
+    size_t bytes = m->heap->spaces.stable.used + m->heap->world.dormant_in_use;
+    EACH_AWAKE_MUTATOR(each, m->heap) {
         bytes += can_read(m, each) ? own_bytes_in_use(each) : each->reported.bytes_in_use;
     }
     return bytes;
 }
 
 uint64_t bytes_allocated(const struct mutator *m) {
-    uint64_t bytes = stable_of(m)->used + stable_of(m)->freed;
-    EACH_MUTATOR(each, m->heap) {
+    uint64_t bytes = stable_of(m)->used + stable_of(m)->freed + m->heap->world.dormant_allocated;
+    EACH_AWAKE_MUTATOR(each, m->heap) {
         bytes += can_read(m, each) ? own_bytes_allocated(each) : each->reported.bytes_allocated;
     }
     return bytes;

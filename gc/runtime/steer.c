@@ -34,9 +34,9 @@ struct usage usage_of(const struct mutator *m) {
     const neap_heap *const heap = m->heap;
     const struct stable *const stable = stable_of(m);
     const struct young *const young = &m->local.young;
-    const size_t others = heap->memory.table_bytes + heap->cycle.charged +
-                          with_marks(young->log.span.charged * heap->spaces.local_count +
-                                     heap->team.stacks[0].charged);
+    const size_t others =
+        heap->memory.table_bytes + heap->cycle.charged +
+        with_marks(young->log.span.charged * heap->world.sharers + heap->team.stacks[0].charged);
     const size_t used = stable->used + m->local.supply.taken;
     return (struct usage){
         .capacity = size_less(heap->memory.limit, others + GROUP_TABLE_BYTES) /
@@ -49,10 +49,10 @@ struct usage usage_of(const struct mutator *m) {
         .finalizers = heap->roots.finalizers.bytes,
         .young = young_used(young),
         .young_objects = young_bytes(young),
-        .arenas = young->regions[REGION_ARENA].span.charged * heap->spaces.local_count,
+        .arenas = young->regions[REGION_ARENA].span.charged * heap->world.sharers,
         .logs = young->log.count * sizeof(uint64_t) + young->weak.count * sizeof(struct weak_entry),
         .region_bytes = heap->memory.map.region_bytes,
-        .mutators = heap->spaces.local_count,
+        .mutators = heap->world.sharers,
         .uses_arena = young_is_active(young),
         .has_mortals = heap->has_weak_slots || heap->roots.attached != NULL ||
                        heap->roots.droppable.count != 0,
@@ -113,7 +113,8 @@ bool minor_is_due(const struct mutator *m, const struct usage *usage, size_t byt
 
 void heap_place(neap_heap *heap, bool uses_arenas) {
     heap->uses_arenas = uses_arenas;
-    EACH_MUTATOR(each, heap) {
+    world_count_idle(heap);
+    EACH_AWAKE_MUTATOR(each, heap) {
         young_place(&each->local, uses_arenas);
         heap_steer(each);
     }
@@ -129,7 +130,7 @@ void arena_freeze(struct mutator *m) {
     neap_heap *const heap = m->heap;
     heap->logs_are_stale |= heap_is_shared(heap);
     /* If the regions were only a small part of the room, the rest of it is used up first. */
-    if (young_used(&m->local.young) * heap->spaces.local_count >= pacer_growth(&heap->pacer) / 4) {
+    if (young_used(&m->local.young) * heap->world.sharers >= pacer_growth(&heap->pacer) / 4) {
         heap_want_full(m);
     }
     young_place(&m->local, false);
@@ -158,7 +159,7 @@ bool arena_extend(struct mutator *m, size_t bytes) {
 
 static void trim_regions(struct mutator *m, size_t bytes) {
     if (bytes != 0) {
-        young_trim(&m->local, bytes, m->heap->pacer.nursery / m->heap->spaces.local_count);
+        young_trim(&m->local, bytes, m->heap->pacer.nursery / m->heap->world.sharers);
         m->public.limit = m->public.limit > m->local.young.arena_limit ? m->local.young.arena_limit
                                                                        : m->public.limit;
     }
@@ -175,7 +176,7 @@ void heap_trim_regions(struct mutator *m) {
 void heap_trim(neap_heap *heap, size_t bytes) {
     struct stable *const stable = &heap->spaces.stable;
     pages_trim(&stable->pages, size_less(heap->memory.footprint, bytes));
-    EACH_MUTATOR(each, heap) {
+    EACH_AWAKE_MUTATOR(each, heap) {
         if (local_is_in_reach(&each->local)) {
             trim_regions(each, size_less(heap->memory.footprint, bytes));
         }
@@ -193,7 +194,7 @@ bool heap_trim_excess(struct mutator *m, size_t most) {
     const struct usage usage = usage_of(m);
     const size_t excess = pacer_excess_pages(&m->heap->pacer, &usage);
     pages_trim(pages, size_min(excess, most));
-    EACH_MUTATOR(each, m->heap) {
+    EACH_AWAKE_MUTATOR(each, m->heap) {
         heap_trim_regions(each);
     }
     return excess > most && pages->resident * PAGE_BYTES != usage.resident;
@@ -222,7 +223,7 @@ void heap_count_resets(struct mutator *m, size_t bytes) {
 /* The hook is also asked for what the regions' survivors may need, since that cannot be refused. */
 static bool host_approves(const neap_heap *heap, size_t bytes) {
     size_t reserve = 0;
-    EACH_MUTATOR(each, heap) {
+    EACH_AWAKE_MUTATOR(each, heap) {
         const size_t arena = each->local.young.regions[REGION_ARENA].span.charged;
         reserve += arena != 0 ? with_marks(arena + size_min(bytes, HUGE_PAGE_BYTES)) +
                                     PROMOTION_SLACK_BYTES
@@ -278,7 +279,7 @@ neap_status neap_heap_set_limit(neap_mutator *mutator, size_t limit) {
     neap_heap *const heap = m->heap;
     const size_t allowed = size_min(limit, address_map_highest_limit(map_of(m)));
     /* Promotion cannot be refused, so a lower limit must leave room for it. */
-    const size_t young = young_bytes(&m->local.young) * heap->spaces.local_count;
+    const size_t young = young_bytes(&m->local.young) * heap->world.sharers;
     const size_t reserve =
         young + (young != 0 && allowed < heap->memory.limit ? PROMOTION_SLACK_BYTES : 0);
     heap_trim(heap, size_less(allowed, reserve));

@@ -5,21 +5,33 @@
 #include <time.h>
 
 enum {
-    FIRST_COMPLAINT_SECONDS = 1
+    FIRST_COMPLAINT_SECONDS = 1,
+    IDLE_UNTIL_DORMANT = 8,
+    TURN_NANOSECONDS = 4000000, /* about what a thread gets of a core at a time */
 };
 
 void world_start(neap_heap *heap, struct mutator *acting) {
     lock_start(&heap->memory.lock, heap->options.max_mutators > 1, &acting->public);
-    heap->world = (struct world){.changed = PTHREAD_COND_INITIALIZER};
+    struct world *const world = &heap->world;
+    world->all_stopped = world->resumed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    world->stop_depth = world->waiting = 0;
+    world->stopper = NULL;
+    world->cores = heap->options.max_mutators > 1 ? os_cores() : 1;
 }
 
 void world_free(neap_heap *heap) {
-    pthread_cond_destroy(&heap->world.changed);
+    pthread_cond_destroy(&heap->world.all_stopped);
+    pthread_cond_destroy(&heap->world.resumed);
     lock_free(&heap->memory.lock);
 }
 
-static bool await_change(neap_heap *heap, const struct timespec *deadline) {
-    return lock_wait(&heap->memory.lock, &heap->world.changed, deadline);
+static struct mutator *find_running(const struct mutator *m) {
+    EACH_AWAKE_MUTATOR(other, m->heap) {
+        if (other != m && other->state == MUTATOR_RUNNING) {
+            return other;
+        }
+    }
+    return NULL;
 }
 
 void world_leave(struct mutator *m, enum mutator_state state, neap_slots handed) {
@@ -29,8 +41,8 @@ void world_leave(struct mutator *m, enum mutator_state state, neap_slots handed)
     m->state = state;
     supply_account(stable_of(m), &m->local.supply);
     stats_report(m);
-    if (m->heap->world.stopper != NULL) {
-        pthread_cond_broadcast(&m->heap->world.changed);
+    if (m->heap->world.stopper != NULL && find_running(m->heap->world.stopper) == NULL) {
+        pthread_cond_signal(&m->heap->world.all_stopped);
     }
 }
 
@@ -41,16 +53,65 @@ void world_await_resumption(neap_heap *heap) {
     }
     world->waiting++;
     while (world->stopper != NULL) {
-        await_change(heap, NULL);
+        lock_wait(&heap->memory.lock, &world->resumed, NULL);
     }
     if (--world->waiting == 0) {
-        pthread_cond_broadcast(&world->changed);
+        pthread_cond_broadcast(&world->resumed);
     }
+}
+
+static bool may_sleep(const struct mutator *m) {
+    const struct local *const local = &m->local;
+    return m->idle >= IDLE_UNTIL_DORMANT && young_bytes(&local->young) == 0 &&
+           local->young.log.count + local->young.weak.count + m->shades.count + m->holds == 0 &&
+           local->ran == local->fiber && local->fiber->next_ran == NULL;
+}
+
+void world_count_idle(neap_heap *heap) {
+    struct world *const world = &heap->world;
+    world->sharers = 0;
+    for (struct local **link = &heap->spaces.first_awake; *link != NULL;) {
+        struct mutator *const m = (struct mutator *)*link;
+        m->idle += m->state != MUTATOR_RUNNING && m->idle < IDLE_UNTIL_DORMANT;
+        world->sharers += m->idle <= 1;
+        if (!may_sleep(m)) {
+            link = &m->local.next_awake;
+            continue;
+        }
+        *link = m->local.next_awake;
+        young_trim(&m->local, SIZE_MAX / 2, 0);
+        supply_account(stable_of(m), &m->local.supply);
+        stats_report(m);
+        m->is_dormant = true;
+        m->holds_supply = !supply_is_unused(&m->local.supply);
+        world->dormant_in_use += m->reported.bytes_in_use;
+        world->dormant_allocated += m->reported.bytes_allocated;
+    }
+}
+
+void mutator_wake(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    if (m->is_dormant) {
+        m->is_dormant = false;
+        m->local.next_awake = heap->spaces.first_awake;
+        heap->spaces.first_awake = &m->local;
+        heap->world.dormant_in_use -= m->reported.bytes_in_use;
+        heap->world.dormant_allocated -= m->reported.bytes_allocated;
+        young_place(&m->local, heap->uses_arenas);
+        heap_steer(m);
+    }
+}
+
+void world_join(struct mutator *m) {
+    m->heap->world.sharers += m->idle > 1;
+    m->idle = 0;
+    m->state = MUTATOR_RUNNING;
+    mutator_wake(m);
 }
 
 static void rejoin(struct mutator *m) {
     world_await_resumption(m->heap);
-    m->state = MUTATOR_RUNNING;
+    world_join(m);
     m->local.handed = NEAP_NO_SLOTS;
 }
 
@@ -63,22 +124,47 @@ void world_yield(struct mutator *m, neap_slots handed) {
     }
 }
 
-static struct mutator *find_running(const struct mutator *m) {
-    EACH_MUTATOR(other, m->heap) {
-        if (other != m && other->state == MUTATOR_RUNNING) {
-            return other;
-        }
+static struct timespec time_after(uint64_t nanoseconds) {
+    const uint64_t time = os_nanoseconds() + nanoseconds;
+    return (struct timespec){(time_t)(time / 1000000000), (long)(time % 1000000000)};
+}
+
+static uint32_t count_running(const neap_heap *heap) {
+    uint32_t running = 0;
+    EACH_AWAKE_MUTATOR(each, heap) {
+        running += each->state == MUTATOR_RUNNING;
     }
-    return NULL;
+    return running;
+}
+
+/* To stop a thread that has no core takes as long as to let it fill its share. Those that are left
+ * when the count stops falling are not allocating. */
+bool world_let_others_allocate(struct mutator *m, neap_slots handed) {
+    neap_heap *const heap = m->heap;
+    const uint64_t collections = heap->collections;
+    if (!heap_is_shared(heap) || heap->world.stopper == m ||
+        heap->options.pause_microseconds != 0 || count_running(heap) <= heap->world.cores) {
+        return false;
+    }
+    world_leave(m, MUTATOR_STOPPED, handed);
+    for (uint32_t before = UINT32_MAX, running;
+         heap->world.stopper == NULL && heap->collections == collections &&
+         (running = count_running(heap)) < before;
+         before = running) {
+        const struct timespec deadline = time_after(TURN_NANOSECONDS);
+        lock_wait(&heap->memory.lock, &heap->world.resumed, &deadline);
+    }
+    rejoin(m);
+    return heap->collections != collections;
 }
 
 static void await_others(struct mutator *m) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    struct timespec deadline = time_after(0);
     long waited = FIRST_COMPLAINT_SECONDS;
     deadline.tv_sec += waited;
     while (find_running(m) != NULL) {
-        if (!await_change(m->heap, &deadline) && find_running(m) != NULL) {
+        if (!lock_wait(&m->heap->memory.lock, &m->heap->world.all_stopped, &deadline) &&
+            find_running(m) != NULL) {
             OBSERVE(m, EVENT_HELD_UP, .held_up = {find_running(m), waited});
             heap_log(m->heap, NEAP_LOG_WARNING,
                      "a collection has waited %ld s for mutator '%s', which neither polls nor has "
@@ -97,14 +183,14 @@ static void stop_others(struct mutator *m, neap_slots handed) {
     /* All that the last stop held up go first, or a thread that keeps collecting starves them. */
     for (world_yield(m, handed); world->stopper != m && world->waiting != 0;
          world_yield(m, handed)) {
-        await_change(m->heap, NULL);
+        lock_wait(lock, &world->resumed, NULL);
     }
     if (world->stop_depth++ != 0) {
         return;
     }
     world->stopper = m;
     __atomic_store_n(&lock->stop, STOP_WANTED, __ATOMIC_SEQ_CST);
-    EACH_MUTATOR(other, m->heap) {
+    EACH_AWAKE_MUTATOR(other, m->heap) {
         if (other != m && other->state == MUTATOR_RUNNING) {
             __atomic_store_n(&other->public.interrupt, UINTPTR_MAX, __ATOMIC_SEQ_CST);
         }
@@ -129,12 +215,12 @@ void world_resume(const struct stop *stop) {
         return;
     }
     if (--heap->world.stop_depth == 0) {
-        EACH_MUTATOR(each, heap) {
+        EACH_AWAKE_MUTATOR(each, heap) {
             stats_report(each);
         }
         heap->world.stopper = NULL;
         __atomic_store_n(&heap->memory.lock.stop, STOP_NONE, __ATOMIC_SEQ_CST);
-        pthread_cond_broadcast(&heap->world.changed);
+        pthread_cond_broadcast(&heap->world.resumed);
     }
     lock_release_shared(&heap->memory.lock);
 }

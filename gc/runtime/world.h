@@ -18,7 +18,14 @@ struct world {
     uint32_t stop_depth;
     uint32_t waiting; /* threads, for the present or the last stop to end */
     struct mutator *stopper;
-    pthread_cond_t changed;
+    pthread_cond_t all_stopped;
+    pthread_cond_t resumed; /* and again when the last that waited has gone on */
+    uint32_t
+        sharers; /* of the nursery: the mutators that have run since the last collection but one */
+    uint32_t cores;
+    /* What the dormant mutators add to the statistics. */
+    size_t dormant_in_use;
+    uint64_t dormant_allocated;
 };
 
 void world_start(neap_heap *heap, struct mutator *acting);
@@ -36,6 +43,17 @@ struct stop world_stop(struct mutator *m, neap_slots handed);
 void world_resume(const struct stop *stop);
 /* A safepoint that only lets another mutator's collection take place. */
 void world_yield(struct mutator *m, neap_slots handed);
+
+/* For a mutator that has filled its share of the nursery: a safepoint that lets any others that are
+ * waiting for a core fill theirs first. Returns whether one of them has collected. */
+bool world_let_others_allocate(struct mutator *m, neap_slots handed);
+
+/* A mutator that has not run for some collections becomes dormant, and minor ones pass over it. All
+ * three need the lock, and the first needs the mutators stopped. */
+void world_count_idle(neap_heap *heap);
+void mutator_wake(struct mutator *m);
+/* Makes a mutator that was stopped or detached a running one. */
+void world_join(struct mutator *m);
 
 /* These two need the lock. The first stops or detaches the caller's mutator. */
 void world_leave(struct mutator *m, enum mutator_state state, neap_slots handed);

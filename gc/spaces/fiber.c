@@ -110,12 +110,12 @@ void fiber_resume(struct local *local, struct fiber *fiber) {
 
 /* A fiber that has moved between mutators is in the list of the first that ran it. */
 void fibers_settle(const struct spaces *spaces) {
-    EACH_LOCAL(each, spaces) {
+    EACH_AWAKE(each, spaces) {
         for (; each->ran != NULL; each->ran = each->ran->next_ran) {
             each->ran->ran = false;
         }
     }
-    EACH_LOCAL(each, spaces) {
+    EACH_AWAKE(each, spaces) {
         fiber_resume(each, each->fiber);
     }
 }
@@ -256,7 +256,7 @@ void fiber_trace(struct fiber *fiber, uint32_t first, uint32_t end, neap_tracer 
 }
 
 void fibers_trace_ran(const struct spaces *spaces, neap_tracer *tracer) {
-    EACH_LOCAL(each, spaces) {
+    EACH_AWAKE(each, spaces) {
         for (struct fiber *fiber = each->ran; fiber != NULL; fiber = fiber->next_ran) {
             fiber_trace(fiber, fiber->watermark, fiber_depth(fiber) + 1, tracer);
         }

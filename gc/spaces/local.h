@@ -15,6 +15,7 @@ struct spaces {
     uint32_t max_frames;
     uint32_t local_count; /* those of detached mutators too, since their regions outlast them */
     struct local *first;
+    struct local *first_awake; /* the others have nothing young, and no root that is */
 };
 
 /* Only its mutator's thread uses it, unless that is stopped. */
@@ -22,6 +23,7 @@ struct local {
     neap_mutator public;
     struct spaces *spaces;
     struct local *next;
+    struct local *next_awake;
     struct young young;
     struct fiber *fiber;
     struct fiber *ran;
@@ -36,6 +38,9 @@ struct local {
 
 #define EACH_LOCAL(each, spaces)                                                                   \
     for (struct local *each = (spaces)->first; (each) != NULL; (each) = (each)->next)
+
+#define EACH_AWAKE(each, spaces)                                                                   \
+    for (struct local *each = (spaces)->first_awake; (each) != NULL; (each) = (each)->next_awake)
 
 static inline struct local *local_of(const neap_mutator *mutator) {
     return (struct local *)mutator;

@@ -105,6 +105,8 @@ neap_word *supply_place(struct stable *stable, struct supply *supply, uint64_t h
 void supply_publish(struct supply *supply, neap_mutator *mutator, bool is_inline);
 /* The bytes that it has taken and not used. */
 size_t supply_left(const struct supply *supply);
+/* Whether it has taken nothing since it was last forgotten. */
+bool supply_is_unused(const struct supply *supply);
 /* Brings `stable.used` up to date. */
 void supply_account(struct stable *stable, struct supply *supply);
 /* Makes what it has not used Free runs, until the next allocation. */

@@ -292,6 +292,14 @@ size_t supply_left(const struct supply *supply) {
     return left;
 }
 
+bool supply_is_unused(const struct supply *supply) {
+    size_t demand = 0;
+    for (size_t class = 0; class < NEAP_CELL_CLASSES; class ++) {
+        demand |= supply->sources[class].demand;
+    }
+    return demand == 0 && supply->gap.top == NULL;
+}
+
 void supply_account(struct stable *stable, struct supply *supply) {
     stable->used += supply->taken;
     supply->taken = 0;

@@ -2,17 +2,16 @@
 #include "gc/spaces/local.h"
 
 struct local *young_owner(const struct spaces *spaces, const void *address) {
-    struct local *owner = spaces->first;
-    while (owner->next != NULL &&
-           (const char *)address >= owner->next->young.regions[0].span.base) {
-        owner = owner->next;
+    struct local *owner = spaces->first_awake;
+    while (region_of(&owner->young, address) == OWNED_REGIONS) {
+        owner = owner->next_awake;
     }
     return owner;
 }
 
 size_t spaces_young_used(const struct spaces *spaces) {
     size_t used = 0;
-    EACH_LOCAL(each, spaces) {
+    EACH_AWAKE(each, spaces) {
         used += young_used(&each->young);
     }
     return used;
@@ -24,17 +23,17 @@ size_t spaces_find_page(const struct spaces *spaces, enum page_set set, size_t f
     if (page != pages->frontier) {
         return page;
     }
-    EACH_LOCAL(each, spaces) {
+    page = NO_PAGE;
+    EACH_AWAKE(each, spaces) {
         for (int kind = 0; kind < OWNED_REGIONS; kind++) {
             const struct word_range words = region_words(each, kind);
-            const size_t end = words.end / PAGE_WORDS;
-            page = pages_find(pages, set, size_max(words.first / PAGE_WORDS, from), end, true);
-            if (page != end) {
-                return page;
-            }
+            const size_t end = size_min(words.end / PAGE_WORDS, page);
+            const size_t found =
+                pages_find(pages, set, size_max(words.first / PAGE_WORDS, from), end, true);
+            page = found != end ? found : page;
         }
     }
-    return NO_PAGE;
+    return page;
 }
 
 void spaces_seal(const struct spaces *spaces) {

@@ -15,7 +15,7 @@ void mark_clear_notes(const struct spaces *spaces) {
 }
 
 void mark_clear_young(const struct spaces *spaces) {
-    EACH_LOCAL(each, spaces) {
+    EACH_AWAKE(each, spaces) {
         for (int kind = 0; kind < OWNED_REGIONS; kind++) {
             const struct word_range words = region_words(each, kind);
             const size_t count = words.end - words.first;
@@ -48,7 +48,7 @@ struct marking mark_heap(struct roots *roots, struct team *team, struct local *a
 size_t marked_young_bytes(const struct spaces *spaces) {
     const struct address_map *const map = spaces_map(spaces);
     size_t words = 0;
-    EACH_LOCAL(each, spaces) {
+    EACH_AWAKE(each, spaces) {
         for (int kind = 0; kind < OWNED_REGIONS; kind++) {
             const struct word_range range = region_words(each, kind);
             EACH_BIT(word, map->marks, range.first, range.end) {

@@ -93,14 +93,14 @@ static void settle_weak(const struct copier *copier, const struct local *local) 
 }
 
 static size_t finish(struct copier *copier) {
-    EACH_LOCAL(each, copier->local->spaces) {
+    EACH_AWAKE(each, copier->local->spaces) {
         MAP_EACH(pin, &each->young.pins) {
             pin->value |= PIN_LEFT_BEHIND;
             trace_object(&copier->tracer, (neap_object *)pin->key);
         }
     }
     drain(copier);
-    EACH_LOCAL(each, copier->local->spaces) {
+    EACH_AWAKE(each, copier->local->spaces) {
         settle_weak(copier, each);
     }
     copier_count_work(copier);
@@ -150,7 +150,7 @@ static void promote_from_log(struct copier *copier, struct local *local) {
 struct promotion promote_logged(struct roots *roots, struct local *acting, struct marker *marker) {
     struct copier copier;
     copier_start(&copier, acting, marker, &promoting);
-    EACH_LOCAL(each, roots->spaces) {
+    EACH_AWAKE(each, roots->spaces) {
         for (size_t i = 0; i < each->young.weak.count; i++) {
             if (is_young_place(acting, weak_entry_place(&each->young.weak.items[i]))) {
                 each->young.weak.items[i].slot = NULL;
@@ -160,7 +160,7 @@ struct promotion promote_logged(struct roots *roots, struct local *acting, struc
     roots_trace_unlogged(roots, &copier.tracer);
     fibers_trace_ran(roots->spaces, &copier.tracer);
     drain(&copier);
-    EACH_LOCAL(each, roots->spaces) {
+    EACH_AWAKE(each, roots->spaces) {
         promote_from_log(&copier, each);
     }
     const size_t copied = finish(&copier);

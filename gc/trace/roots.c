@@ -26,19 +26,27 @@ void roots_trace_frame(struct local *local, neap_tracer *tracer) {
     fiber_trace(local->fiber, fiber_depth(local->fiber), fiber_depth(local->fiber) + 1, tracer);
 }
 
-void roots_trace_unlogged(struct roots *roots, neap_tracer *tracer) {
-    EACH_LOCAL(each, roots->spaces) {
-        neap_trace_slots(tracer, each->handed);
-        for (const neap_scope *scope = each->public.scopes; scope != NULL; scope = scope->outer) {
-            trace_scope(scope, tracer);
-        }
+static void trace_scopes(const struct local *local, neap_tracer *tracer) {
+    neap_trace_slots(tracer, local->handed);
+    for (const neap_scope *scope = local->public.scopes; scope != NULL; scope = scope->outer) {
+        trace_scope(scope, tracer);
     }
+}
+
+static void trace_callbacks(struct roots *roots, neap_tracer *tracer) {
     for (size_t i = 0; i < roots->callbacks.count; i++) {
         tracer_count(tracer, 0);
         roots->running = &roots->callbacks.items[i];
         roots->running->trace(tracer, roots->running->context);
     }
     roots->running = NULL;
+}
+
+void roots_trace_unlogged(struct roots *roots, neap_tracer *tracer) {
+    EACH_AWAKE(each, roots->spaces) {
+        trace_scopes(each, tracer);
+    }
+    trace_callbacks(roots, tracer);
 }
 
 void roots_trace_outside(const struct roots *roots, neap_tracer *tracer) {
@@ -105,7 +113,10 @@ static void trace_local(struct local *local, neap_tracer *tracer) {
 }
 
 void roots_trace_all(struct roots *roots, neap_tracer *tracer) {
-    roots_trace_unlogged(roots, tracer);
+    EACH_LOCAL(each, roots->spaces) {
+        trace_scopes(each, tracer);
+    }
+    trace_callbacks(roots, tracer);
     roots_trace_outside(roots, tracer);
     MAP_EACH(pin, &roots->pins) {
         trace_fixed(tracer, pin->key);
