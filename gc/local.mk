@@ -1,8 +1,6 @@
 # The sources and private headers of libneap. Its flags are in abi/library.mk.
 
 libneap_la_SOURCES += \
-	gc/base/allocator.h \
-	gc/base/assert.h \
 	gc/base/backtrace.c \
 	gc/base/backtrace.h \
 	gc/base/bits.h \
@@ -38,11 +36,9 @@ libneap_la_SOURCES += \
 	gc/memory/memory.c \
 	gc/memory/memory.h \
 	gc/native/maps.c \
-	gc/native/maps.h \
 	gc/native/materialize.c \
 	gc/native/pins.c \
 	gc/native/published.c \
-	gc/native/walk.c \
 	gc/policy/feedback.c \
 	gc/policy/feedback.h \
 	gc/policy/pacer.c \
@@ -63,8 +59,6 @@ libneap_la_SOURCES += \
 	gc/runtime/layouts.c \
 	gc/runtime/observer.c \
 	gc/runtime/observer.h \
-	gc/runtime/option_values.c \
-	gc/runtime/option_values.h \
 	gc/runtime/options.c \
 	gc/runtime/options.h \
 	gc/runtime/refusal.c \
