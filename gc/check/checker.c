@@ -16,25 +16,8 @@ enum {
 
 static enum answer notify(struct observer *observer, struct mutator *m, const struct event *event);
 
-static struct checker *checker_of(const struct mutator *m) {
+struct checker *checker_of(const struct mutator *m) {
     return (struct checker *)observer_find(m, notify);
-}
-
-/* The mutator that allocated an object is the one that knows its history. */
-void checker_stop_on(struct checker *checker, const struct fault *fault) {
-    if (fault->kind <= FAULT_NO_MEMORY) {
-        return;
-    }
-    struct reporter reporter = checker->reporter;
-    EACH_MUTATOR(each, reporter.m->heap) {
-        struct checker *const other = checker_of(each);
-        if (other != NULL &&
-            (history_grave(&other->history, fault->target) != NULL ||
-             history_life(&other->history, (const neap_object *)fault->target) != NULL)) {
-            reporter.history = &other->history;
-        }
-    }
-    report_fault(&reporter, fault, 0);
 }
 
 static void steer(const struct checker *checker, struct mutator *m) {
@@ -65,7 +48,7 @@ static bool refuses(struct checker *checker, struct mutator *m,
     fail(m, may_retry ? NEAP_RETRY : NEAP_OUT_OF_MEMORY,
          "allocation %" PRIu64 ", of a '%.120s', was made to fail by the option 'fail'",
          checker->allocations, allocation->layout->spec.name);
-    report_note(&checker->reporter, "injected: %s", m->error.message);
+    record_note(checker, "injected", m->error.message);
     return true;
 }
 
@@ -80,16 +63,12 @@ static enum answer allocating(struct checker *checker, struct mutator *m,
     } else {
         checker_earn(checker);
     }
-    if (refuses(checker, m, allocation)) {
-        return ANSWER_REFUSE;
-    }
-    return checker->quarantine.size != 0
-               ? quarantine_allocating(&checker->quarantine, allocation, checker->is_tracking)
-               : ANSWER_NONE;
+    return refuses(checker, m, allocation)
+               ? ANSWER_REFUSE
+               : quarantine_allocating(&checker->quarantine, allocation, checker->is_tracking);
 }
 
-static void allocated(struct checker *checker, const struct mutator *m,
-                      const struct allocation *allocation) {
+static void allocated(struct checker *checker, const struct allocation *allocation) {
     if (allocation->object == NULL) {
         checker->failed = allocation->layout;
         checker->failed_at = history_trace(&checker->history);
@@ -107,7 +86,7 @@ static void allocated(struct checker *checker, const struct mutator *m,
             quarantine_allocated(&checker->quarantine, &life);
             checker->coverage.quarantined++;
         }
-        history_follow(&checker->history, m, life);
+        history_follow(&checker->history, life);
         checker_spend(checker, &checker->tracking_credit, WORK_PER_TRACE);
     }
 }
@@ -116,66 +95,40 @@ static enum answer growing(struct checker *checker, size_t bytes) {
     if (checker->promised != 0 || ++checker->mappings != checker->settings->fail_map) {
         return ANSWER_NONE;
     }
-    report_note(&checker->reporter, "injected: mapping %" PRIu64 ", of %zu bytes, was refused",
-                checker->mappings, bytes);
+    record_note(
+        checker, "injected",
+        say("mapping %" PRIu64 ", of %zu bytes, was refused", checker->mappings, bytes).text);
     return ANSWER_REFUSE;
-}
-
-static void forget(void *context, const struct life *life) {
-    (void)context;
-    (void)life;
 }
 
 static void vacating(struct checker *checker, const struct mutator *m,
                      const struct vacated *vacated) {
-    struct fault fault;
-    fault.kind = FAULT_NONE;
-    shadow_vacating(&checker->shadow, vacated, &fault);
-    checker_stop_on(checker, &fault);
-    const size_t seen = checker->quarantine.size != 0
-                            ? quarantine_vacating(&checker->quarantine, &checker->history, vacated)
-                            : history_vacate(&checker->history, m, vacated, forget, NULL);
+    shadow_vacating(&checker->shadow, vacated);
+    checker_stop_at_fault(checker);
+    const size_t seen = quarantine_vacating(&checker->quarantine, &checker->history, vacated);
     checker_spend(checker, &checker->tracking_credit, seen != 0 ? WORK_PER_TRACE + seen : 0);
     checker->is_verified &= young_bytes_above(&m->local.young, &vacated->from) == 0;
 }
 
-static void dropping(struct checker *checker) {
-    struct fault fault = {0};
-    shadow_dropping(&checker->shadow, &fault);
-    checker_stop_on(checker, &fault);
-}
-
 /* Only the mutator that collects is told. */
 static void marked(struct checker *checker, const neap_heap *heap) {
-    struct fault fault = {0};
     size_t seen = 0;
     EACH_MUTATOR(each, heap) {
         struct checker *const other = checker_of(each);
         if (other != NULL) {
-            seen += other->quarantine.size != 0
-                        ? quarantine_marked(&other->quarantine, &other->history, &fault)
-                        : history_sweep(&other->history, each, forget, NULL);
+            seen += quarantine_marked(&other->quarantine, &other->history, &checker->fault);
         }
     }
-    checker_stop_on(checker, &fault);
     checker_spend(checker, &checker->credit, checker->is_zealous ? seen : 0);
 }
 
 static void held_up(struct checker *checker, const struct event *event) {
-    struct fault fault = {0};
     if (checker->watches_points && event->held_up.seconds >= LONGEST_WAIT_SECONDS) {
-        fault_set(&fault, FAULT_BLOCKED_MUTATOR,
+        fault_set(&checker->fault, FAULT_BLOCKED_MUTATOR,
                   "mutator '%s' has not come to a safepoint for %ld s: it blocks without "
                   "neap_mutator_step_out, or loops without a poll",
                   event->held_up.by->name, event->held_up.seconds);
     }
-    checker_stop_on(checker, &fault);
-}
-
-static void roots_lost(struct checker *checker, const struct mutator *m) {
-    struct fault fault = {0};
-    fault_set(&fault, FAULT_MISSING_STACK_MAP, "%s", m->error.message);
-    checker_stop_on(checker, &fault);
 }
 
 static void check_balance(const struct mutator *m, struct fault *fault) {
@@ -194,19 +147,17 @@ static void check_balance(const struct mutator *m, struct fault *fault) {
 }
 
 static void destroying(struct checker *checker, const struct mutator *m) {
-    struct fault fault = {0};
     if (checker->settings->balance != 0 && m == first_mutator(m->heap)) {
-        check_balance(m, &fault);
+        check_balance(m, &checker->fault);
     }
     if (checker->quarantine.size != 0) {
-        quarantine_free(&checker->quarantine, &fault);
+        quarantine_free(&checker->quarantine, &checker->fault);
     }
-    checker_stop_on(checker, &fault);
-    verdict_give(checker);
-    if (checker->listens) {
+    checker_stop_at_fault(checker);
+    record_end(checker);
+    if (checker->listener.notify != NULL) {
         os_stop_listening(&checker->listener);
     }
-    report_end(&checker->reporter);
     shadow_free(&checker->shadow);
     map_free(UNCHARGED, &checker->exempt_words);
     history_free(&checker->history);
@@ -224,7 +175,7 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
     case EVENT_ALLOCATING:
         return allocating(checker, m, &event->allocation);
     case EVENT_ALLOCATED:
-        allocated(checker, m, &event->allocation);
+        allocated(checker, &event->allocation);
         break;
     case EVENT_GROWING:
         return growing(checker, event->bytes);
@@ -266,7 +217,7 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
         checker_after_collection(checker, m, event->slots);
         break;
     case EVENT_DROPPING:
-        dropping(checker);
+        shadow_dropping(&checker->shadow);
         break;
     case EVENT_MARKED:
         marked(checker, m->heap);
@@ -275,7 +226,7 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
         held_up(checker, event);
         break;
     case EVENT_ROOTS_LOST:
-        roots_lost(checker, m);
+        fault_set(&checker->fault, FAULT_MISSING_STACK_MAP, "%s", m->error.message);
         break;
     case EVENT_REFILLED:
     case EVENT_DECIDING:
@@ -284,8 +235,9 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
         break;
     case EVENT_DESTROYING:
         destroying(checker, m);
-        break;
+        return ANSWER_NONE;
     }
+    checker_stop_at_fault(checker);
     return ANSWER_NONE;
 }
 
@@ -346,29 +298,25 @@ static bool has_checks(const struct settings *settings) {
 static struct checker *add_checker(struct mutator *m, int file) {
     const neap_options *const options = &m->heap->options;
     const struct settings *const settings = &m->heap->settings;
-    const struct reporter reporter = report_start(m, file);
     struct checker *const checker = table_new(UNCHARGED, sizeof *checker);
     if (checker == NULL) {
-        report_end(&reporter);
+        close(file);
         return NULL;
     }
-    const bool needs_barrier = options->step != NEAP_STEP_STABLE;
     *checker = (struct checker){
         .observer = {.notify = notify,
                      .ignored = has_checks(settings) ? 0 : ~(1U << EVENT_DESTROYING)},
-        .listener.notify = checker_on_trap,
         .settings = settings,
-        .reporter = reporter,
-        .history.frames = settings->backtrace,
+        .m = m,
+        .file = file,
+        .history.m = m,
         .quarantine = {.m = m, .size = settings->quarantine, .page = (size_t)getpagesize()},
         .shadow = {.m = m,
-                   .is_on = settings->barrier != 0 && needs_barrier && options->max_mutators == 1},
+                   .fault = &checker->fault,
+                   .is_on = settings->barrier != 0 && options->step != NEAP_STEP_STABLE &&
+                            options->max_mutators == 1},
         .thread = pthread_self(),
         .stack = os_stack_bounds(),
-        .listens = has_checks(settings),
-        .needs_barrier = needs_barrier,
-        .prints_verdict =
-            file < 0 && settings->verify != 0 && settings->barrier != 0 && settings->audit != 0,
         .watches_points = watches_points(settings),
         .keeps_history = keeps_history(settings),
         .is_tracking = keeps_history(settings),
@@ -376,25 +324,24 @@ static struct checker *add_checker(struct mutator *m, int file) {
         .credit = FIRST_CREDIT,
         .tracking_credit = FIRST_CREDIT,
     };
-    checker->reporter.history = &checker->history;
     observer_add(m, &checker->observer);
-    if (checker->listens) {
+    if (has_checks(settings)) {
+        checker->listener.notify = checker_on_trap;
         os_listen(&checker->listener);
     }
-    verdict_await(checker);
+    record_start(checker);
     return checker;
 }
 
 void checker_attach(struct mutator *m) {
     const struct checker *const first = checker_of(first_mutator(m->heap));
     if (first != NULL) {
-        const int file = first->reporter.file;
-        add_checker(m, file >= 0 ? fcntl(file, F_DUPFD_CLOEXEC, 0) : -1);
+        add_checker(m, first->file >= 0 ? fcntl(first->file, F_DUPFD_CLOEXEC, 0) : -1);
     }
 }
 
 /* Fills in the options that a check depends on, and says what it cannot do on this heap. */
-static void suit_heap(neap_heap *heap, const struct reporter *reporter) {
+static void suit_heap(neap_heap *heap, const struct checker *checker) {
     neap_options *const options = &heap->options;
     struct settings *const settings = &heap->settings;
     /* The young budget is how far a region's ring goes before it turns. */
@@ -408,7 +355,7 @@ static void suit_heap(neap_heap *heap, const struct reporter *reporter) {
     if (settings->barrier != 0 && options->max_mutators > 1) {
         static const char note[] =
             "on a shared heap, the option 'barrier' does no more than 'verify'";
-        report_note(reporter, "note: %s", note);
+        record_note(checker, "note", note);
         heap_log(heap, NEAP_LOG_WARNING, "%s", note);
     }
 }
@@ -428,7 +375,7 @@ neap_status checker_start(struct mutator *m) {
     if (checker == NULL) {
         return fail_uncharged(m, "the checker");
     }
-    report_announce(&checker->reporter);
-    suit_heap(m->heap, &checker->reporter);
+    record_heap(checker);
+    suit_heap(m->heap, checker);
     return NEAP_OK;
 }

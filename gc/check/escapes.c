@@ -1,13 +1,20 @@
 /* Each owning frame above the floor has two levels: what a return would vacate, and the part of
  * that which a back-edge would. Levels nest, so an edge is safe at all of them if it is safe at the
  * innermost one that holds its target. */
-#include "gc/check/escapes.h"
+#include "gc/check/verify.h"
 
-static bool bad_frame(struct fault *fault, const struct mutator *m, const neap_frame *frame,
-                      const char *what) {
-    return fault_set(fault, FAULT_CORRUPT_HEAP, "frame %u, of '%.80s', %s",
-                     frame_depth(&m->local, frame), function_of(frame)->spec.name, what);
-}
+/* What one boundary would vacate, and from where it would read the logs. */
+struct level {
+    struct marks marks;
+    const neap_frame *frame;
+};
+
+struct escapes {
+    const struct mutator *m;
+    VECTOR(struct level) levels; /* innermost first */
+    struct map newest;           /* from each entry of the log to its last index, plus one */
+    struct map newest_weak;      /* the same for the slots in the weak log */
+};
 
 static bool marks_are_ordered(const struct marks *lower, const struct marks *upper) {
     bool ordered = lower->log <= upper->log && lower->weak <= upper->weak;
@@ -32,8 +39,8 @@ static bool summarises(const struct mutator *m, const struct summary *summary, u
     return covers;
 }
 
-static bool entry_is_sound(const struct census *census, uint64_t entry) {
-    const neap_heap *const heap = census->m->heap;
+static bool entry_is_sound(const struct verifier *verifier, uint64_t entry) {
+    const neap_heap *const heap = verifier->m->heap;
     const neap_word *const address = entry_address(entry);
     if (entry_kind(entry) == ENTRY_STACK) {
         const uint32_t id = stack_entry_fiber(entry);
@@ -43,129 +50,139 @@ static bool entry_is_sound(const struct census *census, uint64_t entry) {
         return true;
     }
     return entry_kind(entry) == ENTRY_WHOLE
-               ? census_object(census, (uintptr_t)(address + 1)) != CENSUS_NOWHERE
-               : census_index(census, (uintptr_t)address) != CENSUS_NOWHERE;
+               ? census_object(verifier, (uintptr_t)(address + 1)) != CENSUS_NOWHERE
+               : census_index(verifier, (uintptr_t)address) != CENSUS_NOWHERE;
 }
 
-static bool remember(struct map *map, uint64_t key, size_t index, struct fault *fault) {
-    if (key == 0) {
-        return true;
+/* Returns false without the memory. */
+static bool remember(struct map *map, uint64_t key, size_t index) {
+    struct map_entry *const entry = key != 0 ? map_insert(UNCHARGED, map, key) : NULL;
+    if (entry != NULL) {
+        entry->value = index + 1;
     }
-    struct map_entry *const entry = map_insert(UNCHARGED, map, key);
-    if (entry == NULL) {
-        return fault_no_memory(fault);
-    }
-    entry->value = index + 1;
-    return true;
+    return key == 0 || entry != NULL;
 }
 
-static bool index_logs(struct escapes *escapes, const struct census *census, struct fault *fault) {
+static bool index_logs(struct verifier *verifier, struct escapes *escapes) {
     const struct young *const young = &escapes->m->local.young;
-    bool sound = true;
-    for (uint32_t at = 0; sound && at < young->log.count; at++) {
+    bool fits = true;
+    for (uint32_t at = 0; fits && at < young->log.count; at++) {
         const uint64_t entry = young->log.entries[at];
-        if (!census->m->heap->logs_are_stale && !entry_is_sound(census, entry)) {
-            fault->target = (uintptr_t)entry_address(entry);
-            return fault_set(fault, FAULT_CORRUPT_HEAP,
-                             "the log holds a store to %p, which is in no object: it went through "
-                             "a stale pointer",
-                             (void *)entry_address(entry));
+        if (!verifier->m->heap->logs_are_stale && !entry_is_sound(verifier, entry)) {
+            verifier->fault.target = (uintptr_t)entry_address(entry);
+            return corrupt(verifier,
+                           "the log holds a store to %p, which is in no object: it went through "
+                           "a stale pointer",
+                           (void *)entry_address(entry));
         }
-        sound = remember(&escapes->newest, entry, at, fault);
+        fits = remember(&escapes->newest, entry, at);
     }
-    for (size_t at = 0; sound && at < young->weak.count; at++) {
-        sound = remember(&escapes->newest_weak, (uintptr_t)young->weak.items[at].slot, at, fault);
+    for (size_t at = 0; fits && at < young->weak.count; at++) {
+        fits = remember(&escapes->newest_weak, (uintptr_t)young->weak.items[at].slot, at);
     }
-    return sound;
+    return fits || verifier_lacks_memory(verifier);
 }
 
-/* Adds a level below `*above`, which it then becomes. */
-static bool add_level(struct escapes *escapes, const neap_frame *frame, struct marks marks,
-                      struct marks *above, struct fault *fault) {
+/* Adds the levels of an owning frame below `*above`, which the lower of them then becomes. Returns
+ * what is wrong with the frame, or null. `part` is null if it has none. */
+static const char *add_levels(struct verifier *verifier, struct escapes *escapes,
+                              const neap_frame *frame, const struct part *part,
+                              struct marks *above) {
     const struct mutator *const m = escapes->m;
-    const size_t mark =
+    const size_t arena =
         (size_t)(frame->arena_mark - m->local.young.regions[REGION_ARENA].span.base);
-    marks.region[REGION_ARENA] = (uint32_t)size_min(mark, UINT32_MAX);
-    if (!marks_are_ordered(&marks, above) || !marks_are_ordered(&m->local.young.floor, &marks)) {
-        return bad_frame(fault, m, frame, "has marks that are out of order");
-    }
-    *above = marks;
-    return VECTOR_PUSH(UNCHARGED, escapes->levels, (struct level){marks, frame}) ||
-           fault_no_memory(fault);
-}
-
-static bool add_part(struct escapes *escapes, const neap_frame *frame, const struct part *part,
-                     struct marks *above, struct fault *fault) {
     const uint32_t end = above->log;
-    return add_level(escapes, frame, part->current, above, fault) &&
-           add_level(escapes, frame, part->base, above, fault) &&
-           ((summarises(escapes->m, &part->fresh, part->current.log, end) &&
-             summarises(escapes->m, &part->sealed, part->base.log, part->current.log)) ||
-            bad_frame(fault, escapes->m, frame, "has a summary that misses an entry of its log"));
+    if ((part != NULL) != ((frame->state & FRAME_HAS_PART) != 0)) {
+        return "disagrees with the list of parts";
+    }
+    for (int i = 0; i < (part != NULL ? 2 : 1); i++) {
+        struct marks marks = part == NULL ? *above : i == 0 ? part->current : part->base;
+        marks.region[REGION_ARENA] = (uint32_t)size_min(arena, UINT32_MAX);
+        if (!marks_are_ordered(&marks, above) ||
+            !marks_are_ordered(&m->local.young.floor, &marks)) {
+            return "has marks that are out of order";
+        }
+        if (!VECTOR_PUSH(UNCHARGED, escapes->levels, (struct level){marks, frame})) {
+            verifier_lacks_memory(verifier);
+        }
+        *above = marks;
+    }
+    return part == NULL || (summarises(m, &part->fresh, part->current.log, end) &&
+                            summarises(m, &part->sealed, part->base.log, part->current.log))
+               ? NULL
+               : "has a summary that misses an entry of its log";
 }
 
-static bool find_levels(struct escapes *escapes, struct fault *fault) {
+static bool bad_frame(struct verifier *verifier, const struct mutator *m, const neap_frame *frame,
+                      const char *what) {
+    return corrupt(verifier, "frame %u, of '%.80s', %s", frame_depth(&m->local, frame),
+                   function_of(frame)->spec.name, what);
+}
+
+static bool find_levels(struct verifier *verifier, struct escapes *escapes) {
     const struct mutator *const m = escapes->m;
     struct marks above = young_tops(&m->local.young);
     size_t parts = m->local.young.parts.count;
     for (neap_frame *frame = m->public.frame;; frame--) {
         if (frame_lane(frame) < m->local.fiber->public.frames) {
-            return bad_frame(fault, m, frame, "has a lane below the base frame");
+            return bad_frame(verifier, m, frame, "has a lane below the base frame");
         }
         frame = frame_lane(frame);
-        const struct part *const part = parts != 0 ? &m->local.young.parts.items[parts - 1] : NULL;
-        const bool has_part = part != NULL && part->depth == frame_depth(&m->local, frame);
-        if (has_part != ((frame->state & FRAME_HAS_PART) != 0)) {
-            return bad_frame(fault, m, frame, "disagrees with the list of parts");
-        }
-        parts -= has_part;
-        if (!(has_part ? add_part(escapes, frame, part, &above, fault)
-                       : add_level(escapes, frame, above, &above, fault))) {
-            return false;
+        const struct part *const list = m->local.young.parts.items;
+        const bool has_part = parts != 0 && list[parts - 1].depth == frame_depth(&m->local, frame);
+        const char *const wrong =
+            add_levels(verifier, escapes, frame, has_part ? &list[--parts] : NULL, &above);
+        if (wrong != NULL) {
+            return bad_frame(verifier, m, frame, wrong);
         }
         if (frame->state & FRAME_ON_FLOOR) {
-            return parts == 0 || bad_frame(fault, m, frame, "is on the floor, with parts below");
+            return parts == 0 || bad_frame(verifier, m, frame, "is on the floor, with parts below");
         }
         if (frame == m->local.fiber->public.frames) {
-            return bad_frame(fault, m, frame, "is not on the floor");
+            return bad_frame(verifier, m, frame, "is not on the floor");
         }
     }
 }
 
-bool escapes_survey(struct escapes *escapes, const struct census *census, struct fault *fault) {
-    EACH_MUTATOR(each, census->m->heap) {
+bool escapes_survey(struct verifier *verifier) {
+    const neap_heap *const heap = verifier->m->heap;
+    struct escapes *escapes = table_new(UNCHARGED, heap->spaces.local_count * sizeof *escapes);
+    if (escapes == NULL) {
+        return verifier_lacks_memory(verifier);
+    }
+    verifier->escapes = escapes;
+    EACH_MUTATOR(each, heap) {
         escapes->m = each;
-        if (young_is_active(&each->local.young) &&
-            !(index_logs(escapes, census, fault) &&
-              (each->heap->options.step != NEAP_STEP_FRAMES || find_levels(escapes, fault)))) {
+        if (young_is_active(&each->local.young) && index_logs(verifier, escapes) &&
+            heap->options.step == NEAP_STEP_FRAMES) {
+            find_levels(verifier, escapes);
+        }
+        if (verifier->fault.kind != FAULT_NONE) {
             return false;
         }
-        if (next_mutator(each) != NULL) {
-            escapes = escapes->next = table_new(UNCHARGED, sizeof *escapes);
-            if (escapes == NULL) {
-                return fault_no_memory(fault);
-            }
-        }
+        escapes++;
     }
     return true;
 }
 
-void escapes_free(struct escapes *escapes) {
-    for (struct escapes *each = escapes, *next = NULL; each != NULL; each = next) {
-        next = each->next;
-        VECTOR_FREE(UNCHARGED, each->levels);
-        map_free(UNCHARGED, &each->newest);
-        map_free(UNCHARGED, &each->newest_weak);
-        table_free(UNCHARGED, each != escapes ? each : NULL, sizeof *each);
+void escapes_free(struct verifier *verifier) {
+    for (size_t i = 0; verifier->escapes != NULL && i < verifier->m->heap->spaces.local_count;
+         i++) {
+        VECTOR_FREE(UNCHARGED, verifier->escapes[i].levels);
+        map_free(UNCHARGED, &verifier->escapes[i].newest);
+        map_free(UNCHARGED, &verifier->escapes[i].newest_weak);
     }
+    os_reallocate(verifier->escapes, 0);
 }
 
-static const struct escapes *owner_of(const struct escapes *escapes, uintptr_t reference) {
-    while (escapes->next != NULL &&
-           reference > (uintptr_t)escapes->next->m->local.young.regions[0].span.base) {
-        escapes = escapes->next;
+static const struct escapes *owner_of(const struct verifier *verifier, uintptr_t reference) {
+    const struct escapes *owner = verifier->escapes;
+    const struct local *const local =
+        young_owner(&owner->m->heap->spaces, header_of((neap_object *)reference));
+    while (&owner->m->local != local) {
+        owner++;
     }
-    return escapes;
+    return owner;
 }
 
 /* The innermost level that holds an object, or null if it is below the floor. */
@@ -211,21 +228,20 @@ static bool slot_is_logged(const struct escapes *escapes, const struct edge *edg
 }
 
 /* A minor collection reads every mutator's log. */
-static bool is_logged_anywhere(const struct escapes *escapes, const struct edge *edge) {
-    static const struct marks everything;
-    while (escapes != NULL && !slot_is_logged(escapes, edge, &everything)) {
-        escapes = escapes->next;
+static bool is_logged_anywhere(const struct verifier *verifier, const struct edge *edge) {
+    bool is_found = false;
+    for (size_t i = 0; !is_found && i < verifier->m->heap->spaces.local_count; i++) {
+        is_found = slot_is_logged(&verifier->escapes[i], edge, &(struct marks){0});
     }
-    return escapes != NULL;
+    return is_found;
 }
 
-bool escapes_cover(const struct escapes *escapes, const struct edge *edge) {
-    const struct escapes *const owner = owner_of(escapes, edge->target);
+bool escapes_cover(const struct verifier *verifier, const struct edge *edge) {
+    const struct escapes *const owner = owner_of(verifier, edge->target);
     const struct mutator *const m = owner->m;
     const struct young *const young = &m->local.young;
     const struct fiber *const fiber = edge_stack(m, edge);
-    const size_t index =
-        fiber != NULL ? ((uintptr_t)edge->slot - (uintptr_t)fiber->public.stack) / 8 : 0;
+    const size_t index = fiber != NULL ? word_index(fiber->public.stack, edge->slot) : 0;
     /* Frozen, left behind for its pin, or in a slot that a frame's tracer keeps elsewhere. */
     if (!young_is_active(young) ||
         !young_is_above(young, header_of((const neap_object *)edge->target), &young->emptied) ||
@@ -236,7 +252,7 @@ bool escapes_cover(const struct escapes *escapes, const struct edge *edge) {
     if (level == NULL) {
         const bool scanned = fiber != NULL ? stack_word_ran(fiber, index)
                                            : reference_is_young(map_of(m), (uintptr_t)edge->holder);
-        return scanned || m->heap->logs_are_stale || is_logged_anywhere(escapes, edge);
+        return scanned || m->heap->logs_are_stale || is_logged_anywhere(verifier, edge);
     }
     const neap_word *const header = edge->holder != NULL ? header_of(edge->holder) : NULL;
     if (fiber != NULL ? fiber == m->local.fiber && index >= frame_base(level->frame)
@@ -249,16 +265,14 @@ bool escapes_cover(const struct escapes *escapes, const struct edge *edge) {
     return is_private && slot_is_logged(owner, edge, &level->marks);
 }
 
-bool escapes_cover_root(const struct escapes *escapes, const struct edge *edge,
-                        const struct mutator *m) {
-    const struct escapes *const owner = owner_of(escapes, edge->target);
+bool escapes_cover_root(const struct verifier *verifier, const struct edge *edge) {
+    const struct escapes *const owner = owner_of(verifier, edge->target);
     const struct level *const level = level_of(owner, edge->target);
-    return level == NULL || level->frame != m->public.frame ||
+    return level == NULL || level->frame != verifier->m->public.frame ||
            slot_is_logged(owner, edge, &level->marks);
 }
 
-bool escapes_is_private(const struct escapes *escapes, const struct edge *edge,
-                        const struct mutator *user) {
-    const struct escapes *const owner = owner_of(escapes, edge->target);
-    return owner->m != user && level_of(owner, edge->target) != NULL;
+bool escapes_is_private(const struct verifier *verifier, const struct edge *edge) {
+    const struct escapes *const owner = owner_of(verifier, edge->target);
+    return owner->m != verifier->user && level_of(owner, edge->target) != NULL;
 }

@@ -1,9 +1,44 @@
-/* Names objects and slots. Only a fault comes here, so every search may be linear. */
-#include "gc/check/fault.h"
+/* Records a fault, and reports it with what the history knows of the objects concerned.
+ *
+ * A report is one line that names the fault, and then indented ones. */
+#include "gc/base/backtrace.h"
+#include "gc/check/state.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#define PREFIX "neap: "
+
+enum {
+    NEAR_NULL = 64 * KIB /* an address below this is a field of a null reference */
+};
+
+static const char *const kind_names[] = {
+    [FAULT_CORRUPT_HEAP] = "corrupt-heap",
+    [FAULT_BAD_REFERENCE] = "bad-reference",
+    [FAULT_STALE_REFERENCE] = "stale-reference",
+    [FAULT_STALE_USE] = "stale-use",
+    [FAULT_MISSING_BARRIER] = "missing-barrier",
+    [FAULT_NOT_HANDED] = "not-handed",
+    [FAULT_UNDECLARED_REFERENCE] = "undeclared-reference",
+    [FAULT_UNBALANCED_FRAME] = "unbalanced-frame",
+    [FAULT_UNBALANCED_SCOPE] = "unbalanced-scope",
+    [FAULT_IGNORED_FAILURE] = "ignored-failure",
+    [FAULT_DEAD_SLOT] = "dead-slot",
+    [FAULT_NOT_PUBLISHED] = "not-published",
+    [FAULT_BLOCKED_MUTATOR] = "blocked-mutator",
+    [FAULT_MISSING_STACK_MAP] = "missing-stack-map",
+};
+
+struct report {
+    const struct mutator *m;
+    struct history *history;
+    const void *trap_entry; /* if a trap is being reported */
+    struct lines lines;
+};
 
 bool fault_set(struct fault *fault, enum fault_kind kind, const char *format, ...) {
     if (fault->kind == FAULT_NONE) {
@@ -16,189 +51,179 @@ bool fault_set(struct fault *fault, enum fault_kind kind, const char *format, ..
     return false;
 }
 
-__attribute__((format(printf, 1, 2))) static struct phrase say(const char *format, ...) {
-    struct phrase phrase;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
-    va_end(arguments);
-    return phrase;
-}
-
-const struct fiber *as_fiber(const struct mutator *m, const neap_object *object) {
-    const uint32_t id = header_layout_id(m->local.first_fiber_header);
-    return object != NULL && neap_object_layout_id(object) == id ? object : NULL;
-}
-
-struct phrase name_object(const neap_heap *heap, const neap_object *object) {
-    return say("'%.80s' at %p", object_layout(&heap->layouts, object)->public.spec.name, object);
-}
-
-struct phrase name_field(const neap_layout_spec *spec, size_t index) {
-    struct phrase path = {""};
-    for (uint32_t i = 0; i < spec->field_count;) {
-        const neap_field *const field = &spec->fields[i++];
-        const size_t width =
-            field->layout != NULL ? field->layout->width : neap_repr_stride(field->repr);
-        if (index - field->offset / 8 >= width) {
-            continue;
-        }
-        path = say("%s%s%.40s", path.text, path.text[0] != '\0' ? "." : "", field->name);
-        if (field->layout == NULL || neap_layout_is_one_address(field->layout)) {
-            break;
-        }
-        index -= field->offset / 8;
-        spec = &field->layout->spec;
-        i = 0;
-    }
-    return path;
-}
-
-struct phrase name_word(const neap_layout *layout, size_t index) {
-    const neap_layout *const element = layout->spec.element;
-    if (index < layout->fixed_words || element == NULL || layout->stride_bytes == 0) {
-        const struct phrase path = name_field(&layout->spec, index);
-        return path.text[0] != '\0' ? say("field '%s'", path.text)
-                                    : say("word %zu (byte offset %zu)", index, 8 * index);
-    }
-    const size_t stride = layout->stride_bytes / 8;
-    const size_t number = (index - layout->fixed_words) / stride;
-    const size_t within = (index - layout->fixed_words) % stride;
-    if (within >= element->width) {
-        return say("the value of entry %zu", number);
-    }
-    const struct phrase path =
-        neap_layout_is_one_address(element) ? say("%s", "") : name_field(&element->spec, within);
-    return path.text[0] != '\0' ? say("field '%s' of element %zu", path.text, number)
-                                : say("element %zu", number);
-}
-
-const neap_frame *frame_holding(const struct mutator *m, const struct fiber *fiber,
-                                const neap_word *slot) {
-    const size_t index = ((uintptr_t)slot - (uintptr_t)fiber->public.stack) / sizeof *slot;
-    const neap_frame *frame = fiber == m->local.fiber ? m->public.frame : fiber->public.frame;
-    for (; frame > fiber->public.frames; frame--) {
-        if (slot == &frame->client ||
-            (index < fiber->stack_words && frame_has_locals(frame) && index >= frame->bp)) {
-            return frame;
-        }
-    }
-    return NULL;
-}
-
-struct phrase name_local(const struct fiber *fiber, const neap_frame *frame, const neap_word *slot,
-                         const char *function) {
-    const ptrdiff_t depth = frame - fiber->public.frames;
-    return slot == &frame->client ? say("the client word of '%.140s' (frame %td)", function, depth)
-                                  : say("local %td of '%.140s' (frame %td)",
-                                        slot - fiber->public.stack - frame->bp, function, depth);
-}
-
-/* The length of the first of some macro arguments. */
-static size_t argument_length(const char *text) {
-    size_t length = 0;
-    for (int depth = 0; text[length] != '\0' && (text[length] != ',' || depth != 0); length++) {
-        depth += (text[length] == '(') - (text[length] == ')');
-    }
-    return length;
-}
-
-static struct phrase name_variable(const neap_scope *scope, uint32_t index) {
-    if (scope->kind != NEAP_SCOPE_WITH_SITE) {
-        return say("variable %u of a root scope", index);
-    }
-    const char *const site = scope->addresses;
-    const size_t place_length = strlen(site);
-    const char *name = site + place_length + 1;
-    for (; index != 0; index--) {
-        name += argument_length(name);
-        name += *name == ',';
-    }
-    name += strspn(name, " &");
-    /* A macro may have stood for several arguments. */
-    return say("variable '%.*s' of the root scope at %s", (int)size_min(argument_length(name), 40),
-               *name != '\0' ? name : "?", site + size_less(place_length, 70));
-}
-
-static struct phrase name_fixed_root(const struct roots *roots, const char *kind,
-                                     const void *first) {
-    const char *const name = root_name(roots, first);
-    return name != NULL ? say("the %s '%.120s'", kind, name) : say("the %s at %p", kind, first);
-}
-
-static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_slots handed) {
-    const struct roots *const roots = &m->heap->roots;
-    if (slots_hold(handed, slot)) {
-        return say("value %zu of those handed to the boundary",
-                   (size_t)(slot - handed.words) / neap_repr_stride(handed.repr));
-    }
-    EACH_MUTATOR(each, m->heap) {
-        for (const neap_scope *scope = each->public.scopes; scope != NULL; scope = scope->outer) {
-            for (uint32_t i = 0; i < scope->count; i++) {
-                if (scope_addresses(scope)[i] == slot) {
-                    const struct phrase variable = name_variable(scope, i);
-                    return heap_is_shared(m->heap)
-                               ? say("%s of mutator '%s'", variable.text, each->name)
-                               : variable;
-                }
-            }
-        }
-    }
-    MAP_EACH(global, &roots->globals) {
-        if (slots_hold(global_slots(global), slot)) {
-            return say("word %td of %s", slot - global_slots(global).words,
-                       name_fixed_root(roots, "global", (void *)global->key).text);
-        }
-    }
-    for (struct pool_chunk *chunk = roots->handles.chunks; chunk != NULL; chunk = chunk->next) {
-        if (slots_hold(neap_slots_of(chunk->words, POOL_CHUNK_WORDS, NEAP_REPR_REF), slot)) {
-            return name_fixed_root(roots, "handle", slot);
-        }
-    }
-    const struct pending_value *const pending = m->local.pending;
-    if (pending != NULL && (uintptr_t)slot - (uintptr_t)pending->words < pending->bytes) {
-        const neap_layout *const layout = pending->boxed != NULL ? pending->boxed : pending->layout;
-        return layout != NULL
-                   ? say("%s of the value for a new '%.80s'",
-                         name_word(layout, (size_t)(slot - pending->words)).text, layout->spec.name)
-                   : say("the value for a new '%.80s'", pending->descriptor->name);
-    }
-    const char *const callback = roots->running != NULL ? roots->running->name : NULL;
-    return callback != NULL
-               ? say("the root at %p of the callback '%.120s'", (const void *)slot, callback)
-               : say("the root at %p (of a root callback, a pin or a finalizer)",
-                     (const void *)slot);
-}
-
-struct phrase name_slot(struct mutator *m, const struct edge *edge, neap_slots handed) {
-    if (edge->holder == NULL) {
-        return name_root(m, edge->slot, handed);
-    }
-    const neap_heap *const heap = m->heap;
-    const size_t index = ((uintptr_t)edge->slot - (uintptr_t)edge->holder) / sizeof(neap_word);
-    if (index < object_words(&heap->layouts, neap_object_header(edge->holder)) - 1) {
-        return say("%s of %s",
-                   name_word(&object_layout(&heap->layouts, edge->holder)->public, index).text,
-                   name_object(heap, edge->holder).text);
-    }
-    const struct fiber *const fiber = as_fiber(m, edge->holder);
-    if (fiber == NULL) {
-        return say("a slot that the trace function of %s reports",
-                   name_object(heap, edge->holder).text);
-    }
-    const neap_frame *const frame = frame_holding(m, fiber, edge->slot);
-    return frame != NULL ? name_local(fiber, frame, edge->slot, function_of(frame)->spec.name)
-                         : say("a slot that a frame's tracer reports");
-}
-
-void fault_missing_barrier(struct fault *fault, struct mutator *m, const struct edge *edge,
-                           bool is_object) {
-    const neap_object *const target = (const neap_object *)edge->target;
+const char *fault_blame(struct fault *fault, struct mutator *m, const struct edge *edge,
+                        neap_slots handed) {
     fault->holder = edge->holder;
     fault->target = edge->target;
-    fault_set(fault, FAULT_MISSING_BARRIER, "%s was set to %s without the write barrier%s",
-              name_slot(m, edge, NEAP_NO_SLOTS).text,
-              is_object ? name_object(m->heap, target).text
-                        : say("%p, where no object is any more,", target).text,
-              edge->repr == NEAP_REPR_PAIRED ? ", or before its tag was written" : "");
+    fault->slot = name_slot(m, edge, handed, false);
+    return fault->slot.text;
+}
+
+bool fault_missing_barrier(struct fault *fault, struct mutator *m, const struct edge *edge,
+                           bool is_object) {
+    const neap_object *const target = (const neap_object *)edge->target;
+    return fault_set(fault, FAULT_MISSING_BARRIER, "%s was set to %s without the write barrier%s",
+                     fault_blame(fault, m, edge, NEAP_NO_SLOTS),
+                     is_object ? name_object(m, target).text
+                               : say("%p, where no object is any more,", target).text,
+                     edge->repr == NEAP_REPR_PAIRED ? ", or before its tag was written" : "");
+}
+
+static void add_trace(struct report *report, const char *subject, const char *verb,
+                      trace_id trace) {
+    const struct name stored = names_at(&report->history->traces, trace - 1);
+    char *const *const frames = (char *const *)stored.bytes;
+    const size_t count = stored.length / sizeof *frames;
+    if (count != 0) {
+        lines_add(&report->lines, "  %s%s at:", subject, verb);
+    }
+    size_t first = 0;
+    for (size_t i = 0; i < count; i++) {
+        first = frames[i] == report->trap_entry ? i + 1 : first;
+    }
+    for (size_t i = first; i < count; i++) {
+        /* A faulting instruction's address is its own, and not the next one's. */
+        const struct code_place place = backtrace_locate(frames[i] + (i == first && i != 0));
+        lines_add(&report->lines, "    %s (%s+%#" PRIxPTR ")",
+                  place.function[0] != '\0' ? place.function : "?",
+                  place.module != NULL ? place.module : "", place.in_module);
+        if (strcmp(place.function, "main") == 0) {
+            break;
+        }
+    }
+}
+
+static void add_life(struct report *report, const char *subject, const struct life *life) {
+    if (life != NULL) {
+        add_trace(report, subject, " was allocated", life->allocated);
+        add_trace(report, subject, " was moved there", life->moved);
+    }
+}
+
+static struct phrase name_fate(const struct mutator *m, const struct grave *grave) {
+    if (grave->by_collection) {
+        return say(
+            "a collection has %s",
+            grave->was_moved
+                ? "moved: this copy of its address was in no root, so it was not updated"
+                : "freed: it had no root, or only a word that is not declared a reference held it");
+    }
+    const struct function *const function = id_item(&m->heap->functions, grave->fn_id);
+    return say("a boundary of '%.80s' has %s", function != NULL ? function->spec.name : "?",
+               grave->was_moved ? "moved: the old address was kept past its frame, in place of "
+                                  "what the boundary gave back"
+                                : "freed: a pointer was kept past its frame, and was neither "
+                                  "handed to the boundary nor stored through the barrier");
+}
+
+/* Writes the first line. Returns the grave that the fault concerns, or null. */
+static const struct grave *add_headline(struct report *report, const struct fault *fault) {
+    const bool is_reference =
+        fault->kind == FAULT_STALE_REFERENCE || fault->kind == FAULT_BAD_REFERENCE;
+    const uintptr_t source = is_reference ? poison_source(fault->target) : 0;
+    const uintptr_t address = source != 0 ? source : fault->target - is_reference;
+    const struct grave *const grave = is_reference || fault->kind == FAULT_STALE_USE
+                                          ? history_grave(report->history, address)
+                                          : NULL;
+    const uintptr_t payload = grave != NULL ? (uintptr_t)(grave->life.header + 1) : 0;
+    if (grave == NULL ||
+        (fault->kind == FAULT_BAD_REFERENCE && source == 0 && payload != fault->target)) {
+        lines_add(&report->lines, "fault %s: %s%s", kind_names[fault->kind], fault->message,
+                  fault->kind == FAULT_STALE_USE ? " memory of the heap where no object is" : "");
+        return NULL;
+    }
+    const neap_layout *const layout = neap_layout_at(&report->m->public, grave->layout);
+    const struct phrase object =
+        say("a '%.80s' that %s", layout->spec.name, name_fate(report->m, grave).text);
+    if (is_reference && source == 0) {
+        lines_add(&report->lines, "fault %s: %s refers to %s", kind_names[FAULT_STALE_REFERENCE],
+                  fault->slot.text, object.text);
+    } else {
+        lines_add(&report->lines, "fault %s: %s%s %s of %s", kind_names[FAULT_STALE_USE],
+                  is_reference ? fault->slot.text : fault->message,
+                  is_reference ? " holds what was read from" : "",
+                  address < payload ? "the header"
+                                    : name_word(layout, (address - payload) / 8).text,
+                  object.text);
+    }
+    return grave;
+}
+
+__attribute__((noreturn, noinline)) static void
+report_fault(struct checker *checker, const struct fault *fault, const void *trap_entry) {
+    const neap_object *const target = (const neap_object *)fault->target;
+    struct report report = {checker->m, &checker->history, trap_entry, {PREFIX, sizeof PREFIX - 1}};
+    /* The mutator that allocated an object is the one that knows its history. */
+    EACH_MUTATOR(each, checker->m->heap) {
+        struct checker *const other = checker_of(each);
+        if (other != NULL && (history_grave(&other->history, fault->target) != NULL ||
+                              history_life(&other->history, target) != NULL)) {
+            report.history = &other->history;
+        }
+    }
+    const struct grave *const grave = add_headline(&report, fault);
+    lines_add(&report.lines, "  in process %d", getpid());
+    add_trace(&report, "", "found", history_trace(report.history));
+    if (fault->kind == FAULT_IGNORED_FAILURE) {
+        add_trace(&report, "the call that failed", " was", checker->failed_at);
+    }
+    if (grave != NULL) {
+        add_life(&report, "the object", &grave->life);
+        add_trace(&report, "the object", grave->was_moved ? " was moved away" : " was freed",
+                  grave->ended);
+    } else {
+        add_life(&report, "the target", history_life(report.history, target));
+    }
+    add_life(&report, "the holder", history_life(report.history, fault->holder));
+
+    const char *const record = report.lines.text + sizeof PREFIX - 1;
+    const neap_hooks *const hooks = &checker->m->heap->options.hooks;
+    write_all(STDERR_FILENO, report.lines.text);
+    record_adopt(checker);
+    write_all(record_file(checker), record);
+    if (hooks->log != NULL) {
+        hooks->log(hooks->context, NEAP_LOG_FAULT, record);
+    }
+    abort();
+}
+
+/* The log hook may call exit, and the verdict must not then find this fault again. */
+void checker_stop_at_fault(struct checker *checker) {
+    if (checker->fault.kind > FAULT_NO_MEMORY) {
+        const struct fault fault = checker->fault;
+        checker->fault = (struct fault){0};
+        report_fault(checker, &fault, NULL);
+    }
+}
+
+/* The word of this heap whose poison the program has tried to follow, or zero. */
+static uintptr_t followed_poison(const struct address_map *map, const struct trap *trap) {
+    uintptr_t source = poison_source(trap->address);
+    for (size_t i = 0; i < trap->register_count && !address_is_in_heap(map, (void *)source); i++) {
+        source = poison_source(trap->registers[i]);
+    }
+    return address_is_in_heap(map, (void *)source) ? source : 0;
+}
+
+/* Explains a crash, if it was the quarantine or a failed allocation that led to it. */
+void checker_on_trap(struct trap_listener *listener, const struct trap *trap) {
+    struct checker *const checker =
+        (struct checker *)((char *)listener - offsetof(struct checker, listener));
+    const struct address_map *const map = map_of(checker->m);
+    struct fault fault = {.target = followed_poison(map, trap)};
+    if (address_is_in_heap(map, (void *)trap->address)) {
+        fault.target = trap->address;
+        fault_set(&fault, FAULT_STALE_USE, "the program is using");
+    } else if (fault.target != 0) {
+        fault_set(&fault, FAULT_STALE_USE, "the program is following what it read from");
+    } else if (checker->failed != NULL && trap->address + NEAP_HEADER_BYTES < NEAR_NULL &&
+               trap->register_count == 0) {
+        fault_set(&fault, FAULT_IGNORED_FAILURE,
+                  "the program is using a null pointer, after an allocation of a '%.80s' failed: "
+                  "its result was not checked",
+                  checker->failed->spec.name);
+    } else {
+        return;
+    }
+    report_fault(checker, &fault, trap->entry);
 }

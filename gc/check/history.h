@@ -4,7 +4,7 @@
 #ifndef GC_CHECK_HISTORY_H
 #define GC_CHECK_HISTORY_H
 
-#include "gc/runtime/heap.h"
+#include "gc/check/edge.h"
 
 /* A backtrace that is stored once, however often it is seen. Zero is none. */
 typedef uint32_t trace_id;
@@ -17,20 +17,14 @@ struct life {
     size_t slack;   /* pages after its own that the quarantine keeps empty */
 };
 
-enum fate {
-    FATE_FREED_BY_BOUNDARY,
-    FATE_MOVED_BY_BOUNDARY,
-    FATE_FREED_BY_COLLECTION,
-    FATE_MOVED_BY_COLLECTION,
-};
-
 /* Where an object once lay. */
 struct grave {
     struct life life;
     uint32_t layout;
     uint32_t fn_id; /* of the boundary's frame */
     trace_id ended;
-    enum fate fate;
+    bool was_moved;     /* and not freed */
+    bool by_collection; /* and not by a boundary */
 };
 
 enum {
@@ -38,9 +32,8 @@ enum {
 };
 
 struct history {
-    size_t frames; /* in each backtrace */
-    struct map trace_by_hash;
-    VECTOR(void *) traces; /* each ends with null, and its id is its index plus one */
+    const struct mutator *m;
+    struct names traces; /* arrays of return addresses, whose ids are their numbers plus one */
     /* For each region, with what a boundary may vacate at the end, and for the stable space. */
     VECTOR(struct life) lives[LIVES_STABLE + 1];
     VECTOR(struct grave) graves; /* a ring, once it is full */
@@ -60,15 +53,12 @@ static inline neap_word *final_header(const struct mutator *m, const struct vaca
 
 /* The backtrace of the client's present call. */
 trace_id history_trace(struct history *history);
-/* Returns the frames, which end with null, or null for none. */
-void *const *history_frames(const struct history *history, trace_id trace);
 
-void history_follow(struct history *history, const struct mutator *m, struct life life);
-/* Both return the number of objects that they looked at. */
-size_t history_vacate(struct history *history, const struct mutator *m,
-                      const struct vacated *vacated, burial_function *bury, void *context);
-size_t history_sweep(struct history *history, const struct mutator *m, burial_function *bury,
-                     void *context);
+void history_follow(struct history *history, struct life life);
+/* Both return the number of objects that they looked at. The first needs no `bury`. */
+size_t history_vacate(struct history *history, const struct vacated *vacated, burial_function *bury,
+                      void *context);
+size_t history_sweep(struct history *history, burial_function *bury, void *context);
 
 /* These search linearly, for a report. They return null if nothing is known. */
 const struct life *history_life(const struct history *history, const neap_object *object);

@@ -2,7 +2,6 @@
  *
  * Every decision follows from the options and from counts of work, so a run can be repeated. */
 #include "gc/base/backtrace.h"
-#include "gc/check/checker.h"
 #include "gc/check/state.h"
 
 #include <inttypes.h>
@@ -20,7 +19,7 @@ static bool is_due(const struct checker *checker, uint64_t stride) {
 }
 
 void checker_earn(struct checker *checker) {
-    report_adopt(&checker->reporter);
+    record_adopt(checker);
     const int64_t effort = (int64_t)checker->settings->effort;
     checker->credit += checker->credit < FIRST_CREDIT ? effort : 0;
     checker->tracking_credit += checker->tracking_credit < FIRST_CREDIT ? effort / 4 : 0;
@@ -38,8 +37,7 @@ static const char *stack_end(const struct checker *checker) {
 }
 
 /* A collection would read and write a logged slot, though its function has returned. */
-static void check_logged_locals(const struct checker *checker, const struct mutator *m,
-                                struct fault *fault) {
+static void check_logged_locals(struct checker *checker, const struct mutator *m) {
     const uintptr_t end = (uintptr_t)stack_end(checker);
     uintptr_t live = 0;
     for (size_t at = 0; end != 0 && at < m->local.young.log.count; at++) {
@@ -50,38 +48,41 @@ static void check_logged_locals(const struct checker *checker, const struct muta
         }
         live = live != 0 ? live : backtrace_caller_stack();
         if (slot < live) {
-            fault_set(fault, FAULT_DEAD_SLOT,
+            fault_set(&checker->fault, FAULT_DEAD_SLOT,
                       "the barrier was used on %#" PRIxPTR
                       ", a C local whose function has returned: locals take plain stores, and a "
                       "root scope",
                       slot);
+            checker_stop_at_fault(checker);
         }
     }
 }
 
 /* Returns the work that it took. */
 static uint64_t compare_shadow(struct checker *checker) {
-    struct fault fault = {0};
-    const uint64_t before = checker->shadow.work;
-    shadow_compare(&checker->shadow, &fault);
-    checker_stop_on(checker, &fault);
-    return checker->shadow.work - before;
+    const uint64_t before = checker->shadow.walker.work;
+    shadow_compare(&checker->shadow);
+    checker_stop_at_fault(checker);
+    return checker->shadow.walker.work - before;
 }
 
 static void verify(struct checker *checker, struct mutator *m, enum moment moment,
                    neap_slots handed) {
     STOPPED(m, handed);
-    struct inspection inspection = {.moment = moment,
-                                    .handed = handed,
-                                    .held_pages = checker_held_pages(m),
-                                    .audits = is_due(checker, checker->settings->audit)};
-    check_logged_locals(checker, m, &inspection.fault);
-    checker->is_verified = inspect(m, &inspection);
-    checker_stop_on(checker, &inspection.fault);
+    struct verifier verifier = {.m = m,
+                                .moment = moment,
+                                .handed = handed,
+                                .audits = is_due(checker, checker->settings->audit)};
+    check_logged_locals(checker, m);
+    checker->is_verified = verify_heap(&verifier);
+    if (verifier.fault.kind > FAULT_NO_MEMORY) {
+        checker->fault = verifier.fault;
+        checker_stop_at_fault(checker);
+    }
     checker->coverage.now[COVERED_BY_VERIFY] |= checker->is_verified;
-    checker->coverage.now[COVERED_BY_AUDIT] |= checker->is_verified && inspection.audits;
+    checker->coverage.now[COVERED_BY_AUDIT] |= checker->is_verified && verifier.audits;
     checker_spend(checker, &checker->credit,
-                  WORK_PER_CHECK + inspection.work + compare_shadow(checker));
+                  WORK_PER_CHECK + verifier.work + compare_shadow(checker));
     mutator_steer(m);
 }
 
@@ -91,14 +92,11 @@ static bool verification_is_due(const struct checker *checker) {
            is_due(checker, settings->barrier);
 }
 
-static void check_scopes(struct checker *checker, const struct mutator *m) {
-    struct fault fault;
-    fault.kind = FAULT_NONE;
-    if (!scopes_are_open(m, NEAR_SCOPES, stack_end(checker), &fault)) {
-        fault.holder = NULL;
-        fault.target = 0;
-        checker_stop_on(checker, &fault);
-    }
+/* What every legal point begins with, whatever the effort. */
+static void arrive(struct checker *checker, const struct mutator *m) {
+    scopes_are_open(m, NEAR_SCOPES, stack_end(checker), &checker->fault);
+    checker_stop_at_fault(checker);
+    shadow_seal(&checker->shadow);
 }
 
 /* What the collector has done since the last call. */
@@ -115,13 +113,10 @@ void checker_before_boundary(struct checker *checker, struct mutator *m,
     neap_frame *const frame = m->public.frame;
     const bool returns = event->kind == EVENT_RETURNING;
     if (returns && frame == m->local.fiber->public.frames) {
-        struct fault fault = {0};
-        fault_set(&fault, FAULT_UNBALANCED_FRAME,
+        fault_set(&checker->fault, FAULT_UNBALANCED_FRAME,
                   "a return has no frame to end: one was ended twice, or was never entered");
-        checker_stop_on(checker, &fault);
     }
-    check_scopes(checker, m);
-    shadow_seal(&checker->shadow);
+    arrive(checker, m);
     young_settle_floor(&m->local);
     if (m->heap->options.step != NEAP_STEP_FRAMES || !young_is_active(&m->local.young)) {
         return;
@@ -164,8 +159,7 @@ void checker_at_point(struct checker *checker, struct mutator *m, neap_slots han
         is_due(checker, settings->zeal_full) || is_due(checker, settings->zeal_slice) ||
         (is_due(checker, settings->zeal_minor) && young_is_active(&m->local.young));
     const uint64_t evacuated = collector_work(checker, m);
-    check_scopes(checker, m);
-    shadow_seal(&checker->shadow);
+    arrive(checker, m);
     if (verification_is_due(checker) && !checker->is_verified) {
         verify(checker, m, MOMENT_POLL, handed);
     }

@@ -3,8 +3,6 @@
 
 #include "gc/base/guard.h"
 
-#include <string.h>
-
 enum {
     OPENING_STEP = 64 * KIB,
     MOST_COLLECTIONS_HELD = 1024, /* each one has to mark what is held again */
@@ -104,7 +102,7 @@ static size_t stable_allowance(const struct quarantine *quarantine, size_t occup
 enum answer quarantine_allocating(struct quarantine *quarantine,
                                   const struct allocation *allocation, bool guards) {
     const struct mutator *const m = quarantine->m;
-    if (allocation->bytes > NEAP_MAX_INLINE_BYTES) {
+    if (quarantine->size == 0 || allocation->bytes > NEAP_MAX_INLINE_BYTES) {
         return ANSWER_NONE;
     }
     if (young_is_active(&m->local.young) && !(allocation->flags & NEAP_LAYOUT_BORN_STABLE)) {
@@ -121,34 +119,30 @@ static struct pages *pages_of(const struct quarantine *quarantine) {
     return &stable_of(quarantine->m)->pages;
 }
 
-static size_t page_of(const struct quarantine *quarantine, const neap_word *header) {
-    return address_offset(map_of(quarantine->m), header) / PAGE_BYTES;
+static size_t page_of(const struct quarantine *quarantine, const struct life *life) {
+    return address_offset(map_of(quarantine->m), life->header) / PAGE_BYTES;
 }
 
-static size_t own_pages(const struct quarantine *quarantine, const neap_word *header,
-                        size_t bytes) {
-    const bool owns = reference_is_stable(map_of(quarantine->m), (uintptr_t)(header + 1)) &&
-                      *page_kind(pages_of(quarantine), page_of(quarantine, header)) <= PAGE_LARGE;
-    return owns ? large_pages(bytes) : 0;
+/* Zero for an object that shares its pages. */
+static size_t own_pages(const struct quarantine *quarantine, const struct life *life) {
+    const bool owns = reference_is_stable(map_of(quarantine->m), (uintptr_t)(life->header + 1)) &&
+                      *page_kind(pages_of(quarantine), page_of(quarantine, life)) <= PAGE_LARGE;
+    return owns ? large_pages(life->bytes) : 0;
+}
+
+static size_t own_bytes(const struct quarantine *quarantine, const struct life *life) {
+    return (own_pages(quarantine, life) + life->slack) * PAGE_BYTES;
 }
 
 static size_t apart_bytes(const struct quarantine *quarantine, const struct life *life) {
-    return life->bytes <= NEAP_MAX_INLINE_BYTES
-               ? (own_pages(quarantine, life->header, life->bytes) + life->slack) * PAGE_BYTES
-               : 0;
-}
-
-/* The index of the first page after an object's own. */
-static size_t page_after(const struct quarantine *quarantine, const neap_word *header,
-                         size_t bytes) {
-    return page_of(quarantine, header) + own_pages(quarantine, header, bytes);
+    return life->bytes <= NEAP_MAX_INLINE_BYTES ? own_bytes(quarantine, life) : 0;
 }
 
 /* The system's pages may be larger than the stable space's. The rest of the object's last one is
  * then kept empty, so that it can be closed and the next object starts another. */
 void quarantine_allocated(struct quarantine *quarantine, struct life *life) {
-    if (own_pages(quarantine, life->header, life->bytes) != 0) {
-        const size_t first = page_after(quarantine, life->header, life->bytes);
+    if (own_pages(quarantine, life) != 0) {
+        const size_t first = page_of(quarantine, life) + large_pages(life->bytes);
         const size_t end = round_up(first, quarantine->page / PAGE_BYTES);
         life->slack = pages_take_following(pages_of(quarantine), first, end - first);
         quarantine->held_pages += life->slack;
@@ -156,12 +150,12 @@ void quarantine_allocated(struct quarantine *quarantine, struct life *life) {
     quarantine->apart_bytes += apart_bytes(quarantine, life);
 }
 
-static void give_slack(struct quarantine *quarantine, const struct held *held) {
-    if (held->slack != 0) {
-        pages_give_run(pages_of(quarantine), page_after(quarantine, held->header, held->bytes),
-                       held->slack);
+static void give_slack(struct quarantine *quarantine, const struct life *life) {
+    if (life->slack != 0) {
+        pages_give_run(pages_of(quarantine), page_of(quarantine, life) + large_pages(life->bytes),
+                       life->slack);
     }
-    quarantine->held_pages -= held->slack;
+    quarantine->held_pages -= life->slack;
 }
 
 void quarantine_evacuating(struct quarantine *quarantine, enum region_kind destination,
@@ -223,11 +217,14 @@ static void vacate_region(struct quarantine *quarantine, enum region_kind kind,
 
 size_t quarantine_vacating(struct quarantine *quarantine, struct history *history,
                            const struct vacated *vacated) {
+    if (quarantine->size == 0) {
+        return history_vacate(history, vacated, NULL, NULL);
+    }
     quarantine->buried = 0;
     if (vacated->cause != VACATED_BY_COLLECTION) {
         quarantine->evacuations = quarantine->m->local.stats.evacuations;
     }
-    const size_t seen = history_vacate(history, quarantine->m, vacated, bury_young, quarantine);
+    const size_t seen = history_vacate(history, vacated, bury_young, quarantine);
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {
         if (vacated->to.region[kind] != vacated->from.region[kind]) {
             vacate_region(quarantine, kind, vacated);
@@ -244,31 +241,19 @@ void quarantine_polled(struct quarantine *quarantine) {
 }
 
 /* An object with pages of its own is hidden from walks and from the sweep by their kind. */
-static void set_kind(const struct quarantine *quarantine, const neap_word *header,
-                     enum page_kind kind) {
-    *page_kind(pages_of(quarantine), page_of(quarantine, header)) = kind;
-}
-
-static size_t held_cost(const struct quarantine *quarantine, const struct held *held) {
-    return size_max(held->bytes,
-                    (own_pages(quarantine, held->header, held->bytes) + held->slack) * PAGE_BYTES);
-}
-
 static void bury_stable(void *context, const struct life *life) {
     struct quarantine *const quarantine = context;
-    const struct mutator *const m = quarantine->m;
-    const struct held held = {life->header, life->bytes, life->slack,
-                              m->local.stats.full_collections};
-    const size_t pages = own_pages(quarantine, life->header, life->bytes);
+    const struct held held = {*life, quarantine->m->local.stats.full_collections};
+    const size_t closed = own_bytes(quarantine, life);
+    const size_t pages = own_pages(quarantine, life);
     quarantine->apart_bytes -= apart_bytes(quarantine, life);
     if (life->bytes > quarantine->size || !VECTOR_PUSH(UNCHARGED, quarantine->held, held)) {
-        give_slack(quarantine, &held);
+        give_slack(quarantine, life);
         return;
     }
-    quarantine->held_bytes += held_cost(quarantine, &held);
+    quarantine->held_bytes += size_max(life->bytes, closed);
     quarantine->held_pages += pages;
     char *const start = (char *)(life->header - 1);
-    const size_t closed = (pages + life->slack) * PAGE_BYTES;
     if (pages == 0) {
         write_free_run((char *)life->header, life->bytes);
     }
@@ -277,24 +262,25 @@ static void bury_stable(void *context, const struct life *life) {
     }
     os_poison(life->header + 1, life->bytes - NEAP_HEADER_BYTES);
     if (pages != 0) {
-        set_kind(quarantine, life->header, PAGE_NONE);
+        *page_kind(pages_of(quarantine), page_of(quarantine, life)) = PAGE_NONE;
         os_close(start, closed);
         quarantine->system_calls++;
     }
 }
 
-static void release(struct quarantine *quarantine, const struct held *held, struct fault *fault) {
-    const size_t pages = own_pages(quarantine, held->header, held->bytes);
-    quarantine->held_bytes -= held_cost(quarantine, held);
+static void release(struct quarantine *quarantine, const struct life *life, struct fault *fault) {
+    const size_t closed = own_bytes(quarantine, life);
+    const size_t pages = own_pages(quarantine, life);
+    quarantine->held_bytes -= size_max(life->bytes, closed);
     quarantine->held_pages -= pages;
     if (pages != 0) {
-        reopen(quarantine, (char *)(held->header - 1), (pages + held->slack) * PAGE_BYTES);
-        give_slack(quarantine, held);
-        set_kind(quarantine, held->header, PAGE_LARGE);
+        reopen(quarantine, (char *)(life->header - 1), closed);
+        give_slack(quarantine, life);
+        *page_kind(pages_of(quarantine), page_of(quarantine, life)) = PAGE_LARGE;
         return;
     }
-    os_unpoison(held->header, held->bytes);
-    for (const neap_word *word = held->header + 1; word < held->header + held->bytes / 8; word++) {
+    os_unpoison(life->header, life->bytes);
+    for (const neap_word *word = life->header + 1; word < life->header + life->bytes / 8; word++) {
         if (poison_source(*word) != (uintptr_t)word && fault->kind == FAULT_NONE) {
             fault->target = (uintptr_t)word;
             fault_set(fault, FAULT_STALE_USE, "the program has written to");
@@ -306,7 +292,7 @@ size_t quarantine_marked(struct quarantine *quarantine, struct history *history,
                          struct fault *fault) {
     const struct mutator *const m = quarantine->m;
     const struct address_map *const map = map_of(m);
-    const size_t seen = history_sweep(history, m, bury_stable, quarantine);
+    const size_t seen = history_sweep(history, bury_stable, quarantine);
     const size_t allowed = stable_allowance(quarantine, m->heap->pacer.occupied);
     const size_t count = quarantine->held.count;
     quarantine->held.count = 0;
@@ -314,12 +300,12 @@ size_t quarantine_marked(struct quarantine *quarantine, struct history *history,
         const struct held held = quarantine->held.items[at];
         if (quarantine->held_bytes > allowed ||
             held.since + MOST_COLLECTIONS_HELD < m->local.stats.full_collections) {
-            release(quarantine, &held, fault);
+            release(quarantine, &held.life, fault);
             continue;
         }
         quarantine->held.items[quarantine->held.count++] = held;
-        if (own_pages(quarantine, held.header, held.bytes) == 0) {
-            bits_set(map->marks, address_offset(map, held.header) / 8);
+        if (own_pages(quarantine, &held.life) == 0) {
+            bits_set(map->marks, address_offset(map, held.life.header) / 8);
         }
     }
     return seen + count;
@@ -327,7 +313,7 @@ size_t quarantine_marked(struct quarantine *quarantine, struct history *history,
 
 void quarantine_free(struct quarantine *quarantine, struct fault *fault) {
     for (size_t at = 0; at < quarantine->held.count; at++) {
-        release(quarantine, &quarantine->held.items[at], fault);
+        release(quarantine, &quarantine->held.items[at].life, fault);
     }
     VECTOR_FREE(UNCHARGED, quarantine->held);
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {

@@ -27,15 +27,13 @@ struct ring {
 
 /* A dead stable object. */
 struct held {
-    neap_word *header;
-    size_t bytes;
-    size_t slack;   /* as in its life */
+    struct life life;
     uint64_t since; /* the count of full collections */
 };
 
 struct quarantine {
     struct mutator *m;
-    size_t size;
+    size_t size; /* zero while it is off */
     size_t page; /* the system's, which is the least that can be closed */
     struct ring rings[OWNED_REGIONS];
     enum region_kind destination; /* of the evacuation under way */

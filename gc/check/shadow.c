@@ -3,8 +3,8 @@
 #include "gc/check/shadow.h"
 
 #include "gc/check/history.h"
-#include "gc/check/process.h"
-#include "gc/runtime/heap.h"
+
+#include <dlfcn.h>
 
 enum {
     CHUNK_WORDS = 512,
@@ -39,14 +39,6 @@ static uint32_t *number_of(struct shadow *shadow, const neap_object *object) {
     return shadow_of(shadow, header_of(object));
 }
 
-/* Zero for a slot that leads nowhere in the heap. */
-static uintptr_t object_in(const struct shadow *shadow, const neap_word *slot, neap_repr repr) {
-    const neap_heap *const heap = shadow->m->heap;
-    const uintptr_t target =
-        neap_repr_may_be_ref(repr) ? slot_target(&heap->layouts, slot, repr) : 0;
-    return reference_offset(&heap->memory.map, target) < heap->memory.map.object_bytes ? target : 0;
-}
-
 static bool is_alive(uint32_t number) {
     return number % SERIAL_STEP == IS_HEADER;
 }
@@ -58,59 +50,42 @@ static uint32_t as_slot(uint32_t number) {
 void shadow_stored(struct shadow *shadow, neap_slots slots) {
     for (size_t i = 0; shadow->is_on && neap_repr_may_be_ref(slots.repr) && i < slots.count; i++) {
         const neap_word *const slot = slots.words + i * neap_repr_stride(slots.repr);
-        const uintptr_t target = object_in(shadow, slot, slots.repr);
-        const uint32_t number = target != 0 ? *number_of(shadow, (neap_object *)target) : 0;
-        *shadow_of(shadow, slot) = target == 0        ? HOLDS_NOTHING
+        const uintptr_t target = slot_target(&shadow->m->heap->layouts, slot, slots.repr);
+        const bool is_in_heap = leads_into_heap(shadow->m, target);
+        const uint32_t number = is_in_heap ? *number_of(shadow, (neap_object *)target) : 0;
+        *shadow_of(shadow, slot) = !is_in_heap        ? HOLDS_NOTHING
                                    : is_alive(number) ? as_slot(number)
                                                       : HOLDS_NO_OBJECT;
     }
 }
 
-struct visitor {
-    neap_tracer tracer;
-    struct shadow *shadow;
-    struct fault *fault;
-};
-
 static void record_slots(neap_tracer *tracer, neap_slots slots) {
-    shadow_stored(((struct visitor *)tracer)->shadow, slots);
+    shadow_stored((struct shadow *)tracer, slots);
 }
 
-static void compare_slots(neap_tracer *tracer, neap_slots slots) {
-    const struct visitor *const visitor = (struct visitor *)tracer;
-    struct shadow *const shadow = visitor->shadow;
-    shadow->work += slots.count;
-    for (size_t i = 0; i < slots.count && visitor->fault->kind == FAULT_NONE; i++) {
-        const neap_word *const slot = slots.words + i * neap_repr_stride(slots.repr);
-        const uintptr_t target = object_in(shadow, slot, slots.repr);
-        if (target == 0) {
-            continue;
-        }
-        const uint32_t number = *number_of(shadow, (neap_object *)target);
-        const uint32_t expected = *shadow_of(shadow, slot);
-        if (shadow->is_on && expected != HOLDS_NO_OBJECT &&
-            !(number & IS_HEADER && as_slot(number) == expected)) {
-            const struct edge edge = {tracer->holder, slot, slots.repr, STRENGTH_STRONG, target};
-            fault_missing_barrier(visitor->fault, shadow->m, &edge, is_alive(number));
-        }
+static bool compare_edge(struct walker *walker, const struct edge *edge) {
+    struct shadow *const shadow = (struct shadow *)walker;
+    if (!leads_into_heap(shadow->m, edge->target)) {
+        return true;
     }
+    const uint32_t number = *number_of(shadow, (neap_object *)edge->target);
+    const uint32_t expected = *shadow_of(shadow, edge->slot);
+    return !shadow->is_on || expected == HOLDS_NO_OBJECT ||
+           (number & IS_HEADER && as_slot(number) == expected) ||
+           fault_missing_barrier(shadow->fault, shadow->m, edge, is_alive(number));
 }
 
 /* A holder may be dead or among objects that are moving, so its trace function must read no other.
- * A frame writes its own locals freely. */
-static struct visitor visitor_for(struct shadow *shadow, struct fault *fault) {
-    static const struct tracer_class recording = {.slots = record_slots, .moves = true};
-    static const struct tracer_class comparing = {.slots = compare_slots, .moves = true};
-    return (struct visitor){{.class = fault != NULL ? &comparing : &recording,
-                             .layouts = &shadow->m->heap->layouts,
-                             .mutator = &shadow->m->public,
-                             .skips_stacks = true},
-                            shadow,
-                            fault};
-}
+ */
+static const struct tracer_class recording = {.slots = record_slots, .moves = true};
+static const struct tracer_class comparing = {.slots = walk_strong, .moves = true};
 
-static const neap_layout *layout_of(const struct shadow *shadow, const neap_object *object) {
-    return &object_layout(&shadow->m->heap->layouts, object)->public;
+/* A frame writes its own locals freely. */
+static neap_tracer *start_tracer(struct shadow *shadow, const struct tracer_class *class) {
+    shadow->walker = (struct walker){tracer_for(&shadow->m->local, class), compare_edge,
+                                     .work = shadow->walker.work};
+    shadow->walker.tracer.skips_stacks = true;
+    return &shadow->walker.tracer;
 }
 
 static void follow(struct shadow *shadow, neap_object *object) {
@@ -135,43 +110,35 @@ void shadow_stored_whole(struct shadow *shadow, const neap_object *holder) {
 }
 
 void shadow_seal(struct shadow *shadow) {
-    struct visitor visitor = visitor_for(shadow, NULL);
+    neap_tracer *const tracer = start_tracer(shadow, &recording);
     while (shadow->is_on && shadow->open.count != 0) {
-        trace_object(&visitor.tracer, (neap_object *)shadow->open.items[--shadow->open.count]);
+        trace_object(tracer, (neap_object *)shadow->open.items[--shadow->open.count]);
     }
 }
 
-size_t shadow_count_objects(const struct shadow *shadow) {
-    size_t count = 0;
-    for (int kind = 0; kind <= STABLE_OBJECTS; kind++) {
-        count += shadow->objects[kind].count;
-    }
-    return count;
-}
-
-void shadow_compare(struct shadow *shadow, struct fault *fault) {
+void shadow_compare(struct shadow *shadow) {
     const struct roots *const roots = &shadow->m->heap->roots;
-    struct visitor visitor = visitor_for(shadow, fault);
     shadow_seal(shadow);
     if (!shadow->is_on) {
         return;
     }
-    roots_trace_outside(roots, &visitor.tracer);
+    neap_tracer *const tracer = start_tracer(shadow, &comparing);
+    roots_trace_outside(roots, tracer);
     MAP_EACH(object, &roots->statics) {
-        trace_object(&visitor.tracer, (neap_object *)object->key);
+        trace_object(tracer, (neap_object *)object->key);
     }
     for (int kind = 0; kind <= STABLE_OBJECTS; kind++) {
         for (size_t at = 0; at < shadow->objects[kind].count; at++) {
-            trace_object(&visitor.tracer, shadow->objects[kind].items[at]);
+            trace_object(tracer, shadow->objects[kind].items[at]);
         }
+        shadow->walker.work += shadow->objects[kind].count;
     }
-    shadow->work += shadow_count_objects(shadow);
 }
 
 /* Copies the shadows of an object that now has the layout and the length of `copy`. */
 static void carry(struct shadow *shadow, const neap_object *from, const neap_object *to,
                   const neap_object *copy) {
-    const neap_layout *const layout = layout_of(shadow, copy);
+    const neap_layout *const layout = layout_of(shadow->m, copy);
     const size_t words = neap_layout_may_hold_refs(layout)
                              ? neap_layout_payload_words(layout, neap_object_len(copy))
                              : 0;
@@ -188,13 +155,12 @@ enum vacating_pass {
 };
 
 /* Returns where the object is to be followed from now on, or null. */
-static neap_object *vacate(struct visitor *visitor, const struct vacated *vacated,
+static neap_object *vacate(struct shadow *shadow, const struct vacated *vacated,
                            neap_object *object, enum vacating_pass pass) {
-    struct shadow *const shadow = visitor->shadow;
     const uint64_t header = neap_object_header(object);
     if (!(header & HEADER_FORWARDED)) {
         if (pass == PASS_COMPARE && !(header & HEADER_PINNED)) {
-            trace_object(&visitor->tracer, object);
+            trace_object(&shadow->walker.tracer, object);
             *number_of(shadow, object) |= IS_DEAD_HEADER;
         }
         return header & HEADER_PINNED ? object : NULL;
@@ -210,9 +176,9 @@ static neap_object *vacate(struct visitor *visitor, const struct vacated *vacate
     return place;
 }
 
-void shadow_vacating(struct shadow *shadow, const struct vacated *vacated, struct fault *fault) {
+void shadow_vacating(struct shadow *shadow, const struct vacated *vacated) {
     const struct young *const young = &shadow->m->local.young;
-    struct visitor visitor = visitor_for(shadow, fault);
+    start_tracer(shadow, &comparing);
     size_t first[OWNED_REGIONS];
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {
         first[kind] = shadow->objects[kind].count;
@@ -229,7 +195,7 @@ void shadow_vacating(struct shadow *shadow, const struct vacated *vacated, struc
             shadow->objects[kind].count = pass == PASS_SETTLE ? first[kind] : end;
             for (size_t at = first[kind]; at < end; at++) {
                 neap_object *const place =
-                    vacate(&visitor, vacated, shadow->objects[kind].items[at], pass);
+                    vacate(shadow, vacated, shadow->objects[kind].items[at], pass);
                 if (pass == PASS_SETTLE && place != NULL) {
                     follow(shadow, place);
                 }
@@ -238,8 +204,8 @@ void shadow_vacating(struct shadow *shadow, const struct vacated *vacated, struc
     }
 }
 
-void shadow_dropping(struct shadow *shadow, struct fault *fault) {
-    struct visitor visitor = visitor_for(shadow, fault);
+void shadow_dropping(struct shadow *shadow) {
+    neap_tracer *const tracer = start_tracer(shadow, &comparing);
     for (int kind = 0; shadow->is_on && kind <= STABLE_OBJECTS; kind++) {
         size_t kept = 0;
         for (size_t at = 0; at < shadow->objects[kind].count; at++) {
@@ -248,26 +214,33 @@ void shadow_dropping(struct shadow *shadow, struct fault *fault) {
                 shadow->objects[kind].items[kept++] = object;
                 continue;
             }
-            trace_object(&visitor.tracer, object);
+            trace_object(tracer, object);
             *number_of(shadow, object) |= IS_DEAD_HEADER;
         }
         shadow->objects[kind].count = kept;
     }
 }
 
-void shadow_ending(struct shadow *shadow, struct fault *fault) {
+void shadow_ending(struct shadow *shadow, bool may_read) {
+    if (!may_read) {
+        for (int kind = 0; kind <= STABLE_OBJECTS; kind++) {
+            shadow->unseen += shadow->objects[kind].count;
+        }
+        return;
+    }
     const struct roots *const roots = &shadow->m->heap->roots;
-    struct visitor visitor = visitor_for(shadow, fault);
+    neap_tracer *const tracer = start_tracer(shadow, &comparing);
     /* What is open cannot be sealed, since that calls every trace function, and is correct whatever
      * it holds. */
     struct map open = {0};
     for (size_t at = 0; shadow->is_on && at < shadow->open.count; at++) {
         shadow->is_on = map_insert(UNCHARGED, &open, (uintptr_t)shadow->open.items[at]) != NULL;
     }
-    roots_trace_outside(&(struct roots){.handles = roots->handles}, &visitor.tracer);
+    roots_trace_outside(&(struct roots){.handles = roots->handles}, tracer);
     MAP_EACH(global, &roots->globals) {
-        if (process_has_static((const void *)global->key)) {
-            neap_trace_slots(&visitor.tracer, global_slots(global));
+        Dl_info module; /* in whose static storage it lies */
+        if (dladdr((const void *)global->key, &module) != 0) {
+            neap_trace_slots(tracer, global_slots(global));
         } else {
             shadow->unseen++;
         }
@@ -279,14 +252,14 @@ void shadow_ending(struct shadow *shadow, struct fault *fault) {
             if (map_find(&open, (uintptr_t)object) != NULL) {
                 continue;
             }
-            const neap_layout *const layout = layout_of(shadow, object);
+            const neap_layout *const layout = layout_of(shadow->m, object);
             if (layout->spec.operations.drop != NULL ||
-                !(object_plan(visitor.tracer.layouts, object)->traits & PLAN_TRACE)) {
-                trace_object(&visitor.tracer, object);
+                !(object_plan(tracer->layouts, object)->traits & PLAN_TRACE)) {
+                trace_object(tracer, object);
                 continue;
             }
-            visitor.tracer.holder = object;
-            trace_words(&visitor.tracer, layout, object,
+            tracer->holder = object;
+            trace_words(tracer, layout, object,
                         neap_layout_payload_words(layout, neap_object_len(object)));
             shadow->unseen++;
         }

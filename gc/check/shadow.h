@@ -15,7 +15,9 @@ enum {
 };
 
 struct shadow {
+    struct walker walker; /* its work is the slots and objects that were compared */
     struct mutator *m;
+    struct fault *fault;
     bool is_on;        /* it goes off for good if it is refused memory */
     struct map chunks; /* from a range of addresses, in the heap or not, to its words' shadows */
     struct map_entry cache[SHADOW_CACHED_CHUNKS];
@@ -24,7 +26,6 @@ struct shadow {
     /* For each region, with what a boundary may vacate at the end, and for the stable space. */
     VECTOR(neap_object *) objects[OWNED_REGIONS + 1];
     VECTOR(const neap_object *) open; /* may take plain stores until the next legal point */
-    uint64_t work;                    /* slots and objects that were compared */
     uint64_t unseen;                  /* holders that could not be compared in full at the end */
 };
 
@@ -34,14 +35,14 @@ void shadow_stored_whole(struct shadow *shadow, const neap_object *holder);
 /* At a legal point: takes what the open holders now hold as correct. */
 void shadow_seal(struct shadow *shadow);
 
-/* These set `fault` if a slot disagrees. The first compares every slot. */
-void shadow_compare(struct shadow *shadow, struct fault *fault);
-void shadow_vacating(struct shadow *shadow, const struct vacated *vacated, struct fault *fault);
-void shadow_dropping(struct shadow *shadow, struct fault *fault);
-/* The client may have freed whatever no drop will free, so that is left alone. */
-void shadow_ending(struct shadow *shadow, struct fault *fault);
+/* These set the fault if a slot disagrees. The first compares every slot. */
+void shadow_compare(struct shadow *shadow);
+void shadow_vacating(struct shadow *shadow, const struct vacated *vacated);
+void shadow_dropping(struct shadow *shadow);
+/* The client may have freed whatever no drop will free, so that is left alone. Unless it
+ * `may_read` the heap, every holder counts as unseen. */
+void shadow_ending(struct shadow *shadow, bool may_read);
 
-size_t shadow_count_objects(const struct shadow *shadow);
 void shadow_free(struct shadow *shadow);
 
 #endif

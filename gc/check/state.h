@@ -3,12 +3,12 @@
 #define GC_CHECK_STATE_H
 
 #include "gc/base/guard.h"
+#include "gc/check/process.h"
 #include "gc/check/quarantine.h"
-#include "gc/check/report.h"
 #include "gc/check/shadow.h"
 #include "gc/check/verify.h"
 
-#include <pthread.h>
+#include <sys/stat.h>
 
 /* Work is counted in words traced, which take a few nanoseconds each. */
 enum {
@@ -42,18 +42,15 @@ struct checker {
     struct observer observer;
     struct trap_listener listener;
     const struct settings *settings;
-    struct reporter reporter;
+    struct mutator *m;
+    struct fault fault; /* that a check has found, until it is reported */
     struct history history;
     struct quarantine quarantine;
     struct shadow shadow;
     struct coverage coverage;
-    struct checker *next; /* of those in the process that have given no verdict */
-    pthread_t thread;     /* that last used the mutator */
+    pthread_t thread; /* that last used the mutator */
     struct stack_bounds stack;
     struct map exempt_words; /* from the audit; the first mutator's serves them all */
-    bool listens;
-    bool needs_barrier;
-    bool prints_verdict;
     bool watches_points;
     bool keeps_history;
     bool is_tracking;
@@ -72,25 +69,51 @@ struct checker {
     /* An allocation that failed, if the program has not asked for room since. */
     const neap_layout *failed;
     trace_id failed_at;
+    struct duty duty;
+    int file;           /* of the `report` option, or -1 */
+    struct stat opened; /* tells the file from one that has since been given its descriptor */
+    bool has_announced; /* a `heap` record of this process is this checker's */
+    bool is_inherited;  /* from the parent process, and not used since */
 };
 
 static inline void checker_spend(const struct checker *checker, int64_t *credit, uint64_t work) {
     *credit -= checker->settings->effort != 0 ? (int64_t)work : 0;
 }
 
+/* Null if the mutator has none. */
+struct checker *checker_of(const struct mutator *m);
+
+/* Legal points, in points.c. */
+
 /* Called for each allocation and each legal point. */
 void checker_earn(struct checker *checker);
-/* Reports the fault and aborts, if there is one. */
-void checker_stop_on(struct checker *checker, const struct fault *fault);
-void checker_on_trap(struct trap_listener *listener, const struct trap *trap);
-
 void checker_before_boundary(struct checker *checker, struct mutator *m, const struct event *event);
 void checker_at_point(struct checker *checker, struct mutator *m, neap_slots handed);
 void checker_before_collection(struct checker *checker, struct mutator *m, neap_slots handed);
 void checker_after_collection(struct checker *checker, struct mutator *m, neap_slots handed);
 
-/* Has the verdict given when the process exits, unless verdict_give comes first. */
-void verdict_await(struct checker *checker);
-void verdict_give(struct checker *checker);
+/* Faults, in fault.c. */
+
+/* Reports the checker's fault, if it has one: to standard error, the file and the log hook. Then it
+ * aborts. The message of a stale use is completed with what was used. */
+void checker_stop_at_fault(struct checker *checker);
+void checker_on_trap(struct trap_listener *listener, const struct trap *trap);
+
+/* The report file and the verdict, in record.c. */
+
+/* The verdict is given by record_end or when the process exits, whichever is first. */
+void record_start(struct checker *checker);
+void record_end(struct checker *checker);
+/* The file's descriptor, or -1. */
+int record_file(const struct checker *checker);
+void record_heap(struct checker *checker);
+void record_note(const struct checker *checker, const char *kind, const char *text);
+
+/* The child of a fork announces a heap only if it uses it. */
+static inline void record_adopt(struct checker *checker) {
+    if (checker->is_inherited) {
+        record_heap(checker);
+    }
+}
 
 #endif

@@ -2,7 +2,6 @@
 #include "gc/check/verify.h"
 
 #include "gc/check/checker.h"
-#include "gc/check/escapes.h"
 #include "gc/trace/marker.h"
 
 #include <inttypes.h>
@@ -12,82 +11,16 @@ enum {
     SURELY_WHOLE_WORDS = 64, /* of an array that the marker does not scan in slices */
 };
 
-struct verifier;
-
-typedef void edge_check(struct verifier *verifier, const struct edge *edge);
-
-struct verifier {
-    neap_tracer tracer;
-    struct mutator *m;
-    edge_check *check;
-    struct inspection *inspection;
-    struct fault *fault;
-    struct census census;
-    struct escapes escapes;
-    uint64_t *reached;
-    uint64_t *declared; /* for an audit, the words that were reported as slots */
-    uint64_t *shaded;   /* while a sliced cycle marks, the objects that it has yet to scan */
-    const struct mutator *user; /* whose scopes are being checked */
-    VECTOR(neap_object *) unscanned;
-};
-
 static bool is_sound(const struct verifier *verifier) {
-    return verifier->fault->kind == FAULT_NONE;
+    return verifier->fault.kind == FAULT_NONE;
 }
 
-/* Notes whom a fault concerns, and names the slot. */
-static struct phrase blame(struct verifier *verifier, const struct edge *edge) {
-    verifier->fault->holder = edge->holder;
-    verifier->fault->target = edge->target;
-    verifier->fault->slot = name_slot(verifier->m, edge, verifier->inspection->handed);
-    return verifier->fault->slot;
+static const char *blame(struct verifier *verifier, const struct edge *edge) {
+    return fault_blame(&verifier->fault, verifier->m, edge, verifier->handed);
 }
-
-static void visit(struct verifier *verifier, neap_slots slots, enum strength strength) {
-    const struct decoding decoding = verifier->m->heap->layouts.decodings[slots.repr];
-    verifier->inspection->work += slots.count;
-    for (size_t i = 0; i < slots.count && is_sound(verifier); i++) {
-        const neap_word *const slot = slots.words + i * neap_repr_stride(slots.repr);
-        const uintptr_t target = slot_decode(decoding, slot, slots.repr);
-        if (verifier->declared != NULL) {
-            const size_t index = census_index(&verifier->census, (uintptr_t)slot);
-            if (index != CENSUS_NOWHERE) {
-                bits_fill(verifier->declared, index, 1, true);
-            }
-        }
-        if (target != 0) {
-            const struct edge edge = {verifier->tracer.holder, slot, slots.repr, strength, target};
-            verifier->check(verifier, &edge);
-        }
-    }
-}
-
-static void visit_strong(neap_tracer *tracer, neap_slots slots) {
-    visit((struct verifier *)tracer, slots, STRENGTH_STRONG);
-}
-
-static void visit_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness) {
-    if (neap_repr_may_be_ref(weakness->repr)) {
-        visit((struct verifier *)tracer, neap_slots_of(slot, 1, weakness->repr), STRENGTH_WEAK);
-    }
-}
-
-static void visit_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakness *weakness,
-                            neap_slots value) {
-    const neap_slots both[] = {neap_slots_of(key, 1, weakness->repr), value};
-    for (size_t i = 0; i < 2; i++) {
-        if (neap_repr_may_be_ref(both[i].repr)) {
-            visit((struct verifier *)tracer, both[i], STRENGTH_EPHEMERON);
-        }
-    }
-}
-
-static const struct tracer_class verifying = {
-    .slots = visit_strong, .weak = visit_weak, .ephemeron = visit_ephemeron};
 
 static bool is_unaudited(const struct mutator *m, const neap_object *holder) {
-    return holder != NULL &&
-           object_layout(&m->heap->layouts, holder)->public.spec.flags & NEAP_LAYOUT_UNAUDITED;
+    return holder != NULL && layout_of(m, holder)->spec.flags & NEAP_LAYOUT_UNAUDITED;
 }
 
 static bool is_first_fiber(const neap_heap *heap, const void *address) {
@@ -99,30 +32,27 @@ static bool is_first_fiber(const neap_heap *heap, const void *address) {
     return false;
 }
 
-static OUT_OF_LINE void check_non_object(struct verifier *verifier, const struct edge *edge) {
+static OUT_OF_LINE bool check_non_object(struct verifier *verifier, const struct edge *edge) {
     struct mutator *const m = verifier->m;
     const void *const target = (const void *)edge->target;
-    if (reference_offset(map_of(m), edge->target) >= m->heap->memory.map.object_bytes) {
-        if (edge->repr != NEAP_REPR_FOREIGN && !is_first_fiber(m->heap, target) &&
-            !is_unaudited(m, edge->holder) &&
-            map_find(&m->heap->roots.statics, edge->target) == NULL) {
-            fault_set(verifier->fault, FAULT_BAD_REFERENCE,
-                      "%s is declared a reference, but holds %#" PRIx64
-                      ", which is outside this heap: a scalar, a foreign pointer or an "
-                      "uninitialised word",
-                      blame(verifier, edge).text, *edge->slot);
-        }
-        return;
+    if (!leads_into_heap(m, edge->target)) {
+        return edge->repr == NEAP_REPR_FOREIGN || is_first_fiber(m->heap, target) ||
+               is_unaudited(m, edge->holder) ||
+               map_find(&m->heap->roots.statics, edge->target) != NULL ||
+               fault_set(&verifier->fault, FAULT_BAD_REFERENCE,
+                         "%s is declared a reference, but holds %#" PRIx64
+                         ", which is outside this heap: a scalar, a foreign pointer or an "
+                         "uninitialised word",
+                         blame(verifier, edge), *edge->slot);
     }
-    const neap_object *const around = census_enclosing(&verifier->census, edge->target - 1);
+    const neap_object *const around = census_enclosing(verifier, edge->target - 1);
     if (around != NULL) {
-        fault_set(verifier->fault, FAULT_BAD_REFERENCE,
-                  "%s holds %p, which is inside %s: an interior pointer, or a stale one",
-                  blame(verifier, edge).text, target, name_object(m->heap, around).text);
-    } else {
-        fault_set(verifier->fault, FAULT_STALE_REFERENCE,
-                  "%s holds %p, where no object is any more", blame(verifier, edge).text, target);
+        return fault_set(&verifier->fault, FAULT_BAD_REFERENCE,
+                         "%s holds %p, which is inside %s: an interior pointer, or a stale one",
+                         blame(verifier, edge), target, name_object(m, around).text);
     }
+    return fault_set(&verifier->fault, FAULT_STALE_REFERENCE,
+                     "%s holds %p, where no object is any more", blame(verifier, edge), target);
 }
 
 /* Whether the cycle under way has scanned the edge's slot, and will not come back to it. */
@@ -137,16 +67,15 @@ static bool is_behind_marker(const struct mutator *m, const struct edge *edge) {
         return false;
     }
     if (fiber != NULL) {
-        const size_t index = ((uintptr_t)edge->slot - (uintptr_t)fiber->public.stack) / 8;
+        const size_t index = word_index(fiber->public.stack, edge->slot);
         return marker->deep_stacks.count == 0 && index < fiber->stack_words &&
                !stack_word_ran(fiber, index);
     }
-    const uint64_t header = neap_object_header(edge->holder);
-    const uint32_t traits = m->heap->layouts.plans[header_layout_id(header)].traits;
+    const uint32_t traits = object_plan(&m->heap->layouts, edge->holder)->traits;
     return !(traits & PLAN_TRACE && page_is(&stable_of(m)->pages, PAGES_WEAK,
                                             reference_page(map, (uintptr_t)edge->holder))) &&
-           (marker->slices == 0 || (!(traits & PLAN_TRACE) &&
-                                    object_words(&m->heap->layouts, header) <= SURELY_WHOLE_WORDS));
+           (marker->slices == 0 ||
+            (!(traits & PLAN_TRACE) && words_of(m, edge->holder) <= SURELY_WHOLE_WORDS));
 }
 
 /* The barrier shades what is stored, so nothing that has been scanned leads to an object that the
@@ -154,28 +83,24 @@ static bool is_behind_marker(const struct mutator *m, const struct edge *edge) {
 static bool marker_covers(const struct verifier *verifier, const struct edge *edge) {
     const struct mutator *const m = verifier->m;
     if (verifier->shaded == NULL || reference_is_live(map_of(m), edge->target) ||
-        bits_test(verifier->shaded, census_object(&verifier->census, edge->target))) {
+        bits_test(verifier->shaded, census_object(verifier, edge->target))) {
         return true;
     }
-    const size_t holder = census_object(&verifier->census, (uintptr_t)edge->holder);
+    const size_t holder = census_object(verifier, (uintptr_t)edge->holder);
     return (holder != CENSUS_NOWHERE && bits_test(verifier->shaded, holder)) ||
            !is_behind_marker(m, edge);
 }
 
 static void shade(struct verifier *verifier, uintptr_t reference) {
-    const size_t index = census_object(&verifier->census, reference);
+    const size_t index = census_object(verifier, reference);
     if (index != CENSUS_NOWHERE) {
-        bits_fill(verifier->shaded, index, 1, true);
+        bits_set(verifier->shaded, index);
     }
 }
 
 static void find_shaded(struct verifier *verifier) {
     const neap_heap *const heap = verifier->m->heap;
     const struct marker *const marker = heap->cycle.marker;
-    verifier->shaded = marker != NULL ? census_bitmap(&verifier->census, verifier->fault) : NULL;
-    if (verifier->shaded == NULL) {
-        return;
-    }
     for (const uint64_t *entry = marker->base; entry < marker->top; entry++) {
         if (!entry_is_slice(*entry)) {
             shade(verifier, (uintptr_t)entry_object(marker, *entry));
@@ -191,84 +116,78 @@ static void find_shaded(struct verifier *verifier) {
     }
 }
 
-static void check_barrier(struct verifier *verifier, const struct edge *edge) {
-    const struct inspection *const inspection = verifier->inspection;
-    const struct mutator *const m = verifier->m;
-    const bool covered =
-        slots_hold(inspection->handed, edge->slot) ||
-        (reference_is_young(map_of(m), edge->target) ? escapes_cover(&verifier->escapes, edge)
-                                                     : marker_covers(verifier, edge));
-    if (!covered) {
-        fault_missing_barrier(verifier->fault, verifier->m, edge, true);
-    }
+static bool check_barrier(struct verifier *verifier, const struct edge *edge) {
+    return slots_hold(verifier->handed, edge->slot) ||
+           (reference_is_young(map_of(verifier->m), edge->target)
+                ? escapes_cover(verifier, edge)
+                : marker_covers(verifier, edge)) ||
+           fault_missing_barrier(&verifier->fault, verifier->m, edge, true);
 }
 
-static void check_edge(struct verifier *verifier, const struct edge *edge) {
-    const size_t index = census_object(&verifier->census, edge->target);
+static bool check_edge(struct walker *walker, const struct edge *edge) {
+    struct verifier *const verifier = (struct verifier *)walker;
+    const size_t slot =
+        verifier->audits ? census_index(verifier, (uintptr_t)edge->slot) : CENSUS_NOWHERE;
+    if (slot != CENSUS_NOWHERE && !bits_test(verifier->starts, slot)) {
+        bits_set(verifier->seen, slot);
+    }
+    const size_t index = census_object(verifier, edge->target);
     if (index == CENSUS_NOWHERE) {
-        check_non_object(verifier, edge);
-        return;
+        return edge->target == 0 || check_non_object(verifier, edge);
     }
-    if (edge->holder != NULL) {
-        check_barrier(verifier, edge);
-    }
-    if (!bits_test(verifier->reached, index)) {
-        verifier->reached[index / 64] |= (uint64_t)1 << index % 64;
+    if (!bits_test(verifier->seen, index)) {
+        bits_set(verifier->seen, index);
         if (!VECTOR_PUSH(UNCHARGED, verifier->unscanned, (neap_object *)edge->target)) {
-            fault_no_memory(verifier->fault);
+            return verifier_lacks_memory(verifier);
         }
     }
+    return edge->holder == NULL || check_barrier(verifier, edge);
 }
 
-static void check_logged_root(struct verifier *verifier, const struct edge *edge) {
-    if (census_object(&verifier->census, edge->target) != CENSUS_NOWHERE) {
-        check_barrier(verifier, edge);
-    }
+static bool check_logged_root(struct walker *walker, const struct edge *edge) {
+    struct verifier *const verifier = (struct verifier *)walker;
+    return census_object(verifier, edge->target) == CENSUS_NOWHERE || check_barrier(verifier, edge);
 }
 
-static void check_unlogged_root(struct verifier *verifier, const struct edge *edge) {
-    struct mutator *const m = verifier->m;
-    if (reference_is_young(map_of(m), edge->target) &&
-        !slots_hold(verifier->inspection->handed, edge->slot) &&
-        !escapes_cover_root(&verifier->escapes, edge, m)) {
-        fault_set(verifier->fault, FAULT_NOT_HANDED,
-                  "%s holds %s, which the frame of '%.80s' owns, but is not handed to its boundary",
-                  blame(verifier, edge).text,
-                  name_object(m->heap, (const neap_object *)edge->target).text,
-                  function_of(m->public.frame)->spec.name);
-    }
-}
-
-static void check_privacy(struct verifier *verifier, const struct edge *edge) {
-    const neap_heap *const heap = verifier->m->heap;
-    const neap_object *const target = (const neap_object *)edge->target;
-    if (reference_is_young(&heap->memory.map, edge->target) &&
-        escapes_is_private(&verifier->escapes, edge, verifier->user)) {
-        fault_set(verifier->fault, FAULT_NOT_PUBLISHED,
-                  "%s holds %s, which a frame of mutator '%s' still owns: it passed between "
-                  "threads through no slot that was written with the barrier",
-                  blame(verifier, edge).text, name_object(heap, target).text,
-                  inner(&young_owner(&heap->spaces, header_of(target))->public)->name);
-    }
-}
-
-static void check_flags(struct verifier *verifier, const neap_object *object) {
+static bool check_unlogged_root(struct walker *walker, const struct edge *edge) {
+    struct verifier *const verifier = (struct verifier *)walker;
     const struct mutator *const m = verifier->m;
+    return !reference_is_young(map_of(m), edge->target) ||
+           slots_hold(verifier->handed, edge->slot) || escapes_cover_root(verifier, edge) ||
+           fault_set(
+               &verifier->fault, FAULT_NOT_HANDED,
+               "%s holds %s, which the frame of '%.80s' owns, but is not handed to its boundary",
+               blame(verifier, edge), name_object(m, (const neap_object *)edge->target).text,
+               function_of(m->public.frame)->spec.name);
+}
+
+static bool check_privacy(struct walker *walker, const struct edge *edge) {
+    struct verifier *const verifier = (struct verifier *)walker;
+    const struct mutator *const m = verifier->m;
+    const neap_object *const target = (const neap_object *)edge->target;
+    return !reference_is_young(map_of(m), edge->target) || !escapes_is_private(verifier, edge) ||
+           fault_set(&verifier->fault, FAULT_NOT_PUBLISHED,
+                     "%s holds %s, which a frame of mutator '%s' still owns: it passed between "
+                     "threads through no slot that was written with the barrier",
+                     blame(verifier, edge), name_object(m, target).text,
+                     inner(&young_owner(&m->heap->spaces, header_of(target))->public)->name);
+}
+
+static bool check_flags(struct verifier *verifier, const neap_object *object) {
+    const struct mutator *const m = verifier->m;
+    const neap_layout *const layout = layout_of(m, object);
     const uint64_t header = neap_object_header(object);
     const bool young = reference_is_young(map_of(m), (uintptr_t)object);
     const bool pinned =
-        young && map_find(&young_owner(&m->heap->spaces, header_of(object))->young.pins,
-                          (uintptr_t)object) != NULL;
-    const uint32_t flags = object_layout(&m->heap->layouts, object)->public.spec.flags;
+        young && map_find(pins_of(&m->heap->roots, object), (uintptr_t)object) != NULL;
     if ((header & MARKING_FLAGS && m->heap->cycle.marker == NULL) ||
-        pinned != ((header & HEADER_PINNED) != 0) ||
-        (header ^ object_layout(&m->heap->layouts, object)->public.header) & HEADER_LEAF ||
-        (young ? flags & NEAP_LAYOUT_BORN_STABLE : header & HEADER_HASH_ASKED)) {
-        verifier->fault->holder = object;
-        fault_set(verifier->fault, FAULT_CORRUPT_HEAP,
-                  "%s has a header that does not fit where it lies (%#" PRIx64 ")",
-                  name_object(m->heap, object).text, header);
+        pinned != ((header & HEADER_PINNED) != 0) || (header ^ layout->header) & HEADER_LEAF ||
+        (young ? layout->spec.flags & NEAP_LAYOUT_BORN_STABLE : header & HEADER_HASH_ASKED)) {
+        verifier->fault.holder = object;
+        return corrupt(verifier, "%s has a header that does not fit where it lies (%#" PRIx64 ")",
+                       name_object(m, object).text, header);
     }
+    return true;
 }
 
 /* Bytes may spell anything, and a trace function may pass over elements that are not in use. */
@@ -281,22 +200,21 @@ static size_t audited_words(const neap_layout *layout, const neap_object *object
 static void audit(struct verifier *verifier, const neap_object *object) {
     struct mutator *const m = verifier->m;
     const neap_word *const words = object;
-    const size_t first = census_object(&verifier->census, (uintptr_t)object) + 1;
-    const neap_layout *const layout = &object_layout(&m->heap->layouts, object)->public;
+    const size_t first = census_object(verifier, (uintptr_t)object) + 1;
+    const neap_layout *const layout = layout_of(m, object);
     const size_t count = audited_words(layout, object);
-    verifier->inspection->work += count;
+    verifier->work += count;
     for (size_t i = 0; i < count && is_sound(verifier); i++) {
         const uintptr_t boxed = slot_target(&m->heap->layouts, &words[i], NEAP_REPR_NANBOX);
         const uintptr_t target = (boxed != 0 ? boxed : words[i]) & ~(uintptr_t)7;
-        if (!bits_test(verifier->declared, first + i) && target != (uintptr_t)object &&
-            census_object(&verifier->census, target) != CENSUS_NOWHERE &&
+        if (!bits_test(verifier->seen, first + i) && target != (uintptr_t)object &&
+            census_object(verifier, target) != CENSUS_NOWHERE &&
             !checker_exempts(m->heap, layout, i)) {
-            const struct edge edge = {object, &words[i], NEAP_REPR_BITS, STRENGTH_STRONG, target};
-            fault_set(verifier->fault, FAULT_UNDECLARED_REFERENCE,
+            const struct edge edge = {.holder = object, .slot = &words[i], .target = target};
+            fault_set(&verifier->fault, FAULT_UNDECLARED_REFERENCE,
                       "%s holds the address of %s, but its layout does not declare a reference "
                       "there",
-                      blame(verifier, &edge).text,
-                      name_object(m->heap, (const neap_object *)target).text);
+                      blame(verifier, &edge), name_object(m, (const neap_object *)target).text);
         }
     }
 }
@@ -310,59 +228,61 @@ static neap_scope *outer_scopes(const struct mutator *m) {
     return scope;
 }
 
+/* The tracer that gives each edge to `check`, unless a fault has been found. */
+static neap_tracer *checking(struct verifier *verifier,
+                             bool (*check)(struct walker *, const struct edge *)) {
+    verifier->walker.visit = check;
+    verifier->walker.visits_empty = verifier->audits && check == check_edge;
+    verifier->walker.is_done = !is_sound(verifier);
+    return &verifier->walker.tracer;
+}
+
 static void trace_reachable(struct verifier *verifier) {
     struct mutator *const m = verifier->m;
-    verifier->check = check_edge;
-    roots_trace_all(&m->heap->roots, &verifier->tracer);
-    finalizers_trace(m->heap->roots.attached, &verifier->tracer);
+    struct roots *const roots = &m->heap->roots;
+    neap_tracer *const tracer = checking(verifier, check_edge);
+    roots_trace_all(roots, tracer);
+    finalizers_trace(roots->attached, tracer);
     while (verifier->unscanned.count != 0 && is_sound(verifier)) {
         neap_object *const object = verifier->unscanned.items[--verifier->unscanned.count];
-        check_flags(verifier, object);
-        trace_object(&verifier->tracer, object);
-        if (verifier->declared != NULL && as_fiber(m, object) == NULL && !is_unaudited(m, object)) {
+        if (check_flags(verifier, object)) {
+            trace_object(tracer, object);
+        }
+        if (verifier->audits && as_fiber(m, object) == NULL && !is_unaudited(m, object)) {
             audit(verifier, object);
         }
     }
-}
-
-static void trace_logged_roots(struct verifier *verifier) {
-    const struct roots *const roots = &verifier->m->heap->roots;
-    verifier->check = check_logged_root;
-    roots_trace_outside(roots, &verifier->tracer);
-    finalizers_trace(roots->attached, &verifier->tracer);
+    roots_trace_outside(roots, checking(verifier, check_logged_root));
+    finalizers_trace(roots->attached, checking(verifier, check_logged_root));
 }
 
 /* Before a return, the client's stacks are seen as the poll that follows it will see them. */
 static void trace_all(struct verifier *verifier) {
     struct mutator *const m = verifier->m;
-    const enum moment moment = verifier->inspection->moment;
     neap_scope *const scopes = m->public.scopes;
     neap_scope *const outer = outer_scopes(m);
     neap_frame *const frame = m->public.frame;
-    if (moment == MOMENT_RETURN) {
+    if (verifier->moment == MOMENT_RETURN) {
         m->public.scopes = outer;
         m->public.frame--;
     }
     trace_reachable(verifier);
-    trace_logged_roots(verifier);
     m->public.frame = frame;
     m->local.fiber->public.frame = frame;
-    if (moment != MOMENT_POLL) {
+    if (verifier->moment != MOMENT_POLL) {
         m->public.scopes = outer;
-        verifier->check = check_unlogged_root;
-        roots_trace_unlogged(&m->heap->roots, &verifier->tracer);
+        roots_trace_unlogged(&m->heap->roots, checking(verifier, check_unlogged_root));
     }
     m->public.scopes = scopes;
-    verifier->check = check_privacy;
-    for (verifier->user = m->heap->spaces.local_count > 1 ? first_mutator(m->heap) : NULL;
-         verifier->user != NULL; verifier->user = next_mutator(verifier->user)) {
-        for (const neap_scope *scope = verifier->user->public.scopes; scope != NULL;
-             scope = scope->outer) {
-            for (uint32_t i = 0; i < scope->count && scope->frame == verifier->user->public.frame;
-                 i++) {
-                neap_trace_slots(&verifier->tracer,
-                                 neap_slots_of(scope_addresses(scope)[i], 1, scope->repr));
-            }
+}
+
+/* What a mutator's innermost frame has in its scopes must not be private to another. */
+static void trace_own_scopes(struct verifier *verifier, const struct mutator *user) {
+    verifier->user = user;
+    for (const neap_scope *scope = user->public.scopes; scope != NULL; scope = scope->outer) {
+        for (uint32_t i = 0; i < scope->count && scope->frame == user->public.frame; i++) {
+            neap_trace_slots(checking(verifier, check_privacy),
+                             neap_slots_of(scope_addresses(scope)[i], 1, scope->repr));
         }
     }
 }
@@ -409,46 +329,45 @@ static bool check_frames(const struct mutator *m, struct fault *fault) {
     return true;
 }
 
-bool inspect(struct mutator *m, struct inspection *inspection) {
+bool verify_heap(struct verifier *verifier) {
+    struct mutator *const m = verifier->m;
+    struct fault *const fault = &verifier->fault;
     cycle_settle(m);
-    struct fault *const fault = &inspection->fault;
-    struct verifier verifier = {.tracer = tracer_for(&m->local, &verifying),
-                                .m = m,
-                                .inspection = inspection,
-                                .fault = fault};
     young_settle_floor(&m->local);
+    verifier->walker = walker_for(m, check_edge);
     EACH_MUTATOR(each, m->heap) {
         (void)(scopes_are_open(each, SIZE_MAX, NULL, fault) && check_frames(each, fault));
     }
-    if (is_sound(&verifier) && !roots_can_be_found(&m->heap->roots, &m->error)) {
+    if (is_sound(verifier) && !roots_can_be_found(&m->heap->roots, &m->error)) {
         fault_set(fault, FAULT_MISSING_STACK_MAP, "%s", m->error.message);
     }
-    if (is_sound(&verifier) && census_take(&verifier.census, m, inspection->held_pages, fault) &&
-        escapes_survey(&verifier.escapes, &verifier.census, fault)) {
-        verifier.reached = census_bitmap(&verifier.census, fault);
-        verifier.declared = inspection->audits ? census_bitmap(&verifier.census, fault) : NULL;
-        find_shaded(&verifier);
-        if (is_sound(&verifier)) {
-            trace_all(&verifier);
+    if (is_sound(verifier) && census_take(verifier) && escapes_survey(verifier)) {
+        if (verifier->shaded != NULL) {
+            find_shaded(verifier);
+        }
+        trace_all(verifier);
+        EACH_MUTATOR(each, m->heap) {
+            if (m->heap->spaces.local_count > 1) {
+                trace_own_scopes(verifier, each);
+            }
         }
     }
-    inspection->work += verifier.census.work + verifier.tracer.frames + m->local.young.log.count;
-    VECTOR_FREE(UNCHARGED, verifier.unscanned);
-    os_reallocate(verifier.reached, 0);
-    os_reallocate(verifier.declared, 0);
-    os_reallocate(verifier.shaded, 0);
-    escapes_free(&verifier.escapes);
-    census_free(&verifier.census);
-    return is_sound(&verifier);
+    verifier->work +=
+        verifier->walker.work + verifier->walker.tracer.frames + m->local.young.log.count;
+    VECTOR_FREE(UNCHARGED, verifier->unscanned);
+    escapes_free(verifier);
+    os_reallocate(verifier->starts, 0);
+    os_reallocate(verifier->region_first, 0);
+    return is_sound(verifier);
 }
 
 neap_status neap_heap_verify(neap_mutator *mutator) {
     struct mutator *const m = inner(mutator);
     STOPPED(m, NEAP_NO_SLOTS);
-    struct inspection inspection = {.handed = NEAP_NO_SLOTS, .held_pages = checker_held_pages(m)};
-    if (inspect(m, &inspection)) {
+    struct verifier verifier = {.m = m, .handed = NEAP_NO_SLOTS};
+    if (verify_heap(&verifier)) {
         return NEAP_OK;
     }
-    return fail(m, inspection.fault.kind == FAULT_NO_MEMORY ? NEAP_OUT_OF_MEMORY : NEAP_CORRUPT,
-                "%s", inspection.fault.message);
+    return fail(m, verifier.fault.kind == FAULT_NO_MEMORY ? NEAP_OUT_OF_MEMORY : NEAP_CORRUPT, "%s",
+                verifier.fault.message);
 }

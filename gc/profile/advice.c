@@ -1,5 +1,5 @@
 /* Writes the table of functions, and says where a boundary or a hint would pay. */
-#include "gc/profile/ledger.h"
+#include "gc/profile/recordings.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,6 +11,16 @@ enum {
 };
 
 #define ADVICE "    advice: "
+
+/* "1.5M" */
+static struct phrase name_size(uint64_t bytes) {
+    if (bytes < KIB) {
+        return say("%" PRIu64, bytes);
+    }
+    const int scale = (63 - __builtin_clzll(bytes)) / 10;
+    const uint64_t tenths = (bytes >> 10 * (scale - 1)) * 10 / KIB;
+    return say("%" PRIu64 ".%" PRIu64 "%c", tenths / 10, tenths % 10, " KMGTPE"[scale]);
+}
 
 static int compare_counts(uint64_t left, uint64_t right) {
     return (left < right) - (left > right);
@@ -40,7 +50,7 @@ static void advise_on_garbage(const struct ledger *ledger, const struct row *row
         row->left < row->freed / 4) {
         return;
     }
-    fprintf(file, ADVICE "it left %s to collections", label_bytes(row->left).text);
+    fprintf(file, ADVICE "it left %s to collections", name_size(row->left).text);
     if (ledger->young_survived > ledger->young_collected / 2) {
         fputs(", but most of what they found was alive, so no boundary would pay\n", file);
     } else if (row->is_base) {
@@ -73,20 +83,16 @@ static void advise_on_hint(const struct row *row, FILE *file) {
 }
 
 static void write_row(const struct ledger *ledger, struct row *row, FILE *file) {
-    fprintf(file, "%10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %11" PRIu64,
-            row->returns, row->passed, row->resets, row->adoptions, row->evacuations);
-    const uint64_t sizes[] = {row->freed, row->evacuated, row->promoted, row->left};
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
-        fprintf(file, " %9s", label_bytes(sizes[i]).text);
-    }
-    fputs("  ", file);
-    text_write(file, names_text(&ledger->names, row->name), DIALECT_PLAIN);
-    putc('\n', file);
+    text_print(
+        file,
+        "%10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %11" PRIu64 " %9s %9s %9s %9s  %s",
+        row->returns, row->passed, row->resets, row->adoptions, row->evacuations,
+        name_size(row->freed).text, name_size(row->evacuated).text, name_size(row->promoted).text,
+        name_size(row->left).text, names_text(&ledger->names, row->name));
     qsort(row->escapes, MOST_ESCAPES, sizeof *row->escapes, compare_escapes);
     for (size_t i = 0; i < SHOWN_ESCAPES && row->escapes[i].boundaries != 0; i++) {
-        fprintf(file, "    escapes x%" PRIu64 ": ", row->escapes[i].boundaries);
-        text_write(file, names_text(&ledger->names, row->escapes[i].text), DIALECT_PLAIN);
-        putc('\n', file);
+        text_print(file, "    escapes x%" PRIu64 ": %s", row->escapes[i].boundaries,
+                   names_text(&ledger->names, row->escapes[i].text));
     }
     if (ledger->has_boundaries) {
         advise_on_garbage(ledger, row, file);
@@ -107,13 +113,13 @@ bool ledger_write(const struct ledger *ledger, FILE *file) {
     }
     qsort(rows, count, sizeof *rows, compare_rows);
     fprintf(file, "Boundaries freed %s and left %s to collections, of which %s survived.\n",
-            label_bytes(freed).text, label_bytes(ledger->young_collected).text,
-            label_bytes(ledger->young_survived).text);
+            name_size(freed).text, name_size(ledger->young_collected).text,
+            name_size(ledger->young_survived).text);
     if (ledger->under_floor != 0) {
         fprintf(file,
                 "Pins, fiber switches and sharing between threads put %s beyond any boundary's "
                 "reach.\n",
-                label_bytes(ledger->under_floor).text);
+                name_size(ledger->under_floor).text);
     }
     fputs(ledger->has_boundaries ? "" : "The heap is not at step 3, so it has no boundaries.\n",
           file);

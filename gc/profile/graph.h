@@ -5,15 +5,13 @@
 #ifndef GC_PROFILE_GRAPH_H
 #define GC_PROFILE_GRAPH_H
 
-#include "gc/check/fault.h"
-
-#include <stdio.h>
+#include "gc/check/edge.h"
 
 struct vertex {
     neap_object *object;
-    const neap_word *slot; /* through which it was first reached */
-    uint32_t parent;
-    uint32_t edges; /* that lead from it, for a report to count */
+    /* Through which it was first reached. A root's holder is null, or outside the heap. */
+    const neap_object *holder;
+    const neap_word *slot;
 };
 
 /* Vertex 0 has no object, and its edges are the roots. */
@@ -32,25 +30,17 @@ void graph_free(struct graph *graph);
 /* The number of an object's vertex, or zero if it is not reached. */
 uint32_t graph_find(const struct graph *graph, uintptr_t object);
 
-typedef void edge_visitor(void *context, const struct edge *edge, uint32_t target);
-/* Visits the edges that lead from a vertex to a vertex. An ephemeron's key is weak, and so is its
- * value unless the key is reached. */
-void graph_each_edge(const struct graph *graph, uint32_t vertex, edge_visitor *visit,
-                     void *context);
-
-/* The layout of the object that a vertex stands for, and its size. */
-const neap_layout *graph_layout(const struct graph *graph, uint32_t vertex);
-size_t graph_bytes(const struct graph *graph, uint32_t vertex);
-
-/* As name_slot does, but a local goes by what the client says of its frame. */
-struct phrase graph_name_slot(const struct graph *graph, const struct edge *edge);
+/* Gives a tracer the slots of a vertex. */
+void graph_trace(const struct graph *graph, uint32_t vertex, neap_tracer *tracer);
+/* An ephemeron's key is weak, and so is its value unless the key is reached. */
+bool graph_is_weak(const struct graph *graph, const struct edge *edge);
 
 void graph_write_path(const struct graph *graph, uint32_t vertex, FILE *file);
 /* These two return false without the memory. */
 bool graph_write_live(const struct graph *graph, FILE *file);
-bool graph_write_snapshot(struct graph *graph, FILE *file);
+bool graph_write_snapshot(const struct graph *graph, FILE *file);
 
-static inline bool graph_write(struct graph *graph, neap_report report, FILE *file) {
+static inline bool graph_write(const struct graph *graph, neap_report report, FILE *file) {
     return report == NEAP_REPORT_LIVE ? graph_write_live(graph, file)
                                       : graph_write_snapshot(graph, file);
 }

@@ -1,6 +1,6 @@
 /* Keeps the rows. What a boundary did is read from the difference that it made to the statistics.
  */
-#include "gc/profile/ledger.h"
+#include "gc/profile/recordings.h"
 
 #include "gc/trace/copy.h"
 
@@ -17,9 +17,10 @@ static struct row *row_of(struct ledger *ledger, const struct mutator *m, const 
     }
     const neap_frame_place place = frame_place(m->local.fiber, frame);
     /* One function may stand for many, such as all of an interpreter's built-in ones. */
-    const struct label label = place.name != NULL && (place.source != NULL || place.first_line != 0)
-                                   ? label_place(place.name, place.source, place.first_line)
-                                   : label_place(function->function.spec.name, NULL, 0);
+    const struct phrase label =
+        place.name != NULL && (place.source != NULL || place.first_line != 0)
+            ? name_place(place.name, place.source, place.first_line)
+            : name_place(function->function.spec.name, NULL, 0);
     const uint32_t name = names_add(&ledger->names, label.text);
     if (name == NO_NAME || !VECTOR_RESERVE(UNCHARGED, ledger->rows)) {
         return NULL;
@@ -52,7 +53,7 @@ static void add_escape(struct ledger *ledger, struct row *row, const char *text,
 
 static void note_escapes(struct ledger *ledger, struct row *row, struct mutator *m,
                          const struct evacuation *plan) {
-    const struct label result = escape_as_result(m, plan);
+    const struct phrase result = escape_as_result(m, plan);
     if (result.text[0] != '\0') {
         row->held_by_result++;
         add_escape(ledger, row, result.text, 1);
@@ -62,7 +63,7 @@ static void note_escapes(struct ledger *ledger, struct row *row, struct mutator 
     }
     uint64_t work = 0;
     const uint64_t dice = bits_mix(++ledger->dice) >> 32;
-    const struct label store = escape_by_store(m, plan, dice, &work);
+    const struct phrase store = escape_by_store(m, plan, dice, &work);
     if (store.text[0] != '\0') {
         row->stored_out += row->held_by_store - row->last_look;
         add_escape(ledger, row, store.text, row->held_by_store - row->last_look);

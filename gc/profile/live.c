@@ -1,6 +1,5 @@
 /* The reports of a graph that people read: a path from a root, and the live bytes by layout. */
 #include "gc/profile/graph.h"
-#include "gc/profile/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,52 +9,32 @@ enum {
     LAYOUTS_WITH_PATHS = 5,
 };
 
-struct root_search {
-    uint32_t target;
-    struct edge edge;
-};
-
-static void find_root(void *context, const struct edge *edge, uint32_t target) {
-    struct root_search *const search = context;
-    if (target == search->target && search->edge.slot == NULL && edge->strength != STRENGTH_WEAK) {
-        search->edge = *edge;
-    }
+static uint32_t parent_of(const struct graph *graph, uint32_t vertex) {
+    return graph_find(graph, (uintptr_t)graph->vertices.items[vertex].holder);
 }
 
-/* A root may lie in an object outside the heap, such as a first fiber, which only its edge names.
- */
-static void write_step(const struct graph *graph, uint32_t number, FILE *file) {
-    const struct vertex *const vertex = &graph->vertices.items[number];
-    struct root_search search = {number, {0}};
-    if (vertex->parent == 0) {
-        graph_each_edge(graph, 0, find_root, &search);
-    } else {
-        search.edge.holder = graph->vertices.items[vertex->parent].object;
-        search.edge.slot = vertex->slot;
-    }
-    fputs("  ", file);
-    text_write(file, graph_name_slot(graph, &search.edge).text, DIALECT_PLAIN);
-    fputs(" holds ", file);
-    text_write(file, name_object(graph->m->heap, vertex->object).text, DIALECT_PLAIN);
-    putc('\n', file);
+static void write_step(const struct graph *graph, const struct vertex *vertex, FILE *file) {
+    const struct edge edge = {.holder = vertex->holder, .slot = vertex->slot};
+    text_print(file, "  %s holds %s", name_slot(graph->m, &edge, graph->handed, true).text,
+               name_object(graph->m, vertex->object).text);
 }
 
 void graph_write_path(const struct graph *graph, uint32_t vertex, FILE *file) {
     uint32_t shown[2 * STEPS_AT_EACH_END];
     size_t length = 0;
-    for (uint32_t at = vertex; at != 0; at = graph->vertices.items[at].parent) {
+    for (uint32_t at = vertex; at != 0; at = parent_of(graph, at)) {
         length++;
     }
     const size_t skipped = size_less(length, 2 * STEPS_AT_EACH_END);
     size_t count = 0;
     size_t step = 0;
-    for (uint32_t at = vertex; at != 0; at = graph->vertices.items[at].parent, step++) {
+    for (uint32_t at = vertex; at != 0; at = parent_of(graph, at), step++) {
         if (step - STEPS_AT_EACH_END >= skipped) {
             shown[count++] = at;
         }
     }
     while (count-- > 0) {
-        write_step(graph, shown[count], file);
+        write_step(graph, &graph->vertices.items[shown[count]], file);
         if (count == STEPS_AT_EACH_END && skipped != 0) {
             fprintf(file, "  ... %zu more step%s ...\n", skipped, skipped == 1 ? "" : "s");
         }
@@ -82,15 +61,17 @@ static int compare_shares(const void *left, const void *right) {
 /* A layout's example holds its middle byte, and so is likely to be among those that matter. */
 static void count_shares(const struct graph *graph, struct share *shares) {
     for (uint32_t vertex = 1; vertex < graph->vertices.count; vertex++) {
-        const neap_layout *const layout = graph_layout(graph, vertex);
-        shares[layout->id].layout = layout;
-        shares[layout->id].objects++;
-        shares[layout->id].bytes += graph_bytes(graph, vertex);
+        const neap_object *const object = graph->vertices.items[vertex].object;
+        struct share *const share = &shares[neap_object_layout_id(object)];
+        share->layout = layout_of(graph->m, object);
+        share->objects++;
+        share->bytes += 8 * words_of(graph->m, object);
     }
     for (uint32_t vertex = 1; vertex < graph->vertices.count; vertex++) {
-        struct share *const share = &shares[graph_layout(graph, vertex)->id];
+        const neap_object *const object = graph->vertices.items[vertex].object;
+        struct share *const share = &shares[neap_object_layout_id(object)];
         share->middle = 2 * share->passed <= share->bytes ? vertex : share->middle;
-        share->passed += graph_bytes(graph, vertex);
+        share->passed += 8 * words_of(graph->m, object);
     }
 }
 
@@ -107,15 +88,13 @@ bool graph_write_live(const struct graph *graph, FILE *file) {
     fputs("         bytes share      objects  layout\n", file);
     size_t used = 0;
     for (; used < count && shares[used].bytes != 0; used++) {
-        fprintf(file, "%14" PRIu64 " %4" PRIu64 "%% %12" PRIu64 "  ", shares[used].bytes,
-                (100 * shares[used].bytes + graph->bytes / 2) / graph->bytes, shares[used].objects);
-        text_write(file, shares[used].layout->spec.name, DIALECT_PLAIN);
-        putc('\n', file);
+        text_print(file, "%14" PRIu64 " %4" PRIu64 "%% %12" PRIu64 "  %.400s", shares[used].bytes,
+                   (100 * shares[used].bytes + graph->bytes / 2) / graph->bytes,
+                   shares[used].objects, shares[used].layout->spec.name);
     }
     for (size_t i = 0; i < size_min(used, LAYOUTS_WITH_PATHS); i++) {
-        fputs("\nWhy one '", file);
-        text_write(file, shares[i].layout->spec.name, DIALECT_PLAIN);
-        fputs("' is alive:\n", file);
+        putc('\n', file);
+        text_print(file, "Why one '%.400s' is alive:", shares[i].layout->spec.name);
         graph_write_path(graph, shares[i].middle, file);
     }
     table_free(UNCHARGED, shares, count * sizeof *shares);

@@ -7,16 +7,12 @@ libneap_la_SOURCES += \
 	gc/profile/graph.c \
 	gc/profile/graph.h \
 	gc/profile/ledger.c \
-	gc/profile/ledger.h \
 	gc/profile/live.c \
 	gc/profile/outputs.c \
 	gc/profile/profile.c \
 	gc/profile/profile.h \
+	gc/profile/recordings.h \
 	gc/profile/sampler.c \
 	gc/profile/sampler.h \
 	gc/profile/stacks.c \
-	gc/profile/stacks.h \
-	gc/profile/text.c \
-	gc/profile/text.h \
-	gc/profile/timeline.c \
-	gc/profile/timeline.h
+	gc/profile/timeline.c

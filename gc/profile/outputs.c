@@ -6,21 +6,12 @@
 #include "gc/profile/profile.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
     MOST_HEAPS_PER_PATH = 1000
 };
-
-/* The library's only state outside a heap. It is used once a file has been asked for. */
-static struct {
-    pthread_mutex_t mutex;
-    struct profile *unwritten;
-    struct names paths; /* each has the count of heaps that were given it */
-    bool writes_at_exit;
-} process = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 static const char *const option_names[NEAP_REPORT_COUNT] = {"allocations", "frames", "timeline",
                                                             "live", "snapshot"};
@@ -58,35 +49,18 @@ static void write_recordings(struct profile *profile, const neap_heap *heap) {
     }
 }
 
-static void write_at_exit(void) {
-    pthread_mutex_lock(&process.mutex);
-    for (; process.unwritten != NULL; process.unwritten = process.unwritten->outputs.next) {
-        write_recordings(process.unwritten, NULL);
-    }
-    pthread_mutex_unlock(&process.mutex);
+static void write_at_exit(void *profile) {
+    write_recordings(profile, NULL);
 }
 
-static void lock_process(void) {
-    pthread_mutex_lock(&process.mutex);
-}
-
-static void unlock_process(void) {
-    pthread_mutex_unlock(&process.mutex);
-}
-
-/* If an earlier heap had the path, puts this one's number before the extension. Returns that
- * number. */
-static uint64_t choose_path(const char *path, bool is_device, char *chosen, size_t capacity) {
-    const uint32_t name = is_device ? NO_NAME : names_add_bytes(&process.paths, path, strlen(path));
-    const uint64_t number = name != NO_NAME ? ++process.paths.all.items[name].value : 1;
+/* A later heap's number goes before the extension of a path that an earlier one had. */
+static FILE *open_numbered(const char *path, uint64_t number) {
+    char numbered[PATH_MAX + 32];
     const char *const dot = strrchr(basename(path), '.');
     const size_t stem = dot != NULL ? (size_t)(dot - path) : strlen(path);
-    if (number == 1) {
-        snprintf(chosen, capacity, "%s", path);
-    } else {
-        snprintf(chosen, capacity, "%.*s.%u%s", (int)stem, path, (unsigned)number, path + stem);
-    }
-    return number;
+    snprintf(numbered, sizeof numbered, "%.*s.%u%s", (int)stem, path, (unsigned)number,
+             path + stem);
+    return fopen(number == 1 ? path : numbered, "we");
 }
 
 static FILE *open_device(struct option_text path) {
@@ -100,20 +74,18 @@ static FILE *open_device(struct option_text path) {
 
 static neap_status open_file(struct outputs *outputs, struct mutator *m, neap_report report) {
     const struct option_text text = m->heap->settings.profiles[report];
-    char given[PATH_MAX];
-    char path[PATH_MAX + 32];
-    if (option_path(text, given)) {
+    char path[PATH_MAX];
+    if (option_path(text, path)) {
         /* /dev/stderr may be the user's log, which must not be emptied. */
-        const bool is_device =
-            strncmp(given, "/dev/", 5) == 0 && strncmp(given, "/dev/shm/", 9) != 0;
-        const uint64_t number = choose_path(given, is_device, path, sizeof path);
+        const bool is_device = strncmp(path, "/dev/", 5) == 0 && strncmp(path, "/dev/shm/", 9) != 0;
+        const uint64_t number = is_device ? 1 : process_count_path(path);
         if (number > MOST_HEAPS_PER_PATH) {
             heap_log(m->heap, NEAP_LOG_WARNING, "option '%s': only the first %d heaps are reported",
                      option_names[report], MOST_HEAPS_PER_PATH);
             return NEAP_OK;
         }
         outputs->is_device[report] = is_device;
-        outputs->files[report] = is_device ? open_device(text) : fopen(path, "we");
+        outputs->files[report] = is_device ? open_device(text) : open_numbered(path, number);
     }
     return outputs->files[report] != NULL
                ? NEAP_OK
@@ -123,38 +95,19 @@ static neap_status open_file(struct outputs *outputs, struct mutator *m, neap_re
 
 neap_status outputs_open(struct profile *profile, struct mutator *m) {
     neap_status status = NEAP_OK;
-    lock_process();
     for (neap_report report = 0; report < NEAP_REPORT_COUNT && status == NEAP_OK; report++) {
         if (m->heap->settings.profiles[report].start != NULL) {
             status = open_file(&profile->outputs, m, report);
         }
     }
-    if (!process.writes_at_exit) {
-        process.writes_at_exit = atexit(write_at_exit) == 0;
-        pthread_atfork(lock_process, unlock_process, unlock_process);
-    }
     profile->outputs.process = getpid();
-    profile->outputs.next = process.unwritten;
-    process.unwritten = profile;
-    unlock_process();
+    profile->outputs.duty = (struct duty){.context = profile, .at_exit = write_at_exit};
+    duty_add(&profile->outputs.duty);
     return status;
 }
 
 void outputs_close(struct profile *profile, const neap_heap *heap) {
-    if (profile->outputs.process == 0) {
-        return;
-    }
-    lock_process();
-    struct profile **link = &process.unwritten;
-    while (*link != NULL && *link != profile) {
-        link = &(*link)->outputs.next;
-    }
-    const bool is_unwritten = *link != NULL;
-    if (is_unwritten) {
-        *link = profile->outputs.next;
-    }
-    unlock_process();
-    if (is_unwritten) {
+    if (duty_remove(&profile->outputs.duty)) {
         write_recordings(profile, heap);
     }
     for (neap_report report = 0; report < NEAP_REPORT_COUNT; report++) {

@@ -23,15 +23,6 @@ struct watcher {
     bool look_is_due;
 };
 
-static void unlock(struct profile *const *profile) {
-    pthread_mutex_unlock(&(*profile)->mutex);
-}
-
-/* Holds the recordings' lock until the end of the block. */
-#define RECORDING(locked)                                                                          \
-    __attribute__((cleanup(unlock), unused)) struct profile *const recording_ =                    \
-        (pthread_mutex_lock(&(locked)->mutex), (locked))
-
 static void sample(struct profile *profile, struct sampler *sampler, struct mutator *m,
                    const struct event *event) {
     if (event->kind == EVENT_ALLOCATING) {
@@ -44,8 +35,9 @@ static void sample(struct profile *profile, struct sampler *sampler, struct muta
     }
     const uint64_t bytes = sampler_allocated(sampler, m, &event->allocation);
     if (bytes != 0) {
-        RECORDING(profile);
+        pthread_mutex_lock(&profile->mutex);
         stacks_add(&profile->stacks, m, event->allocation.layout, bytes);
+        pthread_mutex_unlock(&profile->mutex);
     }
 }
 
@@ -83,19 +75,22 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
     if (watcher->sampler.interval != 0 && kind & SAMPLER_KINDS) {
         sample(profile, &watcher->sampler, m, event);
     }
-    if (profile->counts_frames && kind & LEDGER_KINDS) {
-        RECORDING(profile);
+    if (profile->recording[NEAP_REPORT_FRAMES] && kind & LEDGER_KINDS) {
+        pthread_mutex_lock(&profile->mutex);
         ledger_note(&profile->ledger, &watcher->open, m, event);
+        pthread_mutex_unlock(&profile->mutex);
     }
-    if (profile->keeps_timeline && kind & TIMELINE_KINDS) {
+    if (profile->recording[NEAP_REPORT_TIMELINE] && kind & TIMELINE_KINDS) {
         LOCKED(m);
-        RECORDING(profile);
+        pthread_mutex_lock(&profile->mutex);
         timeline_note(&profile->timeline, m, event->kind);
+        pthread_mutex_unlock(&profile->mutex);
     }
     if (profile->seeks_peak) {
         seek_peak(profile, watcher, m, event);
     }
-    if ((profile->counts_frames || watcher->look_is_due) && kind & INTERRUPT_KINDS) {
+    if ((profile->recording[NEAP_REPORT_FRAMES] || watcher->look_is_due) &&
+        kind & INTERRUPT_KINDS) {
         STORE(m->public.interrupt, UINTPTR_MAX);
     }
     return ANSWER_NONE;
@@ -113,12 +108,13 @@ static bool watch(struct mutator *m) {
         watcher->observer.notify = notify;
         observer_add(m, &watcher->observer);
     }
-    sampler_set(&watcher->sampler, m, profile->sample_bytes);
+    sampler_set(&watcher->sampler, m, profile->recording[NEAP_REPORT_ALLOCATIONS]);
     observer_ignore(
         m, &watcher->observer,
-        ~(KIND(DESTROYING) | (profile->sample_bytes != 0 ? SAMPLER_KINDS : 0) |
-          (profile->counts_frames ? LEDGER_KINDS | INTERRUPT_KINDS : 0) |
-          (profile->keeps_timeline ? TIMELINE_KINDS : 0) |
+        ~(KIND(DESTROYING) |
+          (profile->recording[NEAP_REPORT_ALLOCATIONS] != 0 ? SAMPLER_KINDS : 0) |
+          (profile->recording[NEAP_REPORT_FRAMES] ? LEDGER_KINDS | INTERRUPT_KINDS : 0) |
+          (profile->recording[NEAP_REPORT_TIMELINE] ? TIMELINE_KINDS : 0) |
           (profile->seeks_peak ? INTERRUPT_KINDS | KIND(ALLOCATING) | KIND(COLLECTED) : 0)));
     return true;
 }
@@ -138,17 +134,6 @@ static struct profile *profile_of(struct mutator *m) {
     return heap->profile;
 }
 
-/* `value` is zero to stop it. */
-static void set_recording(struct profile *profile, neap_report report, size_t value) {
-    profile->was_started[report] |= value != 0;
-    if (report == NEAP_REPORT_ALLOCATIONS) {
-        profile->sample_bytes = value;
-    } else {
-        *(report == NEAP_REPORT_FRAMES ? &profile->counts_frames : &profile->keeps_timeline) =
-            value != 0;
-    }
-}
-
 neap_status profile_start(struct mutator *m) {
     const struct settings *const settings = &m->heap->settings;
     bool is_wanted = false;
@@ -165,7 +150,8 @@ neap_status profile_start(struct mutator *m) {
     FILE *const *const files = profile->outputs.files;
     for (neap_report report = 0; report < NEAP_REPORT_LIVE; report++) {
         const size_t value = settings->sample != 0 ? settings->sample : NEAP_SAMPLE_BYTES;
-        set_recording(profile, report, files[report] != NULL ? value : 0);
+        profile->was_started[report] = files[report] != NULL;
+        profile->recording[report] = files[report] != NULL ? value : 0;
     }
     profile->seeks_peak = files[NEAP_REPORT_LIVE] != NULL || files[NEAP_REPORT_SNAPSHOT] != NULL;
     return watch(m) ? NEAP_OK : fail_uncharged(m, "a profile");
@@ -189,13 +175,15 @@ void profile_end(neap_heap *heap) {
     }
 }
 
+/* `value` is zero to stop it. */
 static neap_status change_recording(struct mutator *m, neap_report report, size_t value) {
     STOPPED(m, NEAP_NO_SLOTS);
     struct profile *const profile = profile_of(m);
     if (profile == NULL) {
         return m->error.status;
     }
-    set_recording(profile, report, value);
+    profile->was_started[report] |= value != 0;
+    profile->recording[report] = value;
     bool watches_all = true;
     EACH_MUTATOR(each, m->heap) {
         watches_all &= watch(each);
@@ -218,9 +206,8 @@ neap_status neap_profile_frames(neap_mutator *mutator, bool on) {
 
 bool neap_profile_is_recording(const neap_mutator *mutator, neap_report report) {
     const struct profile *const profile = inner(mutator)->heap->profile;
-    return profile != NULL && ((report == NEAP_REPORT_ALLOCATIONS && profile->sample_bytes != 0) ||
-                               (report == NEAP_REPORT_FRAMES && profile->counts_frames) ||
-                               (report == NEAP_REPORT_TIMELINE && profile->keeps_timeline));
+    return profile != NULL && (unsigned)report < NEAP_REPORT_LIVE &&
+           profile->recording[report] != 0;
 }
 
 neap_status neap_profile_timeline(neap_mutator *mutator, bool on) {
@@ -228,13 +215,12 @@ neap_status neap_profile_timeline(neap_mutator *mutator, bool on) {
 }
 
 bool profile_write(struct profile *profile, neap_report report, FILE *file) {
-    RECORDING(profile);
-    if (report == NEAP_REPORT_TIMELINE) {
-        timeline_write(&profile->timeline, file);
-        return true;
-    }
-    return report == NEAP_REPORT_FRAMES ? ledger_write(&profile->ledger, file)
-                                        : stacks_write(&profile->stacks, file);
+    pthread_mutex_lock(&profile->mutex);
+    const bool is_whole = report == NEAP_REPORT_TIMELINE ? timeline_write(&profile->timeline, file)
+                          : report == NEAP_REPORT_FRAMES ? ledger_write(&profile->ledger, file)
+                                                         : stacks_write(&profile->stacks, file);
+    pthread_mutex_unlock(&profile->mutex);
+    return is_whole;
 }
 
 static neap_status finish_writing(struct mutator *m, FILE *file, bool is_whole) {

@@ -5,9 +5,8 @@
 #ifndef GC_PROFILE_PROFILE_H
 #define GC_PROFILE_PROFILE_H
 
-#include "gc/profile/ledger.h"
-#include "gc/profile/stacks.h"
-#include "gc/profile/timeline.h"
+#include "gc/check/process.h"
+#include "gc/profile/recordings.h"
 
 #include <sys/types.h>
 
@@ -15,8 +14,8 @@
 struct outputs {
     FILE *files[NEAP_REPORT_COUNT];
     bool is_device[NEAP_REPORT_COUNT];
-    pid_t process;        /* a forked child writes none of them */
-    struct profile *next; /* in the list of those to write at exit */
+    pid_t process; /* a forked child writes none of them */
+    struct duty duty;
     /* For finding the peak of live data: the most that has been reported, and the most that was in
      * use, was stable or had survived a full collection, at any look. */
     uint64_t peak;
@@ -29,9 +28,7 @@ struct outputs {
 struct profile {
     pthread_mutex_t mutex;
     /* These change only while every mutator is stopped. */
-    size_t sample_bytes;
-    bool counts_frames;
-    bool keeps_timeline;
+    size_t recording[NEAP_REPORT_LIVE]; /* zero while it is off; for allocations, the interval */
     bool seeks_peak;
     bool was_started[NEAP_REPORT_LIVE];
     struct stacks stacks;

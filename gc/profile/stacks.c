@@ -1,5 +1,5 @@
 /* A sample keeps numbers and addresses. Text is made, and symbols are read, only for a report. */
-#include "gc/profile/stacks.h"
+#include "gc/profile/recordings.h"
 
 #include "gc/base/backtrace.h"
 
@@ -19,58 +19,44 @@ struct client_frame {
     uint32_t line;
 };
 
-/* Packed, it has no unused frames. Both lists start with the innermost. */
+/* It has no padding, so that its bytes can be a key. */
 struct stack {
-    struct stack_head {
-        uint32_t layout;
-        uint8_t clients;
-        uint8_t natives;
-        bool has_more_clients;
-        bool has_more_natives;
-    } head;
-    struct client_frame clients[MOST_CLIENT_FRAMES];
-    void *natives[BACKTRACE_MOST_FRAMES];
+    uint32_t layout;
+    uint32_t clients; /* a list of client frames, or NO_NAME */
+    uint32_t natives; /* a list of return addresses, or NO_NAME */
+    uint32_t has_more_clients;
 };
 
-static void add_client_frames(struct names *texts, const struct mutator *m, struct stack *stack) {
+static void add_frames(struct stacks *stacks, const struct mutator *m, struct stack *stack) {
+    struct client_frame clients[MOST_CLIENT_FRAMES];
+    size_t count = 0;
     const neap_frame *frame = m->public.frame;
     for (size_t i = 0; i < MOST_CLIENT_FRAMES && frame > m->local.fiber->public.frames;
          i++, frame--) {
         const neap_frame_place place = frame_place(m->local.fiber, frame);
         if (place.name != NULL) {
-            stack->clients[stack->head.clients++] = (struct client_frame){
-                names_add(texts, place.name),
-                place.source != NULL ? names_add(texts, place.source) : NO_NAME, place.line};
+            clients[count++] = (struct client_frame){
+                names_add(&stacks->texts, place.name),
+                place.source != NULL ? names_add(&stacks->texts, place.source) : NO_NAME,
+                place.line};
         }
     }
-    stack->head.has_more_clients = frame > m->local.fiber->public.frames;
+    stack->clients = names_add_bytes(&stacks->lists, clients, count * sizeof *clients);
+    stack->has_more_clients = frame > m->local.fiber->public.frames;
+    if (m->heap->settings.backtrace != 0) {
+        void *natives[BACKTRACE_MOST_FRAMES];
+        count = backtrace_capture(natives, BACKTRACE_MOST_FRAMES);
+        stack->natives = names_add_bytes(&stacks->lists, natives, count * sizeof *natives);
+    }
 }
 
 void stacks_add(struct stacks *stacks, const struct mutator *m, const neap_layout *layout,
                 uint64_t bytes) {
-    struct stack stack;
-    stack.head = (struct stack_head){.layout = names_add(&stacks->texts, layout->spec.name)};
+    struct stack stack = {names_add(&stacks->texts, layout->spec.name), NO_NAME, NO_NAME, false};
     if (stacks->sums.all.count < MOST_STACKS) {
-        add_client_frames(&stacks->texts, m, &stack);
-        if (m->heap->settings.backtrace != 0) {
-            stack.head.natives = (uint8_t)backtrace_capture(stack.natives, BACKTRACE_MOST_FRAMES);
-            stack.head.has_more_natives = stack.head.natives == BACKTRACE_MOST_FRAMES;
-        }
+        add_frames(stacks, m, &stack);
     }
-    const size_t first =
-        offsetof(struct stack, clients) + stack.head.clients * sizeof *stack.clients;
-    const size_t rest = stack.head.natives * sizeof *stack.natives;
-    memmove((char *)&stack + first, stack.natives, rest);
-    const uint32_t number = names_add_bytes(&stacks->sums, &stack, first + rest);
-    if (number != NO_NAME) {
-        stacks->sums.all.items[number].value += bytes;
-    }
-}
-
-static void unpack(const struct name *packed, struct stack *stack) {
-    memcpy(stack, packed->bytes, packed->length);
-    const size_t rest = stack->head.natives * sizeof *stack->natives;
-    memcpy(stack->natives, packed->bytes + packed->length - rest, rest);
+    names_count(&stacks->sums, &stack, sizeof stack, bytes);
 }
 
 /* `symbols` leads from each address that was looked up to its text. */
@@ -96,10 +82,11 @@ static void write_frame(FILE *file, const char *text) {
 }
 
 /* A library that is linked statically is told from the program by its symbols alone. */
-static size_t own_frames(struct names *texts, struct map *symbols, const struct stack *stack) {
+static size_t own_frames(struct names *texts, struct map *symbols, void *const *natives,
+                         size_t count) {
     size_t own = 0;
-    for (size_t i = 0; i < size_min(stack->head.natives, own + MOST_UNMARKED_FRAMES); i++) {
-        const char *const symbol = symbol_of(texts, symbols, stack->natives[i]);
+    for (size_t i = 0; i < size_min(count, own + MOST_UNMARKED_FRAMES); i++) {
+        const char *const symbol = symbol_of(texts, symbols, natives[i]);
         if (strncmp(symbol, "observers_notify", 16) == 0) {
             own = i + 2; /* with its caller, which allocates */
         } else if (own != 0 && i == own) {
@@ -110,25 +97,31 @@ static size_t own_frames(struct names *texts, struct map *symbols, const struct 
 }
 
 /* The layout's brackets keep a name that ends in a number from being read as a count. */
-static void write_stack(struct names *texts, struct map *symbols, const struct stack *stack,
+static void write_stack(struct stacks *stacks, struct map *symbols, const struct stack *stack,
                         FILE *file) {
-    fputs(stack->head.has_more_clients ? "...;" : "", file);
-    for (size_t i = stack->head.clients; i-- > 0;) {
-        const struct client_frame frame = stack->clients[i];
-        const char *const source = frame.source != NO_NAME ? names_text(texts, frame.source) : NULL;
-        write_frame(file, label_place(names_text(texts, frame.name), source, frame.line).text);
+    struct names *const texts = &stacks->texts;
+    const struct name clients = names_at(&stacks->lists, stack->clients);
+    fputs(stack->has_more_clients ? "...;" : "", file);
+    for (size_t i = clients.length / sizeof(struct client_frame); i-- > 0;) {
+        const struct client_frame frame = ((const struct client_frame *)clients.bytes)[i];
+        write_frame(file, name_place(names_text(texts, frame.name),
+                                     names_at(texts, frame.source).bytes, frame.line)
+                              .text);
     }
+    const struct name list = names_at(&stacks->lists, stack->natives);
+    void *const *const natives = (void *const *)list.bytes;
+    const size_t captured = list.length / sizeof *natives;
     size_t count = 0;
     bool has_main = false;
-    while (count < stack->head.natives && !has_main) {
-        has_main = strcmp(symbol_of(texts, symbols, stack->natives[count++]), "main") == 0;
+    while (count < captured && !has_main) {
+        has_main = strcmp(symbol_of(texts, symbols, natives[count++]), "main") == 0;
     }
-    fputs(stack->head.has_more_natives && !has_main ? "...;" : "", file);
-    for (const size_t own = own_frames(texts, symbols, stack); count-- > own;) {
-        write_frame(file, symbol_of(texts, symbols, stack->natives[count]));
+    fputs(captured == BACKTRACE_MOST_FRAMES && !has_main ? "...;" : "", file);
+    for (const size_t own = own_frames(texts, symbols, natives, captured); count-- > own;) {
+        write_frame(file, symbol_of(texts, symbols, natives[count]));
     }
     putc('[', file);
-    text_write(file, names_text(texts, stack->head.layout), DIALECT_FOLDED);
+    text_write(file, names_text(texts, stack->layout), DIALECT_FOLDED);
     putc(']', file);
 }
 
@@ -141,15 +134,10 @@ bool stacks_write(struct stacks *stacks, FILE *file) {
     FILE *const line = open_memstream(&text, &length);
     bool is_whole = line != NULL;
     for (size_t i = 0; is_whole && i < stacks->sums.all.count; i++) {
-        struct stack stack;
-        unpack(&stacks->sums.all.items[i], &stack);
+        const struct name sum = stacks->sums.all.items[i];
         rewind(line);
-        write_stack(&stacks->texts, &symbols, &stack, line);
-        const uint32_t number = fflush(line) == 0 ? names_add_bytes(&lines, text, length) : NO_NAME;
-        is_whole = number != NO_NAME;
-        if (is_whole) {
-            lines.all.items[number].value += stacks->sums.all.items[i].value;
-        }
+        write_stack(stacks, &symbols, (const struct stack *)sum.bytes, line);
+        is_whole = fflush(line) == 0 && names_count(&lines, text, length, sum.value) != 0;
     }
     for (size_t i = 0; i < lines.all.count; i++) {
         fprintf(file, "%s %" PRIu64 "\n", lines.all.items[i].bytes, lines.all.items[i].value);
@@ -165,5 +153,6 @@ bool stacks_write(struct stacks *stacks, FILE *file) {
 
 void stacks_free(struct stacks *stacks) {
     names_free(&stacks->texts);
+    names_free(&stacks->lists);
     names_free(&stacks->sums);
 }

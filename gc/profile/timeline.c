@@ -1,6 +1,6 @@
 /* Writes the JSON of the Trace Event Format: a complete event for each pause, on a track for the
  * mutator that made it, and a counter for the size. Times are those of CLOCK_MONOTONIC. */
-#include "gc/profile/timeline.h"
+#include "gc/profile/recordings.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -68,7 +68,7 @@ static void write_size(FILE *file, int process, struct instant instant, size_t l
             instant.in_use, live);
 }
 
-void timeline_write(const struct timeline *timeline, FILE *file) {
+bool timeline_write(const struct timeline *timeline, FILE *file) {
     const int process = getpid();
     const size_t kept = timeline->periods.count;
     fprintf(file,
@@ -99,6 +99,7 @@ void timeline_write(const struct timeline *timeline, FILE *file) {
     }
     fprintf(file, "\n],\"otherData\":{\"earlier records dropped\":\"%" PRIu64 "\"}}\n",
             timeline->count - kept);
+    return true;
 }
 
 void timeline_free(struct timeline *timeline) {

@@ -173,8 +173,7 @@ Test(barrier, a_holder_that_could_not_be_compared_is_counted) {
     struct link **const global = (struct link **)calloc(1, sizeof(neap_word));
     start_spent(NEAP_STEP_YOUNG, "no fault");
     cr_assert_eq(neap_global_add(client, neap_slots_of(global, 1, NEAP_REPR_REF)), NEAP_OK);
-    struct fault fault = {0};
-    shadow_ending(&the_checker()->shadow, &fault);
+    shadow_ending(&the_checker()->shadow, true);
     cr_expect_eq(the_checker()->shadow.unseen, 1);
     fixture_stop();
     free((void *)global);
@@ -207,7 +206,7 @@ static uint64_t work_for(int iterations) {
         neap_collect(client, NEAP_COLLECT_MINOR);
     }
     cr_expect_eq(the_checker()->coverage.points[COVERED_BY_SHADOW], (uint64_t)iterations);
-    return the_checker()->shadow.work;
+    return the_checker()->shadow.walker.work;
 }
 
 Test(barrier, the_work_is_linear_with_a_collection_at_every_step) {

@@ -1,10 +1,40 @@
 /* Names are kept as the client gave them, and escaped only when they are written. */
-#include "gc/profile/text.h"
+#include "gc/check/text.h"
 
-#include "gc/runtime/heap.h"
+#include "gc/base/bits.h"
 
-#include <inttypes.h>
+#include <stdarg.h>
 #include <string.h>
+#include <unistd.h>
+
+struct phrase say(const char *format, ...) {
+    struct phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
+
+void lines_add(struct lines *lines, const char *format, ...) {
+    lines->length = size_min(lines->length, sizeof lines->text - 2);
+    char *at = lines->text + lines->length;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(at, sizeof lines->text - 1 - lines->length, format, arguments);
+    va_end(arguments);
+    for (; *at != '\0'; at++) {
+        *at = (unsigned char)*at < ' ' ? '?' : *at;
+    }
+    lines->length = (size_t)(stpcpy(at, "\n") - lines->text);
+}
+
+void write_all(int file, const char *text) {
+    for (ssize_t written = 1; file >= 0 && written > 0 && *text != '\0';) {
+        written = write(file, text, strlen(text));
+        text += written > 0 ? written : 0;
+    }
+}
 
 static uint64_t hash_bytes(const char *bytes, size_t length) {
     uint64_t hash = length;
@@ -25,7 +55,8 @@ uint32_t names_add_bytes(struct names *names, const void *bytes, size_t length) 
             return (uint32_t)entry->value;
         }
     }
-    char *const copy = table_new(UNCHARGED, length + 1);
+    const bool is_full = names->most != 0 && names->all.count == names->most;
+    char *const copy = is_full ? NULL : table_new(UNCHARGED, length + 1);
     struct map_entry *const entry = copy != NULL && VECTOR_RESERVE(UNCHARGED, names->all)
                                         ? map_insert(UNCHARGED, &names->by_hash, key)
                                         : NULL;
@@ -39,11 +70,12 @@ uint32_t names_add_bytes(struct names *names, const void *bytes, size_t length) 
 }
 
 uint32_t names_add(struct names *names, const char *text) {
-    return names_add_bytes(names, text, strnlen(text, sizeof(struct label) - 1));
+    return names_add_bytes(names, text, strnlen(text, sizeof(struct phrase) - 1));
 }
 
-const char *names_text(const struct names *names, uint32_t number) {
-    return number != NO_NAME ? names->all.items[number].bytes : "?";
+uint64_t names_count(struct names *names, const void *bytes, size_t length, uint64_t amount) {
+    const uint32_t number = names_add_bytes(names, bytes, length);
+    return number != NO_NAME ? names->all.items[number].value += amount : 0;
 }
 
 void names_free(struct names *names) {
@@ -98,38 +130,12 @@ void text_write(FILE *file, const char *text, enum dialect dialect) {
     fputs(is_json ? "\"" : "", file);
 }
 
-neap_frame_place frame_place(const struct fiber *fiber, const neap_frame *frame) {
-    const neap_function_spec *const spec = &function_of(frame)->spec;
-    neap_frame_place place = {.name = spec->name};
-    if (spec->describe != NULL) {
-        const neap_word *const stack = fiber->public.stack;
-        spec->describe(frame, stack != NULL ? stack + frame->bp : NULL, &place);
-    }
-    return place;
-}
-
-struct label label_place(const char *name, const char *source, uint32_t line) {
-    struct label label;
-    char number[16] = "";
-    if (line != 0) {
-        snprintf(number, sizeof number, "%s%" PRIu32, source != NULL ? ":" : "line ", line);
-    }
-    const bool has_place = source != NULL || line != 0;
-    snprintf(label.text, sizeof label.text, "%.*s%s%.*s%s%s", MOST_NAME_BYTES, name,
-             has_place ? " (" : "", MOST_NAME_BYTES - 4, source != NULL ? source : "", number,
-             has_place ? ")" : "");
-    return label;
-}
-
-struct label label_bytes(uint64_t bytes) {
-    struct label label;
-    const int scale = bytes < KIB ? 0 : (63 - __builtin_clzll(bytes)) / 10;
-    if (scale == 0) {
-        snprintf(label.text, sizeof label.text, "%" PRIu64, bytes);
-    } else {
-        const uint64_t tenths = (bytes >> 10 * (scale - 1)) * 10 / KIB;
-        snprintf(label.text, sizeof label.text, "%" PRIu64 ".%" PRIu64 "%c", tenths / 10,
-                 tenths % 10, " KMGTPE"[scale]);
-    }
-    return label;
+void text_print(FILE *file, const char *format, ...) {
+    char line[2 * sizeof(struct phrase) + 16];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    text_write(file, line, DIALECT_PLAIN);
+    putc('\n', file);
 }

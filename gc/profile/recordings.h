@@ -1,9 +1,26 @@
-/* What each function's boundaries did, and what kept them from resetting. */
-#ifndef GC_PROFILE_LEDGER_H
-#define GC_PROFILE_LEDGER_H
+/* What is recorded while a heap runs. Writing a report of one reads nothing of the heap, and
+ * returns false without the memory for it. */
+#ifndef GC_PROFILE_RECORDINGS_H
+#define GC_PROFILE_RECORDINGS_H
 
-#include "gc/profile/text.h"
-#include "gc/runtime/heap.h"
+#include "gc/check/edge.h"
+
+/* The sampled allocations, summed by their stacks, in stacks.c. */
+
+struct stacks {
+    struct names texts;
+    struct names lists; /* of frames, each starting with the innermost */
+    struct names sums;  /* each is a stack, and its value is the bytes */
+};
+
+/* Without the memory for it, a sample is lost. */
+void stacks_add(struct stacks *stacks, const struct mutator *m, const neap_layout *layout,
+                uint64_t bytes);
+bool stacks_write(struct stacks *stacks, FILE *file);
+void stacks_free(struct stacks *stacks);
+
+/* What each function's boundaries did, and what kept them from resetting, in ledger.c, advice.c and
+ * escape.c. */
 
 enum {
     MOST_ESCAPES = 8 /* for each function */
@@ -61,15 +78,46 @@ struct open_entry {
 
 void ledger_note(struct ledger *ledger, struct open_entry *open, struct mutator *m,
                  const struct event *event);
-/* Returns false without the memory. It reads nothing of the heap. */
 bool ledger_write(const struct ledger *ledger, FILE *file);
 void ledger_free(struct ledger *ledger);
 
 /* These say what a boundary must keep, as in "'Pair' in field 'left' of 'Tree'", and are empty if
  * there is nothing. The second looks from a place in the log that `dice` picks, and adds to `work`.
  */
-struct label escape_as_result(const struct mutator *m, const struct evacuation *plan);
-struct label escape_by_store(struct mutator *m, const struct evacuation *plan, uint64_t dice,
-                             uint64_t *work);
+struct phrase escape_as_result(struct mutator *m, const struct evacuation *plan);
+struct phrase escape_by_store(struct mutator *m, const struct evacuation *plan, uint64_t dice,
+                              uint64_t *work);
+
+/* The pauses and the heap's size over time, in timeline.c. */
+
+struct instant {
+    uint64_t time;
+    size_t in_use;
+    size_t footprint;
+};
+
+/* A pause or, if it has no kind, a note of the size alone. */
+struct period {
+    const char *kind;
+    uint32_t mutator; /* its name */
+    struct instant start;
+    struct instant end;
+    size_t live;
+    uint64_t promoted;
+};
+
+struct timeline {
+    struct names mutators;
+    VECTOR(struct period) periods; /* a ring, once it is full */
+    uint64_t count;
+    struct instant last;
+    bool is_paused;
+    neap_stats before; /* of the mutator whose pause it is */
+};
+
+/* For EVENT_STEER, EVENT_COLLECTING and EVENT_COLLECTED. It needs the heap's lock. */
+void timeline_note(struct timeline *timeline, const struct mutator *m, enum event_kind kind);
+bool timeline_write(const struct timeline *timeline, FILE *file);
+void timeline_free(struct timeline *timeline);
 
 #endif
