@@ -7,9 +7,8 @@
 
 enum strength {
     STRENGTH_STRONG,
-    STRENGTH_VALUE, /* of an ephemeron. It and the key are strong until a full collection decides.
-                     */
-    STRENGTH_KEY,
+    STRENGTH_KEY, /* this and the next are an ephemeron's: strong until a full collection decides */
+    STRENGTH_VALUE,
     STRENGTH_WEAK,
 };
 

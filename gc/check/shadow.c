@@ -75,8 +75,7 @@ static bool compare_edge(struct walker *walker, const struct edge *edge) {
            fault_missing_barrier(shadow->fault, shadow->m, edge, is_alive(number));
 }
 
-/* A holder may be dead or among objects that are moving, so its trace function must read no other.
- */
+/* A holder may be dead or among moving objects, so its trace function must read no other. */
 static const struct tracer_class recording = {.slots = record_slots, .moves = true};
 static const struct tracer_class comparing = {.slots = walk_strong, .moves = true};
 

@@ -13,7 +13,7 @@ enum moment {
     MOMENT_LOOP,
 };
 
-/* One verification. Its caller fills in the first part. */
+/* One verification. Its caller fills in the fields from `m` to `audits`. */
 struct verifier {
     struct walker walker;
     struct mutator *m;
@@ -23,8 +23,7 @@ struct verifier {
     /* The results. */
     struct fault fault;
     uint64_t work;
-    /* The words in use are numbered, the stable space's first, so that bitmaps over them are dense.
-     */
+    /* The words in use are numbered, the stable ones first, so that their bitmaps are dense. */
     size_t stable_words;
     size_t regions;       /* of all the mutators, in the order of their addresses */
     size_t *region_first; /* and then the number of all the words */

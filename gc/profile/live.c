@@ -9,34 +9,30 @@ enum {
     LAYOUTS_WITH_PATHS = 5,
 };
 
-static uint32_t parent_of(const struct graph *graph, uint32_t vertex) {
-    return graph_find(graph, (uintptr_t)graph->vertices.items[vertex].holder);
-}
-
 static void write_step(const struct graph *graph, const struct vertex *vertex, FILE *file) {
     const struct edge edge = {.holder = vertex->holder, .slot = vertex->slot};
     text_print(file, "  %s holds %s", name_slot(graph->m, &edge, graph->handed, true).text,
                name_object(graph->m, vertex->object).text);
 }
 
+/* Where a step is kept on the climb from an object: the first few in turn, the rest in a ring. */
+static size_t step_place(size_t step) {
+    return step < STEPS_AT_EACH_END ? step : STEPS_AT_EACH_END + step % STEPS_AT_EACH_END;
+}
+
 void graph_write_path(const struct graph *graph, uint32_t vertex, FILE *file) {
-    uint32_t shown[2 * STEPS_AT_EACH_END];
+    const struct vertex *steps[2 * STEPS_AT_EACH_END];
     size_t length = 0;
-    for (uint32_t at = vertex; at != 0; at = parent_of(graph, at)) {
-        length++;
+    for (; vertex != 0;
+         vertex = graph_find(graph, (uintptr_t)graph->vertices.items[vertex].holder)) {
+        steps[step_place(length++)] = &graph->vertices.items[vertex];
     }
     const size_t skipped = size_less(length, 2 * STEPS_AT_EACH_END);
-    size_t count = 0;
-    size_t step = 0;
-    for (uint32_t at = vertex; at != 0; at = parent_of(graph, at), step++) {
-        if (step - STEPS_AT_EACH_END >= skipped) {
-            shown[count++] = at;
-        }
-    }
-    while (count-- > 0) {
-        write_step(graph, &graph->vertices.items[shown[count]], file);
-        if (count == STEPS_AT_EACH_END && skipped != 0) {
+    for (size_t step = length; step-- > 0;) {
+        write_step(graph, steps[step_place(step)], file);
+        if (skipped != 0 && step == length - STEPS_AT_EACH_END) {
             fprintf(file, "  ... %zu more step%s ...\n", skipped, skipped == 1 ? "" : "s");
+            step -= skipped;
         }
     }
 }

@@ -2,7 +2,6 @@
  *
  * By then its roots may be gone, so the reports of live data are written while it runs, again each
  * time that there is a quarter more. */
-#include "gc/profile/graph.h"
 #include "gc/profile/profile.h"
 
 #include <errno.h>
@@ -17,35 +16,42 @@ static const char *const option_names[NEAP_REPORT_COUNT] = {"allocations", "fram
                                                             "live", "snapshot"};
 
 /* `heap` is null at exit. */
-static void check_written(const neap_heap *heap, neap_report report, FILE *file, bool is_whole) {
-    const int cause = fflush(file) != 0 || ferror(file) ? errno : is_whole ? 0 : ENOMEM;
-    if (cause == 0) {
-        return;
-    }
+static void warn_unwritten(const neap_heap *heap, neap_report report, int cause) {
+    const struct phrase warning =
+        say("option '%s': cannot write the report: %s", option_names[report], strerror(cause));
     if (heap != NULL && heap->options.hooks.log != NULL) {
-        heap_log(heap, NEAP_LOG_WARNING, "option '%s': cannot write the report: %s",
-                 option_names[report], strerror(cause));
+        heap_log(heap, NEAP_LOG_WARNING, "%s", warning.text);
     } else {
-        fprintf(stderr, "neap: option '%s': cannot write the report: %s\n", option_names[report],
-                strerror(cause));
+        fprintf(stderr, "neap: %s\n", warning.text);
     }
-    clearerr(file);
 }
 
-/* A device may be standard output, where a report must not land inside the program's own line. */
-static void begin_report(const struct outputs *outputs, neap_report report) {
-    if (outputs->is_device[report]) {
+/* `graph` is for a report of live data, which replaces the last one. Without it, that one stays. */
+static void write_report(struct profile *profile, const neap_heap *heap, neap_report report,
+                         const struct graph *graph) {
+    FILE *const file = profile->outputs.files[report];
+    if (file == NULL || profile->outputs.process != getpid()) {
+        return;
+    }
+    /* A device may be standard output, where a report must not split the program's own line. */
+    if (profile->outputs.is_device[report]) {
         fflush(stdout);
+    } else if (graph != NULL && ftruncate(fileno(file), 0) == 0) {
+        rewind(file);
+    }
+    const bool is_whole = report < NEAP_REPORT_LIVE
+                              ? profile_write(profile, report, file)
+                              : graph != NULL && graph_write(graph, report, file);
+    const bool has_failed = fflush(file) != 0 || ferror(file);
+    if (has_failed || !is_whole) {
+        warn_unwritten(heap, report, has_failed ? errno : ENOMEM);
+        clearerr(file);
     }
 }
 
 static void write_recordings(struct profile *profile, const neap_heap *heap) {
     for (neap_report report = 0; report < NEAP_REPORT_LIVE; report++) {
-        FILE *const file = profile->outputs.files[report];
-        if (file != NULL && profile->outputs.process == getpid()) {
-            begin_report(&profile->outputs, report);
-            check_written(heap, report, file, profile_write(profile, report, file));
-        }
+        write_report(profile, heap, report, NULL);
     }
 }
 
@@ -127,20 +133,8 @@ bool outputs_want_look(const struct outputs *outputs, const struct mutator *m) {
            m->heap->pacer.live > quarter_more(size_max(outputs->live, outputs->peak));
 }
 
-static void rewrite(const struct outputs *outputs, neap_report report, struct graph *graph,
-                    bool is_whole) {
-    FILE *const file = outputs->files[report];
-    if (file == NULL) {
-        return;
-    }
-    begin_report(outputs, report);
-    if (is_whole && !outputs->is_device[report] && ftruncate(fileno(file), 0) == 0) {
-        rewind(file);
-    }
-    check_written(graph->m->heap, report, file, is_whole && graph_write(graph, report, file));
-}
-
-void outputs_look(struct outputs *outputs, struct mutator *m, neap_slots handed) {
+void outputs_look(struct profile *profile, struct mutator *m, neap_slots handed) {
+    struct outputs *const outputs = &profile->outputs;
     STOPPED(m, handed);
     if (!outputs_want_look(outputs, m)) {
         return;
@@ -157,8 +151,8 @@ void outputs_look(struct outputs *outputs, struct mutator *m, neap_slots handed)
     const bool is_whole = graph_make(&graph, m, handed);
     if (is_first || !is_whole || graph.bytes > outputs->peak) {
         outputs->peak = size_max(outputs->peak, graph.bytes);
-        rewrite(outputs, NEAP_REPORT_LIVE, &graph, is_whole);
-        rewrite(outputs, NEAP_REPORT_SNAPSHOT, &graph, is_whole);
+        write_report(profile, m->heap, NEAP_REPORT_LIVE, is_whole ? &graph : NULL);
+        write_report(profile, m->heap, NEAP_REPORT_SNAPSHOT, is_whole ? &graph : NULL);
     }
     graph_free(&graph);
 }

@@ -1,7 +1,6 @@
 /* The observer of each mutator, and the public functions. */
 #include "gc/profile/profile.h"
 
-#include "gc/profile/graph.h"
 #include "gc/profile/sampler.h"
 
 #define KIND(name) (1U << EVENT_##name)
@@ -52,11 +51,11 @@ static void seek_peak(struct profile *profile, struct watcher *watcher, struct m
     } else if (event->kind == EVENT_COLLECTED ||
                (watcher->look_is_due && event->kind == EVENT_POLLED)) {
         watcher->look_is_due = false;
-        outputs_look(&profile->outputs, m, event->slots);
+        outputs_look(profile, m, event->slots);
     } else if (watcher->look_is_due && event->kind == EVENT_ALLOCATING && !polls &&
                m->local.pending == NULL && pending_hold(m, &held, event->allocation.value)) {
         watcher->look_is_due = false;
-        outputs_look(&profile->outputs, m, NEAP_NO_SLOTS);
+        outputs_look(profile, m, NEAP_NO_SLOTS);
         pending_release(m, &held);
     }
 }

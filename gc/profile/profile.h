@@ -6,6 +6,7 @@
 #define GC_PROFILE_PROFILE_H
 
 #include "gc/check/process.h"
+#include "gc/profile/graph.h"
 #include "gc/profile/recordings.h"
 
 #include <sys/types.h>
@@ -52,7 +53,7 @@ neap_status outputs_open(struct profile *profile, struct mutator *m);
  */
 bool outputs_want_look(const struct outputs *outputs, const struct mutator *m);
 /* A safepoint: reports the live data if it has never been larger. */
-void outputs_look(struct outputs *outputs, struct mutator *m, neap_slots handed);
+void outputs_look(struct profile *profile, struct mutator *m, neap_slots handed);
 void outputs_close(struct profile *profile, const neap_heap *heap);
 
 #endif
