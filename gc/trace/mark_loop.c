@@ -1,8 +1,8 @@
 /* The mark loop.
  *
  * Marking an object sets one bit and does not touch it, and a leaf among its like is never loaded.
- * Each round has three short loops: it prefetches a batch of objects, gathers their targets with no
- * branch, and then marks those. What tracers report is gathered too, and marked in the next round.
+ * Each round has three short loops: it prefetches a batch of objects, gathers the targets of the
+ * batch before with no branch, and then marks those. What tracers report is gathered too.
  */
 #include "gc/trace/gather.h"
 #include "gc/trace/marker.h"
@@ -59,17 +59,11 @@ ALWAYS_INLINE size_t set_mark(struct marker *marker, uint64_t *marks, size_t tar
     return is_new;
 }
 
-ALWAYS_INLINE void prefetch_object(const neap_word *base, size_t target, size_t hint) {
-    __builtin_prefetch(base + target);
-    __builtin_prefetch((const uint32_t *)(base + target) + hint);
-}
-
 /* Whether a target is marked already cannot be predicted, so that takes no branch. The price is
  * that each read of a mark waits for the one before, so they had better be in the cache. */
 ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
     uint64_t *const marks = marker->map.marks;
     const uint8_t *const hints = marker->map.hints;
-    const neap_word *const base = word_address(&marker->map, 0);
     const uint64_t *end = marker->found;
     if (!fits_cache(marker)) {
 #pragma GCC unroll 4
@@ -85,10 +79,8 @@ ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
         const size_t target = *at;
         const size_t hint = hints[target / PAGE_WORDS];
         const size_t is_new = set_mark(marker, marks, target, mode);
-        const size_t is_pushed = is_new & ~hint;
-        prefetch_object(base, opaque(target * is_pushed), hint);
         top[count] = target;
-        count += is_pushed;
+        count += is_new & ~hint;
         marked += is_new;
     }
     marker->top = top + count;
@@ -100,7 +92,6 @@ ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
 ALWAYS_INLINE void mark_shared_body(enum instructions instructions, struct marker *marker) {
     (void)instructions;
     uint64_t *const marks = marker->map.marks;
-    const neap_word *const base = word_address(&marker->map, 0);
     const uint8_t *const hints = marker->map.hints;
     uint64_t *const words = marker->gathered;
     uint64_t wanted[STACK_MARGIN];
@@ -131,10 +122,8 @@ ALWAYS_INLINE void mark_shared_body(enum instructions instructions, struct marke
         const size_t hint = hints[word / PAGE_MARK_WORDS];
         bits &= hint % 2 - 1;
         do {
-            const size_t is_pushed = bits != 0;
             *top = 64 * word + (size_t)__builtin_ctzll(bits | (uint64_t)1 << 63);
-            prefetch_object(base, opaque(*top * is_pushed), hint);
-            top += is_pushed;
+            top += bits != 0;
         } while ((bits &= bits - 1) != 0);
     }
     marker->top = top;
@@ -318,13 +307,19 @@ static void prefetch_tables(const struct marker *marker, const neap_object *obje
     }
 }
 
-/* Gathers from the objects on the stack from `first` on. Those that need more are listed there in
- * their place, and it returns the end of that list. */
-ALWAYS_INLINE uint64_t *gather_batch_body(enum instructions instructions, struct marker *marker,
-                                          uint64_t *first) {
+/* Objects that have left the stack. */
+struct batch {
+    size_t count;
+    uint64_t targets[BATCH_OBJECTS];
+};
+
+/* Leaves in the batch only the objects that need more. */
+ALWAYS_INLINE void gather_batch_body(enum instructions instructions, struct marker *marker,
+                                     struct batch *batch) {
     const struct plan *const plans = marker->tracer.layouts->plans;
     neap_word *const base = word_address(&marker->map, 0);
-    const uint64_t *const end = marker->top;
+    uint64_t *first = batch->targets;
+    const uint64_t *const end = first + batch->count;
     uint64_t *unfinished = first;
     struct gathering gathering = gathering_for(marker);
     do {
@@ -346,54 +341,53 @@ ALWAYS_INLINE uint64_t *gather_batch_body(enum instructions instructions, struct
         gather_object(instructions, &gathering, stretch);
     } while (++first != end);
     marker->found = gathering.next;
-    return unfinished;
+    batch->count = (size_t)(unfinished - batch->targets);
 }
 
-CPU_TUNED(static, uint64_t *, gather_batch, (struct marker * marker, uint64_t *first),
-          (marker, first))
+CPU_TUNED(static, void, gather_batch, (struct marker * marker, struct batch *batch),
+          (marker, batch))
 
-/* One round. Returns the steps that it was worth. */
-static size_t mark_batch(struct marker *marker, size_t most) {
-    uint64_t *const bottom = marker->top - size_min((size_t)(marker->top - marker->base), most);
+/* Takes up to `most` objects from above the highest slice, and starts to fetch them. */
+static void take_batch(struct marker *marker, struct batch *batch, size_t most) {
+    size_t count = size_min((size_t)(marker->top - marker->base), most);
+    for (size_t above = 0; NEAP_UNLIKELY(marker->slices != 0) && above < count; above++) {
+        count = entry_is_slice(marker->top[-1 - (ptrdiff_t)above]) ? above : count;
+    }
+    const uint64_t *const taken = marker->top -= count;
     const neap_word *const base = word_address(&marker->map, 0);
     const uint8_t *const hints = marker->map.hints;
-    uint64_t any = 0;
+    batch->count = count;
 #pragma GCC unroll 4
-    for (const uint64_t *at = bottom; at != marker->top; at++) {
-        const size_t target = *at & bits_below(SLICE_RANGE_SHIFT);
-        prefetch_object(base, target, hints[target / PAGE_WORDS]);
-        __builtin_prefetch((const uint16_t *)(base + target) + hints[target / PAGE_WORDS]);
-        any |= *at;
+    for (size_t i = 0; i < count; i++) {
+        const size_t target = taken[i];
+        const size_t hint = hints[target / PAGE_WORDS];
+        batch->targets[i] = target;
+        __builtin_prefetch(base + target);
+        __builtin_prefetch((const uint16_t *)(base + target) + hint);
+        __builtin_prefetch((const uint32_t *)(base + target) + hint);
     }
-    uint64_t *first = entry_is_slice(any) ? marker->top : bottom;
-    while (first != bottom && !entry_is_slice(first[-1])) {
-        first--;
-    }
-    neap_object *keys[BATCH_OBJECTS];
-    size_t key_count = 0;
-    for (const uint64_t *at = first; NEAP_UNLIKELY(marker->keys != NULL) && at != marker->top;
-         at++) {
-        keys[key_count] = entry_object(marker, *at);
-        key_count += (neap_object_header(keys[key_count]) & HEADER_KEY) != 0;
-    }
-    size_t steps = (size_t)(marker->top - first);
-    const size_t count = (size_t)(gather_batch(marker, first) - first);
-    marker->top = first;
-    marker->tally.scanned += steps;
-    if (NEAP_UNLIKELY(count + key_count != 0)) {
-        uint64_t unfinished[BATCH_OBJECTS];
-        memcpy(unfinished, first, count * sizeof *first);
-        keep_gathered(marker, marker->found);
-        for (size_t i = 0; !fits_cache(marker) && i < count; i++) {
-            prefetch_tables(marker, entry_object(marker, unfinished[i]));
-        }
-        for (size_t i = 0; i < key_count; i++) {
-            weak_release_waiters(marker, keys[i]);
-        }
-        for (size_t i = 0; i < count; i++) {
-            steps += scan_rest(marker, entry_object(marker, unfinished[i]));
+}
+
+/* Gathers from a batch, and empties it. Returns the further steps that it was worth. */
+static size_t scan_batch(struct marker *marker, struct batch *batch) {
+    for (size_t i = 0; NEAP_UNLIKELY(marker->keys != NULL) && i < batch->count; i++) {
+        neap_object *const object = entry_object(marker, batch->targets[i]);
+        if (neap_object_header(object) & HEADER_KEY) {
+            weak_release_waiters(marker, object);
+            mark_gathered(marker);
         }
     }
+    marker->tally.scanned += batch->count;
+    gather_batch(marker, batch);
+    keep_gathered(marker, marker->found);
+    for (size_t i = 0; i < batch->count && !fits_cache(marker); i++) {
+        prefetch_tables(marker, entry_object(marker, batch->targets[i]));
+    }
+    size_t steps = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        steps += scan_rest(marker, entry_object(marker, batch->targets[i]));
+    }
+    batch->count = 0;
     return steps;
 }
 
@@ -440,18 +434,26 @@ static size_t chase_list(struct marker *marker, size_t steps) {
 }
 
 bool marker_step(struct marker *marker, size_t steps) {
-    for (mark_gathered(marker); steps != 0 && marker->top != marker->base; mark_gathered(marker)) {
-        steps = marker->mode == MARKER_ALONE && marker->keys == NULL ? chase_list(marker, steps)
-                                                                     : steps;
-        if (steps == 0 || marker->top == marker->base) {
-            break;
+    struct batch batches[2];
+    struct batch *fetched = &batches[0];
+    struct batch *next = &batches[1];
+    fetched->count = 0;
+    for (mark_gathered(marker); fetched->count != 0 || (steps != 0 && marker->top != marker->base);
+         mark_gathered(marker)) {
+        if (fetched->count == 0 && marker->mode == MARKER_ALONE && marker->keys == NULL) {
+            steps = chase_list(marker, steps);
         }
-        if (entry_is_slice(marker->top[-1])) {
+        take_batch(marker, next, size_min(steps, BATCH_OBJECTS));
+        steps -= next->count;
+        if (fetched->count != 0) {
+            steps = size_less(steps, scan_batch(marker, fetched));
+        } else if (next->count == 0 && steps != 0 && marker->top != marker->base) {
             scan_slice(marker, *--marker->top);
             steps = size_less(steps, SLICE_WORDS / 8);
-        } else {
-            steps = size_less(steps, mark_batch(marker, size_min(steps, BATCH_OBJECTS)));
         }
+        struct batch *const emptied = fetched;
+        fetched = next;
+        next = emptied;
     }
     marker->tracer.holder = NULL;
     return marker->top == marker->base;
