@@ -15,7 +15,7 @@
 enum {
     DEFAULT_GROWTH_PERCENT = 60,
     DEFAULT_LEAST_GROWTH = MIB,
-    BALANCED_WORK = 9 * MIB, /* of a collection, at which the heap grows by as many bytes */
+    BALANCED_WORK = 8 * MIB, /* of a collection, at which the heap grows by as many bytes */
     CHOSEN_LEAST_GROWTH = 4 * MIB,
     /* A heap that was given a limit spends it, within reason. */
     LIMITED_GROWTH_PERCENT = 700,

@@ -51,11 +51,12 @@ ALWAYS_INLINE size_t set_mark(struct marker *marker, uint64_t *marks, size_t tar
                               enum marker_mode mode) {
     uint8_t *const bytes = (uint8_t *)marks;
     const size_t old = bytes[target / 8];
-    const size_t is_new = ~opaque(old >> target % 8) & 1;
+    const size_t bit = opaque((size_t)1 << target % 8);
+    const size_t is_new = (bit & ~old) >> target % 8;
     if (mode == MARKER_RESURRECTING && is_new) {
         note_resurrection(marker, target);
     }
-    bytes[target / 8] = (uint8_t)(old | is_new << target % 8);
+    bytes[target / 8] = (uint8_t)(old | bit);
     return is_new;
 }
 
@@ -349,23 +350,21 @@ CPU_TUNED(static, void, gather_batch, (struct marker * marker, struct batch *bat
 
 /* Takes up to `most` objects from above the highest slice, and starts to fetch them. */
 static void take_batch(struct marker *marker, struct batch *batch, size_t most) {
-    size_t count = size_min((size_t)(marker->top - marker->base), most);
-    for (size_t above = 0; NEAP_UNLIKELY(marker->slices != 0) && above < count; above++) {
-        count = entry_is_slice(marker->top[-1 - (ptrdiff_t)above]) ? above : count;
-    }
-    const uint64_t *const taken = marker->top -= count;
     const neap_word *const base = word_address(&marker->map, 0);
     const uint8_t *const hints = marker->map.hints;
-    batch->count = count;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        const size_t target = taken[i];
+    const uint64_t *const bottom =
+        marker->top - size_min((size_t)(marker->top - marker->base), most);
+    uint64_t *top = marker->top;
+    uint64_t *taken = batch->targets;
+    while (top != bottom && !entry_is_slice(top[-1])) {
+        const size_t target = *taken++ = *--top;
         const size_t hint = hints[target / PAGE_WORDS];
-        batch->targets[i] = target;
         __builtin_prefetch(base + target);
         __builtin_prefetch((const uint16_t *)(base + target) + hint);
         __builtin_prefetch((const uint32_t *)(base + target) + hint);
     }
+    marker->top = top;
+    batch->count = (size_t)(taken - batch->targets);
 }
 
 /* Gathers from a batch, and empties it. Returns the further steps that it was worth. */
