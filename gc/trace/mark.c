@@ -32,7 +32,8 @@ struct marking mark_heap(struct roots *roots, struct team *team, struct local *a
     mark_clear_young(roots->spaces);
     struct marker marker;
     marker_start(&marker, roots, team, acting);
-    const bool has_helpers = team_is_ready(team);
+    const bool has_helpers = team_is_ready(team) && team_pays(team);
+    const uint64_t start = os_nanoseconds();
     marker.waiting = has_helpers ? WAITING_DEFERRED : WAITING_IN_TABLE;
     roots_trace_all(roots, &marker.tracer);
     if (has_helpers && !marker_step(&marker, STEPS_ALONE)) {
@@ -42,6 +43,7 @@ struct marking mark_heap(struct roots *roots, struct team *team, struct local *a
     marker_drain(&marker);
     const struct marking marking = mark_finish(&marker, false);
     marker_end(&marker);
+    team_note_time(team, has_helpers, os_nanoseconds() - start, marking.work);
     return marking;
 }
 

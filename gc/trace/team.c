@@ -10,7 +10,10 @@
 
 enum {
     STEPS_BETWEEN_OFFERS = 256,
-    SPINS_BEFORE_SLEEP = 2000
+    SPINS_BEFORE_SLEEP = 2000,
+    BRIEF_NANOSECONDS = 5000000,
+    MARKINGS_BEFORE_TRIAL = 3,
+    MARKINGS_PER_TRIAL = 16,
 };
 
 static bool has_time(const struct team *team) {
@@ -200,6 +203,20 @@ bool team_is_ready(struct team *team) {
         claim_for_process(team);
     }
     return LOAD(team->count) != 0;
+}
+
+/* Helpers can make a small heap slower to mark, by drawing it into their own caches. So a brief
+ * marking goes the way that was quicker, and now and then the other. */
+bool team_pays(const struct team *team) {
+    const bool is_trial = team->markings % MARKINGS_PER_TRIAL == MARKINGS_BEFORE_TRIAL;
+    return team->markings < MARKINGS_BEFORE_TRIAL || team->nanoseconds >= BRIEF_NANOSECONDS ||
+           (team->pace[true] <= team->pace[false]) != (is_trial && team->pace[false] != 0);
+}
+
+void team_note_time(struct team *team, bool had_helpers, uint64_t nanoseconds, size_t work) {
+    team->markings++;
+    team->nanoseconds = nanoseconds;
+    team->pace[had_helpers] = (double)nanoseconds / (double)(work + 1);
 }
 
 void team_dismiss(struct team *team) {

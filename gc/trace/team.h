@@ -30,6 +30,11 @@ struct team {
     pid_t process; /* that all the above belongs to, or its negative while that is being reset */
     pthread_t threads[MOST_MARKERS];
     uint64_t pool[TEAM_POOL_ENTRIES]; /* entries of mark stacks that anyone may take */
+    /* Of whole markings: how many there were, the last one's time, and that of a unit of work in the
+     * last one without helpers and with them. */
+    uint32_t markings;
+    uint64_t nanoseconds;
+    double pace[2];
     struct span stacks[MOST_MARKERS]; /* the first is that of the mutator that collects */
 };
 
@@ -43,6 +48,9 @@ void team_dismiss(struct team *team);
 void team_free(struct team *team);
 /* Whether there is anyone to help. */
 bool team_is_ready(struct team *team);
+/* Whether the next whole marking should have their help, and how the last one went. */
+bool team_pays(const struct team *team);
+void team_note_time(struct team *team, bool had_helpers, uint64_t nanoseconds, size_t work);
 /* Empties the leader's stack with everyone's help. It may leave objects grey. If there is a
  * deadline and it passes, all that remains is on the leader's stack. */
 void team_drain(struct marker *leader, uint64_t deadline);
