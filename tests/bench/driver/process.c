@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -67,6 +68,20 @@ static void find_runner(const Runner *runner, char path[PATH_MAX]) {
     snprintf(path, PATH_MAX, "%s/run-%s", dirname(self), runner->name);
 }
 
+// A virtual machine hands memory that lies free to its host, and the first touch of that can cost
+// thirty times as much. Pages that have just been freed are spared, and are the next to be used.
+static void warm_memory(size_t bytes) {
+    char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) {
+        err(EXIT_FAILURE, "mapping %zu bytes", bytes);
+    }
+    madvise(start, bytes, MADV_HUGEPAGE);
+    for (size_t at = 0; at < bytes; at += 4096) {
+        ((volatile char *)start)[at] = 1;
+    }
+    munmap(start, bytes);
+}
+
 Sample run_job(const Runner *runner, Job job, bool verbose) {
     char path[PATH_MAX];
     find_runner(runner, path);
@@ -79,6 +94,7 @@ Sample run_job(const Runner *runner, Job job, bool verbose) {
     char *const argv[] = {path, words[0], words[1], words[2], words[3], words[4], NULL};
     setenv("MIMALLOC_LARGE_OS_PAGES", (job.settings & SETTING_HUGE_PAGES) != 0 ? "1" : "0", true);
 
+    warm_memory(job.limit + (size_t)(job.scale < 1 ? 8 : 96) * 1024 * 1024);
     pid_t child;
     FILE *output = spawn(argv, &child);
     Sample sample = {.settings = job.settings};
