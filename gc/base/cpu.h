@@ -26,7 +26,7 @@ static inline bool cpu_is_tuned(void) {
 }
 
 #define CPU_TUNED(linkage, type, name, parameters, arguments)                                      \
-    static TUNED OUT_OF_LINE __attribute__((flatten)) type name##_avx2 parameters {                \
+    static TUNED OUT_OF_LINE __attribute__((flatten, aligned(64))) type name##_avx2 parameters {   \
         return name##_body(INSTRUCTIONS_AVX2, CPU_UNWRAP arguments);                               \
     }                                                                                              \
     static OUT_OF_LINE type name##_plain parameters {                                              \

@@ -75,7 +75,7 @@ ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
     uint64_t *const top = marker->top;
     size_t count = 0;
     uint64_t marked = 0;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (const uint64_t *at = marker->gathered; at != end; at++) {
         const size_t target = *at;
         const size_t hint = hints[target / PAGE_WORDS];
@@ -98,7 +98,7 @@ ALWAYS_INLINE void mark_shared_body(enum instructions instructions, struct marke
     uint64_t wanted[STACK_MARGIN];
     size_t last = SIZE_MAX;
     uint64_t bits = 0;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (size_t i = 0, word = SIZE_MAX, end = (size_t)(marker->found - words); i < end; i++) {
         const size_t target = words[i];
         const size_t is_other = opaque(target / 64 != word);
