@@ -80,6 +80,7 @@ libneap_la_SOURCES += \
 	gc/spaces/log.c \
 	gc/spaces/pages.c \
 	gc/spaces/pages.h \
+	gc/spaces/pinned.c \
 	gc/spaces/stable.h \
 	gc/spaces/supply.c \
 	gc/spaces/sweep.c \

@@ -235,13 +235,13 @@ static bool check_bins(struct verifier *verifier) {
 static bool walk_regions(struct verifier *verifier, const struct young *young) {
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {
         const struct region *const region = &young->regions[kind];
-        const size_t height = region_height(young, kind);
+        const size_t height = region_extent(young, kind);
         if (height > region->span.charged || young->floor.region[kind] > height) {
             return corrupt(verifier, "the top of region %d is below its floor or past its memory",
                            kind);
         }
         verifier->bytes = 0;
-        if (!walk_words(verifier, region->span.base, region_top(young, kind))) {
+        if (!walk_words(verifier, region->span.base, region->span.base + height)) {
             return false;
         }
         if (verifier->bytes + region->gaps > height) {
@@ -278,7 +278,7 @@ static bool number_words(struct verifier *verifier) {
     EACH_LOCAL(each, &heap->spaces) {
         for (int kind = 0; kind < REGION_COUNT; kind++, verifier->regions++) {
             first[verifier->regions + 1] =
-                first[verifier->regions] + region_height(&each->young, kind) / 8;
+                first[verifier->regions] + region_extent(&each->young, kind) / 8;
         }
     }
     const size_t words = first[verifier->regions] / 64 + 1;

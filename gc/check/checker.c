@@ -202,7 +202,7 @@ static enum answer notify(struct observer *observer, struct mutator *m, const st
         break;
     case EVENT_VACATING:
         vacating(checker, m, &event->vacated);
-        break;
+        return ANSWER_APART;
     case EVENT_POLLED:
         quarantine_polled(&checker->quarantine);
         if (!checker->is_zealous) {

@@ -210,7 +210,8 @@ static void vacate_region(struct quarantine *quarantine, enum region_kind kind,
         ring->fence = size_max(ring->fence, end);
     }
     /* The word at the mark stays open, for the header of a pad. */
-    if (quarantine->buried != 0 && to - from > pads && !(collects && young->pins.count != 0)) {
+    if (quarantine->buried != 0 && to - from > pads &&
+        !(collects && (young->pins.count != 0 || young->has_strays))) {
         close_young(quarantine, base + from + NEAP_HEADER_BYTES, base + end);
     }
 }

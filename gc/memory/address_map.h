@@ -24,7 +24,7 @@ enum {
     HINT_ANY = 2 * 6,
     MOST_HINTED_WORDS = 10,
     /* What the layers above keep in the tables that are reserved for them. */
-    GROUP_ROW_BYTES = 152,
+    GROUP_ROW_BYTES = 160,
     LAYOUT_ROW_BYTES = 136,
 };
 

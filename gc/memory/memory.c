@@ -33,6 +33,7 @@ bool memory_charge(struct memory *memory, size_t bytes, enum urgency urgency) {
         }
     }
     memory->footprint += bytes;
+    ASSERT(memory->footprint <= memory->limit);
     memory->peak = size_max(memory->peak, memory->footprint);
     return true;
 }
@@ -50,7 +51,7 @@ static void *resize_table(struct allocator *tables, void *block, size_t old_byte
     WITH_LOCK(&memory->lock, NULL);
     /* A table that grows may be copied, and so is in both places for a moment. */
     const size_t charge = new_bytes > old_bytes ? new_bytes : 0;
-    if (charge != 0 && !memory_charge(memory, charge, memory->table_urgency)) {
+    if (charge != 0 && !memory_charge(memory, charge, URGENCY_NEEDED)) {
         memory->denial.bytes = new_bytes;
         return NULL;
     }
@@ -71,10 +72,8 @@ static void *resize_table(struct allocator *tables, void *block, size_t old_byte
 
 void memory_start(struct memory *memory, const neap_hooks *hooks,
                   bool (*on_pressure)(struct memory *, enum pressure, size_t)) {
-    *memory = (struct memory){.tables.resize = resize_table,
-                              .hooks = hooks,
-                              .on_pressure = on_pressure,
-                              .table_urgency = URGENCY_NEEDED};
+    *memory =
+        (struct memory){.tables.resize = resize_table, .hooks = hooks, .on_pressure = on_pressure};
 }
 
 static bool open_until(const struct address_map *map, const struct span *span, size_t end) {

@@ -13,7 +13,7 @@
 enum urgency {
     URGENCY_SPARE,  /* only what is there for the taking: the memory would be nice to have */
     URGENCY_NEEDED, /* also what can be taken back from the rest of the heap */
-    URGENCY_FORCED, /* and then past the limit: a copy that has begun cannot stop */
+    URGENCY_FORCED, /* and whatever the host says: for a boundary, which has seen that it fits */
 };
 
 enum denier {
@@ -48,8 +48,7 @@ struct memory {
     size_t footprint;
     size_t peak;
     size_t limit;
-    size_t table_bytes; /* the part of the footprint that is in tables */
-    enum urgency table_urgency;
+    size_t table_bytes;   /* the part of the footprint that is in tables */
     bool uses_huge_pages; /* the fault that brings one in can take milliseconds */
     struct denial denial;
 };

@@ -308,7 +308,8 @@ static size_t bytes_to_mark(const struct pacer *pacer, const struct usage *usage
 }
 
 static bool holds_much(const struct pacer *pacer, const struct usage *usage) {
-    return usage->resident + usage->tables + pacer_outside(pacer) >= WORTH_GIVING_BACK;
+    return usage->resident + usage->arenas + usage->tables + pacer_outside(pacer) >=
+           WORTH_GIVING_BACK;
 }
 
 /* Whether the program has run long enough for it to be cheap to ask what has died meanwhile. A

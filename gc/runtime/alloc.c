@@ -300,7 +300,7 @@ static OUT_OF_LINE bool refill_within_plan(struct mutator *m, size_t class, uint
     struct stable *const stable = stable_of(m);
     return LOAD(m->heap->memory.lock.stop) == STOP_NONE &&
            stable->used + m->local.supply.taken < m->heap->trigger &&
-           supply_claim(stable, &m->local.supply, class, header);
+           supply_claim(stable, &m->local.supply, class, header, URGENCY_SPARE);
 }
 
 /* Serves what would have been inline, if that takes no more than the plan allows. Returns a dirty

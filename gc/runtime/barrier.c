@@ -73,7 +73,7 @@ void neap_store_slow(neap_mutator *mutator, neap_word *slot, neap_word word, nea
     *slot = word;
     if (IS_OBSERVED(m, EVENT_STORED)) {
         neap_store_run(mutator, neap_slots_of(slot, 1, repr), slot);
-    } else if (notice(m, slot, repr)) {
+    } else if (!is_local(m, slot) && notice(m, slot, repr)) {
         log_add(m, slot_entry(slot, repr));
     }
 }

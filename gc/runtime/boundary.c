@@ -133,8 +133,9 @@ static bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *c
     const size_t mark = (is_apart ? &tops : &plan->from)->region[plan->destination];
     const struct usage usage = usage_of(m);
     struct evacuated evacuated;
-    if (usage.young_objects + evacuation_worst_case(young, plan) + PROMOTION_SLACK_BYTES / 2 >
-            pacer_room(&usage) ||
+    const size_t worst = evacuation_worst_case(young, plan);
+    if (usage.young_objects + worst + PROMOTION_SLACK_BYTES / 2 > pacer_room(&usage) ||
+        pages_for_any_objects(worst) + PROMOTION_SLACK_BYTES > pacer_spare(&usage) ||
         !evacuation_copy(&m->local, m->heap->cycle.marker, plan, mark, &evacuated)) {
         return false;
     }

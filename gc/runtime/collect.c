@@ -4,18 +4,15 @@
  * in place, sweeps, and only then promotes. So it needs no free memory, and no log, to begin. */
 #include "gc/runtime/heap.h"
 
+/* Whether it is allowed, and likely to find room. */
 static bool can_promote(struct mutator *m, size_t bytes) {
-    size_t growth = 0;
     EACH_AWAKE_MUTATOR(each, m->heap) {
-        growth += each->local.young.growth;
         if (each->holds != 0 && bytes != 0) {
             return false;
         }
     }
-    const size_t worst = bytes + size_min(growth, 2 * bytes);
     const struct usage usage = usage_of(m);
-    return bytes == 0 || (worst + PROMOTION_SLACK_BYTES / 2 <= pacer_room(&usage) &&
-                          pages_promise(&stable_of(m)->pages, worst));
+    return bytes == 0 || bytes + PROMOTION_SLACK_BYTES / 2 <= pacer_room(&usage);
 }
 
 static size_t all_young_bytes(const neap_heap *heap) {
@@ -34,19 +31,18 @@ bool collect_minor_is_possible(struct mutator *m) {
         }
     }
     /* Marking in place learns how little survives, and so needs less room. */
-    const struct usage usage = usage_of(m);
-    return !m->heap->logs_are_stale &&
-           (bytes == 0 || 2 * bytes + PROMOTION_SLACK_BYTES / 2 <= pacer_room(&usage)) &&
-           can_promote(m, bytes);
+    return !m->heap->logs_are_stale && can_promote(m, 2 * bytes);
 }
 
 /* After promotion. It keeps the total of bytes ever allocated what it was before that. */
-static void empty_regions(struct mutator *m, uint64_t allocated) {
+static void empty_regions(struct mutator *m, uint64_t allocated, bool has_strays) {
     neap_heap *const heap = m->heap;
     EACH_AWAKE_MUTATOR(each, heap) {
-        OBSERVE(each, EVENT_VACATING,
-                .vacated = {.cause = VACATED_BY_COLLECTION, .to = young_tops(&each->local.young)});
-        young_empty(&each->local);
+        each->local.young.has_strays = has_strays;
+        const enum answer answer = OBSERVE(
+            each, EVENT_VACATING,
+            .vacated = {.cause = VACATED_BY_COLLECTION, .to = young_tops(&each->local.young)});
+        young_empty(&each->local, !(answer & ANSWER_APART) && !has_strays);
     }
     /* A sliced cycle reads no frame again that does not run again. */
     if (heap->cycle.marker != NULL) {
@@ -54,20 +50,20 @@ static void empty_regions(struct mutator *m, uint64_t allocated) {
     }
     fibers_settle(&heap->spaces);
     m->local.stats.bytes_collected += size_less(allocated, bytes_allocated(m));
+    if (has_strays) {
+        heap_place(heap, false);
+    }
 }
 
 static struct survival promote_by_logs(struct mutator *m) {
     neap_heap *const heap = m->heap;
     const uint64_t allocated = bytes_allocated(m);
-    struct survival survival = {.young = spaces_young_used(&heap->spaces)};
-    if (heap->uses_arenas) {
-        const struct promotion promotion =
-            promote_logged(&heap->roots, &m->local, heap->cycle.marker);
-        survival.promoted = promotion.copied;
-        survival.reread = promotion.reported;
-    }
-    empty_regions(m, allocated);
-    return survival;
+    const size_t young = spaces_young_used(&heap->spaces);
+    const struct promotion promotion =
+        heap->uses_arenas ? promote_logged(&heap->roots, &m->local, heap->cycle.marker)
+                          : (struct promotion){0};
+    empty_regions(m, allocated, promotion.left_strays);
+    return (struct survival){young, promotion.copied, promotion.reported};
 }
 
 static void count_collection(neap_heap *heap) {
@@ -84,7 +80,9 @@ void collect_minor(struct mutator *m) {
     m->local.stats.minor_collections += m->heap->uses_arenas;
     judge(m, promote_by_logs(m));
     count_collection(m->heap);
-    heap_choose_placement(m);
+    if (!m->local.young.has_strays) {
+        heap_choose_placement(m);
+    }
 }
 
 void collect_dead(struct mutator *m) {
@@ -128,9 +126,11 @@ static bool promote_by_marks(struct mutator *m, struct survival *survival) {
         return false;
     }
     survival->young += spaces_young_used(&heap->spaces);
-    survival->promoted += bytes != 0 ? promote_marked(&heap->roots, &m->local) : 0;
-    empty_regions(m, allocated);
-    return true;
+    const struct promotion promotion =
+        bytes != 0 ? promote_marked(&heap->roots, &m->local) : (struct promotion){0};
+    survival->promoted += promotion.copied;
+    empty_regions(m, allocated, promotion.left_strays);
+    return !promotion.left_strays;
 }
 
 void collect_full(struct mutator *m) {

@@ -285,7 +285,7 @@ bool cycle_advance(struct mutator *m, struct allowance allowance) {
             return false;
         }
         trace_unwatched(m);
-        if (!mark_until(marker, &allowance)) {
+        if (!collect_minor_is_possible(m) || !mark_until(marker, &allowance)) {
             return false;
         }
         finish_marking(m);
@@ -294,7 +294,7 @@ bool cycle_advance(struct mutator *m, struct allowance allowance) {
         return false;
     }
     end_cycle(heap);
-    if (!heap->uses_arenas) {
+    if (!heap->uses_arenas && collect_minor_is_possible(m)) {
         heap_choose_placement(m);
     }
     return true;

@@ -30,7 +30,7 @@ enum event_kind {
     EVENT_DECIDED,      /* the statistics tell which it did */
     EVENT_CREDIT_SPENT, /* resets have used up `reset_credit` */
     EVENT_EVACUATING,   /* destination; answers APART */
-    EVENT_VACATING,     /* vacated */
+    EVENT_VACATING,     /* vacated; answers APART */
     EVENT_POLLED,       /* slots that are handed; it may collect */
     EVENT_COLLECTING,   /* slots that are handed */
     EVENT_DROPPING,     /* the marks are final, and the dead can still be traced */
@@ -45,7 +45,8 @@ enum answer {
     ANSWER_NONE = 0,
     ANSWER_REFUSE = 1,
     /* A stable object gets pages of its own. Survivors go above all that their destination holds,
-     * and the observer makes a Free run of what is vacated there. */
+     * and the observer makes a Free run of what is vacated there. The arena goes on above the
+     * objects that a collection leaves in it. */
     ANSWER_APART = 2,
 };
 

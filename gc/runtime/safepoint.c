@@ -22,9 +22,6 @@ static struct pause begin_pause(struct mutator *m, neap_slots handed) {
 
 static void end_pause(struct mutator *m, neap_slots handed, struct pause pause, const char *what) {
     neap_heap *const heap = m->heap;
-    if (heap->memory.footprint > heap->memory.limit) {
-        heap_trim(heap, heap->memory.limit);
-    }
     EACH_AWAKE_MUTATOR(each, heap) {
         supply_account(stable_of(m), &each->local.supply);
     }

@@ -6,6 +6,11 @@ enum {
     WATCH_BYTES = 16 * KIB,
 };
 
+/* Every collection reads an object that was left behind, so only boundaries need its stores. */
+static bool lane_ends_at_pin(const struct mutator *m) {
+    return m->local.young.gap_end != NULL && m->heap->options.step == NEAP_STEP_FRAMES;
+}
+
 void mutator_steer(struct mutator *m) {
     neap_mutator *const public = &m->public;
     const struct address_map *const map = map_of(m);
@@ -15,12 +20,14 @@ void mutator_steer(struct mutator *m) {
     /* A client at step 1 need never poll, so a collection that is due must stop its allocations. */
     supply_publish(&m->local.supply, public, !active && is_inline && LOAD(m->heap->trigger) != 0);
     public->weak_guard = m->heap->cycle.phase == PHASE_CLEARING;
-    /* From any mark, that many bytes stay within the arena's addresses. */
-    const struct span *const arena = &m->local.young.regions[REGION_ARENA].span;
-    public->lane_mask =
-        active ? SIZE_MAX >> __builtin_clzll((arena->reserved - arena->charged) | 1) >> 1
-        : m->heap->cycle.phase == PHASE_IDLE ? UINTPTR_MAX
-                                             : 0;
+    /* From any mark, that many bytes stay within the arena, and short of what is pinned there. */
+    const struct young *const young = &m->local.young;
+    const struct span *const arena = &young->regions[REGION_ARENA].span;
+    const size_t lane = lane_ends_at_pin(m) ? (size_t)(young->gap_end - young->arena_limit)
+                                            : arena->reserved - arena->charged;
+    public->lane_mask = active ? SIZE_MAX >> __builtin_clzll(lane | 1) >> 1
+                        : m->heap->cycle.phase == PHASE_IDLE ? UINTPTR_MAX
+                                                             : 0;
     /* With nothing to watch for, the barrier watches one address that no object has. */
     const size_t first = m->heap->cycle.phase == PHASE_MARKING ? 0
                          : active                              ? map->stable_bytes
@@ -55,7 +62,7 @@ struct usage usage_of(const struct mutator *m) {
         .mutators = heap->world.sharers,
         .uses_arena = young_is_active(young),
         .has_mortals = heap->has_weak_slots || heap->roots.attached != NULL ||
-                       heap->roots.droppable.count != 0,
+                       heap->roots.droppable.count != 0 || young->pins.count != 0,
         .phase = heap->cycle.phase,
     };
 }
@@ -64,12 +71,16 @@ struct usage usage_of(const struct mutator *m) {
 static void steer_arena(struct mutator *m, const struct usage *usage) {
     struct young *const young = &m->local.young;
     if (usage->uses_arena) {
-        const struct span *const span = &young->regions[REGION_ARENA].span;
         const size_t cap = pacer_young_cap(usage);
         young->budget = pacer_young_budget(&m->heap->pacer, usage);
         const size_t allowed = m->work_wanted ? cap : size_min(young->budget, cap);
-        const size_t end = region_height(young, REGION_ARENA) + size_less(allowed, usage->young);
-        young->arena_limit = span->base + size_min(end, span->charged);
+        size_t bytes = (size_t)(arena_reach(&m->local) - m->public.top);
+        if (lane_ends_at_pin(m)) {
+            /* The lane gets the other half. */
+            bytes = size_min(
+                bytes, size_max((size_t)(young->gap_end - m->public.top) / 16 * 8, ARENA_STEP));
+        }
+        young->arena_limit = m->public.top + size_min(bytes, size_less(allowed, usage->young));
     }
     mutator_steer(m);
 }
@@ -147,14 +158,10 @@ bool arena_extend(struct mutator *m, size_t bytes) {
         young->reset_at_overrun = bytes_reset(m);
         poll_request(m);
     }
-    const size_t end = region_height(young, REGION_ARENA) + bytes;
-    if (!span_charge(&m->heap->memory, &young->regions[REGION_ARENA].span,
-                     round_up(end, ARENA_STEP), URGENCY_NEEDED)) {
-        return false;
-    }
+    const bool has_room = arena_make_room(&m->local, bytes, ARENA_STEP);
     usage = usage_of(m);
     steer_arena(m, &usage);
-    return true;
+    return has_room;
 }
 
 static void trim_regions(struct mutator *m, size_t bytes) {

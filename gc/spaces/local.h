@@ -65,7 +65,7 @@ static inline struct word_range region_words(const struct local *local, enum reg
     const size_t first =
         address_offset(spaces_map(local->spaces), local->young.regions[kind].span.base) / 8;
     return (struct word_range){
-        first, first + round_up(region_height(&local->young, kind), PAGE_BYTES) / 8};
+        first, first + round_up(region_extent(&local->young, kind), PAGE_BYTES) / 8};
 }
 
 /* Whether the lock's holder may read and change it. */

@@ -40,7 +40,7 @@ void log_note(const struct local *local, struct summary *summary, uint64_t entry
         return;
     }
     const neap_word *const address = entry_address(entry);
-    const enum region_kind kind = region_of(&local->young, address);
+    const enum region_kind kind = owned_region_of(&local->young, address);
     if (kind == OWNED_REGIONS) {
         summary->outside = true;
     } else {

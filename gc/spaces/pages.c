@@ -280,10 +280,9 @@ bool pages_have_run(const struct pages *pages, size_t count) {
            find_run(pages, PAGES_BUSY, false, 0, count) + count <= end;
 }
 
-/* Objects that are placed together fill more than half of a quarter, and each class may begin some
- * pages. Free quarters below the frontier are counted only if there is too little above it. */
+/* Free quarters below the frontier are counted only if there is too little above it. */
 bool pages_promise(struct pages *pages, size_t bytes) {
-    size_t wanted = 2 * bytes + bytes / 8 + (NEAP_CELL_CLASSES + GROUP_PAGES) * PAGE_BYTES;
+    size_t wanted = pages_for_any_objects(bytes) + GROUP_BYTES;
     if (span_open(pages->memory, &pages->span, pages->frontier * PAGE_BYTES + wanted)) {
         return true;
     }

@@ -6,7 +6,7 @@
 
 #define NO_PAGE SIZE_MAX
 
-/* Sets of pages. The last three also take in the pages of the young regions. */
+/* Sets of pages. The last four also take in the pages of the young regions. */
 enum page_set {
     PAGES_BUSY,    /* in use, and so resident */
     PAGES_IDLE,    /* free and resident */
@@ -19,6 +19,7 @@ enum page_set {
     PAGES_GREY,    /* hold an object with HEADER_GREY */
     PAGES_WEAK,    /* hold a marked object with a weak slot that may have to be cleared */
     PAGES_SAVED,   /* have their marks from before resurrection in the other bitmap */
+    PAGES_HOLLOW,  /* lie between pinned young objects, and have been given back */
     PAGE_SETS,
 };
 
@@ -133,6 +134,12 @@ void pages_restart_runs(struct pages *pages);
 
 /* Whether the reservation has `count` free pages in a row. */
 bool pages_have_run(const struct pages *pages, size_t count);
+/* The most memory that it can take to place `bytes` of small objects together. They fill more than
+ * half of each 64 KiB, and each class may begin a page. */
+static inline size_t pages_for_any_objects(size_t bytes) {
+    return 2 * bytes + bytes / 8 + size_min(bytes / 8 + 1, NEAP_CELL_CLASSES) * PAGE_BYTES;
+}
+
 /* Sees to it that `bytes` of small objects can be placed by force. */
 bool pages_promise(struct pages *pages, size_t bytes);
 /* Gives the system at least `bytes` of idle pages, if there are that many. */

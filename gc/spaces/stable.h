@@ -92,7 +92,8 @@ static inline const struct address_map *stable_map(const struct stable *stable) 
 /* Loads a class's cursor from the pages that the supply has claimed. It needs no lock. */
 bool supply_advance(const struct stable *stable, struct supply *supply, size_t class);
 /* Loads it from pages of its own, or idle ones. `header` is that of the object that is waiting. */
-bool supply_claim(struct stable *stable, struct supply *supply, size_t class, uint64_t header);
+bool supply_claim(struct stable *stable, struct supply *supply, size_t class, uint64_t header,
+                  enum urgency urgency);
 /* Loads it from anywhere. */
 bool supply_refill(struct stable *stable, struct supply *supply, size_t class, uint64_t header,
                    enum urgency urgency);

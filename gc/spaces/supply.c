@@ -15,9 +15,12 @@ enum {
     SWEPT_ON_DEMAND = 1024, /* pages */
 };
 
-/* What is claimed is out of everyone else's reach, which a small heap cannot afford. */
-static size_t claim_size(const struct stable *stable, uint16_t demand) {
-    return 1 + size_min(size_min(demand / 4, stable->pages.budget / 128), MOST_CLAIMED - 1);
+/* What is claimed is out of everyone else's reach, which a small heap cannot afford, nor a copy
+ * that counts on the room. */
+static size_t claim_size(const struct stable *stable, uint16_t demand, enum urgency urgency) {
+    return urgency == URGENCY_FORCED
+               ? 1
+               : 1 + size_min(size_min(demand / 4, stable->pages.budget / 128), MOST_CLAIMED - 1);
 }
 
 /* The next waiting pages of a group, from `*next` on, or none. The sweep may add to those ahead. */
@@ -156,7 +159,8 @@ bool supply_widen(struct stable *stable, struct supply *supply, size_t bytes,
     struct gap gap = gaps_take(stable, bytes);
     if (gap.top == NULL) {
         supply->gap_demand += supply->gap_demand < UINT16_MAX;
-        gap = gap_from_pages(stable, bytes, claim_size(stable, supply->gap_demand), URGENCY_SPARE);
+        gap = gap_from_pages(stable, bytes, claim_size(stable, supply->gap_demand, urgency),
+                             URGENCY_SPARE);
     }
     if (gap.top == NULL && urgency != URGENCY_SPARE) {
         gap = gap_from_cells(stable, bytes);
@@ -199,11 +203,12 @@ static bool has_little_demand(const struct cell_source *source) {
     return source->demand < LITTLE_DEMAND;
 }
 
-bool supply_claim(struct stable *stable, struct supply *supply, size_t class, uint64_t header) {
+bool supply_claim(struct stable *stable, struct supply *supply, size_t class, uint64_t header,
+                  enum urgency urgency) {
     struct cell_source *const source = &supply->sources[class];
     const size_t reach = plan_reach(plan_of(stable->layouts->plans, header), header);
     source->hint = (uint8_t)(2 * size_min(reach, MOST_HINTED_WORDS) + class % 2);
-    const size_t most = claim_size(stable, source->demand);
+    const size_t most = claim_size(stable, source->demand, urgency);
     bool is_loaded = false;
     sweep_on_demand(stable);
     for (struct page_batch own; !is_loaded && (own = claim_own(stable, class, most)).pages != 0;) {
@@ -225,7 +230,7 @@ static bool refill(struct stable *stable, struct supply *supply, size_t class, u
             return take_piece(supply, class, PIECE_BYTES);
         }
     } else if (pages_grow(&stable->pages, URGENCY_SPARE)) {
-        return supply_claim(stable, supply, class, header);
+        return supply_claim(stable, supply, class, header, urgency);
     }
     return urgency != URGENCY_SPARE && refill_when_scarce(stable, supply, class, urgency);
 }
@@ -234,7 +239,7 @@ bool supply_refill(struct stable *stable, struct supply *supply, size_t class, u
                    enum urgency urgency) {
     ASSERT(cursor_is_empty(&supply->cursors[class]));
     const bool is_loaded = supply_advance(stable, supply, class) ||
-                           supply_claim(stable, supply, class, header) ||
+                           supply_claim(stable, supply, class, header, urgency) ||
                            refill(stable, supply, class, header, urgency);
     supply_account(stable, supply);
     return is_loaded;

@@ -40,6 +40,7 @@ void spaces_seal(const struct spaces *spaces) {
     ASSERT(spaces->stable.sweep.state == SWEEP_DONE);
     EACH_LOCAL(each, spaces) {
         supply_seal(&each->supply);
+        arena_seal(&each->young);
     }
 }
 
@@ -121,8 +122,8 @@ void spaces_walk(const struct spaces *spaces, neap_walk_function *visit, void *c
     }
     EACH_LOCAL(each, spaces) {
         for (int kind = 0; at != NULL && kind < OWNED_REGIONS; kind++) {
-            at = walk_range(spaces, each->young.regions[kind].span.base,
-                            region_top(&each->young, kind), visit, context);
+            char *const base = each->young.regions[kind].span.base;
+            at = walk_range(spaces, base, base + region_extent(&each->young, kind), visit, context);
         }
     }
 }

@@ -1,8 +1,6 @@
 /* The regions' memory, the floor, and the switch between the arena and the stable space. */
 #include "gc/spaces/local.h"
 
-#include <string.h>
-
 enum {
     TRIM_GRAIN = 64 * KIB /* no less than a page of any system */
 };
@@ -80,74 +78,30 @@ static size_t trim_above(struct local *local, struct span *span, size_t kept, si
 void young_trim(struct local *local, size_t bytes, size_t budget) {
     struct young *const young = &local->young;
     struct span *const arena = &young->regions[REGION_ARENA].span;
-    const size_t height = region_height(young, REGION_ARENA);
+    const size_t height = region_extent(young, REGION_ARENA);
     bytes = trim_above(local, arena, size_max(height, young->emptied.region[REGION_ARENA] + budget),
                        bytes);
+    bytes = arena_trim_gaps(local, bytes, budget);
     for (int kind = REGION_COUNT - 1; kind > REGION_ARENA; kind--) {
         bytes = trim_above(local, &young->regions[kind].span, region_height(young, kind), bytes);
     }
     bytes = trim_above(local, &young->log.span, young->log.count * sizeof(uint64_t), bytes);
-    trim_above(local, arena, height, bytes);
+    arena_trim_gaps(local, trim_above(local, arena, height, bytes), 0);
     log_steer(&young->log);
-    if (young->arena_limit > arena->base + arena->charged) {
-        young->arena_limit = arena->base + arena->charged;
+    if (young->arena_limit > arena_reach(local)) {
+        young->arena_limit = arena_reach(local);
     }
 }
 
-static void leave_gap(struct region *region, char *start, const char *end) {
-    const size_t bytes = (size_t)(end - start);
-    write_free_run(start, bytes);
-    region->gaps += bytes;
-    const uintptr_t first = round_up((uintptr_t)start + sizeof(neap_word), TRIM_GRAIN);
-    const size_t idle = size_less((uintptr_t)end / TRIM_GRAIN * TRIM_GRAIN, first);
-    os_release((char *)first, idle);
-    region->hollow += idle;
-}
-
-/* Lowers a region to its highest pinned object, and frees what lies between them. The marks, which
- * nothing else needs just now, put the pinned objects in order. */
-static char *lower_around_pins(struct local *local, enum region_kind kind) {
-    const struct address_map *const map = spaces_map(local->spaces);
-    struct region *const region = &local->young.regions[kind];
-    const struct word_range words = region_words(local, kind);
-    char *top = region->span.base;
-    if (local->young.pins.count == 0) {
-        return top;
-    }
-    memset(map->marks + words.first / 64, 0, (words.end - words.first) / 8);
-    MAP_EACH(pin, &local->young.pins) {
-        const neap_word *const header = header_of((neap_object *)pin->key);
-        if (region_of(&local->young, header) == kind) {
-            bits_set(map->marks, address_offset(map, header) / 8);
-        }
-    }
-    EACH_BIT(at, map->marks, words.first, words.end) {
-        char *const start = map->base + 8 * at;
-        leave_gap(region, top, start);
-        top = start + 8 * object_words(local->spaces->layouts, *(neap_word *)start);
-    }
-    return top;
-}
-
-void young_empty(struct local *local) {
+void young_empty(struct local *local, bool reuses_gaps) {
     struct young *const young = &local->young;
     struct memory *const memory = local->spaces->memory;
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {
-        struct region *const region = &young->regions[kind];
-        const size_t was_hollow = region->hollow;
-        region->gaps = 0;
-        region->hollow = 0;
-        char *const top = lower_around_pins(local, kind);
-        *(kind == REGION_ARENA ? young->arena_top : &region->top) = top;
-        memory->footprint += with_marks(was_hollow);
-        memory_refund(memory, with_marks(region->hollow));
-        if (was_hollow > region->hollow) {
-            span_trim(memory, &region->span, region_height(young, kind));
-        }
+        region_lower_to_pins(local, kind, reuses_gaps && kind == REGION_ARENA);
     }
     log_clear(local);
     young->emptied = young_tops(young);
-    if (young->pins.count == 0) {
+    if (young->pins.count == 0 && !young->has_strays) {
         young->growth = 0;
         map_free(&memory->tables, &young->hashes);
     }

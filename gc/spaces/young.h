@@ -26,8 +26,8 @@ _Static_assert((int)REGION_COUNT == (int)REGIONS_EACH, "the address map reserves
 struct region {
     struct span span;
     char *top;     /* unused for the arena */
-    size_t gaps;   /* Free bytes between the pinned objects that a collection left behind */
-    size_t hollow; /* the part of those that is not resident, and so not charged */
+    size_t gaps;   /* Free bytes between pinned objects, but for those that the top is among */
+    size_t hollow; /* bytes between them that are not resident, and so not charged */
 };
 
 /* Where the regions and the logs stand, in bytes and in entries. */
@@ -109,8 +109,12 @@ enum placement {
 struct young {
     enum placement placement;
     bool floor_requested;
+    bool has_strays;  /* objects that the last collection had no room to promote, in any region */
     char **arena_top; /* the mutator's own `top` */
     char *arena_limit;
+    /* While pinned objects lie above that top: where the first starts, and where the last ends. */
+    char *gap_end;
+    char *ceiling;
     size_t budget; /* as the pacer last had it, for reading without the lock */
     struct region regions[REGION_COUNT];
     struct log log;
@@ -141,8 +145,9 @@ void young_start(struct local *local, uint32_t place);
 void young_free(struct local *local);
 /* Sends allocation to the arena or to the stable space, and raises the floor. */
 void young_place(struct local *local, bool uses_arena);
-/* After promotion: lowers everything, down to the objects that are pinned. */
-void young_empty(struct local *local);
+/* After promotion: frees all but the objects that are pinned. Unless `reuses_gaps`, the arena goes
+ * on above those, so that its objects stay in the order of their ages. */
+void young_empty(struct local *local, bool reuses_gaps);
 /* Gives back at least `bytes` of memory above the tops, if there is that much. What the arena has
  * for its next `budget` goes last. */
 void young_trim(struct local *local, size_t bytes, size_t budget);
@@ -152,6 +157,18 @@ void young_raise_floor(struct local *local);
 /* Has the floor raised by the next frame entry, boundary or poll. Until then new objects may be
  * filled in with plain stores, which a floor between them would lose. */
 void young_request_floor(struct local *local);
+
+/* Round pinned objects, in pinned.c. */
+
+void region_lower_to_pins(struct local *local, enum region_kind kind, bool reuses_gaps);
+/* Gives the arena memory for `bytes` at its top, which it may move, up to a multiple of `step`. */
+bool arena_make_room(struct local *local, size_t bytes, size_t step);
+/* How far the top may rise as things are. */
+char *arena_reach(const struct local *local);
+/* Gives back `bytes` of the gaps above the top, but not their first `kept`. Returns the rest. */
+size_t arena_trim_gaps(struct local *local, size_t bytes, size_t kept);
+/* Makes the arena walkable, until the next allocation. */
+void arena_seal(const struct young *young);
 
 /* The part of the innermost owning frame, made if it had none. Null without the memory for it. */
 struct part *part_make(struct local *local);
@@ -218,6 +235,13 @@ static inline uint32_t region_height(const struct young *young, enum region_kind
     return (uint32_t)(region_top(young, kind) - young->regions[kind].span.base);
 }
 
+/* The bytes up to the end of its last object. */
+static inline size_t region_extent(const struct young *young, enum region_kind kind) {
+    return kind == REGION_ARENA && young->ceiling != NULL
+               ? (size_t)(young->ceiling - young->regions[kind].span.base)
+               : region_height(young, kind);
+}
+
 static inline struct marks young_tops(const struct young *young) {
     return (struct marks){{region_height(young, REGION_ARENA), region_height(young, REGION_HANDOFF),
                            region_height(young, REGION_YARD)},
@@ -258,9 +282,9 @@ static inline bool log_is_busy(const struct young *young) {
 static inline size_t young_bytes(const struct young *young) {
     size_t bytes = 0;
     for (int kind = 0; kind < OWNED_REGIONS; kind++) {
-        bytes += region_height(young, kind) - young->regions[kind].gaps;
+        bytes += region_extent(young, kind) - young->regions[kind].gaps;
     }
-    return bytes;
+    return bytes - size_less((uintptr_t)young->gap_end, (uintptr_t)*young->arena_top);
 }
 
 static inline bool young_is_active(const struct young *young) {
@@ -274,9 +298,17 @@ static inline enum region_kind region_of(const struct young *young, const void *
     return (enum region_kind)((offset >= size) + (offset >= 2 * size) + (offset >= 3 * size));
 }
 
+/* The same, but no frame owns what is pinned above the arena's top. */
+static inline enum region_kind owned_region_of(const struct young *young, const void *address) {
+    const enum region_kind kind = region_of(young, address);
+    return kind == REGION_ARENA && (uintptr_t)address > (uintptr_t)young->gap_end - 1
+               ? OWNED_REGIONS
+               : kind;
+}
+
 static inline bool young_is_above(const struct young *young, const void *address,
                                   const struct marks *marks) {
-    const enum region_kind kind = region_of(young, address);
+    const enum region_kind kind = owned_region_of(young, address);
     return kind != OWNED_REGIONS &&
            (const char *)address >= young->regions[kind].span.base + marks->region[kind];
 }

@@ -1,6 +1,8 @@
 /* The rare paths of the copy loop. */
 #include "gc/trace/copier.h"
 
+#include "gc/trace/mark.h"
+
 void copier_start(struct copier *copier, struct local *local, struct marker *marker,
                   const struct tracer_class *class) {
     const struct address_map *const map = spaces_map(local->spaces);
@@ -10,6 +12,8 @@ void copier_start(struct copier *copier, struct local *local, struct marker *mar
         .plans = local->spaces->layouts->plans,
         .cursors = local->supply.cursors,
         .marker = marker,
+        .urgency = URGENCY_FORCED,
+        .first_stray = NO_PAGE,
         .origin = (uintptr_t)map->base + NEAP_HEADER_BYTES,
         .young_origin = (uintptr_t)map->base + map->stable_bytes + NEAP_HEADER_BYTES,
         .young_bytes = map->object_bytes - map->stable_bytes,
@@ -29,12 +33,27 @@ static neap_word *place(struct copier *copier, uint64_t header, size_t bytes, bo
     struct local *const local = copier->local;
     if (promotes) {
         return supply_place(&local->spaces->stable, &local->supply, header, bytes, is_aligned,
-                            URGENCY_FORCED);
+                            copier->urgency);
     }
     struct region *const into = copier->into;
     span_charge(local->spaces->memory, &into->span,
                 (size_t)(into->top - into->span.base) + bytes + 8 * is_aligned, URGENCY_FORCED);
     return take_aligned(&into->top, bytes, is_aligned);
+}
+
+/* It waits to be scanned as a grey object does in the marker. */
+static void leave_stray(struct copier *copier, neap_word *header) {
+    const struct spaces *const spaces = copier->local->spaces;
+    const size_t word = address_offset(spaces_map(spaces), header) / 8;
+    if (!copier->left_strays) {
+        mark_clear_young(spaces);
+    }
+    copier->left_strays = true;
+    copier->urgency = URGENCY_SPARE;
+    *header |= HEADER_PINNED | HEADER_GREY;
+    bits_set(spaces_map(spaces)->marks, word);
+    page_put(&spaces->stable.pages, PAGES_GREY, word / PAGE_WORDS, true);
+    copier->first_stray = size_min(copier->first_stray, word / PAGE_WORDS);
 }
 
 uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes) {
@@ -48,7 +67,11 @@ uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes) {
     const size_t words = object_words(local->spaces->layouts, word);
     const size_t bytes = 8 * (words + gains_hash);
     neap_word *const copy = place(copier, word, bytes, plan->is_aligned, promotes);
-    ASSERT(copy != NULL);
+    if (copy == NULL) {
+        ASSERT(copier->urgency != URGENCY_FORCED);
+        leave_stray(copier, header);
+        return (uintptr_t)(header + 1);
+    }
     memcpy(copy, header, 8 * words);
     if (gains_hash) {
         copy[words] = hash_of_young(local->spaces, header + 1);

@@ -1,7 +1,7 @@
 /* The copy loop, which evacuation and promotion each specialise.
  *
  * A copied object's header becomes its forwarding address, and its first word links it into the
- * list of those whose copies are yet to be scanned. So copying needs no stack, and cannot fail. */
+ * list of those whose copies are yet to be scanned. So copying needs no stack. */
 #ifndef GC_TRACE_COPIER_H
 #define GC_TRACE_COPIER_H
 
@@ -22,6 +22,9 @@ struct copier {
     size_t copied;
     size_t promoted;
     uint64_t slots;
+    enum urgency urgency; /* of promotion: a boundary has made sure of the room, and forces it */
+    bool left_strays;     /* survivors that there was no room for */
+    size_t first_stray;   /* no page below it has one that is yet to be scanned; or NO_PAGE */
     /* The rest is for a boundary alone. */
     uintptr_t from_origin[OWNED_REGIONS];
     size_t from_bytes[OWNED_REGIONS];

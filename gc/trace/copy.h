@@ -36,13 +36,13 @@ void evacuation_finish(struct local *local, const struct evacuation *plan,
 
 struct promotion {
     size_t copied;
-    size_t reported; /* the bytes of slots that roots, stacks and whole holders are worth */
+    size_t reported;  /* the bytes of slots that roots, stacks and whole holders are worth */
+    bool left_strays; /* survivors for which there was no room, and which now have HEADER_PINNED */
 };
 
-/* These promote every survivor but the pinned ones, for which pages_promise must have found room.
- * The first finds its roots in the logs. The second finds them in every stable object that has just
- * been marked, and returns the bytes copied. */
+/* These promote the survivors that are not pinned. The first finds its roots in the logs, and the
+ * second in every stable object that has just been marked. */
 struct promotion promote_logged(struct roots *roots, struct local *acting, struct marker *marker);
-size_t promote_marked(struct roots *roots, struct local *acting);
+struct promotion promote_marked(struct roots *roots, struct local *acting);
 
 #endif

@@ -7,6 +7,7 @@ enum {
     SLOT_LEAD = 24,
     OBJECT_LEAD = 8,
     BATCH_SLOTS = 48,
+    PIN_WORDS = 256, /* that take as long to scan as the arena takes to step over a pinned object */
 };
 
 static void promote_slots(neap_tracer *tracer, neap_slots slots) {
@@ -92,19 +93,44 @@ static void settle_weak(const struct copier *copier, const struct local *local) 
     }
 }
 
-static size_t finish(struct copier *copier) {
+static void scan_strays(struct copier *copier) {
+    const struct spaces *const spaces = copier->local->spaces;
+    const uint64_t *const marks = spaces_map(spaces)->marks;
+    for (size_t page; copier->first_stray != NO_PAGE &&
+                      (page = copier->first_stray =
+                           spaces_find_page(spaces, PAGES_GREY, copier->first_stray)) != NO_PAGE;) {
+        page_put(&spaces->stable.pages, PAGES_GREY, page, false);
+        EACH_BIT(word, marks, page * PAGE_WORDS, (page + 1) * PAGE_WORDS) {
+            neap_word *const header = word_address(spaces_map(spaces), word);
+            if (*header & HEADER_GREY) {
+                *header -= HEADER_GREY;
+                trace_object(&copier->tracer, header + 1);
+            }
+        }
+        drain(copier);
+    }
+}
+
+static void start(struct copier *copier, struct local *acting, struct marker *marker) {
+    copier_start(copier, acting, marker, &promoting);
+    copier->urgency = URGENCY_NEEDED;
+}
+
+static struct promotion finish(struct copier *copier) {
     EACH_AWAKE(each, copier->local->spaces) {
         MAP_EACH(pin, &each->young.pins) {
             pin->value |= PIN_LEFT_BEHIND;
+            tracer_count(&copier->tracer, PIN_WORDS);
             trace_object(&copier->tracer, (neap_object *)pin->key);
         }
     }
     drain(copier);
+    scan_strays(copier);
     EACH_AWAKE(each, copier->local->spaces) {
         settle_weak(copier, each);
     }
     copier_count_work(copier);
-    return copier->promoted;
+    return (struct promotion){copier->promoted, 8 * copier->tracer.reported, copier->left_strays};
 }
 
 /* Whether the scan of a stack has covered a logged slot, which may be dead by now. */
@@ -149,7 +175,7 @@ static void promote_from_log(struct copier *copier, struct local *local) {
 
 struct promotion promote_logged(struct roots *roots, struct local *acting, struct marker *marker) {
     struct copier copier;
-    copier_start(&copier, acting, marker, &promoting);
+    start(&copier, acting, marker);
     EACH_AWAKE(each, roots->spaces) {
         for (size_t i = 0; i < each->young.weak.count; i++) {
             if (is_young_place(acting, weak_entry_place(&each->young.weak.items[i]))) {
@@ -163,14 +189,13 @@ struct promotion promote_logged(struct roots *roots, struct local *acting, struc
     EACH_AWAKE(each, roots->spaces) {
         promote_from_log(&copier, each);
     }
-    const size_t copied = finish(&copier);
-    return (struct promotion){copied, 8 * copier.tracer.reported};
+    return finish(&copier);
 }
 
-size_t promote_marked(struct roots *roots, struct local *acting) {
+struct promotion promote_marked(struct roots *roots, struct local *acting) {
     const struct pages *const pages = &roots->spaces->stable.pages;
     struct copier copier;
-    copier_start(&copier, acting, NULL, &promoting);
+    start(&copier, acting, NULL);
     roots_trace_all(roots, &copier.tracer);
     finalizers_trace(roots->attached, &copier.tracer);
     for (size_t page = 0; page < pages->frontier; page++) {

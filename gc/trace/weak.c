@@ -4,12 +4,11 @@
  * them: a heap that is full of weakly held objects has no memory for a list. An ephemeron's value
  * waits in a table under its key, which makes chains of them linear. If that table cannot grow, the
  * flagged pages are traced until nothing changes. That is quadratic in a long chain, so after a few
- * passes the table is let past the limit for the rest of the collection. If the system refuses it
- * too, the values that cannot wait are kept until the next collection. */
+ * passes the values that cannot wait are kept until the next collection. */
 #include "gc/trace/mark.h"
 
 enum {
-    PASSES_WITHIN_LIMIT = 16,
+    MOST_PASSES = 16,
     /* Rough costs, in the time that it takes to write a byte of fresh memory. */
     MARKING_COST = 40,
     SCANNING_COST = 80,
@@ -100,17 +99,14 @@ static void trace_weak_holders(const struct marker *marker, neap_tracer *tracer,
 }
 
 static void catch_up_missed_waiters(struct marker *marker) {
-    struct memory *const memory = marker->roots->spaces->memory;
     uint64_t marked = UINT64_MAX;
     for (int pass = 0; marker->waiting == WAITING_MISSED && marked != marker->tally.objects;
          pass++) {
         marked = marker->tally.objects;
-        marker->waiting = pass > PASSES_WITHIN_LIMIT ? WAITING_KEPT : WAITING_IN_TABLE;
-        memory->table_urgency = pass == PASSES_WITHIN_LIMIT ? URGENCY_FORCED : URGENCY_NEEDED;
+        marker->waiting = pass >= MOST_PASSES ? WAITING_KEPT : WAITING_IN_TABLE;
         trace_weak_holders(marker, &marker->tracer, true);
         marker_drain(marker);
     }
-    memory->table_urgency = URGENCY_NEEDED;
 }
 
 static size_t work_of(const struct mark_tally *tally) {
