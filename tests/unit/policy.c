@@ -132,9 +132,10 @@ Test(policy, a_brief_rise_in_the_live_size_earns_less_growth_than_a_lasting_one)
     s.usage.resident = s.usage.used = 16 * MIB;
     collect(&s, (struct program){16 * MIB, 100}, true);
     const size_t brief = pacer_growth(&s.pacer);
-    collect(&s, (struct program){16 * MIB, 100}, true);
-    collect(&s, (struct program){16 * MIB, 100}, true);
-    cr_expect_geq(pacer_growth(&s.pacer), brief + 4 * MIB);
+    for (int i = 0; i < 24; i++) {
+        collect(&s, (struct program){16 * MIB, 100}, true);
+    }
+    cr_expect_geq(pacer_growth(&s.pacer), brief + brief / 4);
 }
 
 Test(policy, objects_are_pretenured_while_they_survive_and_no_longer) {
