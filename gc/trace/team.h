@@ -30,11 +30,9 @@ struct team {
     pid_t process; /* that all the above belongs to, or its negative while that is being reset */
     pthread_t threads[MOST_MARKERS];
     uint64_t pool[TEAM_POOL_ENTRIES]; /* entries of mark stacks that anyone may take */
-    /* Of whole markings: how many there were, the last one's time, and that of a unit of work in the
-     * last one without helpers and with them. */
-    uint32_t markings;
-    uint64_t nanoseconds;
-    double pace[2];
+    uint32_t markings;                /* whole ones, so far */
+    uint64_t nanoseconds;             /* that the last one took */
+    double pace[2]; /* the time for a unit of work, in the last without helpers and with them */
     struct span stacks[MOST_MARKERS]; /* the first is that of the mutator that collects */
 };
 
