@@ -243,8 +243,8 @@ bool escapes_cover(const struct verifier *verifier, const struct edge *edge) {
     const struct fiber *const fiber = edge_stack(m, edge);
     const size_t index = fiber != NULL ? word_index(fiber->public.stack, edge->slot) : 0;
     /* Frozen, left behind for its pin, or in a slot that a frame's tracer keeps elsewhere. */
-    if (!young_is_active(young) ||
-        !young_is_above(young, header_of((const neap_object *)edge->target), &young->emptied) ||
+    const struct map_entry *const pin = map_find(&young->pins, edge->target);
+    if (!young_is_active(young) || (pin != NULL && pin->value & PIN_LEFT_BEHIND) ||
         (fiber != NULL && index >= fiber->stack_words)) {
         return true;
     }
