@@ -16,6 +16,7 @@ libneap_la_SOURCES += \
 	gc/base/lock.h \
 	gc/base/mappings.c \
 	gc/base/os.h \
+	gc/base/reserve.c \
 	gc/buffer/buffer.c \
 	gc/entry/create.c \
 	gc/entry/twins.c \
@@ -63,6 +64,7 @@ libneap_la_SOURCES += \
 	gc/runtime/options.h \
 	gc/runtime/refusal.c \
 	gc/runtime/refusal.h \
+	gc/runtime/reserve.c \
 	gc/runtime/room.c \
 	gc/runtime/root_tables.c \
 	gc/runtime/safepoint.c \

@@ -87,17 +87,6 @@ static inline void bits_set(uint64_t *bits, size_t index) {
     bits[index / 64] |= (uint64_t)1 << index % 64;
 }
 
-/* Sets or clears `count` bits, at least one. */
-static inline void bits_fill(uint64_t *bits, size_t first, size_t count, bool value) {
-    const size_t last = first + count - 1;
-    uint64_t mask = ~(uint64_t)0 << first % 64;
-    for (size_t word = first / 64; word <= last / 64; word++) {
-        mask &= word == last / 64 ? ~(uint64_t)0 >> (63 - last % 64) : ~(uint64_t)0;
-        bits[word] = value ? bits[word] | mask : bits[word] & ~mask;
-        mask = ~(uint64_t)0;
-    }
-}
-
 /* The first bit from `from` on that equals `value`, or `end` if there is none before it. */
 ALWAYS_INLINE size_t bits_find(const uint64_t *bits, size_t from, size_t end, bool value) {
     while (from < end) {

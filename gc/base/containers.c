@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    FIRST_CAPACITY = 16
+    FIRST_CAPACITY = 16,
+    KEPT_BYTES = 16 * KIB, /* of a table that shrinks */
 };
 
 void *table_resize(struct allocator *allocator, void *block, size_t old_bytes, size_t new_bytes) {
@@ -36,6 +37,19 @@ bool vector_grow(struct allocator *allocator, void **items, size_t *capacity, si
     *items = block;
     *capacity = wanted;
     return true;
+}
+
+void vector_shrink(struct allocator *allocator, void **items, size_t *capacity, size_t count,
+                   size_t item_bytes) {
+    const size_t wanted = size_max(2 * count, KEPT_BYTES / item_bytes);
+    void *const block =
+        wanted <= *capacity / 4
+            ? table_resize(allocator, *items, *capacity * item_bytes, wanted * item_bytes)
+            : NULL;
+    if (block != NULL) {
+        *items = block;
+        *capacity = wanted;
+    }
 }
 
 /* The low bits pick the place, so that walking one map does not fill another in clumps. */
@@ -116,6 +130,11 @@ struct map_entry *map_next(const struct map *map, struct map_entry *entry) {
     return NULL;
 }
 
+static void link_cell(struct pool *pool, neap_word *cell) {
+    *cell = (neap_word)pool->free;
+    pool->free = cell;
+}
+
 void *pool_take(struct allocator *allocator, struct pool *pool, size_t cell_bytes) {
     if (pool->free == NULL) {
         struct pool_chunk *const chunk = table_new(allocator, sizeof *chunk);
@@ -126,20 +145,51 @@ void *pool_take(struct allocator *allocator, struct pool *pool, size_t cell_byte
         pool->chunks = chunk;
         pool->bytes += sizeof *chunk;
         const size_t cell_words = cell_bytes / sizeof(neap_word);
-        for (size_t cell = POOL_CHUNK_WORDS / cell_words - 1; cell > 0; cell--) {
-            pool_give(pool, &chunk->words[cell * cell_words]);
+        for (size_t cell = POOL_CHUNK_WORDS / cell_words; cell-- > 0;) {
+            link_cell(pool, &chunk->words[cell * cell_words]);
         }
-        return chunk->words;
     }
     neap_word *const cell = pool->free;
     pool->free = (neap_word *)*cell;
+    pool->most_used = size_max(pool->most_used, ++pool->used);
     *cell = 0;
     return cell;
 }
 
 void pool_give(struct pool *pool, void *cell) {
-    *(neap_word *)cell = (neap_word)pool->free;
-    pool->free = cell;
+    link_cell(pool, cell);
+    pool->used--;
+}
+
+/* The free cells are told apart by a word that no other starts with, and then listed anew. */
+void pool_shrink(struct allocator *allocator, struct pool *pool, size_t cell_bytes) {
+    if (pool->bytes <= 4 * KEPT_BYTES || pool->used >= (pool->most_used + 3) / 4) {
+        return;
+    }
+    pool->most_used = pool->used;
+    for (neap_word *cell; (cell = pool->free) != NULL; *cell = (neap_word)pool) {
+        pool->free = (neap_word *)*cell;
+    }
+    const size_t cell_words = cell_bytes / sizeof(neap_word);
+    for (struct pool_chunk **link = &pool->chunks, *chunk; (chunk = *link) != NULL;) {
+        neap_word *const earlier = pool->free;
+        bool is_empty = true;
+        for (size_t at = 0; at + cell_words <= POOL_CHUNK_WORDS; at += cell_words) {
+            if (chunk->words[at] == (neap_word)pool) {
+                link_cell(pool, &chunk->words[at]);
+            } else {
+                is_empty = false;
+            }
+        }
+        if (is_empty) {
+            pool->free = earlier;
+            pool->bytes -= sizeof *chunk;
+            *link = chunk->next;
+            table_free(allocator, chunk, sizeof *chunk);
+        } else {
+            link = &chunk->next;
+        }
+    }
 }
 
 void pool_free(struct allocator *allocator, struct pool *pool) {

@@ -35,6 +35,14 @@ bool vector_grow(struct allocator *allocator, void **items, size_t *capacity, si
 #define VECTOR_PUSH(allocator, vector, ...)                                                        \
     (VECTOR_RESERVE(allocator, vector) && ((vector).items[(vector).count++] = (__VA_ARGS__), true))
 
+void vector_shrink(struct allocator *allocator, void **items, size_t *capacity, size_t count,
+                   size_t item_bytes);
+
+/* Gives back most of the room of a large vector that is mostly empty. */
+#define VECTOR_SHRINK(allocator, vector)                                                           \
+    vector_shrink(allocator, (void **)&(vector).items, &(vector).capacity, (vector).count,         \
+                  sizeof *(vector).items)
+
 #define VECTOR_FREE(allocator, vector)                                                             \
     (table_free(allocator, (vector).items, (vector).capacity * sizeof *(vector).items),            \
      (void)((vector) = (__typeof__(vector)){0}))
@@ -64,7 +72,7 @@ struct map_entry *map_next(const struct map *map, struct map_entry *entry);
     for (struct map_entry *entry = map_next(map, NULL); (entry) != NULL;                           \
          (entry) = map_next(map, entry))
 
-/* Cells of one size at fixed addresses. Memory stays with the pool until it is freed, so a log
+/* Cells of one size at fixed addresses. Memory stays with the pool until it is shrunk, so a log
  * entry may outlive its cell; the first word of a free cell leads outside the heap. */
 enum {
     POOL_CHUNK_WORDS = 508
@@ -79,10 +87,14 @@ struct pool {
     struct pool_chunk *chunks;
     neap_word *free;
     size_t bytes;
+    size_t used;      /* cells */
+    size_t most_used; /* since it was last shrunk */
 };
 
 void *pool_take(struct allocator *allocator, struct pool *pool, size_t cell_bytes);
 void pool_give(struct pool *pool, void *cell);
+/* Frees the chunks that are empty, if its use has fallen far. */
+void pool_shrink(struct allocator *allocator, struct pool *pool, size_t cell_bytes);
 void pool_free(struct allocator *allocator, struct pool *pool);
 
 /* Ids that are handed out again once they are given back. A free id's item links to the next. */

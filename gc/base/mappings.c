@@ -6,6 +6,8 @@
 #include "gc/base/bits.h"
 #include "gc/base/os.h"
 
+#include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -13,12 +15,6 @@
 
 #define LEAST_MAPPED_BYTES (512 * KIB)
 #define ADVICE_COLLAPSE 25 /* Linux 6.1's MADV_COLLAPSE, which few C libraries name */
-
-/* If the host has a leak checker, it must look in the heap for the pointers to what objects own. */
-__attribute__((weak, visibility("default"))) void __lsan_register_root_region(const void *start,
-                                                                              size_t bytes);
-__attribute__((weak, visibility("default"))) void __lsan_unregister_root_region(const void *start,
-                                                                                size_t bytes);
 
 size_t os_page_bytes(void) {
     return (size_t)getpagesize();
@@ -31,37 +27,6 @@ static size_t whole_pages(char **start, size_t bytes) {
     return size_less(bytes, before) & -os_page_bytes();
 }
 
-char *os_reserve(size_t bytes) {
-    const size_t padded = bytes + HUGE_PAGE_BYTES;
-    char *const mapped =
-        mmap(NULL, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (mapped == MAP_FAILED) {
-        return NULL;
-    }
-    const size_t before = -(uintptr_t)mapped % HUGE_PAGE_BYTES;
-    if (before != 0) {
-        munmap(mapped, before);
-    }
-    munmap(mapped + before + bytes, HUGE_PAGE_BYTES - before);
-    madvise(mapped + before, bytes, MADV_NOHUGEPAGE);
-    if (__lsan_register_root_region != NULL) {
-        __lsan_register_root_region(mapped + before, bytes);
-    }
-    return mapped + before;
-}
-
-void os_unreserve(char *start, size_t bytes) {
-    if (__lsan_unregister_root_region != NULL) {
-        __lsan_unregister_root_region(start, bytes);
-    }
-    munmap(start, bytes);
-}
-
-bool os_open(char *start, size_t bytes) {
-    const size_t before = (uintptr_t)start % os_page_bytes();
-    return mprotect(start - before, bytes + before, PROT_READ | PROT_WRITE) == 0;
-}
-
 void os_close(char *start, size_t bytes) {
     bytes = whole_pages(&start, bytes);
     if (bytes != 0) {
@@ -72,7 +37,7 @@ void os_close(char *start, size_t bytes) {
 size_t os_release(char *start, size_t bytes) {
     bytes = whole_pages(&start, bytes);
     /* Locked memory cannot be given back, but must still read as zero. */
-    if (bytes != 0 && madvise(start, bytes, MADV_DONTNEED) != 0) {
+    if (bytes != 0 && madvise(start, bytes, MADV_DONTNEED) != 0 && errno == EINVAL) {
         __builtin_memset(start, 0, bytes);
     }
     return bytes;
@@ -88,6 +53,10 @@ void os_populate_huge(char *start, size_t bytes) {
     madvise(start, bytes, MADV_NOHUGEPAGE);
 }
 
+void os_allow_huge(char *start, size_t bytes, bool allows) {
+    madvise(start, bytes, allows ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
 void os_merge_huge(char *start, size_t bytes) {
     if (bytes != 0 && madvise(start, bytes, MADV_HUGEPAGE) == 0) {
         madvise(start, bytes, ADVICE_COLLAPSE);
@@ -95,7 +64,12 @@ void os_merge_huge(char *start, size_t bytes) {
     }
 }
 
-struct os_allocator os_allocator = {realloc, free};
+static void trim_malloc(bool thoroughly) {
+    (void)thoroughly;
+    malloc_trim(0);
+}
+
+struct os_allocator os_allocator = {realloc, free, trim_malloc};
 
 void *os_reallocate(void *block, size_t bytes) {
     if (bytes == 0) {

@@ -9,8 +9,9 @@
 #include <dlfcn.h>
 
 static bool adopt(void *library) {
-    const struct os_allocator found = {dlsym(library, "mi_realloc"), dlsym(library, "mi_free")};
-    if (found.reallocate == NULL || found.release == NULL) {
+    const struct os_allocator found = {dlsym(library, "mi_realloc"), dlsym(library, "mi_free"),
+                                       dlsym(library, "mi_collect")};
+    if (found.reallocate == NULL || found.release == NULL || found.trim == NULL) {
         return false;
     }
     os_allocator = found;

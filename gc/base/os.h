@@ -13,14 +13,30 @@
 
 size_t os_page_bytes(void);
 
-/* Address space that is aligned to a huge page and cannot be touched yet, or null. */
-char *os_reserve(size_t bytes);
-void os_unreserve(char *start, size_t bytes);
+/* Addresses that cannot be touched yet. `start` is null if there were none. */
+struct reservation {
+    char *start;
+    size_t bytes;
+    bool is_claim; /* it counts against a limit on address space only as it is opened */
+};
+
+/* Each gives `lead` bytes, a multiple of 64 KiB, and then `bytes` that are aligned to a huge page.
+ */
+struct reservation os_reserve(size_t bytes, size_t lead);
+struct reservation os_claim(size_t bytes, size_t lead);
+void os_unreserve(struct reservation reservation);
+/* The addresses that a process has in all, and about how many were taken before a reservation. */
+size_t os_address_space(void);
+size_t os_addresses_before(struct reservation reservation);
 
 /* Makes every page that the range touches usable. Memory is spent only when it is written. */
 bool os_open(char *start, size_t bytes);
 /* Makes the pages that lie wholly in the range fault, until os_open. It may fail to. */
 void os_close(char *start, size_t bytes);
+
+/* Closes a range of whole pages and gives it back, so that the system no longer counts on having to
+ * supply it. */
+void os_decommit(const struct reservation *reservation, char *start, size_t bytes);
 
 /* Gives back the pages that lie wholly in the range. They stay usable, and read as zero. Returns
  * their size. */
@@ -28,6 +44,8 @@ size_t os_release(char *start, size_t bytes);
 
 /* Backs an aligned, open and untouched range with huge pages, where the system has them. */
 void os_populate_huge(char *start, size_t bytes);
+/* Whether a range gets huge pages as it is written. */
+void os_allow_huge(char *start, size_t bytes, bool allows);
 /* Moves memory that is in use to huge pages, if the system can. */
 void os_merge_huge(char *start, size_t bytes);
 
@@ -35,6 +53,7 @@ void os_merge_huge(char *start, size_t bytes);
 extern struct os_allocator {
     void *(*reallocate)(void *block, size_t bytes);
     void (*release)(void *block);
+    void (*trim)(bool thoroughly); /* gives the system the memory that has been released */
 } os_allocator;
 
 /* The C allocator, with the meaning of realloc. A size of zero frees. */

@@ -159,7 +159,7 @@ static bool check_groups(struct verifier *verifier) {
     size_t resident = 0;
     size_t groups = 0;
     for (size_t index = 0; index < pages->frontier / GROUP_PAGES; index++) {
-        const uint64_t *const sets = pages->groups[index].sets;
+        const uint64_t *const sets = page_groups(pages)[index].sets;
         const char *const wrong = group_fault(verifier, index);
         if (wrong != NULL) {
             return corrupt(verifier, "the group of pages from %zu %s", index * GROUP_PAGES, wrong);
@@ -226,7 +226,7 @@ static bool check_bins(struct verifier *verifier) {
                                "wrote to freed memory",
                                bin, (const void *)run);
             }
-            bits_fill(verifier->seen, index, 1, false);
+            verifier->seen[index / 64] ^= (uint64_t)1 << index % 64;
         }
     }
     return true;

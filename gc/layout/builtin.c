@@ -42,8 +42,8 @@ neap_status layouts_start(struct registrar registrar, struct memory *memory,
     struct layout_table *const table = registrar.table;
     table->memory = memory;
     table->capacity = (uint32_t)address_map_layout_rows(&memory->map);
-    table->plans = (struct plan *)memory->map.layout_table;
-    table->layouts = (struct layout **)(table->plans + table->capacity);
+    table->plans = (struct plan *)memory->map.starter_layouts;
+    table->layouts = (struct layout **)(table->plans + STARTER_LAYOUTS);
     if (!set_encodings(registrar, options)) {
         return NEAP_BAD_OPTION;
     }

@@ -3,10 +3,6 @@
 
 #include <string.h>
 
-enum {
-    OPENED_ROWS = 2048
-};
-
 /* Copies to `*top`, in a layout's one block, and moves that on. Returns null for nothing. */
 static void *pack(char **top, const void *source, size_t bytes) {
     void *const copy = bytes != 0 ? memcpy(*top, source, bytes) : NULL;
@@ -71,12 +67,23 @@ static bool is_bare(const neap_layout *layout) {
     return !layout_is_inline(layout) || layout->id == NEAP_BUILTIN_PAIRED;
 }
 
-static bool open_row(const struct layout_table *table) {
-    return table->count % OPENED_ROWS != 0 ||
-           (os_open((char *)(table->plans + table->count), OPENED_ROWS * sizeof *table->plans) &&
-            os_open((char *)(table->layouts + table->count),
-                    OPENED_ROWS * sizeof *table->layouts)) ||
-           memory_deny(table->memory, DENIED_BY_SYSTEM);
+static bool open_row(struct layout_table *table) {
+    if (table->count % STARTER_LAYOUTS != 0 ||
+        (table->count == 0 && table->memory->map.mutators == 1)) {
+        return true;
+    }
+    struct plan *const plans = (struct plan *)table->memory->map.layout_table;
+    struct layout **const layouts = (struct layout **)(plans + table->capacity);
+    const size_t rows = size_min(table->count + STARTER_LAYOUTS, table->capacity);
+    if (!os_open((char *)plans, rows * sizeof *plans) ||
+        !os_open((char *)layouts, rows * sizeof *layouts)) {
+        return memory_deny(table->memory, DENIED_BY_SYSTEM);
+    }
+    if (table->plans != plans) {
+        table->plans = memcpy(plans, table->plans, table->count * sizeof *plans);
+        table->layouts = memcpy(layouts, table->layouts, table->count * sizeof *layouts);
+    }
+    return true;
 }
 
 const neap_layout *layouts_add(struct registrar registrar, const neap_layout_spec *spec) {

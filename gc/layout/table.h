@@ -34,7 +34,8 @@ struct layout {
 
 struct layout_table {
     struct memory *memory;
-    /* These two lie in reserved addresses and never move, so they can be read with no lock. */
+    /* These two move once, from the starter rows. On a shared heap that is before it has any, so
+     * they can be read with no lock. */
     struct plan *plans;
     struct layout **layouts;
     uint32_t count;

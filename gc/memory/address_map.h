@@ -26,6 +26,10 @@ enum {
     /* What the layers above keep in the tables that are reserved for them. */
     GROUP_ROW_BYTES = 160,
     LAYOUT_ROW_BYTES = 136,
+    /* What the starter tables are enough for. */
+    STARTER_STABLE_BYTES = 4 * MIB,
+    STARTER_LAYOUTS = 256,
+    STARTER_STACK_BYTES = 32 * KIB,
 };
 
 struct address_map {
@@ -33,8 +37,12 @@ struct address_map {
     size_t stable_bytes;
     size_t object_bytes; /* stable and young */
     size_t region_bytes; /* of each region, and of each log */
-    size_t total_bytes;
     uint32_t mutators;
+    struct reservation reservation;
+    /* A small heap with no young objects has its side tables just below the base, where they cost
+     * the process no further mappings. They move when it outgrows them. */
+    bool has_starter_tables;
+    size_t starter_opened; /* of the stable space, meanwhile */
     /* One bit a word, set at the header of each live object. While a sliced cycle marks, allocation
      * goes on reading the last cycle's marks, and otherwise `marks` are those. */
     uint64_t *marks;
@@ -45,16 +53,21 @@ struct address_map {
      * plus one if none of them needs to be scanned. */
     uint8_t *hints;
     char *layout_table;
+    char *starter_layouts;
+    char *starter_stack;
     char *logs;
     char *mark_stacks;
 };
 
-/* Reserves `wanted` bytes for the stable space and the rest in proportion, or the most that can be
- * had within `most` bytes in all. */
-bool address_map_reserve(struct address_map *map, size_t wanted, size_t most, uint32_t mutators);
+/* Reserves or claims `wanted` bytes for the stable space and the rest in proportion, or the most
+ * that can be had within `most` bytes in all. */
+bool address_map_reserve(struct address_map *map, size_t wanted, size_t most, uint32_t mutators,
+                         bool claims);
 void address_map_release(struct address_map *map);
-/* These two take the side tables of a range of objects' memory. */
-bool address_map_open_tables(const struct address_map *map, size_t offset, size_t bytes);
+/* Moves the side tables to their own addresses, unless they are there. No marker may be at work. */
+bool address_map_leave_starter(struct address_map *map);
+/* These two take the side tables of a range of objects' memory. The first may move them. */
+bool address_map_open_tables(struct address_map *map, size_t offset, size_t bytes);
 void address_map_release_marks(const struct address_map *map, size_t offset, size_t bytes);
 size_t address_map_layout_rows(const struct address_map *map);
 /* The highest limit that leaves room to promote every young object, however badly they pack. */

@@ -2,7 +2,8 @@
 #include "gc/memory/memory.h"
 
 enum {
-    SPAN_GRAIN = 16 * KIB
+    SPAN_GRAIN = 16 * KIB,
+    WORTH_TRIMMING = 4 * MIB,
 };
 
 static bool fits(struct memory *memory, size_t bytes) {
@@ -64,10 +65,19 @@ static void *resize_table(struct allocator *tables, void *block, size_t old_byte
     }
     memory->footprint += new_bytes - old_bytes;
     memory->table_bytes += new_bytes - old_bytes;
+    memory->most_table_bytes = size_max(memory->most_table_bytes, memory->table_bytes);
     if (charge != 0) {
         memory->on_pressure(memory, PRESSURE_TABLE, new_bytes);
     }
     return resized;
+}
+
+void memory_trim_tables(struct memory *memory) {
+    if (memory->most_table_bytes > 2 * memory->table_bytes + WORTH_TRIMMING &&
+        memory->hooks->reallocate == NULL) {
+        memory->most_table_bytes = memory->table_bytes;
+        os_allocator.trim(true);
+    }
 }
 
 void memory_start(struct memory *memory, const neap_hooks *hooks,
@@ -76,7 +86,7 @@ void memory_start(struct memory *memory, const neap_hooks *hooks,
         (struct memory){.tables.resize = resize_table, .hooks = hooks, .on_pressure = on_pressure};
 }
 
-static bool open_until(const struct address_map *map, const struct span *span, size_t end) {
+static bool open_until(struct address_map *map, const struct span *span, size_t end) {
     char *const start = span->base + span->opened;
     return os_open(start, end - span->opened) &&
            (!address_is_in_heap(map, start) ||
@@ -91,8 +101,9 @@ bool span_open(struct memory *memory, struct span *span, size_t bytes) {
     if (bytes > span->reserved) {
         return memory_deny(memory, DENIED_BY_ADDRESSES);
     }
-    const size_t ample = size_min(round_up(bytes + bytes / 2, 2 * HUGE_PAGE_BYTES), span->reserved);
-    const size_t least = size_min(round_up(bytes, HUGE_PAGE_BYTES), span->reserved);
+    const size_t grain = bytes < HUGE_PAGE_BYTES / 2 ? GROUP_BYTES : HUGE_PAGE_BYTES;
+    const size_t ample = size_min(round_up(bytes + bytes / 8, grain), span->reserved);
+    const size_t least = size_min(round_up(bytes, grain), span->reserved);
     const size_t opened = open_until(&memory->map, span, ample)   ? ample
                           : open_until(&memory->map, span, least) ? least
                                                                   : 0;
@@ -132,5 +143,13 @@ void span_trim(struct memory *memory, struct span *span, size_t bytes) {
         os_release(span->base + kept, span->charged - kept);
         memory_refund(memory, with_marks(span->charged - kept));
         span->charged = kept;
+    }
+}
+
+void span_close(const struct memory *memory, struct span *span, size_t bytes) {
+    const size_t kept = round_up(bytes + bytes / 2 + 1, HUGE_PAGE_BYTES);
+    if (span->opened > kept + kept / 2 + WORTH_TRIMMING) {
+        os_decommit(&memory->map.reservation, span->base + kept, span->opened - kept);
+        span->opened = kept;
     }
 }

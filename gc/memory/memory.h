@@ -48,14 +48,17 @@ struct memory {
     size_t footprint;
     size_t peak;
     size_t limit;
-    size_t table_bytes;   /* the part of the footprint that is in tables */
-    bool uses_huge_pages; /* the fault that brings one in can take milliseconds */
+    size_t table_bytes;      /* the part of the footprint that is in tables */
+    size_t most_table_bytes; /* since the allocator was last trimmed */
+    bool uses_huge_pages;    /* the fault that brings one in can take milliseconds */
     struct denial denial;
 };
 
 void memory_start(struct memory *memory, const neap_hooks *hooks,
                   bool (*on_pressure)(struct memory *, enum pressure, size_t));
 bool memory_charge(struct memory *memory, size_t bytes, enum urgency urgency);
+/* Has the allocator give back what tables have left it, if that is much. */
+void memory_trim_tables(struct memory *memory);
 /* Notes who refused, and returns false. */
 bool memory_deny(struct memory *memory, enum denier by);
 
@@ -83,6 +86,9 @@ bool span_open(struct memory *memory, struct span *span, size_t bytes);
 bool span_charge(struct memory *memory, struct span *span, size_t bytes, enum urgency urgency);
 /* Gives back what lies above the first `bytes`. */
 void span_trim(struct memory *memory, struct span *span, size_t bytes);
+
+/* Closes what lies far above the first `bytes`, which must take in all that is charged. */
+void span_close(const struct memory *memory, struct span *span, size_t bytes);
 
 /* What `bytes` of a span cost with their marks. */
 static inline size_t with_marks(size_t bytes) {

@@ -135,7 +135,7 @@ static bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *c
     struct evacuated evacuated;
     const size_t worst = evacuation_worst_case(young, plan);
     if (usage.young_objects + worst + PROMOTION_SLACK_BYTES / 2 > pacer_room(&usage) ||
-        pages_for_any_objects(worst) + PROMOTION_SLACK_BYTES > pacer_spare(&usage) ||
+        evacuation_most_memory(worst) + PROMOTION_SLACK_BYTES > pacer_spare(&usage) ||
         !evacuation_copy(&m->local, m->heap->cycle.marker, plan, mark, &evacuated)) {
         return false;
     }

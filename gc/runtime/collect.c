@@ -95,12 +95,8 @@ void collect_dead(struct mutator *m) {
     }
     OBSERVE(m, EVENT_DROPPING);
     heap->pacer.external_owned = drop_dead(&heap->roots, MOST_COUNTED_BYTES);
-    for (size_t id = 0; id < heap->spaces.fibers.items.count; id++) {
-        struct fiber *const fiber = id_item(&heap->spaces.fibers, id);
-        if (fiber != NULL) {
-            fiber_shrink(fiber, false);
-        }
-    }
+    fibers_shrink(&heap->spaces);
+    roots_shrink(&heap->roots);
     OBSERVE(m, EVENT_MARKED);
     sweep_hold(stable_of(m));
 }

@@ -70,7 +70,8 @@ bool cycle_start(struct mutator *m) {
     neap_heap *const heap = m->heap;
     const struct pages *const pages = &stable_of(m)->pages;
     const size_t bitmap_bytes = pages->resident_groups * GROUP_BYTES / 64;
-    struct marker *const marker = table_new(tables_of(m), sizeof *marker);
+    struct marker *const marker =
+        address_map_leave_starter(map_of(m)) ? table_new(tables_of(m), sizeof *marker) : NULL;
     if (marker == NULL || !memory_charge(&heap->memory, bitmap_bytes, URGENCY_NEEDED)) {
         table_free(tables_of(m), marker, sizeof *marker);
         return false;

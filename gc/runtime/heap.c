@@ -5,29 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Enough that a small limit can be raised later. */
-#define LEAST_ADDRESS_SPACE (4 * GIB)
-#define MOST_ADDRESS_SPACE (512 * GIB) /* twice this must fit in an entry of the mark stack */
-
 #define FIRST_BYTES (sizeof(neap_heap) + sizeof(struct mutator))
-
-static bool reserve_addresses(neap_heap *heap) {
-    const neap_options *const options = &heap->options;
-    const size_t memory =
-        options->limit == 0 || options->limit == NEAP_NO_LIMIT ? os_memory_size() : 0;
-    const size_t limit = options->limit != 0 ? options->limit : memory / 4 * 3;
-    const size_t expected = size_min(memory != 0 ? memory : limit, MOST_ADDRESS_SPACE);
-    const size_t wanted =
-        size_max(2 * expected, LEAST_ADDRESS_SPACE + (options->max_mutators - 1) * (64 * MIB));
-    /* Under a limit on address space, the host gets the other half. */
-    const size_t most =
-        options->address_space != 0 ? options->address_space : os_address_space_limit() / 2;
-    if (!address_map_reserve(&heap->memory.map, wanted, most, options->max_mutators)) {
-        return false;
-    }
-    heap->memory.limit = size_min(limit, address_map_highest_limit(&heap->memory.map));
-    return true;
-}
 
 /* Gives a zeroed mutator its place in the heap. */
 static bool mutator_start(struct mutator *m, neap_heap *heap) {
@@ -66,7 +44,7 @@ static neap_status start(neap_heap *heap, struct mutator *m) {
     if (!team_start(&heap->team, helpers)) {
         return fail(m, NEAP_OUT_OF_MEMORY, "the system refused %u threads for marking", helpers);
     }
-    if (!reserve_addresses(heap)) {
+    if (!heap_reserve(heap)) {
         return fail(m, NEAP_OUT_OF_MEMORY, "there is not enough address space for a heap");
     }
     pages_start(&heap->spaces.stable.pages, memory);

@@ -48,6 +48,7 @@ struct neap_heap {
     struct pacer pacer;
     size_t trigger;   /* the stable space's use at which the allocator must ask what is due */
     size_t unwatched; /* growth of tables and outside memory that has not been looked into */
+    bool is_crowded;  /* among many heaps: it has no nursery while the starter tables serve */
     bool uses_arenas; /* new objects go there, but for a mutator that has frozen its regions */
     struct sliced_cycle cycle;
     struct world world;
@@ -129,6 +130,9 @@ void heap_free(neap_heap *heap);
 /* A further mutator, or null with the cause in `error`. It needs the lock. */
 struct mutator *mutator_new(neap_heap *heap, neap_error *error);
 
+/* Takes addresses, and sets the limit to suit them, in reserve.c. */
+bool heap_reserve(neap_heap *heap);
+
 /* Between the policy and the heap, in steer.c. All but the first two need the lock. */
 
 /* Sets every field that steers an inline path, but for the interrupt, from the private state. */
@@ -159,6 +163,8 @@ void arena_freeze(struct mutator *m);
 bool arena_extend(struct mutator *m, size_t bytes);
 /* Gives idle memory back until the footprint is at most `bytes`, or none is left. */
 void heap_trim(neap_heap *heap, size_t bytes);
+/* Lowers the commit charge to about the footprint. It needs the mutators stopped. */
+void heap_close_unused(neap_heap *heap);
 /* Gives back up to `most` bytes that the plan has no use for. Returns whether there are more. */
 bool heap_trim_excess(struct mutator *m, size_t most);
 /* Gives back what a burst left in the regions, above their budget. */

@@ -21,7 +21,7 @@ static bool has_pages(const struct mutator *m, const struct usage *usage, size_t
     return bytes <= spare - spare / 8 && pages_have_run(pages, large_pages(bytes)) &&
            (hooks->may_grow == NULL ||
             hooks->may_grow(hooks->context, m->heap->memory.footprint + bytes + SLACK_BYTES)) &&
-           pages_promise(pages, bytes / 2);
+           pages_promise(pages, bytes);
 }
 
 /* Whether `bytes` can be allocated as things stand. */

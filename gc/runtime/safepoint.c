@@ -65,6 +65,7 @@ bool collect(struct mutator *m, neap_collection collection, neap_slots handed) {
     }
     if (collection == NEAP_COLLECT_SHRINK) {
         heap_trim(m->heap, 0);
+        heap_close_unused(m->heap);
     }
     end_pause(m, handed, pause, is_minor ? "minor" : "full");
     return true;

@@ -133,7 +133,8 @@ void heap_place(neap_heap *heap, bool uses_arenas) {
 
 void heap_choose_placement(struct mutator *m) {
     const struct usage usage = usage_of(m);
-    heap_place(m->heap, pacer_choose_arenas(&m->heap->pacer, &usage));
+    heap_place(m->heap, pacer_choose_arenas(&m->heap->pacer, &usage) &&
+                            !(m->heap->is_crowded && map_of(m)->has_starter_tables));
 }
 
 void arena_freeze(struct mutator *m) {
@@ -196,6 +197,20 @@ void heap_trim(neap_heap *heap, size_t bytes) {
     }
 }
 
+void heap_close_unused(neap_heap *heap) {
+    pages_close(&heap->spaces.stable.pages);
+    EACH_AWAKE(each, &heap->spaces) {
+        for (int kind = 0; kind < REGION_COUNT; kind++) {
+            span_close(&heap->memory, &each->young.regions[kind].span,
+                       each->young.regions[kind].span.charged);
+        }
+        span_close(&heap->memory, &each->young.log.span, each->young.log.span.charged);
+    }
+    for (size_t number = 0; number < MOST_MARKERS; number++) {
+        span_close(&heap->memory, &heap->team.stacks[number], heap->team.stacks[number].charged);
+    }
+}
+
 bool heap_trim_excess(struct mutator *m, size_t most) {
     struct pages *const pages = &stable_of(m)->pages;
     const struct usage usage = usage_of(m);
@@ -204,7 +219,14 @@ bool heap_trim_excess(struct mutator *m, size_t most) {
     EACH_AWAKE_MUTATOR(each, m->heap) {
         heap_trim_regions(each);
     }
-    return excess > most && pages->resident * PAGE_BYTES != usage.resident;
+    if (excess > most && pages->resident * PAGE_BYTES != usage.resident) {
+        return true;
+    }
+    if (excess != 0) {
+        heap_close_unused(m->heap);
+    }
+    memory_trim_tables(&m->heap->memory);
+    return false;
 }
 
 void heap_count_resets(struct mutator *m, size_t bytes) {

@@ -215,6 +215,22 @@ void fiber_shrink(struct fiber *fiber, bool handed_may_move) {
     }
 }
 
+void fibers_shrink(struct spaces *spaces) {
+    struct id_table *const fibers = &spaces->fibers;
+    uint32_t count = 0;
+    for (size_t id = 0; id < fibers->items.count; id++) {
+        struct fiber *const fiber = id_item(fibers, id);
+        if (fiber != NULL) {
+            fiber_shrink(fiber, false);
+            fiber->id = count;
+            fibers->items.items[count++] = (uintptr_t)fiber;
+        }
+    }
+    fibers->items.count = count;
+    fibers->first_free = 0;
+    VECTOR_SHRINK(spaces_tables(spaces), fibers->items);
+}
+
 static void trace_live_locals(const neap_frame *frame, neap_word *locals, uint32_t count,
                               neap_tracer *tracer) {
     const neap_function_spec *const spec = &function_of(frame)->spec;

@@ -7,6 +7,8 @@
 
 enum {
     HUGE_PAGES = HUGE_PAGE_BYTES / PAGE_BYTES,
+    MOST_LAZY_RUNS = 64,
+    MOST_CLOSED_RUNS = 64,
     QUARTER_PAGES = GROUP_PAGES / 4, /* they have room for any small object, however aligned */
 };
 
@@ -37,10 +39,8 @@ static uint64_t whole_runs(uint64_t bits, size_t width) {
 }
 
 void pages_start(struct pages *pages, struct memory *memory) {
-    *pages =
-        (struct pages){.memory = memory,
-                       .groups = memory->map.groups,
-                       .span = {.base = memory->map.base, .reserved = memory->map.stable_bytes}};
+    *pages = (struct pages){
+        .memory = memory, .span = {.base = memory->map.base, .reserved = memory->map.stable_bytes}};
 }
 
 size_t pages_find(const struct pages *pages, enum page_set set, size_t from, size_t end,
@@ -58,14 +58,14 @@ size_t pages_find(const struct pages *pages, enum page_set set, size_t from, siz
 void pages_fill(const struct pages *pages, enum page_set set, size_t first, size_t count,
                 bool value) {
     EACH_GROUP(group, first, first + count) {
-        uint64_t *const word = &pages->groups[group].sets[set];
+        uint64_t *const word = &page_groups(pages)[group].sets[set];
         const uint64_t bits = within(group, first, first + count);
         STORE(*word, value ? *word | bits : *word & ~bits);
     }
 }
 
 static void take(struct pages *pages, struct page_batch batch) {
-    uint64_t *const sets = pages->groups[batch.group].sets;
+    uint64_t *const sets = page_groups(pages)[batch.group].sets;
     ASSERT((sets[PAGES_IDLE] & batch.pages) == batch.pages);
     sets[PAGES_IDLE] &= ~batch.pages;
     sets[PAGES_BUSY] |= batch.pages;
@@ -87,18 +87,18 @@ struct page_batch pages_take_idle(struct pages *pages, size_t most) {
     }
     if (batch.pages != 0) {
         take(pages, batch);
-        pages->groups[batch.group].sets[PAGES_DIRTY] |= batch.pages;
+        page_groups(pages)[batch.group].sets[PAGES_DIRTY] |= batch.pages;
     }
     return batch;
 }
 
 static void add_idle(struct pages *pages, struct page_batch batch) {
-    pages->groups[batch.group].sets[PAGES_IDLE] |= batch.pages;
+    page_groups(pages)[batch.group].sets[PAGES_IDLE] |= batch.pages;
     pages->next_idle = size_min(pages->next_idle, batch.group * GROUP_PAGES);
 }
 
 void pages_give(struct pages *pages, struct page_batch batch) {
-    struct page_group *const group = &pages->groups[batch.group];
+    struct page_group *const group = &page_groups(pages)[batch.group];
     ASSERT((group->sets[PAGES_BUSY] & batch.pages) == batch.pages);
     group->sets[PAGES_BUSY] &= ~batch.pages;
     for (int set = PAGES_UNSWEPT; set <= PAGES_TILED; set++) {
@@ -123,17 +123,30 @@ void pages_restart_runs(struct pages *pages) {
     memset(pages->next_free_run, 0, sizeof pages->next_free_run);
 }
 
+static bool open_pages(struct pages *pages, size_t first, size_t end) {
+    if (!span_open(pages->memory, &pages->span, end * PAGE_BYTES)) {
+        return false;
+    }
+    first = first / HUGE_PAGES * HUGE_PAGES;
+    for (; pages->closed != 0 && (first = pages_find(pages, PAGES_HOLLOW, first, end, true)) != end;
+         first += HUGE_PAGES) {
+        if (!os_open(page_start(pages, first), HUGE_PAGE_BYTES)) {
+            return memory_deny(pages->memory, DENIED_BY_SYSTEM);
+        }
+        pages_fill(pages, PAGES_HOLLOW, first, HUGE_PAGES, false);
+        pages->closed -= HUGE_PAGES;
+    }
+    return true;
+}
+
 /* Makes every page of a range resident. Nothing of it is charged unless all of it is. */
 static bool bring_in(struct pages *pages, size_t first, size_t end, enum urgency urgency,
                      size_t most_resident) {
-    if (!span_open(pages->memory, &pages->span, round_up(end, HUGE_PAGES) * PAGE_BYTES)) {
-        return false;
-    }
-    size_t absent = 0;
-    size_t groups = 0;
-    EACH_GROUP(group, first, end) {
-        absent += bits_count(within(group, first, end) & ~resident_in(&pages->groups[group]));
-        groups += resident_in(&pages->groups[group]) == 0;
+    size_t absent = end - first;
+    size_t groups = round_up(end, GROUP_PAGES) / GROUP_PAGES - first / GROUP_PAGES;
+    EACH_GROUP(group, first, size_min(end, pages->frontier)) {
+        absent -= bits_count(within(group, first, end) & resident_in(&page_groups(pages)[group]));
+        groups -= resident_in(&page_groups(pages)[group]) != 0;
     }
     if (pages->resident + absent > most_resident) {
         return false;
@@ -141,16 +154,20 @@ static bool bring_in(struct pages *pages, size_t first, size_t end, enum urgency
     /* Making room for the absent ones must not take the others away. */
     pages->kept_first = first;
     pages->kept_end = end;
-    const bool charged =
-        memory_charge(pages->memory, absent * PAGE_BYTES + groups * GROUP_TABLE_BYTES, urgency);
+    const size_t bytes = absent * PAGE_BYTES + groups * GROUP_TABLE_BYTES;
+    const bool charged = memory_charge(pages->memory, bytes, urgency);
     pages->kept_end = 0;
     if (!charged) {
         return false;
     }
+    if (!open_pages(pages, first, end)) {
+        memory_refund(pages->memory, bytes);
+        return false;
+    }
     EACH_GROUP(group, first, end) {
-        add_idle(pages,
-                 (struct page_batch){
-                     within(group, first, end) & ~pages->groups[group].sets[PAGES_BUSY], group});
+        add_idle(pages, (struct page_batch){within(group, first, end) &
+                                                ~page_groups(pages)[group].sets[PAGES_BUSY],
+                                            group});
     }
     pages->resident += absent;
     pages->resident_groups += groups;
@@ -170,6 +187,9 @@ static bool bring_in_huge(struct pages *pages, size_t first, size_t end, enum ur
     first = first / grain() * grain();
     end = round_up(end, grain());
     const size_t most = urgency == URGENCY_SPARE ? pages->budget : SIZE_MAX;
+    if (end - first >= LAZY_PAGES) {
+        return bring_in(pages, first, end, urgency, most);
+    }
     size_t huge = round_up(first, HUGE_PAGES);
     while (huge < end && !is_untouched(pages, huge, huge + HUGE_PAGES)) {
         huge += HUGE_PAGES;
@@ -194,9 +214,53 @@ static bool bring_in_huge(struct pages *pages, size_t first, size_t end, enum ur
     return true;
 }
 
+/* The huge pages at its two ends are flagged too, so that they are not merged. */
+void pages_make_lazy(struct pages *pages, size_t first, size_t count) {
+    const size_t start = round_up(first + 1, HUGE_PAGES);
+    const size_t whole = (first + count) / HUGE_PAGES * HUGE_PAGES - start;
+    if (pages_find(pages, PAGES_DIRTY, first, first + count, true) != first + count) {
+        const size_t clean = round_up(first, grain());
+        const size_t end = (first + count) / grain() * grain();
+        os_release(page_start(pages, clean), (end - clean) * PAGE_BYTES);
+        pages_fill(pages, PAGES_DIRTY, clean, end - clean, false);
+    }
+    if (pages->memory->uses_huge_pages && pages->lazy_runs < MOST_LAZY_RUNS) {
+        pages->lazy_runs++;
+        os_allow_huge(page_start(pages, start), whole * PAGE_BYTES, true);
+    }
+    pages_fill(pages, PAGES_HUGE, start - HUGE_PAGES,
+               round_up(first + count, HUGE_PAGES) - start + HUGE_PAGES, true);
+}
+
+void pages_end_lazy(struct pages *pages) {
+    if (pages->lazy_runs != 0) {
+        pages->lazy_runs = 0;
+        os_allow_huge(pages->span.base, pages->span.opened, false);
+    }
+}
+
+/* Only long stretches are closed, since each costs the process two mappings. */
+void pages_close(struct pages *pages) {
+    const size_t least = size_max(pages->frontier / MOST_CLOSED_RUNS, LAZY_PAGES);
+    for (size_t first = 0, end = 0; first < pages->frontier; first = end += HUGE_PAGES) {
+        while (end + HUGE_PAGES < pages->frontier && is_untouched(pages, end, end + HUGE_PAGES)) {
+            end += HUGE_PAGES;
+        }
+        if (end - first >= least && pages_find(pages, PAGES_HOLLOW, first, end, false) != end) {
+            for (size_t page = first; page < end; page += HUGE_PAGES) {
+                pages->closed += page_is(pages, PAGES_HOLLOW, page) ? 0 : HUGE_PAGES;
+            }
+            pages_fill(pages, PAGES_HOLLOW, first, end - first, true);
+            os_decommit(&pages->memory->map.reservation, page_start(pages, first),
+                        (end - first) * PAGE_BYTES);
+        }
+    }
+    span_close(pages->memory, &pages->span, pages->frontier * PAGE_BYTES);
+}
+
 void pages_merge(const struct pages *pages) {
     size_t whole = 0;
-    while (whole * GROUP_PAGES < pages->frontier && resident_in(&pages->groups[whole]) != 0) {
+    while (whole * GROUP_PAGES < pages->frontier && resident_in(&page_groups(pages)[whole]) != 0) {
         whole++;
     }
     os_merge_huge((char *)pages->memory->map.marks,
@@ -205,8 +269,8 @@ void pages_merge(const struct pages *pages) {
         uint64_t resident = UINT64_MAX;
         uint64_t huge = UINT64_MAX;
         EACH_GROUP(group, first, first + HUGE_PAGES) {
-            resident &= resident_in(&pages->groups[group]);
-            huge &= pages->groups[group].sets[PAGES_HUGE];
+            resident &= resident_in(&page_groups(pages)[group]);
+            huge &= page_groups(pages)[group].sets[PAGES_HUGE];
         }
         if (resident == UINT64_MAX && huge != UINT64_MAX) {
             os_merge_huge(page_start(pages, first), HUGE_PAGE_BYTES);
@@ -217,12 +281,12 @@ void pages_merge(const struct pages *pages) {
 
 bool pages_grow(struct pages *pages, enum urgency urgency) {
     while (pages->next_absent < pages->frontier &&
-           ~resident_in(&pages->groups[pages->next_absent / GROUP_PAGES]) == 0) {
+           ~resident_in(&page_groups(pages)[pages->next_absent / GROUP_PAGES]) == 0) {
         pages->next_absent += GROUP_PAGES;
     }
     size_t first = pages->next_absent;
     if (first < pages->frontier) {
-        first += (size_t)__builtin_ctzll(~resident_in(&pages->groups[first / GROUP_PAGES]));
+        first += (size_t)__builtin_ctzll(~resident_in(&page_groups(pages)[first / GROUP_PAGES]));
     }
     return bring_in_huge(pages, first, round_up(first + 1, QUARTER_PAGES), URGENCY_SPARE) ||
            bring_in_huge(pages, first, first + 1, urgency);
@@ -282,12 +346,13 @@ bool pages_have_run(const struct pages *pages, size_t count) {
 
 /* Free quarters below the frontier are counted only if there is too little above it. */
 bool pages_promise(struct pages *pages, size_t bytes) {
-    size_t wanted = pages_for_any_objects(bytes) + GROUP_BYTES;
+    size_t wanted = bytes + bytes / 16 + NEAP_CELL_CLASSES * PAGE_BYTES + GROUP_BYTES;
     if (span_open(pages->memory, &pages->span, pages->frontier * PAGE_BYTES + wanted)) {
         return true;
     }
     EACH_GROUP(group, 0, pages->frontier) {
-        const uint64_t free = whole_runs(~pages->groups[group].sets[PAGES_BUSY], QUARTER_PAGES);
+        const uint64_t *const sets = page_groups(pages)[group].sets;
+        const uint64_t free = whole_runs(~(sets[PAGES_BUSY] | sets[PAGES_HOLLOW]), QUARTER_PAGES);
         wanted = size_less(wanted, bits_count(free) * PAGE_BYTES);
     }
     return span_open(pages->memory, &pages->span, pages->frontier * PAGE_BYTES + wanted);
@@ -306,7 +371,7 @@ static void release(struct pages *pages, size_t first, size_t end) {
     pages_fill(pages, PAGES_DIRTY, first, end - first, false);
     pages_fill(pages, PAGES_HUGE, first, end - first, false);
     EACH_GROUP(group, first, end) {
-        if (resident_in(&pages->groups[group]) == 0) {
+        if (resident_in(&page_groups(pages)[group]) == 0) {
             lowest = size_min(lowest, group);
             emptied++;
         }
@@ -328,7 +393,8 @@ void pages_trim(struct pages *pages, size_t bytes) {
     for (size_t group = pages->frontier / GROUP_PAGES; wanted != 0 && group-- > 0;) {
         const bool is_kept =
             group >= pages->kept_first / GROUP_PAGES && group * GROUP_PAGES < pages->kept_end;
-        uint64_t idle = is_kept ? 0 : whole_runs(pages->groups[group].sets[PAGES_IDLE], grain());
+        uint64_t idle =
+            is_kept ? 0 : whole_runs(page_groups(pages)[group].sets[PAGES_IDLE], grain());
         while (wanted != 0 && idle != 0) {
             const size_t top = GROUP_PAGES - (size_t)__builtin_clzll(idle);
             if (group * GROUP_PAGES + top != first) {
@@ -342,7 +408,7 @@ void pages_trim(struct pages *pages, size_t bytes) {
     }
     release(pages, first, end);
     while (pages->frontier != 0 &&
-           resident_in(&pages->groups[pages->frontier / GROUP_PAGES - 1]) == 0) {
+           resident_in(&page_groups(pages)[pages->frontier / GROUP_PAGES - 1]) == 0) {
         pages->frontier -= GROUP_PAGES;
     }
 }

@@ -19,7 +19,7 @@ enum page_set {
     PAGES_GREY,    /* hold an object with HEADER_GREY */
     PAGES_WEAK,    /* hold a marked object with a weak slot that may have to be cleared */
     PAGES_SAVED,   /* have their marks from before resurrection in the other bitmap */
-    PAGES_HOLLOW,  /* lie between pinned young objects, and have been given back */
+    PAGES_HOLLOW,  /* are given back, and lie between pinned young objects or are closed */
     PAGE_SETS,
 };
 
@@ -39,6 +39,8 @@ _Static_assert(sizeof(struct page_group) == GROUP_ROW_BYTES, "the address map re
 
 enum {
     SIZE_CLASSES = 64,
+    /* A run of this many is not made resident until it is written. */
+    LAZY_PAGES = 2 * HUGE_PAGE_BYTES / PAGE_BYTES,
     /* Each group in which a page is resident is charged this for its marks and its rows. */
     GROUP_TABLE_BYTES = GROUP_BYTES / 64 + GROUP_ROW_BYTES + GROUP_PAGES,
 };
@@ -58,13 +60,14 @@ static inline size_t batch_take_page(struct page_batch *batch) {
 
 struct pages {
     struct memory *memory;
-    struct page_group *groups;
     struct span span; /* it is opened as a span, but charged page by page */
     size_t frontier;  /* no page from here on is resident; a whole number of groups */
     size_t busy;
     size_t resident;
     size_t resident_groups;
     size_t budget;     /* the pages that may be resident before memory counts as scarce */
+    size_t closed;     /* below the frontier */
+    size_t lazy_runs;  /* that have been allowed huge pages, each as a mapping of its own */
     size_t kept_first; /* the range that is being charged for, which a trim must leave alone */
     size_t kept_end;
     /* Where each search goes on from. They only advance, until pages are freed. */
@@ -85,7 +88,7 @@ static inline size_t size_class(size_t count) {
 }
 
 static inline uint64_t *page_set_word(const struct pages *pages, enum page_set set, size_t page) {
-    return &pages->groups[page / GROUP_PAGES].sets[set];
+    return &page_groups(pages)[page / GROUP_PAGES].sets[set];
 }
 
 /* Another thread may be writing the same word. */
@@ -102,11 +105,16 @@ static inline void page_put(const struct pages *pages, enum page_set set, size_t
 }
 
 static inline uint8_t *page_kind(const struct pages *pages, size_t page) {
-    return &pages->groups[page / GROUP_PAGES].kinds[page % GROUP_PAGES];
+    return &page_groups(pages)[page / GROUP_PAGES].kinds[page % GROUP_PAGES];
 }
 
 static inline char *page_start(const struct pages *pages, size_t page) {
     return pages->span.base + page * PAGE_BYTES;
+}
+
+/* They may move when the space grows. */
+static inline struct page_group *page_groups(const struct pages *pages) {
+    return pages->memory->map.groups;
 }
 
 void pages_start(struct pages *pages, struct memory *memory);
@@ -134,16 +142,17 @@ void pages_restart_runs(struct pages *pages);
 
 /* Whether the reservation has `count` free pages in a row. */
 bool pages_have_run(const struct pages *pages, size_t count);
-/* The most memory that it can take to place `bytes` of small objects together. They fill more than
- * half of each 64 KiB, and each class may begin a page. */
-static inline size_t pages_for_any_objects(size_t bytes) {
-    return 2 * bytes + bytes / 8 + size_min(bytes / 8 + 1, NEAP_CELL_CLASSES) * PAGE_BYTES;
-}
-
-/* Sees to it that `bytes` of small objects can be placed by force. */
+/* Whether the system will let `bytes` more be resident. */
 bool pages_promise(struct pages *pages, size_t bytes);
 /* Gives the system at least `bytes` of idle pages, if there are that many. */
 void pages_trim(struct pages *pages, size_t bytes);
+
+/* Makes a lazy run's whole huge pages zero, and absent until they are written. */
+void pages_make_lazy(struct pages *pages, size_t first, size_t count);
+/* Before any is freed: ends their claim to huge pages. */
+void pages_end_lazy(struct pages *pages);
+/* Closes long stretches of pages that are not resident. */
+void pages_close(struct pages *pages);
 
 /* Asks for a huge page wherever all the pages of one have become resident piecemeal. */
 void pages_merge(const struct pages *pages);

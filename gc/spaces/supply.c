@@ -41,7 +41,7 @@ static struct page_batch next_waiting(const struct stable *stable, uint32_t *nex
 static struct page_batch claim_own(struct stable *stable, size_t class, size_t most) {
     uint32_t *const next = &stable->next_waiting[class];
     for (struct page_batch found; (found = next_waiting(stable, next)).pages != 0;) {
-        struct page_group *const group = &stable->pages.groups[found.group];
+        struct page_group *const group = &stable_map(stable)->groups[found.group];
         uint64_t own = 0;
         uint64_t left = memchr(group->kinds, (int)class, GROUP_PAGES) != NULL ? found.pages : 0;
         for (; left != 0 && most != 0; left &= left - 1) {

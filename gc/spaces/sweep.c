@@ -25,10 +25,11 @@ void stable_clear_marks(const struct stable *stable) {
 }
 
 void sweep_hold(struct stable *stable) {
-    const struct pages *const pages = &stable->pages;
+    struct pages *const pages = &stable->pages;
+    pages_end_lazy(pages);
     ASSERT(stable->sweep.state == SWEEP_DONE);
     for (size_t group = 0; group < pages->frontier / GROUP_PAGES; group++) {
-        uint64_t *const sets = pages->groups[group].sets;
+        uint64_t *const sets = page_groups(pages)[group].sets;
         sets[PAGES_UNSWEPT] = sets[PAGES_BUSY];
         sets[PAGES_WAITING] = 0;
         sets[PAGES_TILED] = 0;
@@ -138,7 +139,7 @@ static void mix_group(struct stable *stable, size_t first) {
 }
 
 ALWAYS_INLINE void sweep_group(struct stable *stable, size_t first) {
-    struct page_group *const group = &stable->pages.groups[first / GROUP_PAGES];
+    struct page_group *const group = &stable_map(stable)->groups[first / GROUP_PAGES];
     uint64_t empty = 0;
     uint64_t waiting = 0;
     uint64_t others = 0;

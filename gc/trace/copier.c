@@ -12,7 +12,7 @@ void copier_start(struct copier *copier, struct local *local, struct marker *mar
         .plans = local->spaces->layouts->plans,
         .cursors = local->supply.cursors,
         .marker = marker,
-        .urgency = URGENCY_FORCED,
+        .urgency = URGENCY_NEEDED,
         .first_stray = NO_PAGE,
         .origin = (uintptr_t)map->base + NEAP_HEADER_BYTES,
         .young_origin = (uintptr_t)map->base + map->stable_bytes + NEAP_HEADER_BYTES,
@@ -28,15 +28,18 @@ void copier_count_work(const struct copier *copier) {
     stats->frames_scanned += copier->tracer.frames;
 }
 
-static neap_word *place(struct copier *copier, uint64_t header, size_t bytes, bool is_aligned,
-                        bool promotes) {
+static neap_word *place_stable(struct copier *copier, uint64_t header, size_t bytes,
+                               bool is_aligned) {
     struct local *const local = copier->local;
-    if (promotes) {
-        return supply_place(&local->spaces->stable, &local->supply, header, bytes, is_aligned,
-                            copier->urgency);
-    }
+    neap_word *const copy = supply_place(&local->spaces->stable, &local->supply, header, bytes,
+                                         is_aligned, copier->urgency);
+    copier->urgency = copy != NULL ? copier->urgency : URGENCY_SPARE;
+    return copy;
+}
+
+static neap_word *place_young(struct copier *copier, size_t bytes, bool is_aligned) {
     struct region *const into = copier->into;
-    span_charge(local->spaces->memory, &into->span,
+    span_charge(copier->local->spaces->memory, &into->span,
                 (size_t)(into->top - into->span.base) + bytes + 8 * is_aligned, URGENCY_FORCED);
     return take_aligned(&into->top, bytes, is_aligned);
 }
@@ -49,7 +52,6 @@ static void leave_stray(struct copier *copier, neap_word *header) {
         mark_clear_young(spaces);
     }
     copier->left_strays = true;
-    copier->urgency = URGENCY_SPARE;
     *header |= HEADER_PINNED | HEADER_GREY;
     bits_set(spaces_map(spaces)->marks, word);
     page_put(&spaces->stable.pages, PAGES_GREY, word / PAGE_WORDS, true);
@@ -66,18 +68,18 @@ uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes) {
     const bool gains_hash = (word & HEADER_HASH_ASKED) != 0;
     const size_t words = object_words(local->spaces->layouts, word);
     const size_t bytes = 8 * (words + gains_hash);
-    neap_word *const copy = place(copier, word, bytes, plan->is_aligned, promotes);
-    if (copy == NULL) {
-        ASSERT(copier->urgency != URGENCY_FORCED);
+    neap_word *copy = promotes ? place_stable(copier, word, bytes, plan->is_aligned) : NULL;
+    if (copy == NULL && copier->into == NULL) {
         leave_stray(copier, header);
         return (uintptr_t)(header + 1);
     }
+    *(copy != NULL ? &copier->promoted : &copier->copied) += bytes;
+    copy = copy != NULL ? copy : place_young(copier, bytes, plan->is_aligned);
     memcpy(copy, header, 8 * words);
     if (gains_hash) {
         copy[words] = hash_of_young(local->spaces, header + 1);
         copy[0] ^= HEADER_HASH_ASKED | HEADER_HASH_WORD;
     }
-    *(promotes ? &copier->promoted : &copier->copied) += bytes;
     header[0] = (uintptr_t)(copy + 1) | HEADER_FORWARDED;
     if (plan_words(plan, word) > 1 && !(word & HEADER_LEAF)) {
         header[1] = (uintptr_t)copier->unscanned;

@@ -22,7 +22,7 @@ struct copier {
     size_t copied;
     size_t promoted;
     uint64_t slots;
-    enum urgency urgency; /* of promotion: a boundary has made sure of the room, and forces it */
+    enum urgency urgency; /* of promotion, which stops asking for memory once it is refused */
     bool left_strays;     /* survivors that there was no room for */
     size_t first_stray;   /* no page below it has one that is yet to be scanned; or NO_PAGE */
     /* The rest is for a boundary alone. */
@@ -38,7 +38,8 @@ void copier_start(struct copier *copier, struct local *local, struct marker *mar
                   const struct tracer_class *class);
 void copier_count_work(const struct copier *copier);
 
-/* Copies any object, and returns the copy. */
+/* Copies any object, and returns the copy. With no room to promote it, a boundary keeps it young,
+ * and a collection leaves it where it is, as a stray. */
 uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes);
 /* The tracer's operation on weak slots: they wait in the weak log until copying is done. */
 void copier_defer_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness);

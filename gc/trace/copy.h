@@ -26,6 +26,12 @@ struct evacuated {
 
 /* The most that an evacuation can copy. */
 size_t evacuation_worst_case(const struct young *young, const struct evacuation *plan);
+/* The most memory that so many bytes can take. Promoted ones fill more than half of their pages,
+ * but each class may begin one. The others may be staged, and their holders logged. */
+static inline size_t evacuation_most_memory(size_t bytes) {
+    return 3 * bytes + size_min(bytes / 8 + 1, NEAP_CELL_CLASSES) * PAGE_BYTES;
+}
+
 /* Copies the survivors, to lie from `mark` on, and leaves above `from` the entries whose slots
  * still hold young values. Returns false, with nothing changed, without room for the worst case. */
 bool evacuation_copy(struct local *local, struct marker *marker, const struct evacuation *plan,

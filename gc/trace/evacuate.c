@@ -133,7 +133,6 @@ bool evacuation_copy(struct local *local, struct marker *marker, const struct ev
     struct region *const into = staged ? &young->regions[REGION_STAGING] : destination;
     if (!span_open(local->spaces->memory, &destination->span, mark + worst) ||
         (staged && !span_open(local->spaces->memory, &into->span, worst)) ||
-        !pages_promise(&local->spaces->stable.pages, worst) ||
         !span_open(local->spaces->memory, &young->log.span,
                    young->log.count * sizeof(uint64_t) + worst)) {
         return false;
@@ -151,6 +150,7 @@ bool evacuation_copy(struct local *local, struct marker *marker, const struct ev
                              ? (uintptr_t)destination->span.base + plan->yard_mark
                              : (uintptr_t)destination->span.base;
     copier.into = into;
+    copier.urgency = URGENCY_FORCED;
     into->top += staged ? mark % 16 : 0;
     char *const copies = into->top;
     const size_t weak_stores = young->weak.count;

@@ -4,6 +4,8 @@
  * pages are looked through later. So marking never needs memory to finish. */
 #include "gc/trace/marker.h"
 
+#include <string.h>
+
 enum {
     STACK_SLICE_FRAMES = 128
 };
@@ -48,10 +50,26 @@ static void empty_stack(struct marker *marker) {
     marker->top = kept;
 }
 
+static bool leave_starter_stack(struct marker *marker) {
+    const struct address_map *const map = &memory_of(marker)->map;
+    if (marker->stack->base != map->starter_stack) {
+        return true;
+    }
+    if (!os_open(map->mark_stacks, STARTER_STACK_BYTES)) {
+        return false;
+    }
+    const size_t depth = (size_t)(marker->top - marker->base);
+    marker->base = memcpy(map->mark_stacks, marker->base, depth * sizeof *marker->base);
+    marker->top = marker->base + depth;
+    marker->stack->base = map->mark_stacks;
+    os_release(map->starter_stack, STARTER_STACK_BYTES);
+    return true;
+}
+
 void marker_make_room(struct marker *marker) {
     lock_team(marker);
     marker->cannot_grow =
-        marker->cannot_grow ||
+        marker->cannot_grow || !leave_starter_stack(marker) ||
         !span_charge(memory_of(marker), marker->stack, 2 * marker->stack->charged,
                      marker->mode == MARKER_SHARING ? URGENCY_SPARE : URGENCY_NEEDED);
     set_limit(marker);

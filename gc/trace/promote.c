@@ -111,11 +111,6 @@ static void scan_strays(struct copier *copier) {
     }
 }
 
-static void start(struct copier *copier, struct local *acting, struct marker *marker) {
-    copier_start(copier, acting, marker, &promoting);
-    copier->urgency = URGENCY_NEEDED;
-}
-
 static struct promotion finish(struct copier *copier) {
     EACH_AWAKE(each, copier->local->spaces) {
         MAP_EACH(pin, &each->young.pins) {
@@ -175,7 +170,7 @@ static void promote_from_log(struct copier *copier, struct local *local) {
 
 struct promotion promote_logged(struct roots *roots, struct local *acting, struct marker *marker) {
     struct copier copier;
-    start(&copier, acting, marker);
+    copier_start(&copier, acting, marker, &promoting);
     EACH_AWAKE(each, roots->spaces) {
         for (size_t i = 0; i < each->young.weak.count; i++) {
             if (is_young_place(acting, weak_entry_place(&each->young.weak.items[i]))) {
@@ -195,7 +190,7 @@ struct promotion promote_logged(struct roots *roots, struct local *acting, struc
 struct promotion promote_marked(struct roots *roots, struct local *acting) {
     const struct pages *const pages = &roots->spaces->stable.pages;
     struct copier copier;
-    start(&copier, acting, NULL);
+    copier_start(&copier, acting, NULL, &promoting);
     roots_trace_all(roots, &copier.tracer);
     finalizers_trace(roots->attached, &copier.tracer);
     for (size_t page = 0; page < pages->frontier; page++) {

@@ -161,6 +161,17 @@ void pins_forget_released(struct roots *roots, struct local *local) {
     }
 }
 
+void roots_shrink(struct roots *roots) {
+    struct allocator *const tables = spaces_tables(roots->spaces);
+    pool_shrink(tables, &roots->handles, sizeof(neap_handle));
+    pool_shrink(tables, &roots->finalizers, sizeof(struct finalizer));
+    VECTOR_SHRINK(tables, roots->droppable);
+    VECTOR_SHRINK(tables, roots->callbacks);
+    EACH_AWAKE(each, roots->spaces) {
+        VECTOR_SHRINK(tables, each->young.parts);
+    }
+}
+
 void roots_free(struct roots *roots) {
     struct allocator *const tables = spaces_tables(roots->spaces);
     for (size_t i = roots->droppable.count; i-- > 0;) {

@@ -87,6 +87,8 @@ void roots_trace_outside(const struct roots *roots, neap_tracer *tracer);
 void roots_trace_all(struct roots *roots, neap_tracer *tracer);
 /* The innermost frame's locals and scopes. */
 void roots_trace_frame(struct local *local, neap_tracer *tracer);
+/* Gives back what its tables no longer need. The logs must be empty. */
+void roots_shrink(struct roots *roots);
 /* Runs the remaining drops, and frees every table. */
 void roots_free(struct roots *roots);
 

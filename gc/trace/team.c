@@ -177,6 +177,8 @@ bool team_reserve_stacks(struct team *team, struct memory *memory) {
             (struct span){.base = base, .reserved = number == 0 ? half : half / MOST_MARKERS};
         base += team->stacks[number].reserved;
     }
+    team->stacks[0].base = memory->map.starter_stack;
+    team->stacks[0].opened = STARTER_STACK_BYTES;
     return span_charge(memory, team->stacks, LEAST_MARK_STACK_BYTES, URGENCY_SPARE);
 }
 

@@ -12,7 +12,7 @@ struct marker;
 enum {
     MOST_MARKERS = 32,
     TEAM_POOL_ENTRIES = 256,
-    LEAST_MARK_STACK_BYTES = 32 * KIB,
+    LEAST_MARK_STACK_BYTES = STARTER_STACK_BYTES,
 };
 
 struct team {
