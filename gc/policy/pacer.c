@@ -141,6 +141,7 @@ void pacer_divide_room(struct pacer *pacer, const struct usage *usage) {
     const size_t bonus = frames_bonus(pacer, growth);
     const size_t most = above_live(pacer, usage) - headroom(pacer, usage);
     pacer->goal = pacer->live + size_min(growth + bonus + bonus / 4, most);
+    pacer->bonus = size_less(pacer->goal, pacer->live + growth) / 5 * 4;
     pacer->nursery = fit_nursery(pacer, usage, size_min(growth / 3 + bonus, most / 3));
 }
 
@@ -152,6 +153,7 @@ static void plan(struct pacer *pacer, const struct usage *usage) {
     pacer->external_kept = pacer_outside(pacer);
     pacer->external_growth = 0;
     pacer->overrun = 0;
+    pacer->attached = 0;
     pacer->reset_trigger = pacer->resets + (resets << pacer->idle_fulls);
     pacer_divide_room(pacer, usage);
 }
@@ -175,17 +177,21 @@ size_t pacer_young_budget(const struct pacer *pacer, const struct usage *usage) 
     return size_min(share / usage->mutators, highest_young_budget(usage));
 }
 
+/* The stable space may have the rest, until the arenas grow into it. */
+static size_t nursery_in_use(const struct pacer *pacer, const struct usage *usage) {
+    return usage->uses_arena ? size_min(pacer->nursery, 2 * usage->arenas + LEAST_HEADROOM) : 0;
+}
+
 /* The stable space's use by which a full collection should be over. */
 static size_t stable_goal(const struct pacer *pacer, const struct usage *usage) {
-    /* It may have the part of its third that the nursery has no use for. */
-    const size_t unused =
-        size_less(size_min(pacer->nursery, pacer_growth(pacer) / 3), usage->arenas);
-    const size_t young = usage->uses_arena ? (pacer->nursery - unused) / 4 * 5 : usage->young;
+    const size_t young =
+        usage->uses_arena ? size_max(size_min(pacer->nursery, usage->arenas), pacer->bonus) / 4 * 5
+                          : usage->young;
     return size_max(size_less(pacer->goal, young), pacer->live + pacer_growth(pacer) / 4);
 }
 
 static size_t pages_kept_free(const struct pacer *pacer, const struct usage *usage) {
-    return headroom(pacer, usage) + (usage->uses_arena ? pacer->nursery : 0);
+    return headroom(pacer, usage) + nursery_in_use(pacer, usage);
 }
 
 size_t pacer_page_budget(const struct pacer *pacer, const struct usage *usage) {
@@ -284,9 +290,18 @@ static size_t external_trigger(const struct pacer *pacer) {
            grown_by(counted, percent != 0 ? percent : DEFAULT_GROWTH_PERCENT, CHOSEN_LEAST_GROWTH);
 }
 
+/* A finalizer costs the same whenever it runs, so a generous limit is no reason to let them wait.
+ */
+static bool finalizers_are_due(const struct pacer *pacer, const struct usage *usage) {
+    return usage->phase == PHASE_IDLE &&
+           pacer->attached > grown_by(size_less(pacer->live, pacer->resurrected) + pacer->tables,
+                                      DEFAULT_GROWTH_PERCENT, CHOSEN_LEAST_GROWTH);
+}
+
 bool pacer_full_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes) {
-    const bool is_wanted = pacer->full_wanted || (pacer_outside(pacer) != 0 &&
-                                                  pacer_outside(pacer) > external_trigger(pacer));
+    const bool is_wanted =
+        pacer->full_wanted || finalizers_are_due(pacer, usage) ||
+        (pacer_outside(pacer) != 0 && pacer_outside(pacer) > external_trigger(pacer));
     return is_crowded(pacer, usage) || (is_wanted && !pacer->paused) ||
            progress(pacer, usage) + bytes > full_trigger(pacer, usage);
 }

@@ -45,8 +45,10 @@ struct pacer {
     size_t resident;
 
     /* The plan. */
-    size_t goal;    /* for bytes in objects, stable and young */
-    size_t nursery; /* the young regions' share of the room below the goal, or zero for none */
+    size_t goal;     /* for bytes in objects, stable and young */
+    size_t nursery;  /* the young regions' share of the room below the goal, or zero for none */
+    size_t bonus;    /* the part of that which is not the stable space's even if it lies unused */
+    size_t attached; /* bytes of finalizers, since it was made */
     /* Outside memory that the last collection kept, less all that has been released since: what
      * finalizers release was never live. */
     size_t external_kept;

@@ -17,6 +17,8 @@ neap_status neap_finalizer_attach(neap_mutator *mutator, neap_object *object,
     *finalizer = (struct finalizer){NULL, roots->attached, finalize, context};
     roots->attached = finalizer;
     neap_store(mutator, (neap_word *)&finalizer->object, object);
+    m->heap->pacer.attached += sizeof *finalizer;
+    heap_watch(m, sizeof *finalizer);
     return NEAP_OK;
 }
 

@@ -130,7 +130,10 @@ struct marking mark_finish(struct marker *marker, bool leaves_stable) {
         clearer.before_finalizers = false;
         marker->mode = MARKER_RESURRECTING;
         marker->saves_marks = leaves_stable;
-        finalizers_trace(roots->condemned.first, &marker->tracer);
+        for (const struct finalizer *each = roots->condemned.first; each != NULL;
+             each = each->next) {
+            marker_push(marker, (uintptr_t)each->object);
+        }
         marker_drain(marker);
         catch_up_missed_waiters(marker);
     }
