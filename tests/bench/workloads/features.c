@@ -98,7 +98,7 @@ uint64_t run_large(Heap *heap, Parameters parameters) {
         } else {
             const Bytes *old = alive->items[index];
             checksum = mix(checksum, old != NULL ? old->length + old->data[PAGE_BYTES] : 0);
-            Bytes *buffer = ALLOC(heap, bytes_type, bytes);
+            Bytes *buffer = ALLOC_BYTES(heap, bytes_type, bytes);
             buffer->length = bytes;
             for (size_t at = 0; at < bytes; at += PAGE_BYTES) {
                 buffer->data[at] = (uint8_t)i;
