@@ -29,7 +29,7 @@ enum {
     LEAST_SLICE_SPACING = 16 * KIB,
     LEAST_OVERRUN = 64 * MIB,
     NURSERY_PER_REREAD = 2,
-    BYTES_PER_STOP = MIB,
+    BYTES_PER_STOP = 512 * KIB,
     /* Litter, in multiples of what there is to mark. */
     LITTER_FOR_FULL = 4,
     MOST_DOUBLINGS = 5,
@@ -155,10 +155,11 @@ void pacer_divide_room(struct pacer *pacer, const struct usage *usage) {
         growth = size_max(growth, size_min(idle, 2 * growth));
     }
     growth = size_max(growth, stopping_cost(pacer)) + 2 * pacer->options->young_budget;
-    const size_t bonus =
+    const size_t bonus = pacer->options->step == NEAP_STEP_STABLE ? 0 :
         size_max(frames_bonus(pacer, growth), size_less(least_nursery(pacer), growth / 3));
     const size_t most = above_live(pacer, usage) - headroom(pacer, usage);
     pacer->goal = pacer->live + size_min(growth + bonus + bonus / 4, most);
+    pacer->bonus = size_less(pacer->goal, pacer->live + growth) / 5 * 4;
     pacer->nursery = fit_nursery(pacer, usage, size_min(growth / 3 + bonus, most / 3));
 }
 
@@ -167,10 +168,11 @@ static void plan(struct pacer *pacer, const struct usage *usage) {
     pacer->occupied = usage->occupied;
     pacer->resident = usage->resident;
     pacer->placed = usage->placed;
-    pacer->mutators = usage->mutators;
+    pacer->mutators = usage->stopped;
     pacer->external_kept = pacer_outside(pacer);
     pacer->external_growth = 0;
     pacer->overrun = 0;
+    pacer->attached = 0;
     pacer_divide_room(pacer, usage);
 }
 
@@ -193,17 +195,21 @@ size_t pacer_young_budget(const struct pacer *pacer, const struct usage *usage) 
     return size_min(share / usage->mutators, highest_young_budget(usage));
 }
 
+/* The stable space may have the rest, until the arenas grow into it. */
+static size_t nursery_in_use(const struct pacer *pacer, const struct usage *usage) {
+    return usage->uses_arena ? size_min(pacer->nursery, 2 * usage->arenas + LEAST_HEADROOM) : 0;
+}
+
 /* The stable space's use by which a full collection should be over. */
 static size_t stable_goal(const struct pacer *pacer, const struct usage *usage) {
-    /* It may have the part of its third that the nursery has no use for. */
-    const size_t unused =
-        size_less(size_min(pacer->nursery, pacer_growth(pacer) / 3), usage->arenas);
-    const size_t young = usage->uses_arena ? (pacer->nursery - unused) / 4 * 5 : usage->young;
+    const size_t young =
+        usage->uses_arena ? size_max(size_min(pacer->nursery, usage->arenas), pacer->bonus) / 4 * 5
+                          : usage->young;
     return size_max(size_less(pacer->goal, young), pacer->live + pacer_growth(pacer) / 4);
 }
 
 static size_t pages_kept_free(const struct pacer *pacer, const struct usage *usage) {
-    return headroom(pacer, usage) + (usage->uses_arena ? pacer->nursery : 0);
+    return headroom(pacer, usage) + nursery_in_use(pacer, usage);
 }
 
 size_t pacer_page_budget(const struct pacer *pacer, const struct usage *usage) {
@@ -330,9 +336,16 @@ size_t pacer_probe_steps(const struct pacer *pacer, const struct usage *usage) {
                : 0;
 }
 
+/* A finalizer costs the same whenever it runs, so a generous limit is no reason to wait. */
+static bool finalizers_are_due(const struct pacer *pacer) {
+    return pacer->attached > grown_by(size_less(pacer->live, pacer->resurrected) + pacer->tables,
+                                      DEFAULT_GROWTH_PERCENT, CHOSEN_LEAST_GROWTH);
+}
+
 bool pacer_full_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes) {
     const bool is_wanted =
-        pacer->full_wanted || (usage->phase == PHASE_IDLE && litter_is_due(pacer, usage)) ||
+        pacer->full_wanted ||
+        (usage->phase == PHASE_IDLE && (litter_is_due(pacer, usage) || finalizers_are_due(pacer))) ||
         (pacer_outside(pacer) != 0 && pacer_outside(pacer) > external_trigger(pacer));
     return is_crowded(pacer, usage) || (is_wanted && !pacer->paused) ||
            progress(pacer, usage) + bytes > full_trigger(pacer, usage);
@@ -397,7 +410,7 @@ static void note_reread(struct pacer *pacer, const struct usage *usage, size_t b
     const size_t least = least_nursery(pacer);
     pacer->reread = size_min(bytes, pacer->last_reread);
     pacer->last_reread = bytes;
-    pacer->mutators = usage->mutators;
+    pacer->mutators = usage->stopped;
     if (size_max(least, least_nursery(pacer)) >= pacer->nursery) {
         pacer_divide_room(pacer, usage);
     }

@@ -60,6 +60,7 @@ struct usage usage_of(const struct mutator *m) {
         .logs = young->log.count * sizeof(uint64_t) + young->weak.count * sizeof(struct weak_entry),
         .region_bytes = heap->memory.map.region_bytes,
         .mutators = heap->world.sharers,
+        .stopped = heap->world.held_up + 1,
         .uses_arena = young_is_active(young),
         .has_mortals = heap->has_weak_slots || heap->roots.attached != NULL ||
                        heap->roots.droppable.count != 0 || young->pins.count != 0,

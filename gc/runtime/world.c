@@ -14,7 +14,7 @@ void world_start(neap_heap *heap, struct mutator *acting) {
     lock_start(&heap->memory.lock, heap->options.max_mutators > 1, &acting->public);
     struct world *const world = &heap->world;
     world->all_stopped = world->resumed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    world->stop_depth = world->waiting = 0;
+    world->stop_depth = world->waiting = world->yielding = 0;
     world->stopper = NULL;
     world->cores = heap->options.max_mutators > 1 ? os_cores() : 1;
 }
@@ -73,6 +73,7 @@ void world_count_idle(neap_heap *heap) {
     for (struct local **link = &heap->spaces.first_awake; *link != NULL;) {
         struct mutator *const m = (struct mutator *)*link;
         m->idle += m->state != MUTATOR_RUNNING && m->idle < IDLE_UNTIL_DORMANT;
+        m->idle += m->state == MUTATOR_DETACHED && m->idle == 1;
         world->sharers += m->idle <= 1;
         if (!may_sleep(m)) {
             link = &m->local.next_awake;
@@ -147,6 +148,7 @@ bool world_let_others_allocate(struct mutator *m, neap_slots handed) {
         return false;
     }
     world_leave(m, MUTATOR_STOPPED, handed);
+    heap->world.yielding++;
     for (uint32_t before = UINT32_MAX, running;
          heap->world.stopper == NULL && heap->collections == collections &&
          (running = count_running(heap)) < before;
@@ -154,6 +156,7 @@ bool world_let_others_allocate(struct mutator *m, neap_slots handed) {
         const struct timespec deadline = time_after(TURN_NANOSECONDS);
         lock_wait(&heap->memory.lock, &heap->world.resumed, &deadline);
     }
+    heap->world.yielding--;
     rejoin(m);
     return heap->collections != collections;
 }
@@ -189,6 +192,7 @@ static void stop_others(struct mutator *m, neap_slots handed) {
         return;
     }
     world->stopper = m;
+    world->held_up = count_running(m->heap) - 1 + world->yielding;
     __atomic_store_n(&lock->stop, STOP_WANTED, __ATOMIC_SEQ_CST);
     EACH_AWAKE_MUTATOR(other, m->heap) {
         if (other != m && other->state == MUTATOR_RUNNING) {

@@ -23,6 +23,8 @@ struct world {
     uint32_t
         sharers; /* of the nursery: the mutators that have run since the last collection but one */
     uint32_t cores;
+    uint32_t yielding; /* threads, in world_let_others_allocate */
+    uint32_t held_up;  /* by the last stop */
     /* What the dormant mutators add to the statistics. */
     size_t dormant_in_use;
     uint64_t dormant_allocated;
