@@ -314,7 +314,7 @@ static size_t bytes_to_mark(const struct pacer *pacer, const struct usage *usage
 }
 
 static bool holds_much(const struct pacer *pacer, const struct usage *usage) {
-    return usage->resident + usage->arenas + usage->tables + pacer_outside(pacer) >=
+    return usage->resident + usage->tables + pacer_outside(pacer) >=
            WORTH_GIVING_BACK;
 }
 

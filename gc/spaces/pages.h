@@ -78,6 +78,11 @@ struct pages {
     uint32_t next_free_run[SIZE_CLASSES];
 };
 
+/* They may move when the space grows. */
+static inline struct page_group *page_groups(const struct pages *pages) {
+    return pages->memory->map.groups;
+}
+
 /* Exact below 32, and then four classes to each doubling. */
 static inline size_t size_class(size_t count) {
     if (count < 32) {
@@ -110,11 +115,6 @@ static inline uint8_t *page_kind(const struct pages *pages, size_t page) {
 
 static inline char *page_start(const struct pages *pages, size_t page) {
     return pages->span.base + page * PAGE_BYTES;
-}
-
-/* They may move when the space grows. */
-static inline struct page_group *page_groups(const struct pages *pages) {
-    return pages->memory->map.groups;
 }
 
 void pages_start(struct pages *pages, struct memory *memory);
