@@ -29,7 +29,7 @@ enum {
     LEAST_SLICE_SPACING = 16 * KIB,
     LEAST_OVERRUN = 64 * MIB,
     NURSERY_PER_REREAD = 2,
-    BYTES_PER_STOP = 512 * KIB,
+    BYTES_PER_STOP = MIB,
     /* Litter, in multiples of what there is to mark. */
     LITTER_FOR_FULL = 4,
     MOST_DOUBLINGS = 5,
@@ -155,8 +155,10 @@ void pacer_divide_room(struct pacer *pacer, const struct usage *usage) {
         growth = size_max(growth, size_min(idle, 2 * growth));
     }
     growth = size_max(growth, stopping_cost(pacer)) + 2 * pacer->options->young_budget;
-    const size_t bonus = pacer->options->step == NEAP_STEP_STABLE ? 0 :
-        size_max(frames_bonus(pacer, growth), size_less(least_nursery(pacer), growth / 3));
+    const size_t bonus =
+        pacer->options->step == NEAP_STEP_STABLE
+            ? 0
+            : size_max(frames_bonus(pacer, growth), size_less(least_nursery(pacer), growth / 3));
     const size_t most = above_live(pacer, usage) - headroom(pacer, usage);
     pacer->goal = pacer->live + size_min(growth + bonus + bonus / 4, most);
     pacer->bonus = size_less(pacer->goal, pacer->live + growth) / 5 * 4;
@@ -310,12 +312,12 @@ static size_t external_trigger(const struct pacer *pacer) {
 }
 
 static size_t bytes_to_mark(const struct pacer *pacer, const struct usage *usage) {
-    return size_max(usage->used + size_max(usage->tables, pacer->reported), LEAST_MARKED);
+    return size_max(usage->used + size_max(usage->tables, pacer->reported) + stopping_cost(pacer),
+                    LEAST_MARKED);
 }
 
 static bool holds_much(const struct pacer *pacer, const struct usage *usage) {
-    return usage->resident + usage->tables + pacer_outside(pacer) >=
-           WORTH_GIVING_BACK;
+    return usage->resident + usage->tables + pacer_outside(pacer) >= WORTH_GIVING_BACK;
 }
 
 /* Whether the program has run long enough for it to be cheap to ask what has died meanwhile. A
@@ -345,7 +347,8 @@ static bool finalizers_are_due(const struct pacer *pacer) {
 bool pacer_full_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes) {
     const bool is_wanted =
         pacer->full_wanted ||
-        (usage->phase == PHASE_IDLE && (litter_is_due(pacer, usage) || finalizers_are_due(pacer))) ||
+        (usage->phase == PHASE_IDLE &&
+         (litter_is_due(pacer, usage) || finalizers_are_due(pacer))) ||
         (pacer_outside(pacer) != 0 && pacer_outside(pacer) > external_trigger(pacer));
     return is_crowded(pacer, usage) || (is_wanted && !pacer->paused) ||
            progress(pacer, usage) + bytes > full_trigger(pacer, usage);

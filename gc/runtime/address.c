@@ -24,7 +24,8 @@ neap_status neap_pin(neap_mutator *mutator, neap_object *object) {
     pin->value++;
     if (neap_object_is_young(mutator, object)) {
         __atomic_fetch_or(header_of(object), HEADER_PINNED, __ATOMIC_RELAXED);
-        if (young_is_above(&m->local.young, header_of(object), &m->local.young.floor)) {
+        if (m->heap->options.step == NEAP_STEP_FRAMES &&
+            young_is_above(&m->local.young, header_of(object), &m->local.young.floor)) {
             young_request_floor(&m->local);
         }
     }

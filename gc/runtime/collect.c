@@ -137,11 +137,13 @@ void collect_full(struct mutator *m) {
         survival = promote_by_logs(m);
     }
     fibers_settle(&heap->spaces);
+    size_t released = 0;
     EACH_AWAKE(each, &heap->spaces) {
         log_clear(each);
-        pins_forget_released(&heap->roots, each);
+        released += pins_forget_released(&heap->roots, each);
     }
-    const struct marking marking = mark_heap(&heap->roots, &heap->team, &m->local);
+    struct marking marking = mark_heap(&heap->roots, &heap->team, &m->local);
+    marking.found_dead |= 8 * PIN_WORDS * released > heap->pacer.nursery / 4;
     collect_dead(m);
     sweep_advance(stable_of(m), SIZE_MAX);
     const bool is_emptied = all_young_bytes(heap) == 0 || promote_by_marks(m, &survival);

@@ -93,7 +93,7 @@ neap_heap *heap_new(const neap_options *options, neap_error *error) {
 void heap_begin(neap_heap *heap) {
     struct mutator *const m = first_mutator(heap);
     heap->spaces.first_awake = &m->local;
-    heap->world.sharers = 1;
+    heap->world.running = heap->world.sharers = 1;
     const struct usage usage = usage_of(m);
     pacer_start(&heap->pacer, &usage, &heap->options);
     heap_choose_placement(m);
@@ -143,6 +143,7 @@ struct mutator *mutator_new(neap_heap *heap, neap_error *error) {
     if (m != NULL && mutator_start(m, heap)) {
         m->is_dormant = true;
         m->idle = UINT32_MAX;
+        m->state = MUTATOR_DETACHED;
         return m;
     }
     table_free(&heap->memory.tables, m, sizeof *m);

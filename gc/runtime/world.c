@@ -7,13 +7,15 @@
 enum {
     FIRST_COMPLAINT_SECONDS = 1,
     IDLE_UNTIL_DORMANT = 8,
+    NANOSECONDS_PER_SHARE = 200000,
     TURN_NANOSECONDS = 4000000, /* about what a thread gets of a core at a time */
 };
 
 void world_start(neap_heap *heap, struct mutator *acting) {
     lock_start(&heap->memory.lock, heap->options.max_mutators > 1, &acting->public);
     struct world *const world = &heap->world;
-    world->all_stopped = world->resumed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    world->all_stopped = world->resumed = world->all_gone_on =
+        (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     world->stop_depth = world->waiting = world->yielding = 0;
     world->stopper = NULL;
     world->cores = heap->options.max_mutators > 1 ? os_cores() : 1;
@@ -22,6 +24,7 @@ void world_start(neap_heap *heap, struct mutator *acting) {
 void world_free(neap_heap *heap) {
     pthread_cond_destroy(&heap->world.all_stopped);
     pthread_cond_destroy(&heap->world.resumed);
+    pthread_cond_destroy(&heap->world.all_gone_on);
     lock_free(&heap->memory.lock);
 }
 
@@ -38,11 +41,19 @@ void world_leave(struct mutator *m, enum mutator_state state, neap_slots handed)
     young_settle_floor(&m->local);
     m->local.fiber->public.frame = m->public.frame;
     m->local.handed = handed;
+    m->heap->world.running -= m->state == MUTATOR_RUNNING;
     m->state = state;
     supply_account(stable_of(m), &m->local.supply);
     stats_report(m);
-    if (m->heap->world.stopper != NULL && find_running(m->heap->world.stopper) == NULL) {
+    if (m->heap->world.stopper != NULL &&
+        m->heap->world.running == (m->heap->world.stopper->state == MUTATOR_RUNNING)) {
         pthread_cond_signal(&m->heap->world.all_stopped);
+    }
+}
+
+static void go_on(struct world *world) {
+    if (--world->waiting == 0) {
+        pthread_cond_broadcast(&world->all_gone_on);
     }
 }
 
@@ -55,9 +66,7 @@ void world_await_resumption(neap_heap *heap) {
     while (world->stopper != NULL) {
         lock_wait(&heap->memory.lock, &world->resumed, NULL);
     }
-    if (--world->waiting == 0) {
-        pthread_cond_broadcast(&world->resumed);
-    }
+    go_on(world);
 }
 
 static bool may_sleep(const struct mutator *m) {
@@ -106,6 +115,7 @@ void mutator_wake(struct mutator *m) {
 void world_join(struct mutator *m) {
     m->heap->world.sharers += m->idle > 1;
     m->idle = 0;
+    m->heap->world.running += m->state != MUTATOR_RUNNING;
     m->state = MUTATOR_RUNNING;
     mutator_wake(m);
 }
@@ -130,12 +140,9 @@ static struct timespec time_after(uint64_t nanoseconds) {
     return (struct timespec){(time_t)(time / 1000000000), (long)(time % 1000000000)};
 }
 
+/* With those that are about to go on. */
 static uint32_t count_running(const neap_heap *heap) {
-    uint32_t running = 0;
-    EACH_AWAKE_MUTATOR(each, heap) {
-        running += each->state == MUTATOR_RUNNING;
-    }
-    return running;
+    return heap->world.running + heap->world.waiting;
 }
 
 /* To stop a thread that has no core takes as long as to let it fill its share. Those that are left
@@ -148,15 +155,21 @@ bool world_let_others_allocate(struct mutator *m, neap_slots handed) {
         return false;
     }
     world_leave(m, MUTATOR_STOPPED, handed);
-    heap->world.yielding++;
-    for (uint32_t before = UINT32_MAX, running;
-         heap->world.stopper == NULL && heap->collections == collections &&
-         (running = count_running(heap)) < before;
-         before = running) {
-        const struct timespec deadline = time_after(TURN_NANOSECONDS);
-        lock_wait(&heap->memory.lock, &heap->world.resumed, &deadline);
+    struct world *const world = &heap->world;
+    const uint64_t stops = world->stops;
+    world->yielding++;
+    for (uint32_t before = UINT32_MAX;
+         world->stops == stops && (world->stopper != NULL || count_running(heap) < before);) {
+        const struct timespec deadline =
+            time_after(TURN_NANOSECONDS + NANOSECONDS_PER_SHARE * (uint64_t)count_running(heap));
+        before = count_running(heap);
+        lock_wait(&heap->memory.lock, &world->resumed, &deadline);
     }
-    heap->world.yielding--;
+    if (world->stops == stops) {
+        world->yielding--;
+    } else {
+        go_on(world);
+    }
     rejoin(m);
     return heap->collections != collections;
 }
@@ -186,7 +199,7 @@ static void stop_others(struct mutator *m, neap_slots handed) {
     /* All that the last stop held up go first, or a thread that keeps collecting starves them. */
     for (world_yield(m, handed); world->stopper != m && world->waiting != 0;
          world_yield(m, handed)) {
-        lock_wait(lock, &world->resumed, NULL);
+        lock_wait(lock, &world->all_gone_on, NULL);
     }
     if (world->stop_depth++ != 0) {
         return;
@@ -223,6 +236,9 @@ void world_resume(const struct stop *stop) {
             stats_report(each);
         }
         heap->world.stopper = NULL;
+        heap->world.waiting += heap->world.yielding;
+        heap->world.yielding = 0;
+        heap->world.stops++;
         __atomic_store_n(&heap->memory.lock.stop, STOP_NONE, __ATOMIC_SEQ_CST);
         pthread_cond_broadcast(&heap->world.resumed);
     }

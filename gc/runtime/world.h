@@ -19,9 +19,12 @@ struct world {
     uint32_t waiting; /* threads, for the present or the last stop to end */
     struct mutator *stopper;
     pthread_cond_t all_stopped;
-    pthread_cond_t resumed; /* and again when the last that waited has gone on */
+    pthread_cond_t resumed;
+    pthread_cond_t all_gone_on;
+    uint64_t stops; /* that have ended */
     uint32_t
         sharers; /* of the nursery: the mutators that have run since the last collection but one */
+    uint32_t running;
     uint32_t cores;
     uint32_t yielding; /* threads, in world_let_others_allocate */
     uint32_t held_up;  /* by the last stop */

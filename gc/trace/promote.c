@@ -7,7 +7,6 @@ enum {
     SLOT_LEAD = 24,
     OBJECT_LEAD = 8,
     BATCH_SLOTS = 48,
-    PIN_WORDS = 256, /* that take as long to scan as the arena takes to step over a pinned object */
 };
 
 static void promote_slots(neap_tracer *tracer, neap_slots slots) {

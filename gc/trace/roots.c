@@ -145,8 +145,9 @@ void pin_forget(struct roots *roots, struct map_entry *pin) {
     map_remove(spaces_tables(roots->spaces), pins_of(roots, object), pin);
 }
 
-void pins_forget_released(struct roots *roots, struct local *local) {
+size_t pins_forget_released(struct roots *roots, struct local *local) {
     struct map *const pins = &local->young.pins;
+    const size_t count = pins->count;
     /* A removal moves other entries into its place, and may shrink the table. */
     for (size_t at = 0, capacity = pins->capacity; at < capacity;) {
         if (pins->entries[at].value != PIN_LEFT_BEHIND) {
@@ -159,6 +160,7 @@ void pins_forget_released(struct roots *roots, struct local *local) {
             at = 0;
         }
     }
+    return count - pins->count;
 }
 
 void roots_shrink(struct roots *roots) {

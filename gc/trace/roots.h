@@ -63,6 +63,10 @@ struct pending_value {
  * then on references to it are not all logged, so it stays until a full collection. */
 #define PIN_LEFT_BEHIND ((uint64_t)1 << 63)
 
+enum {
+    PIN_WORDS = 256 /* that take as long to scan as such an object costs each minor collection */
+};
+
 static inline neap_tracer tracer_for(struct local *local, const struct tracer_class *class) {
     return (neap_tracer){
         .class = class, .layouts = local->spaces->layouts, .mutator = &local->public};
@@ -95,8 +99,8 @@ void roots_free(struct roots *roots);
 /* The table that holds an object's pin, if it has one. */
 struct map *pins_of(struct roots *roots, const neap_object *object);
 void pin_forget(struct roots *roots, struct map_entry *pin);
-/* Forgets the young pins that were released, before a full collection. */
-void pins_forget_released(struct roots *roots, struct local *local);
+/* Forgets the young pins that were released, before a full collection, and counts them. */
+size_t pins_forget_released(struct roots *roots, struct local *local);
 
 void finalizers_trace(struct finalizer *first, neap_tracer *tracer);
 /* Sets aside the finalizers of the objects that marking did not reach, or else all of them. */
