@@ -8,6 +8,8 @@
 
 enum {
     FIRST_CAPACITY = 16,
+    FIRST_CHUNK_BYTES = 512,
+    CHUNK_BYTES = 4 * KIB,
     KEPT_BYTES = 16 * KIB, /* of a table that shrinks */
 };
 
@@ -135,19 +137,34 @@ static void link_cell(struct pool *pool, neap_word *cell) {
     pool->free = cell;
 }
 
+static size_t chunk_bytes(const struct pool_chunk *chunk) {
+    return sizeof *chunk + chunk->count * sizeof(neap_word);
+}
+
+static bool add_chunk(struct allocator *allocator, struct pool *pool, size_t bytes,
+                      size_t cell_words) {
+    struct pool_chunk *const chunk = table_new(allocator, bytes);
+    if (chunk == NULL) {
+        return false;
+    }
+    *chunk = (struct pool_chunk){pool->chunks, (bytes - sizeof *chunk) / sizeof(neap_word)};
+    pool->chunks = chunk;
+    pool->bytes += bytes;
+    for (size_t cell = chunk->count / cell_words; cell-- > 0;) {
+        link_cell(pool, &chunk->words[cell * cell_words]);
+    }
+    return true;
+}
+
+/* A large pool's chunks are mappings, so that the system has them back once they are freed. */
 void *pool_take(struct allocator *allocator, struct pool *pool, size_t cell_bytes) {
-    if (pool->free == NULL) {
-        struct pool_chunk *const chunk = table_new(allocator, sizeof *chunk);
-        if (chunk == NULL) {
-            return NULL;
-        }
-        chunk->next = pool->chunks;
-        pool->chunks = chunk;
-        pool->bytes += sizeof *chunk;
-        const size_t cell_words = cell_bytes / sizeof(neap_word);
-        for (size_t cell = POOL_CHUNK_WORDS / cell_words; cell-- > 0;) {
-            link_cell(pool, &chunk->words[cell * cell_words]);
-        }
+    const size_t cell_words = cell_bytes / sizeof(neap_word);
+    if (pool->free == NULL &&
+        !(pool->bytes >= 2 * LEAST_MAPPED_BYTES &&
+          add_chunk(allocator, pool, LEAST_MAPPED_BYTES, cell_words)) &&
+        !add_chunk(allocator, pool, size_min(pool->bytes + FIRST_CHUNK_BYTES, CHUNK_BYTES),
+                   cell_words)) {
+        return NULL;
     }
     neap_word *const cell = pool->free;
     pool->free = (neap_word *)*cell;
@@ -174,7 +191,7 @@ void pool_shrink(struct allocator *allocator, struct pool *pool, size_t cell_byt
     for (struct pool_chunk **link = &pool->chunks, *chunk; (chunk = *link) != NULL;) {
         neap_word *const earlier = pool->free;
         bool is_empty = true;
-        for (size_t at = 0; at + cell_words <= POOL_CHUNK_WORDS; at += cell_words) {
+        for (size_t at = 0; at + cell_words <= chunk->count; at += cell_words) {
             if (chunk->words[at] == (neap_word)pool) {
                 link_cell(pool, &chunk->words[at]);
             } else {
@@ -183,9 +200,9 @@ void pool_shrink(struct allocator *allocator, struct pool *pool, size_t cell_byt
         }
         if (is_empty) {
             pool->free = earlier;
-            pool->bytes -= sizeof *chunk;
+            pool->bytes -= chunk_bytes(chunk);
             *link = chunk->next;
-            table_free(allocator, chunk, sizeof *chunk);
+            table_free(allocator, chunk, chunk_bytes(chunk));
         } else {
             link = &chunk->next;
         }
@@ -196,7 +213,7 @@ void pool_free(struct allocator *allocator, struct pool *pool) {
     while (pool->chunks != NULL) {
         struct pool_chunk *const chunk = pool->chunks;
         pool->chunks = chunk->next;
-        table_free(allocator, chunk, sizeof *chunk);
+        table_free(allocator, chunk, chunk_bytes(chunk));
     }
     *pool = (struct pool){0};
 }

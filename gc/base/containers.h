@@ -74,13 +74,10 @@ struct map_entry *map_next(const struct map *map, struct map_entry *entry);
 
 /* Cells of one size at fixed addresses. Memory stays with the pool until it is shrunk, so a log
  * entry may outlive its cell; the first word of a free cell leads outside the heap. */
-enum {
-    POOL_CHUNK_WORDS = 508
-};
-
 struct pool_chunk {
     struct pool_chunk *next;
-    neap_word words[POOL_CHUNK_WORDS];
+    size_t count; /* of words */
+    neap_word words[];
 };
 
 struct pool {

@@ -13,7 +13,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define LEAST_MAPPED_BYTES (512 * KIB)
 #define ADVICE_COLLAPSE 25 /* Linux 6.1's MADV_COLLAPSE, which few C libraries name */
 
 size_t os_page_bytes(void) {

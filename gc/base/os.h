@@ -10,6 +10,7 @@
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
 #define HUGE_PAGE_BYTES (2 * MIB)
+#define LEAST_MAPPED_BYTES (512 * KIB) /* of a block that os_reallocate_sized maps */
 
 size_t os_page_bytes(void);
 

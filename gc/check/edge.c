@@ -185,7 +185,7 @@ static struct phrase name_root(struct mutator *m, const neap_word *slot, neap_sl
         }
     }
     for (struct pool_chunk *chunk = roots->handles.chunks; chunk != NULL; chunk = chunk->next) {
-        if (slots_hold(neap_slots_of(chunk->words, POOL_CHUNK_WORDS, NEAP_REPR_REF), slot)) {
+        if (slots_hold(neap_slots_of(chunk->words, (uint32_t)chunk->count, NEAP_REPR_REF), slot)) {
             return name_fixed_root(roots, "handle", slot);
         }
     }

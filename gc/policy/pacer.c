@@ -347,7 +347,7 @@ static bool finalizers_are_due(const struct pacer *pacer) {
 bool pacer_full_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes) {
     const bool is_wanted =
         pacer->full_wanted ||
-        (usage->phase == PHASE_IDLE &&
+        ((usage->phase == PHASE_IDLE || !pacer_slices(pacer)) &&
          (litter_is_due(pacer, usage) || finalizers_are_due(pacer))) ||
         (pacer_outside(pacer) != 0 && pacer_outside(pacer) > external_trigger(pacer));
     return is_crowded(pacer, usage) || (is_wanted && !pacer->paused) ||

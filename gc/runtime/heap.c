@@ -122,6 +122,7 @@ void heap_free(neap_heap *heap) {
                    sizeof(struct mutator));
     }
     VECTOR_FREE(tables, heap->spaces.fibers.items);
+    pool_free(tables, &heap->spaces.small_stacks);
     for (size_t id = 0; id < heap->functions.items.count; id++) {
         neap_function_release(id_item(&heap->functions, id));
     }

@@ -6,6 +6,7 @@
 
 enum {
     FIRST_FRAMES = 4,
+    SMALL_STACK_BYTES = FIRST_FRAMES * sizeof(neap_frame),
     FIRST_STACK_WORDS = 16,
     /* Stacks are shrunk only if larger than this, and by a return only if much larger. */
     KEPT_STACK_BYTES = 64 * KIB,
@@ -55,14 +56,33 @@ const neap_descriptor fiber_descriptor = {
     .operations = {.trace = trace_fiber, .drop = drop_fiber, .owned_bytes = owned_by_fiber},
 };
 
+/* As table_resize. Most stacks stay small, and a pool gives those back better than malloc does. */
+static void *resize_block(struct spaces *spaces, void *block, size_t old_bytes, size_t new_bytes) {
+    struct allocator *const tables = spaces_tables(spaces);
+    if (old_bytes > SMALL_STACK_BYTES) {
+        return table_resize(tables, block, old_bytes, new_bytes);
+    }
+    void *const resized = new_bytes == 0 ? NULL
+                          : new_bytes <= SMALL_STACK_BYTES
+                              ? pool_take(tables, &spaces->small_stacks, SMALL_STACK_BYTES)
+                              : table_resize(tables, NULL, 0, new_bytes);
+    if (block != NULL && resized != NULL) {
+        memcpy(resized, block, old_bytes);
+    }
+    if (block != NULL && (resized != NULL || new_bytes == 0)) {
+        pool_give(&spaces->small_stacks, block);
+    }
+    return resized;
+}
+
 bool fiber_start(struct spaces *spaces, struct fiber *fiber) {
     struct allocator *const tables = spaces_tables(spaces);
-    neap_frame *const frames = table_new(tables, FIRST_FRAMES * sizeof *frames);
+    neap_frame *const frames = resize_block(spaces, NULL, 0, SMALL_STACK_BYTES);
     if (frames == NULL || !id_take(tables, &spaces->fibers, fiber, &fiber->id)) {
-        table_free(tables, frames, FIRST_FRAMES * sizeof *frames);
+        resize_block(spaces, frames, SMALL_STACK_BYTES, 0);
         return false;
     }
-    frames->function = spaces->base_function;
+    *frames = (neap_frame){.function = spaces->base_function};
     fiber->spaces = spaces;
     fiber->public.frames = frames;
     fiber->public.frame = frames;
@@ -72,13 +92,13 @@ bool fiber_start(struct spaces *spaces, struct fiber *fiber) {
 
 void fiber_release(struct fiber *fiber) {
     if (fiber->public.frames != NULL) {
-        struct allocator *const tables = spaces_tables(fiber->spaces);
         EACH_LOCAL(each, fiber->spaces) {
             move_scopes(each, (uintptr_t)fiber->public.frames,
                         fiber->frame_capacity * sizeof(neap_frame), NULL, 0);
         }
-        table_free(tables, fiber->public.frames, fiber->frame_capacity * sizeof(neap_frame));
-        table_free(tables, fiber->public.stack, fiber->stack_words * sizeof(neap_word));
+        resize_block(fiber->spaces, fiber->public.frames,
+                     fiber->frame_capacity * sizeof(neap_frame), 0);
+        resize_block(fiber->spaces, fiber->public.stack, fiber->stack_words * sizeof(neap_word), 0);
         id_give(&fiber->spaces->fibers, fiber->id);
     }
 }
@@ -124,8 +144,8 @@ static bool resize_frames(struct fiber *fiber, size_t capacity) {
     const uintptr_t old = (uintptr_t)fiber->public.frames;
     const size_t old_bytes = fiber->frame_capacity * sizeof(neap_frame);
     const size_t depth = fiber_depth(fiber);
-    neap_frame *const frames = table_resize(spaces_tables(fiber->spaces), fiber->public.frames,
-                                            old_bytes, capacity * sizeof(neap_frame));
+    neap_frame *const frames =
+        resize_block(fiber->spaces, fiber->public.frames, old_bytes, capacity * sizeof(neap_frame));
     if (frames == NULL) {
         return false;
     }
@@ -144,8 +164,8 @@ static bool resize_frames(struct fiber *fiber, size_t capacity) {
 
 static bool resize_stack(struct fiber *fiber, size_t words) {
     neap_word *const stack =
-        table_resize(spaces_tables(fiber->spaces), fiber->public.stack,
-                     fiber->stack_words * sizeof *stack, words * sizeof *stack);
+        resize_block(fiber->spaces, fiber->public.stack, fiber->stack_words * sizeof *stack,
+                     words * sizeof *stack);
     if (stack == NULL) {
         return false;
     }
@@ -229,6 +249,7 @@ void fibers_shrink(struct spaces *spaces) {
     fibers->items.count = count;
     fibers->first_free = 0;
     VECTOR_SHRINK(spaces_tables(spaces), fibers->items);
+    pool_shrink(spaces_tables(spaces), &spaces->small_stacks, SMALL_STACK_BYTES);
 }
 
 static void trace_live_locals(const neap_frame *frame, neap_word *locals, uint32_t count,

@@ -11,6 +11,7 @@ struct spaces {
     const struct layout_table *layouts;
     struct stable stable;
     struct id_table fibers;
+    struct pool small_stacks;
     neap_function *base_function; /* of each fiber's first frame */
     uint32_t max_frames;
     uint32_t local_count; /* those of detached mutators too, since their regions outlast them */

@@ -54,7 +54,8 @@ void roots_trace_outside(const struct roots *roots, neap_tracer *tracer) {
         neap_trace_slots(tracer, global_slots(global));
     }
     for (struct pool_chunk *chunk = roots->handles.chunks; chunk != NULL; chunk = chunk->next) {
-        neap_trace_slots(tracer, neap_slots_of(chunk->words, POOL_CHUNK_WORDS, NEAP_REPR_FOREIGN));
+        neap_trace_slots(tracer,
+                         neap_slots_of(chunk->words, (uint32_t)chunk->count, NEAP_REPR_FOREIGN));
     }
 }
 

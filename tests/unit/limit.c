@@ -367,3 +367,71 @@ TestAtStep(limit, refusing_a_huge_object_with_a_first_value_takes_no_memory, 1, 
     expect_le((size_t)(after.ru_maxrss - before.ru_maxrss) * KIB, LIMIT);
     expect_list(first, 1);
 }
+
+/* Every page keeps one small cell, so the room that the sweep finds suits no long survivor. */
+TestMoving(limit, survivors_that_fit_no_gap_stay_where_they_are, .limit = LIMIT) {
+    struct cell *sparse = NULL;
+    struct cell **chain = NULL;
+    NEAP_ROOTS(mutator, &sparse, &chain);
+    for (size_t i = 0; i < LIMIT / 8 * 5 / CELL_BYTES; i++) {
+        struct cell *const cell = new_stable_cell(mutator, 0);
+        if (i % 16 == 0) {
+            NEAP_STORE(mutator, cell->next, sparse);
+            sparse = cell;
+        }
+    }
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    size_t count = 0;
+    for (struct cell **link;
+         (link = neap_alloc(mutator, builtin(mutator, NEAP_BUILTIN_REFS), 500)) != NULL ||
+         neap_poll_retry(mutator);) {
+        if (link != NULL) {
+            link[0] = (struct cell *)chain;
+            chain = link;
+            count++;
+        }
+        if (count % 256 == 255) {
+            neap_collect(mutator, NEAP_COLLECT_MINOR);
+            expect_sound(mutator);
+        }
+    }
+    expect_le(neap_heap_stats(mutator).peak_footprint, LIMIT);
+    expect_le(LIMIT / 4, count * 4000);
+    for (struct cell **link = chain; link != NULL; link = (struct cell **)link[0]) {
+        count--;
+    }
+    expect_eq(count, 0);
+}
+
+TestEachStep(limit, pinned_young_objects_neither_pass_it_nor_waste_it, .limit = LIMIT) {
+    for (size_t i = 0; i < LIMIT / (64 * KIB); i++) {
+        expect_ok(neap_pin(mutator, new_list(mutator, 1)));
+        churn(mutator, 48 * KIB);
+    }
+    struct cell *list = NULL;
+    NEAP_ROOTS(mutator, &list);
+    for (struct cell *cell;
+         (cell = NEAP_NEW(mutator, cell_type, (struct cell){list, NULL, 0})) != NULL ||
+         neap_poll_retry(mutator);
+         neap_poll(mutator)) {
+        list = cell != NULL ? cell : list;
+    }
+    expect_le(neap_heap_stats(mutator).peak_footprint, LIMIT);
+    expect_le(LIMIT / 10 * 8, neap_heap_stats(mutator).bytes_live);
+}
+
+TestAtStep(limit, a_heap_full_of_one_chain_of_ephemerons_stays_within_it, 1, .limit = LIMIT) {
+    void **links = (void **)new_array(mutator, LIMIT / 40);
+    void *head = new_list(mutator, 1);
+    NEAP_ROOTS(mutator, &links, &head);
+    size_t count = 0;
+    for (void *key; (key = NEAP_NEW(mutator, neap_int, 0)) != NULL &&
+                    (links[count] = neap_ephemeron_new(mutator, key, head)) != NULL;
+         count++) {
+        head = key;
+    }
+    expect_le(neap_heap_stats(mutator).peak_footprint, LIMIT);
+    expect_eq(survivors(mutator, cell_layout(mutator)), 1);
+    head = NULL;
+    expect_eq(survivors(mutator, builtin(mutator, NEAP_BUILTIN_INT)), 0);
+}

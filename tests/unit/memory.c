@@ -52,6 +52,116 @@ Test(memory, a_heap_works_in_256_mib_of_address_space) {
     }
 }
 
+Test(memory, under_a_limit_on_addresses_heaps_take_them_only_as_they_grow) {
+    const size_t bytes = process_bytes("VmSize:") + 240 * MIB;
+    expect_eq(setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes}), 0);
+    neap_mutator *mutators[20];
+    for (size_t i = 0; i < COUNT_OF(mutators); i++) {
+        mutators[i] = open_heap((neap_options){.step = (neap_step)(1 + i % 3)});
+        new_list(mutators[i], 10);
+    }
+    for (size_t i = 0; i < 3; i++) {
+        neap_handle *const list = neap_handle_new(mutators[i], NULL);
+        for (size_t made = 0; made < 128 * MIB; made += CELL_BYTES, neap_poll(mutators[i])) {
+            neap_handle_set(mutators[i], list, new_cell(mutators[i], list->object, 0));
+        }
+        neap_handle_free(mutators[i], list);
+        neap_collect(mutators[i], NEAP_COLLECT_FULL);
+    }
+    for (size_t i = 0; i < COUNT_OF(mutators); i++) {
+        close_heap(mutators[i]);
+    }
+}
+
+static void expect_room_beside(size_t count, size_t limit) {
+    static neap_mutator *mutators[20000];
+    const size_t writable = process_bytes("VmData:");
+    for (size_t i = 0; i < count; i++) {
+        mutators[i] = open_heap((neap_options){.step = (neap_step)(1 + i % 3), .limit = limit});
+        enter_with_locals(mutators[i], 1);
+        set_local(mutators[i], 0, new_list(mutators[i], 10));
+        neap_collect(mutators[i], NEAP_COLLECT_FULL);
+    }
+    expect_le(mappings(), 56000);
+    expect_le(process_bytes("VmSize:"), (size_t)112 << 40);
+    expect_le(process_bytes("VmData:"), writable + count * MIB);
+    /* The last is still a whole heap. */
+    neap_mutator *const last = mutators[count - 1];
+    expect_ok(neap_heap_set_limit(last, 256 * MIB));
+    neap_handle *const list = neap_handle_new(last, new_list(last, 500000));
+    shake(last);
+    expect_list(list->object, 500000);
+    expect_list(local(last, 0), 10);
+    for (size_t i = 0; i < count; i++) {
+        neap_heap_destroy(neap_mutator_heap(mutators[i]));
+    }
+}
+
+Test(memory, thousands_of_heaps_leave_addresses_and_mappings_to_spare) {
+    expect_room_beside(5000, 0);
+    expect_room_beside(20000, MIB);
+}
+
+TestEachStep(memory, a_large_zeroed_object_is_resident_only_where_it_is_written) {
+    const size_t before = resident();
+    for (int round = 0; round < 3; round++) {
+        char *bytes = new_object(mutator, builtin(mutator, NEAP_BUILTIN_BYTES), 256 * MIB);
+        NEAP_ROOTS(mutator, &bytes);
+        for (size_t at = 0; at < 256 * MIB; at += 64 * MIB - 1) {
+            expect_eq(bytes[at]++, 0);
+        }
+        neap_collect(mutator, NEAP_COLLECT_FULL);
+        expect_le(resident(), before + 40 * MIB);
+    }
+}
+
+TestEachStep(memory, the_commit_charge_falls_even_below_a_survivor) {
+    const size_t before = process_bytes("VmData:");
+    struct cell **array = new_array(mutator, 16 * MIB);
+    NEAP_ROOTS(mutator, &array);
+    struct cell **late = new_array(mutator, 10000);
+    NEAP_ROOTS(mutator, &late);
+    array = NULL;
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    expect_le(process_bytes("VmData:"), before + 32 * MIB);
+    array = new_array(mutator, 8 * MIB);
+    NEAP_STORE(mutator, array[8 * MIB - 1], new_list(mutator, 100000));
+    shake(mutator);
+    expect_list(array[8 * MIB - 1], 100000);
+}
+
+static void finalize_nothing(neap_mutator *mutator, neap_object *object, void *context) {
+    (void)mutator;
+    (void)object;
+    (void)context;
+}
+
+TestEachStep(memory, tables_shrink_again) {
+    enum {
+        COUNT = 200000
+    };
+    static neap_handle *handles[COUNT];
+    memset(handles, 0, sizeof handles);
+    const size_t before = resident();
+    for (size_t i = 0; i < COUNT; i++, neap_poll(mutator)) {
+        handles[i] = neap_handle_new(mutator, neap_fiber_new(mutator));
+        expect_ok(neap_finalizer_attach(mutator, handles[i]->object, finalize_nothing, NULL));
+        expect_ok(neap_pin(mutator, handles[i]->object));
+    }
+    for (size_t i = 1; i < COUNT; i++) {
+        expect_ok(neap_unpin(mutator, handles[i]->object));
+        neap_handle_free(mutator, handles[i]);
+    }
+    for (int i = 0; i < 2; i++) {
+        neap_collect(mutator, NEAP_COLLECT_FULL);
+        neap_finalizers_run(mutator, SIZE_MAX);
+    }
+    expect_le(resident(), before + 12 * MIB);
+    neap_collect(mutator, NEAP_COLLECT_SHRINK);
+    expect_le(neap_heap_stats(mutator).footprint, MIB);
+    expect_ok(neap_unpin(mutator, handles[0]->object));
+}
+
 Test(memory, a_thousand_heaps_are_small_and_apart) {
     static neap_mutator *mutators[1000];
     static struct cell *lists[COUNT_OF(mutators)];
@@ -221,7 +331,7 @@ static bool is_in_group(const char *kind) {
 /* Only a process with one thread may enter a user namespace, so a child takes the readings. */
 Test(memory, the_default_limit_respects_the_container) {
     size_t *const limits =
-        mmap(NULL, 3 * sizeof *limits, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, 4 * sizeof *limits, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     expect(limits != MAP_FAILED);
     const pid_t child = fork();
     if (child == 0) {
@@ -230,6 +340,7 @@ Test(memory, the_default_limit_respects_the_container) {
         }
         limits[0] = limit_under("/sys/fs/cgroup/memory.max", "max\n");
         limits[1] = limit_under("/sys/fs/cgroup/memory.max", "67108864\n");
+        limits[3] = limit_under("/sys/fs/cgroup/memory.high", "67108864\n");
         mkdir("/sys/fs/cgroup/memory", 0700);
         limits[2] = limit_under("/sys/fs/cgroup/memory/memory.limit_in_bytes", "33554432\n");
         _exit(EXIT_SUCCESS);
@@ -242,6 +353,7 @@ Test(memory, the_default_limit_respects_the_container) {
     expect_le(64 * MIB, limits[0]);
     expect_le(limits[0], (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE));
     expect_eq(limits[1], is_in_group("::/") ? 48 * MIB : limits[0]);
+    expect_eq(limits[3], limits[1]);
     expect_eq(limits[2], is_in_group(":memory:") ? 24 * MIB : limits[0]);
 }
 

@@ -108,3 +108,48 @@ Test(pacing, what_finalizers_release_is_not_taken_for_live, .timeout = TEST_SECO
                     finalize_wrappers);
     }
 }
+
+static size_t drops;
+
+static void count_drop(neap_object *object) {
+    (void)object;
+    drops++;
+}
+
+TestMoving(pacing, young_garbage_ends_a_cycle_that_the_host_began_and_left) {
+    struct cell *list = new_list(mutator, 20000);
+    NEAP_ROOTS(mutator, &list);
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    drops = 0;
+    new_object(mutator, layout_with(mutator, 1, (neap_operations){.drop = count_drop}), 0);
+    expect(!neap_collect_step(mutator, 0));
+    churn(mutator, 32 * MIB);
+    expect_eq(drops, 1);
+}
+
+TestMoving(pacing, old_data_is_found_dead_and_is_cheap_while_it_lives) {
+    const size_t bytes = 8 * MIB;
+    struct cell *list = NULL;
+    NEAP_ROOTS(mutator, &list);
+    for (int64_t value = 1; value <= (int64_t)(bytes / CELL_BYTES); value++, neap_poll(mutator)) {
+        list = new_cell(mutator, list, value);
+    }
+    churn(mutator, 8 * bytes);
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    const uint64_t marked = neap_heap_stats(mutator).objects_marked;
+    churn(mutator, 64 * bytes);
+    expect_le(neap_heap_stats(mutator).objects_marked - marked, bytes / CELL_BYTES / 2);
+    expect_list(list, bytes / CELL_BYTES);
+    list = NULL;
+    churn(mutator, 32 * bytes);
+    expect_le(neap_heap_stats(mutator).bytes_live, MIB);
+    expect_le(neap_heap_stats(mutator).footprint, bytes);
+}
+
+TestEachStep(pacing, finalizers_do_not_wait_for_a_generous_limit, .limit = 256 * MIB) {
+    for (int i = 0; i < 1000000; i++, neap_poll(mutator)) {
+        expect_ok(neap_finalizer_attach(mutator, new_list(mutator, 1), keep_owning, NULL));
+        neap_finalizers_run(mutator, SIZE_MAX);
+    }
+    expect_le(neap_heap_stats(mutator).peak_footprint, 32 * MIB);
+}

@@ -83,7 +83,7 @@ Test(policy, a_growing_heap_is_marked_in_linear_time) {
     for (neap_step step = NEAP_STEP_STABLE; step <= NEAP_STEP_FRAMES; step++) {
         struct simulation s;
         start(&s, (neap_options){.step = step});
-        run(&s, (struct program){SIZE_MAX, 100}, 16 * GIB);
+        run(&s, (struct program){SIZE_MAX, 100, 0}, 16 * GIB);
         cr_expect_leq(s.marked, 5 * s.allocated, "step %d", step);
         cr_expect_geq(s.fulls, 8);
     }
@@ -97,7 +97,7 @@ Test(policy, with_no_limit_the_overhead_shrinks_as_the_heap_grows) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct simulation s;
         start(&s, (neap_options){.step = NEAP_STEP_STABLE});
-        run(&s, (struct program){cases[i].live, 100}, 32 * cases[i].most);
+        run(&s, (struct program){cases[i].live, 100, 0}, 32 * cases[i].most);
         cr_expect_leq(s.peak, cases[i].most, "%zu live", cases[i].live);
         cr_expect_geq(s.peak, cases[i].live / 2 * 3);
     }
@@ -110,7 +110,7 @@ Test(policy, no_program_passes_the_limit_and_none_collects_at_every_poll) {
             for (size_t percent = 0; percent <= 100; percent += 25) {
                 struct simulation s;
                 start(&s, (neap_options){.step = step, .limit = limit});
-                run(&s, (struct program){live, percent}, GIB);
+                run(&s, (struct program){live, percent, 0}, GIB);
                 cr_expect_leq(s.peak, limit, "step %d, %zu live, %zu%%", step, live, percent);
                 cr_expect_leq(s.fulls, GIB / ((limit - live) / 4));
             }
@@ -121,32 +121,41 @@ Test(policy, no_program_passes_the_limit_and_none_collects_at_every_poll) {
 Test(policy, memory_goes_back_after_a_spike) {
     struct simulation s;
     start(&s, (neap_options){.step = NEAP_STEP_STABLE});
-    run(&s, (struct program){GIB, 100}, 4 * GIB);
-    run(&s, (struct program){MIB, 100}, 4 * GIB);
+    run(&s, (struct program){GIB, 100, 0}, 4 * GIB);
+    run(&s, (struct program){MIB, 100, 0}, 4 * GIB);
     cr_expect_leq(s.usage.resident, 16 * MIB);
 }
 
 Test(policy, a_brief_rise_in_the_live_size_earns_less_growth_than_a_lasting_one) {
     struct simulation s;
     start(&s, (neap_options){.step = NEAP_STEP_STABLE});
-    run(&s, (struct program){8 * MIB, 100}, GIB);
+    run(&s, (struct program){8 * MIB, 100, 0}, GIB);
     s.usage.resident = s.usage.used = 16 * MIB;
-    collect(&s, (struct program){16 * MIB, 100}, true);
+    collect(&s, (struct program){16 * MIB, 100, 0}, true);
     const size_t brief = pacer_growth(&s.pacer);
     for (int i = 0; i < 24; i++) {
-        collect(&s, (struct program){16 * MIB, 100}, true);
+        collect(&s, (struct program){16 * MIB, 100, 0}, true);
     }
     cr_expect_geq(pacer_growth(&s.pacer), brief + brief / 4);
+}
+
+Test(policy, the_nursery_grows_with_the_roots_that_each_collection_reads) {
+    struct simulation s;
+    start(&s, (neap_options){.step = NEAP_STEP_YOUNG});
+    run(&s, (struct program){MIB, 0, 16 * MIB}, GIB);
+    cr_expect_geq(s.pacer.nursery, 32 * MIB);
+    run(&s, (struct program){MIB, 0, 0}, GIB);
+    cr_expect_leq(s.pacer.nursery, 2 * MIB);
 }
 
 Test(policy, objects_are_pretenured_while_they_survive_and_no_longer) {
     struct simulation s;
     start(&s, (neap_options){.step = NEAP_STEP_YOUNG});
-    run(&s, (struct program){32 * MIB, 100}, 4 * GIB);
+    run(&s, (struct program){32 * MIB, 100, 0}, 4 * GIB);
     cr_expect_leq(s.copied, s.allocated / 50);
-    run(&s, (struct program){32 * MIB, 2}, GIB);
+    run(&s, (struct program){32 * MIB, 2, 0}, GIB);
     const uint64_t pretenured = s.pretenured;
-    run(&s, (struct program){32 * MIB, 2}, 4 * GIB);
+    run(&s, (struct program){32 * MIB, 2, 0}, 4 * GIB);
     cr_expect_eq(s.pretenured, pretenured);
 }
 
@@ -155,8 +164,8 @@ Test(policy, the_nursery_is_kept_for_more_survivors_where_marking_is_dear) {
     struct simulation tight;
     start(&roomy, (neap_options){.step = NEAP_STEP_YOUNG, .limit = 256 * MIB});
     start(&tight, (neap_options){.step = NEAP_STEP_YOUNG, .limit = 48 * MIB});
-    run(&roomy, (struct program){32 * MIB, 30}, 8 * GIB);
-    run(&tight, (struct program){32 * MIB, 30}, 8 * GIB);
+    run(&roomy, (struct program){32 * MIB, 30, 0}, 8 * GIB);
+    run(&tight, (struct program){32 * MIB, 30, 0}, 8 * GIB);
     cr_expect_geq(roomy.pretenured, roomy.allocated / 2);
     cr_expect_leq(tight.pretenured, tight.allocated / 10);
 }
@@ -169,7 +178,7 @@ Test(policy, outside_memory_brings_a_collection_on_unless_they_are_paused) {
     pacer_charge(&s.pacer, 64 * MIB);
     cr_expect(pacer_full_is_due(&s.pacer, &s.usage, 0));
     s.pacer.paused = true;
-    run(&s, (struct program){0, 0}, GIB);
+    run(&s, (struct program){0, 0, 0}, GIB);
     cr_expect_eq(s.fulls, 0);
 }
 
