@@ -6,6 +6,7 @@ import bisect
 import itertools
 import json
 import math
+import mmap
 import os
 import subprocess
 import sys
@@ -15,6 +16,14 @@ WINDOW = 10_000_000  # nanoseconds, for the minimum mutator utilisation
 DOCUMENT_BYTES = 4192
 SERVER_LIMIT = 32 * MIB
 SERVER_REQUESTS = 1_200_000
+
+
+def warm_memory(size):
+    """Touches and frees memory, as the other driver does, so that a virtual machine's host has it."""
+    with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        for at in range(0, size, mmap.PAGESIZE):
+            memory[at] = 1
 
 
 class Bench:
@@ -38,6 +47,7 @@ class Bench:
             print(*command, file=sys.stderr, flush=True)
         results = []
         for _ in range(repetitions):
+            warm_memory(limit + limit // 8)
             done = subprocess.run([*command, "list"], stdout=subprocess.PIPE, check=False)
             if done.returncode != 0:
                 sys.exit(f"{' '.join(command)}: failed with status {done.returncode}")
@@ -71,7 +81,7 @@ def pauses(bench):
     operations = int(4 * options.scale * bench.live / DOCUMENT_BYTES)
     print(f"\nPauses with {options.size:g} MiB live and mutating, target {options.pause} us")
     print(f"{'':22}{'seconds':>8}{'cycles':>7}{'pauses':>8}{'median':>9}{'99.9%':>9}"
-          f"{'longest':>9}{'in target':>11}{'MMU 10 ms':>11}")
+          f"{'longest':>9}{'CPU':>9}{'MMU 10 ms':>11}")
 
     def row(name, collector, workload="pauses", **setup):
         if options.rows and not any(word in name.lower() for word in options.rows):
@@ -80,12 +90,11 @@ def pauses(bench):
         if result:
             lengths = sorted(length / 1e6 for _, length in result["pauses"]) or [0]
             result["longest"] = lengths[-1]
-            within = bisect.bisect_left(lengths, options.pause / 1000) / len(lengths)
             print(f"{name:22}{result['nanoseconds'] / 1e9:8.2f}{result['collections']:7}"
                   f"{len(result['pauses']):8}",
                   *(f"{lengths[math.ceil(share * len(lengths)) - 1]:8.2f}"
                     for share in (0.5, 0.999, 1)),
-                  f"{within:10.2%} {utilisation(result['pauses']):10.0%}", flush=True)
+                  f"{result['longest_on_core'] / 1e6:8.2f} {utilisation(result['pauses']):10.0%}", flush=True)
         return result
 
     row("no allocation", "neap", "noise")
@@ -96,7 +105,8 @@ def pauses(bench):
     others = {name: row(f"{name}, sliced", name, pause=options.pause) for name in bench.others}
     parallel = row("libgc, parallel", "libgc", markers=options.threads)
     incremental = row("libgc, incremental", "libgc", pause=options.pause)
-    print("  (pauses in ms: the gaps of 20 us or more between two requests)")
+    print("  (pauses in ms: the gaps of 20 us or more between two requests;"
+          " CPU is the most processor time that one took)")
     ratio("libgc's longest pause over Neap's, parallel", parallel, sliced, "longest")
     ratio("libgc's longest pause over Neap's, incremental", incremental, sliced, "longest")
     peers = [result for result in (parallel, incremental) if result]

@@ -33,6 +33,13 @@ static uint64_t update(Heap *heap, Vector *table, Random *random) {
     return consume(document, DOCUMENT_DEPTH, NULL);
 }
 
+// How long the thread has been without a processor, give or take a constant.
+static int64_t time_off_core(void) {
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (int64_t)now() - (used.tv_sec * 1000000000 + used.tv_nsec);
+}
+
 // A pause is listed as its start and its length, in nanoseconds.
 static uint64_t run_pauses(Heap *heap, Job job, bool allocates) {
     static uint64_t pauses[MOST_PAUSES][2];
@@ -45,6 +52,8 @@ static uint64_t run_pauses(Heap *heap, Job job, bool allocates) {
     const uint64_t collections = full_collections(heap);
     const uint64_t start = now();
     uint64_t last = start;
+    int64_t off_core = time_off_core();
+    int64_t longest_on_core = 0;
     for (size_t left = job.operations; left > 0 && count < MOST_PAUSES; left--) {
         if (allocates) {
             frame_enter(heap, site);
@@ -57,9 +66,14 @@ static uint64_t run_pauses(Heap *heap, Job job, bool allocates) {
         if (time - last >= LEAST_PAUSE_NANOSECONDS) {
             pauses[count][0] = last - start;
             pauses[count++][1] = time - last;
+            const int64_t off_before = off_core;
+            off_core = time_off_core();
+            const int64_t on_core = (int64_t)(time - last) - (off_core - off_before);
+            longest_on_core = on_core > longest_on_core ? on_core : longest_on_core;
         }
         last = time;
     }
+    printf("\"longest_on_core\": %" PRId64 ", ", longest_on_core);
     printf("\"nanoseconds\": %" PRIu64 ", \"collections\": %" PRIu64 ", \"pauses\": [",
            last - start, full_collections(heap) - collections);
     for (size_t i = 0; job.lists_pauses && i < count; i++) {
