@@ -53,7 +53,7 @@ typedef struct neap_hooks {
 typedef struct neap_options {
     neap_step step; /* default NEAP_STEP_STABLE */
     /* The most memory that the heap may hold, with its regions, stacks and tables. By default,
-     * three quarters of the container's limit or of the machine's memory. */
+     * three quarters of the machine's memory, the container's limit or `ulimit -v`. */
     size_t limit;
     /* How far the heap grows past its live data between full collections, 4 MiB at least.
      * The default is 60, and more in a small heap; or, if a limit was given, 700 and at least

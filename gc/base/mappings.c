@@ -1,6 +1,6 @@
 /* Mappings and the C allocator.
  *
- * A reservation refuses huge pages except while os_populate_huge asks for them. Otherwise one
+ * A reservation refuses huge pages except while they are asked for. Otherwise one
  * written byte, or the kernel's background merging, could make 2 MiB resident behind the back of
  * the heap's limit. */
 #include "gc/base/bits.h"

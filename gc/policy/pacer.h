@@ -46,11 +46,10 @@ struct pacer {
     size_t resident;
     uint64_t placed;
 
-    /* Such bytes that the last minor collection read, and the fewer of those and the one before's.
-     */
-    size_t last_reread;
-    size_t reread;
-    uint32_t mutators; /* that it had to stop */
+    /* What each minor collection costs, however little survives. */
+    size_t last_reread; /* bytes of slots outside the young objects */
+    size_t reread;      /* the fewer of those and the collection before's */
+    uint32_t mutators;  /* that the last had to stop */
 
     /* The plan. */
     size_t goal;     /* for bytes in objects, stable and young */

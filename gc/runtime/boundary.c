@@ -125,6 +125,14 @@ static void count_reset(struct mutator *m, size_t bytes) {
     }
 }
 
+/* What the limit leaves, with what this mutator can take back from the heap. */
+static size_t memory_at_hand(const struct mutator *m, const struct usage *usage) {
+    const struct young *const young = &m->local.young;
+    return size_less(m->heap->memory.limit, m->heap->memory.footprint) +
+           (usage->resident - usage->occupied) +
+           size_less(young->regions[REGION_ARENA].span.charged, region_extent(young, REGION_ARENA));
+}
+
 static bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied) {
     struct young *const young = &m->local.young;
     const bool is_apart =
@@ -135,7 +143,7 @@ static bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *c
     struct evacuated evacuated;
     const size_t worst = evacuation_worst_case(young, plan);
     if (usage.young_objects + worst + PROMOTION_SLACK_BYTES / 2 > pacer_room(&usage) ||
-        evacuation_most_memory(worst) + PROMOTION_SLACK_BYTES > pacer_spare(&usage) ||
+        evacuation_most_memory(worst) + PROMOTION_SLACK_BYTES > memory_at_hand(m, &usage) ||
         !evacuation_copy(&m->local, m->heap->cycle.marker, plan, mark, &evacuated)) {
         return false;
     }

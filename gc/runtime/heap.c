@@ -160,6 +160,7 @@ void neap_mutator_detach(neap_mutator *mutator) {
     struct mutator *const m = inner(mutator);
     struct fiber *const first_fiber = &m->local.first_fiber;
     LOCKED(m);
+    mutator_wake(m);
     mutator->scopes = NULL;
     m->finalizing = false;
     m->holds = 0;

@@ -49,6 +49,7 @@ bool heap_reserve(neap_heap *heap) {
     }
     heap->memory.limit = size_min(options->limit != 0 ? options->limit : memory / 4 * 3,
                                   address_map_highest_limit(map));
-    heap->is_crowded = os_addresses_before(map->reservation) / CROWD > map->reservation.bytes;
+    heap->is_crowded = os_addresses_before(map->reservation) / CROWD >
+                       size_max(map->reservation.bytes, LEAST_ADDRESSES);
     return options->max_mutators == 1 || address_map_leave_starter(map);
 }

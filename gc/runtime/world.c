@@ -97,6 +97,7 @@ void world_count_idle(neap_heap *heap) {
         world->dormant_in_use += m->reported.bytes_in_use;
         world->dormant_allocated += m->reported.bytes_allocated;
     }
+    world->sharers += world->sharers == 0;
 }
 
 void mutator_wake(struct mutator *m) {

@@ -130,8 +130,8 @@ neap_word *large_take(struct stable *stable, size_t bytes, enum urgency urgency,
         return NULL;
     }
     neap_word *const header = large_header(stable, first);
-    if (is_zeroed && count >= LAZY_PAGES) {
-        pages_make_lazy(pages, first, count);
+    if (count >= LAZY_PAGES) {
+        pages_make_lazy(pages, first, count, is_zeroed);
     }
     if (is_zeroed) {
         zero_dirty_pages(pages, first, first + count);

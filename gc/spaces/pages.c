@@ -215,10 +215,10 @@ static bool bring_in_huge(struct pages *pages, size_t first, size_t end, enum ur
 }
 
 /* The huge pages at its two ends are flagged too, so that they are not merged. */
-void pages_make_lazy(struct pages *pages, size_t first, size_t count) {
+void pages_make_lazy(struct pages *pages, size_t first, size_t count, bool is_zeroed) {
     const size_t start = round_up(first + 1, HUGE_PAGES);
     const size_t whole = (first + count) / HUGE_PAGES * HUGE_PAGES - start;
-    if (pages_find(pages, PAGES_DIRTY, first, first + count, true) != first + count) {
+    if (is_zeroed && pages_find(pages, PAGES_DIRTY, first, first + count, true) != first + count) {
         const size_t clean = round_up(first, grain());
         const size_t end = (first + count) / grain() * grain();
         os_release(page_start(pages, clean), (end - clean) * PAGE_BYTES);

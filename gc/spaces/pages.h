@@ -147,8 +147,9 @@ bool pages_promise(struct pages *pages, size_t bytes);
 /* Gives the system at least `bytes` of idle pages, if there are that many. */
 void pages_trim(struct pages *pages, size_t bytes);
 
-/* Makes a lazy run's whole huge pages zero, and absent until they are written. */
-void pages_make_lazy(struct pages *pages, size_t first, size_t count);
+/* Has a long run get huge pages as it is written. One that is to be zero is given back till then.
+ */
+void pages_make_lazy(struct pages *pages, size_t first, size_t count, bool is_zeroed);
 /* Before any is freed: ends their claim to huge pages. */
 void pages_end_lazy(struct pages *pages);
 /* Closes long stretches of pages that are not resident. */
