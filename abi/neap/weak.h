@@ -24,8 +24,8 @@ NEAP_API void neap_trace_weak(neap_tracer *tracer, neap_word *slot, const neap_w
 
 /* Reports a weak key, and a value that is alive only while the key is. Both are cleared together,
  * by a full collection, and the notice is for the key's slot. Rather than take quadratic time over
- * a long chain of them in a full heap, that collection goes past the limit while it lasts, by about
- * 100 bytes for each. */
+ * a long chain of them in a full heap, that collection keeps some values of dead keys until
+ * the next. */
 NEAP_API void neap_trace_ephemeron(neap_tracer *tracer, neap_word *key,
                                    const neap_weakness *weakness, neap_word *value,
                                    neap_repr value_repr);
