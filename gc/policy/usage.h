@@ -27,8 +27,8 @@ struct usage {
     size_t arenas;        /* the memory that all the arenas hold, if they are like the mutator's */
     size_t logs;
     size_t region_bytes; /* the most that a region can hold */
-    uint32_t mutators; /* that share the nursery */
-    uint32_t stopped;  /* those that the last collection held up, and the one that made it */
+    uint32_t mutators;   /* that share the nursery */
+    uint32_t stopped;    /* those that the last collection held up, and the one that made it */
     bool uses_arena;
     bool has_mortals; /* or may have: weak slots, finalizers or drops, to which a death matters */
     enum phase phase;
