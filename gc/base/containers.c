@@ -150,9 +150,10 @@ static bool add_chunk(struct allocator *allocator, struct pool *pool, size_t byt
     *chunk = (struct pool_chunk){pool->chunks, (bytes - sizeof *chunk) / sizeof(neap_word)};
     pool->chunks = chunk;
     pool->bytes += bytes;
-    for (size_t cell = chunk->count / cell_words; cell-- > 0;) {
+    for (size_t cell = chunk->count / cell_words - 1; cell > 0; cell--) {
         link_cell(pool, &chunk->words[cell * cell_words]);
     }
+    link_cell(pool, chunk->words);
     return true;
 }
 

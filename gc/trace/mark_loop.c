@@ -116,6 +116,7 @@ ALWAYS_INLINE void mark_shared_body(enum instructions instructions, struct marke
     uint64_t *top = marker->top;
     size_t marked = 0;
     for (size_t i = 0; i < count; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.ArraySubscript): it rose by ones */
         const size_t word = words[unmarked[i]];
         bits = wanted[unmarked[i]];
         bits &= ~__atomic_fetch_or(&marks[word], bits, __ATOMIC_RELAXED);
