@@ -138,6 +138,9 @@ ALWAYS_INLINE void copier_scan(struct copier *copier, struct stretch stretch, bo
 }
 
 ALWAYS_INLINE void copier_visit_slots(struct copier *copier, neap_slots slots, bool at_boundary) {
+    if (slots.count == 0) {
+        return;
+    }
     const struct decoding decoding = copier->tracer.layouts->decodings[slots.repr];
     const uintptr_t first = copier->young_origin;
     const neap_word *const end = slots.words + slots.count * neap_repr_stride(slots.repr);
