@@ -112,23 +112,6 @@ ALWAYS_INLINE uint64_t cpu_pack_bits(enum instructions instructions, uint64_t wo
     return packed;
 }
 
-/* Zeroes whole lines that are in no cache, without fetching them. */
-ALWAYS_INLINE void cpu_zero_cold(enum instructions instructions, char *start, size_t bytes) {
-#ifdef __x86_64__
-    if (instructions == INSTRUCTIONS_AVX2) {
-        __asm__ volatile("vpxor %%xmm0, %%xmm0, %%xmm0\n"
-                         "1: vmovntdq %%ymm0, (%0); vmovntdq %%ymm0, 32(%0)\n"
-                         "add $64, %0; sub $64, %1; ja 1b; sfence"
-                         : "+r"(start), "+r"(bytes)
-                         :
-                         : "xmm0", "cc", "memory");
-        return;
-    }
-#endif
-    (void)instructions;
-    __builtin_memset(start, 0, bytes);
-}
-
 /* One turn of a spinning wait. */
 static inline void cpu_relax(void) {
 #if defined(__x86_64__)

@@ -1,12 +1,12 @@
 /* The objects that have no cells: those that lie in the gaps of mixed pages, and large ones.
  *
  * Gaps wait in bins by size, and a request takes the shortest that it can find in a few steps. */
-#include "gc/base/cpu.h"
 #include "gc/spaces/stable.h"
+
+#include <string.h>
 
 enum {
     TRIED_IN_BIN = 4, /* of those whose sizes are too close to the request's to be sure */
-    CACHED_PAGES = 16 * MIB / PAGE_BYTES, /* in a larger heap, free pages have left the caches */
 };
 
 static void link_gap(struct stable *stable, size_t bin, neap_word *run) {
@@ -109,18 +109,13 @@ bool gaps_from_cells(struct stable *stable, size_t page, size_t bytes) {
     return fits;
 }
 
-ALWAYS_INLINE void zero_dirty_pages_body(enum instructions instructions, const struct pages *pages,
-                                         size_t first, size_t end) {
+static void zero_dirty_pages(const struct pages *pages, size_t first, size_t end) {
     while ((first = pages_find(pages, PAGES_DIRTY, first, end, true)) != end) {
         const size_t clean = pages_find(pages, PAGES_DIRTY, first, end, false);
-        cpu_zero_cold(pages->resident > CACHED_PAGES ? instructions : INSTRUCTIONS_PLAIN,
-                      page_start(pages, first), (clean - first) * PAGE_BYTES);
+        memset(page_start(pages, first), 0, (clean - first) * PAGE_BYTES);
         first = clean;
     }
 }
-
-CPU_TUNED(static, void, zero_dirty_pages, (const struct pages *pages, size_t first, size_t end),
-          (pages, first, end))
 
 neap_word *large_take(struct stable *stable, size_t bytes, enum urgency urgency, bool is_zeroed) {
     struct pages *const pages = &stable->pages;
