@@ -13,13 +13,13 @@ enum {
 };
 
 void stable_clear_marks(const struct stable *stable) {
+    static const uint8_t none[4]; /* such pages have no marks */
     const struct pages *const pages = &stable->pages;
     uint64_t *const marks = stable_map(stable)->marks;
     ASSERT(stable->sweep.state == SWEEP_DONE);
-    for (size_t first = 0; first < pages->frontier; first += GROUP_PAGES) {
-        static const uint8_t none[GROUP_PAGES];
-        if (memcmp(page_kind(pages, first), none, GROUP_PAGES) != 0) {
-            memset(marks + first * PAGE_MARK_WORDS, 0, GROUP_BYTES / 64);
+    for (size_t first = 0; first < pages->frontier; first += sizeof none) {
+        if (memcmp(page_kind(pages, first), none, sizeof none) != 0) {
+            memset(marks + first * PAGE_MARK_WORDS, 0, sizeof none * PAGE_BYTES / 64);
         }
     }
 }

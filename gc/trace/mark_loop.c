@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    GATHERED_AT_ONCE = 4 * SHORT_WORDS, /* of an array */
+    GATHERED_AT_ONCE = 2 * SHORT_WORDS, /* of an array */
     CACHED_PAGES = 8 * MIB / PAGE_BYTES,
     NARROW_STACK = 3,
     MOST_WAITING = 256, /* targets that are gathered outside a batch */
@@ -167,12 +167,18 @@ void marker_push(struct marker *marker, uintptr_t reference) {
     push(marker, reference);
 }
 
+/* The processor does not fetch ahead while the marker is busy between two slices. */
 ALWAYS_INLINE bool is_zero(const neap_word *words) {
-    neap_word any = 0;
-    for (size_t i = 0; i < GATHERED_AT_ONCE; i++) {
-        any |= words[i];
+    quad any = {0};
+#pragma GCC unroll 16
+    for (size_t i = 0; i < GATHERED_AT_ONCE; i += 8) {
+        quad line[2];
+        memcpy(&line[0], words + i, sizeof *line);
+        memcpy(&line[1], words + i + 4, sizeof *line);
+        __builtin_prefetch(words + i + SLICE_WORDS);
+        any |= line[0] | line[1];
     }
-    return any == 0;
+    return (any[0] | any[1] | any[2] | any[3]) == 0;
 }
 
 /* Elements of `stride` words. Long arrays are often mostly empty. */
