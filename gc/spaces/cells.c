@@ -117,6 +117,7 @@ ALWAYS_INLINE bool supply_advance_body(enum instructions instructions, const str
                                    mark_words, words));
     }
     char *const base = page_start(&stable->pages, source->page) + 512 * first;
+    supply_look_ahead(stable, source, 512 * first, 8 * words * count);
     supply->taken += bits_count(free) * 8 * words;
     supply->cursors[class] = (neap_cursor){.free = free, .base = base};
     return true;

@@ -68,6 +68,7 @@ struct cell_source {
     uint32_t page;
     uint16_t cells_left; /* in that page, beyond the cursor's */
     bool is_fresh;       /* the claimed pages are empty */
+    bool looks_ahead;    /* the heap is so large that they are unlikely to be in a cache */
     uint8_t hint;        /* for the marker, on the pages that it begins */
     uint16_t demand;     /* the times that it has come for more since the last marking */
 };
@@ -125,6 +126,18 @@ ALWAYS_INLINE neap_word *cursor_take(neap_cursor *cursor, uint64_t header, size_
     return object != NULL ? header_of(object) : NULL;
 }
 
+/* Starts to fetch part of the next page that a class will use. */
+ALWAYS_INLINE void supply_look_ahead(const struct stable *stable, const struct cell_source *source,
+                                     size_t offset, size_t bytes) {
+    struct page_batch claimed = source->claimed;
+    if (source->looks_ahead && claimed.pages != 0) {
+        const char *const start = page_start(&stable->pages, batch_take_page(&claimed)) + offset;
+        for (size_t at = 0; at < bytes; at += 64) {
+            __builtin_prefetch(start + at, 1);
+        }
+    }
+}
+
 /* Loads a cursor with the next of the empty pages that its supply has claimed, if there is one. It
  * is inline since each nested call spoils the processor's guesses at a deep recursion's returns. */
 ALWAYS_INLINE bool supply_turn_page(const struct stable *stable, struct supply *supply,
@@ -135,6 +148,7 @@ ALWAYS_INLINE bool supply_turn_page(const struct stable *stable, struct supply *
     }
     char *const start = page_start(&stable->pages, batch_take_page(&source->claimed));
     const size_t bytes = PAGE_BYTES - PAGE_BYTES % (8 * (uint32_t)class_words(class));
+    supply_look_ahead(stable, source, 0, PAGE_BYTES);
     supply->cursors[class].top = start;
     supply->cursors[class].limit = start + bytes;
     supply->taken += bytes;

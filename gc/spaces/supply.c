@@ -12,6 +12,7 @@ enum {
     LITTLE_DEMAND = 4,
     PIECE_BYTES = 512, /* that a class takes from a gap each time, until then */
     MOST_CLAIMED = 16,
+    CACHED_PAGES = 16 * MIB / PAGE_BYTES,
     SWEPT_ON_DEMAND = 1024, /* pages */
 };
 
@@ -68,6 +69,7 @@ static bool start_pages(struct stable *stable, struct supply *supply, size_t cla
                         struct page_batch claimed, bool is_fresh) {
     supply->sources[class].claimed = claimed;
     supply->sources[class].is_fresh = is_fresh;
+    supply->sources[class].looks_ahead = stable->pages.resident > CACHED_PAGES;
     return supply_advance(stable, supply, class);
 }
 
