@@ -44,6 +44,8 @@ libneap_la_SOURCES += \
 	gc/policy/feedback.h \
 	gc/policy/pacer.c \
 	gc/policy/pacer.h \
+	gc/policy/slicing.c \
+	gc/policy/slicing.h \
 	gc/policy/usage.h \
 	gc/runtime/address.c \
 	gc/runtime/alloc.c \
@@ -52,6 +54,7 @@ libneap_la_SOURCES += \
 	gc/runtime/collect.c \
 	gc/runtime/cycle.c \
 	gc/runtime/cycle.h \
+	gc/runtime/cycle_marking.c \
 	gc/runtime/finalizer.c \
 	gc/runtime/frame.c \
 	gc/runtime/function.c \

@@ -70,7 +70,7 @@ static struct map_entry *map_probe(const struct map *map, uint64_t key) {
 
 static bool map_resize(struct allocator *allocator, struct map *map, size_t capacity) {
     const struct map resized = {table_new(allocator, capacity * sizeof *map->entries), map->count,
-                                capacity};
+                                capacity, map->resizes + 1};
     if (resized.entries == NULL) {
         return false;
     }
@@ -132,6 +132,18 @@ struct map_entry *map_next(const struct map *map, struct map_entry *entry) {
     return NULL;
 }
 
+/* A removal moves entries down, but never past an empty one. So a walk goes down from one of those,
+ * and starts again after a resize. */
+struct map_entry *map_walk_entry(const struct map *map, struct map_walk *walk) {
+    if (walk->resizes != map->resizes + 1) {
+        *walk = (struct map_walk){map->resizes + 1, 0, map->count != 0 ? map->capacity : 0};
+        while (walk->left != 0 && map->entries[walk->at].key != 0) {
+            walk->at++;
+        }
+    }
+    return walk->left != 0 ? &map->entries[walk->at & (map->capacity - 1)] : NULL;
+}
+
 static void link_cell(struct pool *pool, neap_word *cell) {
     *cell = (neap_word)pool->free;
     pool->free = cell;
@@ -179,35 +191,49 @@ void pool_give(struct pool *pool, void *cell) {
     pool->used--;
 }
 
-/* The free cells are told apart by a word that no other starts with, and then listed anew. */
-void pool_shrink(struct allocator *allocator, struct pool *pool, size_t cell_bytes) {
-    if (pool->bytes <= 4 * KEPT_BYTES || pool->used >= (pool->most_used + 3) / 4) {
-        return;
-    }
-    pool->most_used = pool->used;
-    for (neap_word *cell; (cell = pool->free) != NULL; *cell = (neap_word)pool) {
-        pool->free = (neap_word *)*cell;
-    }
-    const size_t cell_words = cell_bytes / sizeof(neap_word);
-    for (struct pool_chunk **link = &pool->chunks, *chunk; (chunk = *link) != NULL;) {
-        neap_word *const earlier = pool->free;
-        bool is_empty = true;
-        for (size_t at = 0; at + cell_words <= chunk->count; at += cell_words) {
-            if (chunk->words[at] == (neap_word)pool) {
-                link_cell(pool, &chunk->words[at]);
-            } else {
-                is_empty = false;
-            }
-        }
-        if (is_empty) {
-            pool->free = earlier;
-            pool->bytes -= chunk_bytes(chunk);
-            *link = chunk->next;
-            table_free(allocator, chunk, chunk_bytes(chunk));
+/* Frees the next chunk if all its cells are tagged, and otherwise lists those anew. */
+static void judge_chunk(struct allocator *allocator, struct pool *pool, size_t cell_words) {
+    struct pool_chunk *const chunk = *pool->unjudged;
+    neap_word *const earlier = pool->free;
+    bool is_empty = true;
+    for (size_t at = 0; at + cell_words <= chunk->count; at += cell_words) {
+        if (chunk->words[at] == (neap_word)pool) {
+            link_cell(pool, &chunk->words[at]);
         } else {
-            link = &chunk->next;
+            is_empty = false;
         }
     }
+    if (is_empty) {
+        pool->free = earlier;
+        pool->bytes -= chunk_bytes(chunk);
+        *pool->unjudged = chunk->next;
+        table_free(allocator, chunk, chunk_bytes(chunk));
+    } else {
+        pool->unjudged = &chunk->next;
+    }
+}
+
+/* The cells that are free at the start are tagged with a word that no other starts with. */
+bool pool_shrink(struct allocator *allocator, struct pool *pool, size_t cell_bytes, size_t cells) {
+    if (pool->unjudged == NULL) {
+        if (pool->bytes <= 4 * KEPT_BYTES || pool->used >= (pool->most_used + 3) / 4) {
+            return true;
+        }
+        pool->most_used = pool->used;
+        pool->untagged = pool->free;
+        pool->free = NULL;
+        pool->unjudged = &pool->chunks;
+    }
+    for (neap_word *cell; cells != 0 && (cell = pool->untagged) != NULL; cells--) {
+        pool->untagged = (neap_word *)*cell;
+        *cell = (neap_word)pool;
+    }
+    while (cells != 0 && *pool->unjudged != NULL) {
+        cells = size_less(cells, chunk_bytes(*pool->unjudged) / cell_bytes);
+        judge_chunk(allocator, pool, cell_bytes / sizeof(neap_word));
+    }
+    pool->unjudged = cells == 0 ? pool->unjudged : NULL;
+    return cells != 0;
 }
 
 void pool_free(struct allocator *allocator, struct pool *pool) {
@@ -231,6 +257,6 @@ bool id_take(struct allocator *allocator, struct id_table *table, void *item, ui
 }
 
 void id_give(struct id_table *table, uint32_t id) {
-    table->items.items[id] = table->first_free << 1 | 1;
+    table->items.items[id] = table->first_free << 1 | ID_UNUSED;
     table->first_free = (size_t)id + 1;
 }

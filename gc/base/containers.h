@@ -57,6 +57,7 @@ struct map {
     struct map_entry *entries;
     size_t count;
     size_t capacity;
+    size_t resizes;
 };
 
 /* The entry for `key`, or null. Entries move when the map changes. */
@@ -67,6 +68,22 @@ void map_remove(struct allocator *allocator, struct map *map, struct map_entry *
 void map_free(struct allocator *allocator, struct map *map);
 /* The entry after `entry`, the first if that is null, or null at the end. */
 struct map_entry *map_next(const struct map *map, struct map_entry *entry);
+
+/* A walk that the map may change during. It starts as zero. */
+struct map_walk {
+    size_t resizes; /* plus one */
+    size_t at;
+    size_t left;
+};
+
+/* The entry at which a walk stands, which may be empty, or null at its end. It comes at least once
+ * to each key that stays in the map throughout. */
+struct map_entry *map_walk_entry(const struct map *map, struct map_walk *walk);
+
+static inline void map_walk_on(struct map_walk *walk) {
+    walk->at--;
+    walk->left--;
+}
 
 #define MAP_EACH(entry, map)                                                                       \
     for (struct map_entry *entry = map_next(map, NULL); (entry) != NULL;                           \
@@ -86,12 +103,16 @@ struct pool {
     size_t bytes;
     size_t used;      /* cells */
     size_t most_used; /* since it was last shrunk */
+    /* While it shrinks: the free cells that are yet to be tagged, and the next chunk to judge. */
+    neap_word *untagged;
+    struct pool_chunk **unjudged;
 };
 
 void *pool_take(struct allocator *allocator, struct pool *pool, size_t cell_bytes);
 void pool_give(struct pool *pool, void *cell);
-/* Frees the chunks that are empty, if its use has fallen far. */
-void pool_shrink(struct allocator *allocator, struct pool *pool, size_t cell_bytes);
+/* Frees the chunks that are empty, if its use has fallen far. It stops after about `cells` of them,
+ * and returns whether it is done. */
+bool pool_shrink(struct allocator *allocator, struct pool *pool, size_t cell_bytes, size_t cells);
 void pool_free(struct allocator *allocator, struct pool *pool);
 
 /* Ids that are handed out again once they are given back. A free id's item links to the next. */
@@ -100,12 +121,16 @@ struct id_table {
     size_t first_free; /* plus one */
 };
 
+enum {
+    ID_UNUSED = 1 /* the item of a free id that links to none */
+};
+
 bool id_take(struct allocator *allocator, struct id_table *table, void *item, uint32_t *id);
 void id_give(struct id_table *table, uint32_t id);
 
 /* The item with an id, or null if the id is free. */
 static inline void *id_item(const struct id_table *table, size_t id) {
-    return table->items.items[id] & 1 ? NULL : (void *)table->items.items[id];
+    return table->items.items[id] & ID_UNUSED ? NULL : (void *)table->items.items[id];
 }
 
 #endif

@@ -13,7 +13,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#define ADVICE_COLLAPSE 25 /* Linux 6.1's MADV_COLLAPSE, which few C libraries name */
+/* Linux 5.14's MADV_POPULATE_WRITE and 6.1's MADV_COLLAPSE, which not all C libraries name. */
+#define ADVICE_POPULATE 23
+#define ADVICE_COLLAPSE 25
 
 size_t os_page_bytes(void) {
     return (size_t)getpagesize();
@@ -40,6 +42,13 @@ size_t os_release(char *start, size_t bytes) {
         __builtin_memset(start, 0, bytes);
     }
     return bytes;
+}
+
+void os_populate(char *start, size_t bytes) {
+    bytes = whole_pages(&start, bytes);
+    if (bytes != 0) {
+        madvise(start, bytes, ADVICE_POPULATE);
+    }
 }
 
 void os_populate_huge(char *start, size_t bytes) {

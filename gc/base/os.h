@@ -43,6 +43,8 @@ void os_decommit(const struct reservation *reservation, char *start, size_t byte
  * their size. */
 size_t os_release(char *start, size_t bytes);
 
+/* Makes an open range resident, which is quicker than a fault for each page. It may fail to. */
+void os_populate(char *start, size_t bytes);
 /* Backs an aligned, open and untouched range with huge pages, where the system has them. */
 void os_populate_huge(char *start, size_t bytes);
 /* Whether a range gets huge pages as it is written. */

@@ -81,7 +81,7 @@ size_t history_sweep(struct history *history, burial_function *bury, void *conte
     lives->count = 0;
     for (size_t at = 0; at < count; at++) {
         const struct life life = lives->items[at];
-        if (reference_is_live(map_of(history->m), (uintptr_t)(life.header + 1))) {
+        if (!stable_found_dead(stable_of(history->m), (uintptr_t)(life.header + 1))) {
             lives->items[lives->count++] = life;
             continue;
         }

@@ -209,7 +209,7 @@ void shadow_dropping(struct shadow *shadow) {
         size_t kept = 0;
         for (size_t at = 0; at < shadow->objects[kind].count; at++) {
             neap_object *const object = shadow->objects[kind].items[at];
-            if (reference_is_live(map_of(shadow->m), (uintptr_t)object)) {
+            if (!stable_found_dead(stable_of(shadow->m), (uintptr_t)object)) {
                 shadow->objects[kind].items[kept++] = object;
                 continue;
             }

@@ -24,9 +24,6 @@ enum {
     LEAST_HEADROOM = 512 * KIB,
     PAGE_SLACK_BYTES = 256 * KIB,   /* for the pages that are only begun */
     PROMOTED_PER_MICROSECOND = 512, /* bytes, by a slow minor collection in which all survive */
-    LEAST_SLICE_MARKING = 64 * KIB, /* a slice that marked less says nothing of the rest */
-    SPARE_SLICES = 8,
-    LEAST_SLICE_SPACING = 16 * KIB,
     LEAST_OVERRUN = 64 * MIB,
     NURSERY_PER_REREAD = 2,
     BYTES_PER_STOP = MIB,
@@ -64,8 +61,8 @@ size_t pacer_spare(const struct usage *usage) {
 }
 
 size_t pacer_room(const struct usage *usage) {
-    return usage->phase == PHASE_CLEARING ? pacer_spare(usage)
-                                          : size_less(usage->capacity, usage->used);
+    return phase_holds_sweep(usage->phase) ? pacer_spare(usage)
+                                           : size_less(usage->capacity, usage->used);
 }
 
 /* Free cells can take survivors, but only whole pages can become part of a region. */
@@ -175,6 +172,8 @@ static void plan(struct pacer *pacer, const struct usage *usage) {
     pacer->external_growth = 0;
     pacer->overrun = 0;
     pacer->attached = 0;
+    pacer->slicing.next = 0;
+    pacer->slicing.looked = SIZE_MAX;
     pacer_divide_room(pacer, usage);
 }
 
@@ -247,11 +246,9 @@ static size_t full_trigger(const struct pacer *pacer, const struct usage *usage)
     if (pacer->paused) {
         return SIZE_MAX;
     }
-    if (!pacer_slices(pacer) || is_frozen) {
-        return goal;
-    }
-    return usage->phase != PHASE_IDLE ? pacer->next_slice
-                                      : pacer->live + (goal - pacer->live) / 8 * 5;
+    return !pacer_slices(pacer) || is_frozen ? goal
+           : usage->phase == PHASE_IDLE      ? size_min(pacer->slicing.next, goal)
+                                             : pacer->slicing.next;
 }
 
 size_t pacer_trigger(const struct pacer *pacer, const struct usage *usage) {
@@ -391,6 +388,7 @@ void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct out
     /* A heap that keeps most of what it is given is no spike. */
     const size_t rise = size_less(outcome.live, pacer->live - pacer->spike);
     pacer->spike = outcome.live < pacer->live + pacer_growth(pacer) / 4 * 3 ? rise / 8 * 7 : 0;
+    pacer->rise = size_less(outcome.live, pacer->live);
     pacer->live = outcome.live;
     pacer->work = outcome.work;
     pacer->reported = outcome.reported;
@@ -447,23 +445,51 @@ void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct su
         (uint32_t)size_min(pretenuring->failed_minors + 1, MOST_FAILED_MINORS);
 }
 
-void pacer_after_slice(struct pacer *pacer, const struct usage *usage, size_t marked_bytes,
-                       size_t marked_in_slice) {
+/* A heap that grew last time is likely to have grown again. */
+void pacer_begin_cycle(struct pacer *pacer) {
+    slicing_begin(&pacer->slicing, pacer->live + size_min(pacer->rise, pacer_growth(pacer) / 8));
+}
+
+static struct standing standing_of(const struct pacer *pacer, const struct usage *usage) {
+    const size_t room = size_less(pacer_room(usage), headroom(pacer, usage) / 3);
+    return (struct standing){progress(pacer, usage),
+                             pacer->live,
+                             stable_goal(pacer, usage),
+                             size_min(progress(pacer, usage) + room,
+                                      pacer->goal + pacer_growth(pacer) + LEAST_OVERRUN / 2),
+                             usage->used,
+                             usage->phase};
+}
+
+bool pacer_puts_off_slice(struct pacer *pacer, const struct usage *usage, uint64_t now) {
+    if (usage->phase == PHASE_IDLE) {
+        slicing_look(&pacer->slicing, standing_of(pacer, usage), now);
+        return !pacer_full_is_due(pacer, usage, 0);
+    }
+    return !pacer_is_out_of_room(pacer, usage) &&
+           slicing_puts_off(&pacer->slicing, progress(pacer, usage),
+                            size_less(pacer_outside(pacer), pacer->external_kept), now);
+}
+
+void pacer_spare_minors(struct pacer *pacer, const struct usage *usage, uint64_t now) {
+    if (pacer_slices(pacer) &&
+        pacer->slicing.owed_until > now + pacer->options->pause_microseconds * (uint64_t)1000) {
+        pacer_pretenure(pacer, usage, 8 * pacer->nursery);
+    }
+}
+
+void pacer_after_slice(struct pacer *pacer, const struct usage *usage, struct interval slice,
+                       size_t marked_bytes) {
     const bool is_marking = usage->phase == PHASE_MARKING;
-    /* Everything that is in use may be live. */
-    const size_t unmarked = is_marking ? size_less(usage->used, marked_bytes) : 0;
-    const size_t slices = unmarked / size_max(marked_in_slice, LEAST_SLICE_MARKING) + SPARE_SLICES;
-    const size_t spacing =
-        size_min(size_less(stable_goal(pacer, usage), progress(pacer, usage)) / slices,
-                 is_marking ? SIZE_MAX : MIB);
-    pacer->next_slice = progress(pacer, usage) + size_max(spacing, LEAST_SLICE_SPACING);
+    slicing_after_slice(&pacer->slicing, standing_of(pacer, usage), slice.end - slice.start,
+                        marked_bytes);
     pacer->full_wanted = false;
     if (is_marking && pacer->overrun == 0) {
         pacer->overrun = 2 * (pacer->goal + pacer_outside(pacer)) + LEAST_OVERRUN;
     }
     if (usage->phase != PHASE_IDLE) {
         pacer->external_kept = pacer_outside(pacer);
-        pacer->external_growth = size_max(spacing, MIB);
+        pacer->external_growth = size_max(pacer->slicing.next - progress(pacer, usage), MIB);
     }
 }
 

@@ -2,7 +2,7 @@
 #ifndef GC_POLICY_PACER_H
 #define GC_POLICY_PACER_H
 
-#include "gc/policy/usage.h"
+#include "gc/policy/slicing.h"
 
 #include <neap/heap.h>
 
@@ -41,6 +41,7 @@ struct pacer {
     size_t reported;    /* bytes of slots outside objects, which roots and trace functions have */
     size_t spike;       /* the part of the live bytes by which they have only just risen */
     size_t resurrected; /* the part of those that will die once their finalizers have run */
+    size_t rise;        /* since the one before */
     size_t tables;
     size_t occupied;
     size_t resident;
@@ -60,7 +61,7 @@ struct pacer {
      * finalizers release was never live. */
     size_t external_kept;
     size_t external_growth; /* that is allowed between two slices */
-    size_t next_slice; /* the stable space's use, and the tables' growth, at which one is due */
+    struct slicing slicing;
     /* While a cycle marks: the stable and outside memory at which it must end at once. A program
      * can give the marker work as fast as slices do it. */
     size_t overrun;
@@ -140,9 +141,13 @@ void pacer_start(struct pacer *pacer, const struct usage *usage, const neap_opti
 void pacer_divide_room(struct pacer *pacer, const struct usage *usage);
 void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct outcome outcome);
 void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct survival survival);
-/* Spaces the slices so that the cycle ends before the goal. */
-void pacer_after_slice(struct pacer *pacer, const struct usage *usage, size_t marked_bytes,
-                       size_t marked_in_slice);
+void pacer_begin_cycle(struct pacer *pacer);
+/* When a full collection is due under a pause target: whether it should wait after all. */
+bool pacer_puts_off_slice(struct pacer *pacer, const struct usage *usage, uint64_t now);
+void pacer_after_slice(struct pacer *pacer, const struct usage *usage, struct interval slice,
+                       size_t marked_bytes);
+/* Before a minor collection: pretenures for a while if pauses are taking too much of the time. */
+void pacer_spare_minors(struct pacer *pacer, const struct usage *usage, uint64_t now);
 void pacer_after_resets(struct pacer *pacer, size_t bytes);
 void pacer_after_probe(struct pacer *pacer);
 void pacer_charge(struct pacer *pacer, ptrdiff_t bytes);

@@ -5,14 +5,23 @@
 #include "gc/base/bits.h"
 #include "gc/base/os.h"
 
-/* Where a full collection that is done in slices stands. Only cycle.c changes it. */
+/* Where a full collection that is done in slices stands. Only cycle_set_phase changes it. */
 enum phase {
     PHASE_IDLE,
-    PHASE_MARKING,  /* the barrier shades what is stored */
-    PHASE_CLEARING, /* of weak slots: no dead object's memory may be used */
+    PHASE_PREPARING,    /* a second set of marks is made resident */
+    PHASE_MARKING,      /* the barrier shades what is stored */
+    PHASE_CONDEMNING,   /* the finalizers of the dead are set aside */
+    PHASE_RESURRECTING, /* what those reach is marked */
+    PHASE_CLEARING,     /* of weak slots */
+    PHASE_DROPPING,
     PHASE_SWEEPING, /* the live size is not known yet */
-    PHASE_TRIMMING, /* the older marks and idle pages are given back */
+    PHASE_TRIMMING, /* the older marks, idle pages and room in tables are given back */
 };
+
+/* Whether the dead are known, but their memory may not be used yet. */
+static inline bool phase_holds_sweep(enum phase phase) {
+    return phase > PHASE_MARKING && phase < PHASE_SWEEPING;
+}
 
 struct usage {
     size_t capacity; /* what the limit leaves for objects, after tables, logs and stacks */

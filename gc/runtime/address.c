@@ -22,6 +22,9 @@ neap_status neap_pin(neap_mutator *mutator, neap_object *object) {
         return fail_no_table(m, "a pin");
     }
     pin->value++;
+    if (m->heap->cycle.phase == PHASE_MARKING) {
+        cycle_shade(m, (uintptr_t)object);
+    }
     if (neap_object_is_young(mutator, object)) {
         __atomic_fetch_or(header_of(object), HEADER_PINNED, __ATOMIC_RELAXED);
         if (m->heap->options.step == NEAP_STEP_FRAMES &&

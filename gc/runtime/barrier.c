@@ -83,7 +83,7 @@ void neap_store_whole_slow(neap_mutator *mutator, neap_object *holder) {
     OBSERVE(m, EVENT_STORED_WHOLE, .holder = holder);
     if (m->heap->cycle.phase == PHASE_MARKING) {
         cycle_rescan(m, holder);
-    } else if (m->heap->cycle.phase == PHASE_CLEARING) {
+    } else if (phase_holds_sweep(m->heap->cycle.phase)) {
         cycle_clear_holder(m, holder);
     }
     if (young_is_active(&m->local.young) && !is_local(m, header_of(holder))) {

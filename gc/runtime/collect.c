@@ -85,19 +85,30 @@ void collect_minor(struct mutator *m) {
     }
 }
 
-void collect_dead(struct mutator *m) {
-    neap_heap *const heap = m->heap;
-    EACH_MUTATOR(each, heap) {
+void collect_forget_supplies(struct mutator *m) {
+    EACH_MUTATOR(each, m->heap) {
         if (!each->is_dormant || each->holds_supply) {
             mutator_wake(each);
             supply_forget(stable_of(m), &each->local.supply);
         }
     }
-    OBSERVE(m, EVENT_DROPPING);
-    heap->pacer.external_owned = drop_dead(&heap->roots, MOST_COUNTED_BYTES);
-    fibers_shrink(&heap->spaces);
-    roots_shrink(&heap->roots);
+}
+
+bool collect_drop(struct mutator *m, struct dropping *dropping, size_t steps) {
+    if (dropping->next == 0) {
+        OBSERVE(m, EVENT_DROPPING);
+    }
+    if (!drop_dead(&m->heap->roots, dropping, steps)) {
+        return false;
+    }
+    m->heap->pacer.external_owned = outside_sum(0, dropping->owned);
     OBSERVE(m, EVENT_MARKED);
+    return true;
+}
+
+void collect_dead(struct mutator *m) {
+    collect_forget_supplies(m);
+    collect_drop(m, &(struct dropping){0}, SIZE_MAX);
     sweep_hold(stable_of(m));
 }
 
@@ -143,8 +154,11 @@ void collect_full(struct mutator *m) {
         released += pins_forget_released(&heap->roots, each);
     }
     struct marking marking = mark_heap(&heap->roots, &heap->team, &m->local);
+    heap->pacer.slicing.marking_time = heap->settings.slice == 0 ? marking.nanoseconds : 0;
     marking.found_dead |= 8 * PIN_WORDS * released > heap->pacer.nursery / 4;
     collect_dead(m);
+    fibers_shrink(&heap->spaces, &(struct renumbering){0}, SIZE_MAX);
+    roots_shrink(&heap->roots, SIZE_MAX);
     sweep_advance(stable_of(m), SIZE_MAX);
     const bool is_emptied = all_young_bytes(heap) == 0 || promote_by_marks(m, &survival);
     heap->logs_are_stale = false;

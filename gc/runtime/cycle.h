@@ -14,17 +14,25 @@ struct mutator;
 
 struct sliced_cycle {
     enum phase phase;
-    struct marker *marker;  /* while it marks */
-    struct marking marking; /* from then on */
-    size_t charged;         /* for the second set of marks */
-    struct clearing clearing;
-    size_t next_page; /* of the second look at weak slots, and then of the older marks' release */
+    size_t charged; /* for the second set of marks */
     size_t end_page;
-    uint64_t paused_until; /* when the last slice ended */
+    /* Where each phase has got to. */
+    struct marker *marker;
+    size_t populated; /* the pages whose marks are resident */
+    size_t reviewed;  /* and those whose weak slots have had a second look */
+    struct marking marking;
+    struct marker *shelved; /* the same marker, while the barrier has no need of it */
+    struct finalizer **unjudged;
+    const struct finalizer *unresurrected;
+    struct clearing clearing;
+    struct dropping dropping;
+    struct renumbering renumbering;
+    size_t released; /* the pages whose older marks are given back */
 };
 
 enum {
     SHADES = 64,
+    STEPS_BETWEEN_LOOKS = 512, /* at the clock */
     LEAST_SLICE_STEPS = 1024
 };
 
@@ -41,10 +49,22 @@ struct allowance {
     size_t steps;
 };
 
+static inline size_t allowance_piece(const struct allowance *allowance) {
+    return allowance->deadline != 0 ? STEPS_BETWEEN_LOOKS
+                                    : size_min(size_max(allowance->steps, 1), STEPS_BETWEEN_LOOKS);
+}
+
+/* Counts some steps, and returns whether the slice may go on. */
+static inline bool allowance_spend(struct allowance *allowance, size_t steps) {
+    allowance->steps = size_less(allowance->steps, steps);
+    return allowance->deadline != 0 ? os_nanoseconds() < allowance->deadline
+                                    : allowance->steps != 0;
+}
+
 /* The barrier's work while a cycle marks, for any word and for a whole holder. */
 void cycle_shade(struct mutator *m, uintptr_t target);
 void cycle_rescan(struct mutator *m, const neap_object *holder);
-/* Its work while a cycle clears: a whole holder's weak slots may be about to be strong. */
+/* Its work while the sweep is held: a whole holder's weak slots may be about to be strong. */
 void cycle_clear_holder(struct mutator *m, neap_object *holder);
 
 /* An estimate. */
@@ -56,10 +76,17 @@ size_t cycle_marked_bytes(const neap_heap *heap);
 bool cycle_start(struct mutator *m);
 /* Returns whether the cycle has ended. */
 bool cycle_advance(struct mutator *m, struct allowance allowance);
-/* Ends any clearing and sweeping, for a walk that must not meet the dead. */
+/* Ends the sweep and the phases before it, unless that is marking, for a walk that must not meet
+ * the dead. */
 void cycle_settle(struct mutator *m);
 /* Makes way for a collection in one pause. */
 void cycle_abandon(struct mutator *m);
 void cycle_free(neap_heap *heap);
+
+/* Between cycle.c and cycle_marking.c. */
+void cycle_set_phase(neap_heap *heap, enum phase phase);
+/* Each returns whether its phase is over. */
+bool cycle_prepare(struct mutator *m, struct allowance *allowance);
+bool cycle_mark(struct mutator *m, struct allowance *allowance);
 
 #endif

@@ -23,10 +23,13 @@ neap_status neap_finalizer_attach(neap_mutator *mutator, neap_object *object,
 }
 
 void neap_finalizers_queue_all(neap_mutator *mutator) {
-    LOCKED(inner(mutator));
-    struct roots *const roots = &inner(mutator)->heap->roots;
-    finalizers_condemn(roots, true);
-    finalizers_queue_condemned(roots);
+    struct mutator *const m = inner(mutator);
+    LOCKED(m);
+    if (phase_holds_sweep(m->heap->cycle.phase)) {
+        STOPPED(m, NEAP_NO_SLOTS);
+        cycle_settle(m);
+    }
+    finalizers_queue_all(&m->heap->roots);
 }
 
 size_t neap_finalizers_pending(const neap_mutator *mutator) {
@@ -36,15 +39,7 @@ size_t neap_finalizers_pending(const neap_mutator *mutator) {
 
 static bool dequeue(struct mutator *m, struct finalizer *finalizer) {
     LOCKED(m);
-    struct roots *const roots = &m->heap->roots;
-    if (roots->queued.first == NULL) {
-        return false;
-    }
-    *finalizer = *roots->queued.first;
-    pool_give(&roots->finalizers, roots->queued.first);
-    roots->queued.first = finalizer->next;
-    roots->queued.count--;
-    return true;
+    return finalizers_dequeue(&m->heap->roots, finalizer);
 }
 
 size_t neap_finalizers_run(neap_mutator *mutator, size_t most) {

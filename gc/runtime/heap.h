@@ -228,6 +228,9 @@ void collect_minor(struct mutator *m);
 void collect_full(struct mutator *m);
 /* After marking: drops the dead, and hands their memory to the sweep. */
 void collect_dead(struct mutator *m);
+/* Two of its steps. The second returns whether it is done. */
+void collect_forget_supplies(struct mutator *m);
+bool collect_drop(struct mutator *m, struct dropping *dropping, size_t steps);
 /* After the sweep. */
 void collect_end_full(struct mutator *m, struct marking marking, size_t live);
 

@@ -14,6 +14,16 @@ struct pause {
     size_t bytes_in_use;
 };
 
+/* Slices of so many steps are the same in every run, so for them no time passes. */
+static uint64_t paced_time(const neap_heap *heap) {
+    return heap->settings.slice == 0 && pacer_slices(&heap->pacer) ? os_nanoseconds() : 0;
+}
+
+static struct interval paced_interval(const neap_heap *heap, struct pause pause) {
+    const uint64_t now = paced_time(heap);
+    return (struct interval){size_min(pause.start, now), now};
+}
+
 static struct pause begin_pause(struct mutator *m, neap_slots handed) {
     OBSERVE(m, EVENT_COLLECTING, .slots = handed);
     m->local.fiber->public.frame = m->public.frame;
@@ -26,6 +36,7 @@ static void end_pause(struct mutator *m, neap_slots handed, struct pause pause, 
         supply_account(stable_of(m), &each->local.supply);
     }
     const uint64_t length = os_nanoseconds() - pause.start;
+    slicing_after_pause(&heap->pacer.slicing, paced_interval(heap, pause));
     m->local.stats.collection_nanoseconds += length;
     m->local.stats.longest_pause_nanoseconds =
         size_max(m->local.stats.longest_pause_nanoseconds, length);
@@ -99,13 +110,10 @@ static bool collect_slice(struct mutator *m, neap_slots handed, uint64_t nanosec
     const size_t steps = heap->settings.slice != 0 ? heap->settings.slice : LEAST_SLICE_STEPS;
     const struct allowance allowance = {pause.start, is_counted ? 0 : pause.start + nanoseconds,
                                         is_unbounded ? SIZE_MAX : steps};
-    const size_t marked = cycle_marked_bytes(heap);
     const bool ended = collect_minor_is_possible(m) && cycle_advance(m, allowance);
     m->local.stats.slices++;
-    heap->cycle.paused_until = os_nanoseconds();
     usage = usage_of(m);
-    pacer_after_slice(&heap->pacer, &usage, cycle_marked_bytes(heap),
-                      size_less(cycle_marked_bytes(heap), marked));
+    pacer_after_slice(&heap->pacer, &usage, paced_interval(heap, pause), cycle_marked_bytes(heap));
     heap_steer(m);
     end_pause(m, handed, pause, "sliced");
     return ended;
@@ -163,7 +171,18 @@ static bool slice_is_welcome(const struct mutator *m) {
     const neap_heap *const heap = m->heap;
     const uint64_t pause = heap->options.pause_microseconds * (uint64_t)1000;
     return heap->cycle.phase != PHASE_IDLE && pause != 0 && !heap->pacer.paused &&
-           (heap->settings.slice != 0 || os_nanoseconds() - heap->cycle.paused_until >= 2 * pause);
+           (heap->settings.slice != 0 ||
+            os_nanoseconds() >= heap->pacer.slicing.owed_until + 3 * pause / 2);
+}
+
+/* Slices that come back to back are one long pause. */
+static bool slice_is_wanted(struct mutator *m, const struct usage *usage) {
+    neap_heap *const heap = m->heap;
+    const bool may_wait =
+        pacer_slices(&heap->pacer) && m->local.young.placement != PLACEMENT_FROZEN;
+    return slice_is_welcome(m) ||
+           (pacer_full_is_due(&heap->pacer, usage, 0) &&
+            !(may_wait && pacer_puts_off_slice(&heap->pacer, usage, paced_time(heap))));
 }
 
 static void do_what_is_due(struct mutator *m, neap_slots handed) {
@@ -179,7 +198,7 @@ static void do_what_is_due(struct mutator *m, neap_slots handed) {
     const uint64_t pause = m->heap->options.pause_microseconds;
     const bool returns_to_arena =
         pacer_pretenuring_is_over(pacer, &usage) && m->local.young.placement != PLACEMENT_FROZEN;
-    if (pacer_full_is_due(pacer, &usage, 0) || slice_is_welcome(m)) {
+    if (slice_is_wanted(m, &usage)) {
         collect_slice(m, handed,
                       pause != 0 && !pacer_is_out_of_room(pacer, &usage)
                           ? pause * SLICE_NANOSECONDS_PER_MICROSECOND
@@ -188,6 +207,7 @@ static void do_what_is_due(struct mutator *m, neap_slots handed) {
         probe(m, handed, pacer_probe_steps(pacer, &usage));
     } else if (returns_to_arena || (minor_is_due(m, &usage, NEAP_MAX_INLINE_BYTES) &&
                                     !world_let_others_allocate(m, handed))) {
+        pacer_spare_minors(&m->heap->pacer, &usage, paced_time(m->heap));
         collect(m, NEAP_COLLECT_MINOR, handed);
     } else {
         /* A boundary or another's collection has given back what the poll was requested for. */

@@ -19,7 +19,7 @@ void mutator_steer(struct mutator *m) {
     public->limit = active && is_inline ? m->local.young.arena_limit : NULL;
     /* A client at step 1 need never poll, so a collection that is due must stop its allocations. */
     supply_publish(&m->local.supply, public, !active && is_inline && LOAD(m->heap->trigger) != 0);
-    public->weak_guard = m->heap->cycle.phase == PHASE_CLEARING;
+    public->weak_guard = phase_holds_sweep(m->heap->cycle.phase);
     /* From any mark, that many bytes stay within the arena, and short of what is pinned there. */
     const struct young *const young = &m->local.young;
     const struct span *const arena = &young->regions[REGION_ARENA].span;

@@ -235,21 +235,24 @@ void fiber_shrink(struct fiber *fiber, bool handed_may_move) {
     }
 }
 
-void fibers_shrink(struct spaces *spaces) {
+bool fibers_shrink(struct spaces *spaces, struct renumbering *renumbering, size_t count) {
     struct id_table *const fibers = &spaces->fibers;
-    uint32_t count = 0;
-    for (size_t id = 0; id < fibers->items.count; id++) {
-        struct fiber *const fiber = id_item(fibers, id);
+    fibers->first_free = 0;
+    for (; renumbering->next < fibers->items.count; renumbering->next++) {
+        if (count-- == 0) {
+            return false;
+        }
+        struct fiber *const fiber = id_item(fibers, renumbering->next);
+        fibers->items.items[renumbering->next] = ID_UNUSED;
         if (fiber != NULL) {
             fiber_shrink(fiber, false);
-            fiber->id = count;
-            fibers->items.items[count++] = (uintptr_t)fiber;
+            fiber->id = renumbering->kept;
+            fibers->items.items[renumbering->kept++] = (uintptr_t)fiber;
         }
     }
-    fibers->items.count = count;
-    fibers->first_free = 0;
+    fibers->items.count = renumbering->next = renumbering->kept;
     VECTOR_SHRINK(spaces_tables(spaces), fibers->items);
-    pool_shrink(spaces_tables(spaces), &spaces->small_stacks, SMALL_STACK_BYTES);
+    return pool_shrink(spaces_tables(spaces), &spaces->small_stacks, SMALL_STACK_BYTES, count);
 }
 
 static void trace_live_locals(const neap_frame *frame, neap_word *locals, uint32_t count,

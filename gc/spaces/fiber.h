@@ -48,8 +48,16 @@ void fiber_trace(struct fiber *fiber, uint32_t first, uint32_t end, neap_tracer 
 void fibers_trace_ran(const struct spaces *spaces, neap_tracer *tracer);
 /* Ends the list of fibers that ran, as a collection leaves nothing young in their stacks. */
 void fibers_settle(const struct spaces *spaces);
-/* Shrinks every stack, and numbers the fibers anew. The logs must be empty. */
-void fibers_shrink(struct spaces *spaces);
+
+/* How far fibers_shrink has got, in ids. It starts as zero. */
+struct renumbering {
+    uint32_t next;
+    uint32_t kept;
+};
+
+/* Shrinks the stacks of `count` more fibers, and numbers them anew. Returns whether all are done.
+ * The logs must be empty. */
+bool fibers_shrink(struct spaces *spaces, struct renumbering *renumbering, size_t count);
 
 static inline size_t fiber_bytes(const struct fiber *fiber) {
     return fiber->frame_capacity * sizeof(neap_frame) + fiber->stack_words * sizeof(neap_word);

@@ -292,6 +292,18 @@ bool pages_grow(struct pages *pages, enum urgency urgency) {
            bring_in_huge(pages, first, first + 1, urgency);
 }
 
+void pages_populate_other_marks(const struct pages *pages, size_t first, size_t count) {
+    const size_t end = size_min(first + count, pages->frontier);
+    for (size_t page = first; first < end; first = page += GROUP_PAGES) {
+        while (page < end && *page_set_word(pages, PAGES_BUSY, page) != 0) {
+            page += GROUP_PAGES;
+        }
+        os_populate(
+            (char *)(address_map_other_marks(&pages->memory->map) + first * PAGE_MARK_WORDS),
+            (page - first) * PAGE_BYTES / 64);
+    }
+}
+
 /* The first run of `count` pages from `page` on whose membership of a set is `value`, if all those
  * past the frontier are taken to qualify. */
 static size_t find_run(const struct pages *pages, enum page_set set, bool value, size_t page,

@@ -129,6 +129,8 @@ void pages_fill(const struct pages *pages, enum page_set set, size_t first, size
 struct page_batch pages_take_idle(struct pages *pages, size_t most);
 /* Makes some more pages idle. If they would only be nice to have, it keeps within the budget. */
 bool pages_grow(struct pages *pages, enum urgency urgency);
+/* Brings in the idle bitmap for the groups in use, among `count` pages from a group's first. */
+void pages_populate_other_marks(const struct pages *pages, size_t first, size_t count);
 /* The first of `count` pages in a row, which become busy, or NO_PAGE. Their DIRTY bits are the
  * caller's to set. It grows as pages_grow does. */
 size_t pages_take_run(struct pages *pages, size_t count, enum urgency urgency);

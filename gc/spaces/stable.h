@@ -28,7 +28,7 @@ static inline size_t gap_bytes(struct gap gap) {
 
 enum sweep_state {
     SWEEP_DONE,
-    SWEEP_HELD, /* marking has ended, but weak slots may still lead to the dead */
+    SWEEP_HELD, /* marking has ended, but the dead are still in use */
     SWEEP_RUNNING,
 };
 
@@ -85,6 +85,16 @@ struct supply {
 
 static inline const struct address_map *stable_map(const struct stable *stable) {
     return &stable->pages.memory->map;
+}
+
+/* Whether the marking that has just ended left out what `reference` leads to. While the sweep is
+ * held, new objects lie only in pages that were free, and are not dead. */
+static inline bool stable_found_dead(const struct stable *stable, uintptr_t reference) {
+    const struct address_map *const map = stable_map(stable);
+    return !reference_is_live(map, reference) &&
+           (stable->sweep.state != SWEEP_HELD ||
+            (reference_is_stable(map, reference) &&
+             page_is(&stable->pages, PAGES_UNSWEPT, reference_page(map, reference))));
 }
 
 /* Allocation, in supply.c. Memory that would only be nice to have keeps within the budget of pages,

@@ -138,9 +138,11 @@ static struct gap gap_from_cells(struct stable *stable, size_t bytes) {
     return (struct gap){0};
 }
 
+/* The last group is left to a slice, since the end of the sweep calls for a new plan. */
 static void sweep_on_demand(struct stable *stable) {
-    if (stable->sweep.state == SWEEP_RUNNING) {
-        sweep_advance(stable, SWEPT_ON_DEMAND);
+    const size_t left = size_less(stable->sweep.end - stable->sweep.page, GROUP_PAGES);
+    if (stable->sweep.state == SWEEP_RUNNING && left != 0) {
+        sweep_advance(stable, size_min(left, SWEPT_ON_DEMAND));
     }
 }
 

@@ -1,25 +1,20 @@
 /* Weak slots are cleared in the pause that ends marking or, if the client loads them as it should,
- * in slices after it. The sweep is held until the last of those, so new objects lie only in pages
- * that were free, and a target is dead if it is unmarked and not in one of them. */
+ * in slices after it. The sweep is held until the last of those. */
 #include "gc/trace/mark.h"
 
 bool weak_is_dead(const struct spaces *spaces, const neap_word *slot,
                   const neap_weakness *weakness) {
     const struct address_map *const map = spaces_map(spaces);
-    const struct pages *const pages = &spaces->stable.pages;
     const uintptr_t target = neap_repr_may_be_ref(weakness->repr)
                                  ? slot_target(spaces->layouts, slot, weakness->repr)
                                  : 0;
-    if (spaces->stable.sweep.state != SWEEP_HELD) {
-        return !reference_is_live(map, target);
+    if (spaces->stable.sweep.state == SWEEP_HELD && !weakness->after_finalizers &&
+        reference_is_stable(map, target) &&
+        page_is(&spaces->stable.pages, PAGES_SAVED, reference_page(map, target))) {
+        return page_is(&spaces->stable.pages, PAGES_UNSWEPT, reference_page(map, target)) &&
+               !bits_test(address_map_other_marks(map), reference_offset(map, target) / 8);
     }
-    const size_t page = reference_page(map, target);
-    if (!reference_is_stable(map, target) || !page_is(pages, PAGES_UNSWEPT, page)) {
-        return false;
-    }
-    const bool was_saved = !weakness->after_finalizers && page_is(pages, PAGES_SAVED, page);
-    return !bits_test(was_saved ? address_map_other_marks(map) : map->marks,
-                      reference_offset(map, target) / 8);
+    return stable_found_dead(&spaces->stable, target);
 }
 
 static void skip_slots(neap_tracer *tracer, neap_slots slots) {

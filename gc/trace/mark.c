@@ -41,9 +41,12 @@ struct marking mark_heap(struct roots *roots, struct team *team, struct local *a
     }
     marker.waiting = marker.waiting == WAITING_DEFERRED ? WAITING_IN_TABLE : marker.waiting;
     marker_drain(&marker);
-    const struct marking marking = mark_finish(&marker, false);
+    struct marking marking = mark_sum_up(&marker);
+    mark_finish(&marker, &marking, false);
+    finalizers_queue_condemned(roots);
     marker_end(&marker);
-    team_note_time(team, has_helpers, os_nanoseconds() - start, marking.work);
+    marking.nanoseconds = os_nanoseconds() - start;
+    team_note_time(team, has_helpers, marking.nanoseconds, marking.work);
     return marking;
 }
 

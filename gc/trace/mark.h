@@ -8,6 +8,7 @@ struct marking {
     size_t work;              /* in the time that it takes to write a byte of fresh memory */
     size_t reported_bytes;    /* of slots, by roots and trace functions */
     size_t resurrected_bytes; /* that only finalizers keep */
+    uint64_t nanoseconds;     /* if it was done in one pause */
     bool found_dead;          /* a weak slot was cleared, or a finalizer queued */
 };
 
@@ -16,9 +17,17 @@ struct marking mark_heap(struct roots *roots, struct team *team, struct local *a
 /* The steps that begin it. */
 void mark_clear_notes(const struct spaces *spaces);
 void mark_clear_young(const struct spaces *spaces);
-/* The step that ends it, for a marker that has been drained. It may leave the weak slots of stable
- * holders, and the queuing of finalizers, to later slices. */
-struct marking mark_finish(struct marker *marker, bool leaves_stable);
+/* The steps that end it, for a marker that has been drained. The second sets aside the finalizers
+ * of the dead, marks what those reach, and clears weak slots. It may leave the slots of stable
+ * holders to later slices. */
+struct marking mark_sum_up(struct marker *marker);
+void mark_finish(struct marker *marker, struct marking *marking, bool leaves_stable);
+/* Parts of that. The second goes on from the condemned finalizer `*next`, and returns whether it is
+ * done. */
+void mark_clear_weak(const struct marker *marker, struct marking *marking, bool before_finalizers,
+                     bool leaves_stable);
+bool mark_resurrect(struct marker *marker, struct marking *marking, const struct finalizer **next,
+                    size_t steps);
 
 /* The bytes of the young objects that are marked. */
 size_t marked_young_bytes(const struct spaces *spaces);

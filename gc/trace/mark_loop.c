@@ -70,6 +70,7 @@ ALWAYS_INLINE void mark_targets(struct marker *marker, enum marker_mode mode) {
 #pragma GCC unroll 4
         for (const uint64_t *at = marker->gathered; at != end; at++) {
             __builtin_prefetch((const uint8_t *)marks + *at / 8);
+            __builtin_prefetch(hints + *at / PAGE_WORDS);
         }
     }
     uint64_t *const top = marker->top;

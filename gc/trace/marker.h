@@ -51,7 +51,7 @@ enum {
     /* So that no table of keys is large enough for its growth to be a long pause. */
     KEY_TABLES = 256,
     /* Room on a stack above its limit, for what one round of the loop finds. */
-    BATCH_OBJECTS = 48,
+    BATCH_OBJECTS = 64,
     STACK_MARGIN = BATCH_OBJECTS * SHORT_WORDS + 2 * WINDOW_WORDS,
 };
 
@@ -81,6 +81,7 @@ struct marker {
     enum waiting waiting;
     bool helper_met_waiter; /* and left its holder grey, for the leader */
     bool roots_hold_weak;
+    bool met_late_slot; /* one with `after_finalizers`, whose target was not marked */
     uint64_t gathered[STACK_MARGIN];
 };
 

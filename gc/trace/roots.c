@@ -49,13 +49,16 @@ void roots_trace_unlogged(struct roots *roots, neap_tracer *tracer) {
     trace_callbacks(roots, tracer);
 }
 
+static neap_slots chunk_slots(struct pool_chunk *chunk) {
+    return neap_slots_of(chunk->words, (uint32_t)chunk->count, NEAP_REPR_FOREIGN);
+}
+
 void roots_trace_outside(const struct roots *roots, neap_tracer *tracer) {
     MAP_EACH(global, &roots->globals) {
         neap_trace_slots(tracer, global_slots(global));
     }
     for (struct pool_chunk *chunk = roots->handles.chunks; chunk != NULL; chunk = chunk->next) {
-        neap_trace_slots(tracer,
-                         neap_slots_of(chunk->words, (uint32_t)chunk->count, NEAP_REPR_FOREIGN));
+        neap_trace_slots(tracer, chunk_slots(chunk));
     }
 }
 
@@ -113,23 +116,78 @@ static void trace_local(struct local *local, neap_tracer *tracer) {
     }
 }
 
-void roots_trace_all(struct roots *roots, neap_tracer *tracer) {
+void roots_trace_unwatched(struct roots *roots, neap_tracer *tracer) {
     EACH_LOCAL(each, roots->spaces) {
         trace_scopes(each, tracer);
     }
     trace_callbacks(roots, tracer);
-    roots_trace_outside(roots, tracer);
-    MAP_EACH(pin, &roots->pins) {
-        trace_fixed(tracer, pin->key);
-    }
-    finalizers_trace(roots->condemned.first, tracer);
-    finalizers_trace(roots->queued.first, tracer);
     MAP_EACH(object, &roots->statics) {
         trace_object(tracer, (neap_object *)object->key);
     }
     EACH_LOCAL(each, roots->spaces) {
         trace_local(each, tracer);
     }
+}
+
+void roots_trace_all(struct roots *roots, neap_tracer *tracer) {
+    roots_trace_outside(roots, tracer);
+    MAP_EACH(pin, &roots->pins) {
+        trace_fixed(tracer, pin->key);
+    }
+    finalizers_trace(roots->condemned.first, tracer);
+    finalizers_trace(roots->queued.first, tracer);
+    roots_trace_unwatched(roots, tracer);
+}
+
+void roots_start_walk(struct roots *roots) {
+    roots->walk = (struct roots_walk){.chunk = roots->handles.chunks};
+}
+
+/* Reports the next piece of a run of slots, and returns whether that was the last. */
+static bool walk_slots(struct roots_walk *walk, neap_slots slots, neap_tracer *tracer) {
+    const size_t first = size_min(walk->word, slots.count);
+    const size_t count = size_min(slots.count - first, SLICE_WORDS);
+    neap_trace_slots(tracer, neap_slots_of(slots.words + first * neap_repr_stride(slots.repr),
+                                           (uint32_t)count, slots.repr));
+    walk->word = first + count < slots.count ? first + count : 0;
+    return walk->word == 0;
+}
+
+static bool walk_one(struct roots *roots, neap_tracer *tracer) {
+    struct roots_walk *const walk = &roots->walk;
+    const struct map_entry *entry = NULL;
+    if (walk->chunk != NULL) {
+        if (walk_slots(walk, chunk_slots(walk->chunk), tracer)) {
+            walk->chunk = walk->chunk->next;
+        }
+    } else if ((entry = map_walk_entry(&roots->globals, &walk->globals)) != NULL) {
+        walk->word = entry->key == walk->global ? walk->word : 0;
+        walk->global = entry->key;
+        if (entry->key == 0 || walk_slots(walk, global_slots(entry), tracer)) {
+            map_walk_on(&walk->globals);
+        }
+    } else if ((entry = map_walk_entry(&roots->pins, &walk->pins)) != NULL) {
+        trace_fixed(tracer, entry->key);
+        map_walk_on(&walk->pins);
+    } else {
+        struct finalizer *const next =
+            walk->finalizer != NULL ? walk->finalizer->next : roots->queued.first;
+        if (next == NULL) {
+            return false;
+        }
+        trace_fixed(tracer, (uintptr_t)next->object);
+        walk->finalizer = next;
+    }
+    return true;
+}
+
+bool roots_walk_on(struct roots *roots, neap_tracer *tracer) {
+    const uint64_t end = tracer->reported + SLICE_WORDS;
+    size_t count = 0;
+    while (count < SLICE_WORDS && tracer->reported < end && walk_one(roots, tracer)) {
+        count++;
+    }
+    return count != 0;
 }
 
 struct map *pins_of(struct roots *roots, const neap_object *object) {
@@ -164,24 +222,23 @@ size_t pins_forget_released(struct roots *roots, struct local *local) {
     return count - pins->count;
 }
 
-void roots_shrink(struct roots *roots) {
+bool roots_shrink(struct roots *roots, size_t cells) {
     struct allocator *const tables = spaces_tables(roots->spaces);
-    pool_shrink(tables, &roots->handles, sizeof(neap_handle));
-    pool_shrink(tables, &roots->finalizers, sizeof(struct finalizer));
     VECTOR_SHRINK(tables, roots->droppable);
     VECTOR_SHRINK(tables, roots->callbacks);
     EACH_AWAKE(each, roots->spaces) {
         VECTOR_SHRINK(tables, each->young.parts);
     }
+    return pool_shrink(tables, &roots->handles, sizeof(neap_handle), cells) &&
+           pool_shrink(tables, &roots->finalizers, sizeof(struct finalizer), cells);
 }
 
 void roots_free(struct roots *roots) {
     struct allocator *const tables = spaces_tables(roots->spaces);
     for (size_t i = roots->droppable.count; i-- > 0;) {
         neap_object *const object = roots->droppable.items[i];
-        const neap_operations *const operations = object_operations(roots->spaces->layouts, object);
-        if (operations->drop != NULL) {
-            operations->drop(object);
+        if (object != NULL && object_operations(roots->spaces->layouts, object)->drop != NULL) {
+            object_operations(roots->spaces->layouts, object)->drop(object);
         }
     }
     VECTOR_FREE(tables, roots->droppable);

@@ -30,6 +30,16 @@ struct finalizer_queue {
     size_t count;
 };
 
+/* How far a sliced cycle has read the roots that have the barrier. */
+struct roots_walk {
+    struct pool_chunk *chunk; /* of handles */
+    size_t word;              /* of that, and then of the global with `global` as its key */
+    uint64_t global;
+    struct map_walk globals;
+    struct map_walk pins;
+    struct finalizer *finalizer; /* the last queued one that was read, or null */
+};
+
 struct roots {
     struct spaces *spaces;
     struct map globals; /* from the first slot to the count and the representation */
@@ -40,11 +50,12 @@ struct roots {
     /* For reports, and not charged: from a global's first slot, or a handle, to a string. */
     struct map names;
     const struct root_callback *running; /* or null */
-    VECTOR(neap_object *) droppable;     /* those with a drop or owned_bytes */
+    VECTOR(neap_object *) droppable;     /* with a drop or owned_bytes; null where drop_dead is */
     struct pool finalizers;
     struct finalizer *attached;       /* newest first */
     struct finalizer_queue condemned; /* found dead, until weak slots are cleared */
     struct finalizer_queue queued;
+    struct roots_walk walk;
 };
 
 /* A value on its way into an object, which is a root while its allocation collects. Nothing moves
@@ -87,12 +98,17 @@ bool roots_can_be_found(const struct roots *roots, neap_error *error);
 void roots_trace_unlogged(struct roots *roots, neap_tracer *tracer);
 /* Globals and handles, which are written through the barrier. */
 void roots_trace_outside(const struct roots *roots, neap_tracer *tracer);
-/* Every root, the running stacks included. Objects that are pinned are reported, but as copies. */
+/* The roots whose changes a sliced cycle is not shown, the running stacks included. */
+void roots_trace_unwatched(struct roots *roots, neap_tracer *tracer);
+/* A walk of the others. Each call reports a few hundred more, or returns false if none is left. */
+void roots_start_walk(struct roots *roots);
+bool roots_walk_on(struct roots *roots, neap_tracer *tracer);
+/* Every root. Objects that are pinned are reported, but as copies. */
 void roots_trace_all(struct roots *roots, neap_tracer *tracer);
 /* The innermost frame's locals and scopes. */
 void roots_trace_frame(struct local *local, neap_tracer *tracer);
-/* Gives back what its tables no longer need. The logs must be empty. */
-void roots_shrink(struct roots *roots);
+/* Gives back what its tables no longer need, as pool_shrink does. The logs must be empty. */
+bool roots_shrink(struct roots *roots, size_t cells);
 /* Runs the remaining drops, and frees every table. */
 void roots_free(struct roots *roots);
 
@@ -103,10 +119,22 @@ void pin_forget(struct roots *roots, struct map_entry *pin);
 size_t pins_forget_released(struct roots *roots, struct local *local);
 
 void finalizers_trace(struct finalizer *first, neap_tracer *tracer);
-/* Sets aside the finalizers of the objects that marking did not reach, or else all of them. */
-void finalizers_condemn(struct roots *roots, bool takes_all);
+/* Sets aside those whose objects were found dead, among `count` attached ones from `link` on.
+ * Returns where to go on, or null at the end. */
+struct finalizer **finalizers_condemn(struct roots *roots, struct finalizer **link, size_t count);
 void finalizers_queue_condemned(struct roots *roots);
-/* Drops the objects that marking did not reach. Returns what the others own, up to `most`. */
-size_t drop_dead(struct roots *roots, size_t most);
+void finalizers_queue_all(struct roots *roots);
+/* Takes the first out of the queue, if there is one. */
+bool finalizers_dequeue(struct roots *roots, struct finalizer *finalizer);
+
+/* How far drop_dead has got. It starts as zero. */
+struct dropping {
+    size_t next;
+    size_t kept;
+    size_t owned; /* bytes, by those that were kept */
+};
+
+/* Goes on dropping the objects that were found dead, and returns whether all are done. */
+bool drop_dead(struct roots *roots, struct dropping *dropping, size_t steps);
 
 #endif

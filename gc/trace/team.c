@@ -113,7 +113,7 @@ void team_drain(struct marker *leader, uint64_t deadline) {
         if (has_work(team)) {
             work(team, leader);
             has_spun = false;
-        } else if (!has_spun || !has_time(team)) {
+        } else if (!has_spun) {
             await_change(team);
             has_spun = true;
         } else {

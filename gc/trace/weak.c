@@ -16,12 +16,15 @@ enum {
 };
 
 /* Returns whether the target is not known to be live, in which case the holder is flagged. */
-static bool note_weak(struct marker *marker, uintptr_t target) {
+static bool note_weak(struct marker *marker, uintptr_t target, const neap_weakness *weakness) {
     const uintptr_t holder = (uintptr_t)marker->tracer.holder;
     marker->tally.steps++;
     tracer_count(&marker->tracer, 1);
     if (reference_is_live(&marker->map, target)) {
         return false;
+    }
+    if (weakness->after_finalizers && !LOAD(marker->leader->met_late_slot)) {
+        STORE(marker->leader->met_late_slot, true);
     }
     if (reference_offset(&marker->map, holder) < marker->map.object_bytes) {
         page_put(marker_pages(marker), PAGES_WEAK, reference_page(&marker->map, holder), true);
@@ -32,7 +35,7 @@ static bool note_weak(struct marker *marker, uintptr_t target) {
 }
 
 void weak_visit(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness) {
-    note_weak((struct marker *)tracer, reported_target(tracer, slot, weakness->repr));
+    note_weak((struct marker *)tracer, reported_target(tracer, slot, weakness->repr), weakness);
 }
 
 static struct map *keys_like(const struct marker *marker, uintptr_t key) {
@@ -62,7 +65,7 @@ void weak_visit_ephemeron(neap_tracer *tracer, neap_word *key, const neap_weakne
     struct marker *const marker = (struct marker *)tracer;
     const uintptr_t key_target = reported_target(tracer, key, weakness->repr);
     const uintptr_t value_target = reported_target(tracer, value.words, value.repr);
-    const bool waits = note_weak(marker, key_target);
+    const bool waits = note_weak(marker, key_target, weakness);
     if (reference_is_live(&marker->map, value_target)) {
         return;
     }
@@ -94,7 +97,7 @@ static void trace_weak_holders(const struct marker *marker, neap_tracer *tracer,
         trace_marked_page(tracer, page, PLAN_TRACE);
     }
     if (marker->roots_hold_weak) {
-        roots_trace_all(marker->roots, tracer);
+        roots_trace_unwatched(marker->roots, tracer);
     }
 }
 
@@ -114,32 +117,47 @@ static size_t work_of(const struct mark_tally *tally) {
            ARRAY_WORD_COST * tally->slice_words;
 }
 
-struct marking mark_finish(struct marker *marker, bool leaves_stable) {
-    struct roots *const roots = marker->roots;
-    struct clearer clearer = clearer_for(local_of(marker->tracer.mutator));
+struct marking mark_sum_up(struct marker *marker) {
     catch_up_missed_waiters(marker);
     const size_t reported = marker->tracer.reported + marker->helped.reported;
-    const size_t work =
-        work_of(&marker->tally) + work_of(&marker->helped) + ARRAY_WORD_COST * reported;
-    finalizers_condemn(roots, false);
-    const bool resurrects = roots->condemned.count != 0;
-    if (resurrects) {
-        clearer.before_finalizers = true;
-        trace_weak_holders(marker, &clearer.tracer, !leaves_stable);
-        clearer.before_finalizers = false;
-        marker->mode = MARKER_RESURRECTING;
-        marker->saves_marks = leaves_stable;
-        for (const struct finalizer *each = roots->condemned.first; each != NULL;
-             each = each->next) {
-            marker_push(marker, (uintptr_t)each->object);
-        }
-        marker_drain(marker);
-        catch_up_missed_waiters(marker);
-    }
+    return (struct marking){.work = work_of(&marker->tally) + work_of(&marker->helped) +
+                                    ARRAY_WORD_COST * reported,
+                            .reported_bytes = 8 * reported};
+}
+
+void mark_clear_weak(const struct marker *marker, struct marking *marking, bool before_finalizers,
+                     bool leaves_stable) {
+    struct clearer clearer = clearer_for(local_of(marker->tracer.mutator));
+    clearer.before_finalizers = before_finalizers;
     trace_weak_holders(marker, &clearer.tracer, !leaves_stable);
-    if (!leaves_stable) {
-        finalizers_queue_condemned(roots);
+    marking->found_dead |= clearer.cleared_any;
+}
+
+bool mark_resurrect(struct marker *marker, struct marking *marking, const struct finalizer **next,
+                    size_t steps) {
+    marker->mode = MARKER_RESURRECTING;
+    for (size_t left = marker->top == marker->base ? steps : 0; *next != NULL && left != 0;
+         left--) {
+        marker_push(marker, (uintptr_t)(*next)->object);
+        *next = (*next)->next;
     }
-    return (struct marking){work, 8 * reported, marker->resurrected_bytes,
-                            clearer.cleared_any || resurrects};
+    if (!marker_advance(marker, steps) || *next != NULL) {
+        return false;
+    }
+    catch_up_missed_waiters(marker);
+    marking->resurrected_bytes = marker->resurrected_bytes;
+    marking->found_dead = true;
+    return true;
+}
+
+void mark_finish(struct marker *marker, struct marking *marking, bool leaves_stable) {
+    finalizers_condemn(marker->roots, &marker->roots->attached, SIZE_MAX);
+    const struct finalizer *next = marker->roots->condemned.first;
+    if (next != NULL) {
+        mark_clear_weak(marker, marking, true, leaves_stable);
+        marker->saves_marks = leaves_stable;
+        while (!mark_resurrect(marker, marking, &next, SIZE_MAX)) {
+        }
+    }
+    mark_clear_weak(marker, marking, false, leaves_stable);
 }

@@ -5,7 +5,7 @@ neap_word neap_weak_load_slow(neap_mutator *mutator, const neap_word *slot,
                               const neap_weakness *weakness) {
     struct mutator *const m = inner(mutator);
     LOCKED(m);
-    return m->heap->cycle.phase == PHASE_CLEARING && weak_is_dead(&m->heap->spaces, slot, weakness)
+    return phase_holds_sweep(m->heap->cycle.phase) && weak_is_dead(&m->heap->spaces, slot, weakness)
                ? 0
                : *slot;
 }

@@ -43,6 +43,7 @@ tests/unit/native.$(OBJEXT): tests/unit/native-x86-64.s
 # It links the policy alone.
 check_PROGRAMS += tests/unit/policy
 TESTS += tests/unit/policy
-tests_unit_policy_SOURCES = tests/unit/policy.c gc/policy/feedback.c gc/policy/pacer.c
+tests_unit_policy_SOURCES = tests/unit/policy.c gc/policy/feedback.c gc/policy/pacer.c \
+	gc/policy/slicing.c
 tests_unit_policy_CPPFLAGS = $(AM_CPPFLAGS)
 tests_unit_policy_LDADD = $(CRITERION_LIBS)

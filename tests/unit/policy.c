@@ -189,7 +189,7 @@ Test(policy, a_cycle_that_gets_nowhere_is_ended_before_memory_runs_away) {
     size_t slices = 0;
     for (; slices < 1000 && !pacer_is_out_of_room(&s.pacer, &s.usage); slices++) {
         pacer_charge(&s.pacer, MIB);
-        pacer_after_slice(&s.pacer, &s.usage, 0, 0);
+        pacer_after_slice(&s.pacer, &s.usage, (struct interval){0, 0}, 0);
     }
     cr_expect_geq(slices, 32);
     cr_expect_leq(slices, 100);
@@ -209,4 +209,82 @@ Test(policy, a_function_that_copies_all_it_vacates_copies_ever_less) {
     }
     cr_expect_leq(evacuations[0], 1000);
     cr_expect_lt(evacuations[1], evacuations[0]);
+}
+
+/* A program that allocates at a steady pace, and whose objects all die old. */
+struct timed_run {
+    size_t bytes_per_microsecond;
+    size_t live;
+    size_t limit;
+    /* What came of it. */
+    size_t peak;
+    uint64_t least_gap; /* between two slices */
+    bool was_overtaken;
+};
+
+enum {
+    SLICE_NANOSECONDS = 600000,
+    MARKED_BY_SLICE = 4 * MIB,
+};
+
+static void slice(struct simulation *s, size_t live, uint64_t now) {
+    if (s->usage.phase == PHASE_IDLE) {
+        s->usage.phase = PHASE_MARKING;
+        s->marked = 0;
+        pacer_begin_cycle(&s->pacer);
+    }
+    s->marked += MARKED_BY_SLICE;
+    if (s->marked >= live) {
+        s->usage.phase = PHASE_IDLE;
+        s->usage.occupied = s->usage.used = live;
+        s->fulls++;
+        pacer_after_full(&s->pacer, &s->usage,
+                         (struct outcome){.live = live, .work = live * WORK_PER_BYTE});
+    }
+    const struct interval pause = {now, now + SLICE_NANOSECONDS};
+    pacer_after_slice(&s->pacer, &s->usage, pause, s->marked);
+    slicing_after_pause(&s->pacer.slicing, pause);
+}
+
+static struct timed_run run_timed(struct timed_run run) {
+    struct simulation s;
+    start(&s,
+          (neap_options){.step = NEAP_STEP_YOUNG, .limit = run.limit, .pause_microseconds = 1000});
+    s.usage.uses_arena = false;
+    place(&s, run.live);
+    s.marked = run.live;
+    s.usage.phase = PHASE_MARKING;
+    slice(&s, run.live, 0);
+    s.pacer.slicing.marking_time = run.live / MARKED_BY_SLICE * SLICE_NANOSECONDS;
+    run.least_gap = UINT64_MAX;
+    for (uint64_t now = SLICE_NANOSECONDS, last = 0; s.fulls < 5;) {
+        place(&s, CHUNK);
+        now += 1000 * (size_t)CHUNK / run.bytes_per_microsecond;
+        run.was_overtaken |= pacer_is_out_of_room(&s.pacer, &s.usage);
+        if (pacer_full_is_due(&s.pacer, &s.usage, 0) &&
+            !pacer_puts_off_slice(&s.pacer, &s.usage, now)) {
+            run.least_gap = size_min(run.least_gap, now - last);
+            slice(&s, run.live, now);
+            last = now += SLICE_NANOSECONDS;
+        }
+    }
+    run.peak = s.peak;
+    return run;
+}
+
+Test(policy, the_program_runs_for_longer_than_a_slice_between_any_two) {
+    for (size_t pace = 20; pace <= 2000; pace *= 10) {
+        const struct timed_run run = run_timed(
+            (struct timed_run){.bytes_per_microsecond = pace, .live = GIB, .limit = 2 * GIB});
+        cr_expect_gt(run.least_gap, SLICE_NANOSECONDS, "%zu bytes a microsecond", pace);
+        cr_expect_not(run.was_overtaken);
+    }
+}
+
+Test(policy, slices_close_up_before_memory_runs_out) {
+    const struct timed_run run = run_timed(
+        (struct timed_run){.bytes_per_microsecond = 16000, .live = GIB, .limit = 3 * GIB / 2});
+    cr_expect_lt(run.least_gap, SLICE_NANOSECONDS);
+    cr_expect_not(run.was_overtaken);
+    cr_expect_leq(run.peak, 3 * GIB / 2);
 }
