@@ -74,6 +74,8 @@ libneap_la_SOURCES += \
 	gc/runtime/split.c \
 	gc/runtime/stats.c \
 	gc/runtime/steer.c \
+	gc/runtime/turns.c \
+	gc/runtime/turns.h \
 	gc/runtime/world.c \
 	gc/runtime/world.h \
 	gc/spaces/cells.c \

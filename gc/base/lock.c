@@ -33,16 +33,17 @@ void lock_release_shared(struct lock *lock) {
 }
 
 /* A thread that was cancelled here would leave the heap locked for good. */
-bool lock_wait(struct lock *lock, pthread_cond_t *changed, const struct timespec *deadline) {
+bool lock_wait(struct lock *lock, pthread_cond_t *changed, uint64_t deadline) {
+    const struct timespec time = {(time_t)(deadline / 1000000000), (long)(deadline % 1000000000)};
     const uint32_t depth = lock->depth;
     neap_mutator *const acting = lock->acting;
     int cancellation = 0;
     lock->depth = 0;
     STORE(lock->owner, (pthread_t)0);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    const int result =
-        deadline != NULL ? pthread_cond_clockwait(changed, &lock->mutex, CLOCK_MONOTONIC, deadline)
-                         : pthread_cond_wait(changed, &lock->mutex);
+    const int result = deadline != NO_DEADLINE
+                           ? pthread_cond_clockwait(changed, &lock->mutex, CLOCK_MONOTONIC, &time)
+                           : pthread_cond_wait(changed, &lock->mutex);
     pthread_setcancelstate(cancellation, NULL);
     STORE(lock->owner, pthread_self());
     lock->depth = depth;

@@ -31,9 +31,11 @@ void lock_free(struct lock *lock);
 /* `acting` is the calling thread's mutator, or null if that is not known. */
 void lock_take_shared(struct lock *lock, neap_mutator *acting);
 void lock_release_shared(struct lock *lock);
-/* Gives up the lock until `changed` is signalled. Returns false if the deadline, if any, is first.
- */
-bool lock_wait(struct lock *lock, pthread_cond_t *changed, const struct timespec *deadline);
+#define NO_DEADLINE UINT64_MAX
+
+/* Gives up the lock until `changed` is signalled. Returns false if the deadline comes first, by the
+ * clock of os_nanoseconds. */
+bool lock_wait(struct lock *lock, pthread_cond_t *changed, uint64_t deadline);
 
 static inline struct lock *lock_take(struct lock *lock, neap_mutator *acting) {
     if (NEAP_UNLIKELY(lock->is_shared)) {

@@ -119,8 +119,16 @@ void *os_allocate_zeroed(size_t bytes) {
     return block != NULL && bytes < LEAST_MAPPED_BYTES ? __builtin_memset(block, 0, bytes) : block;
 }
 
-uint64_t os_nanoseconds(void) {
+static uint64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t os_nanoseconds(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t os_processor_nanoseconds(void) {
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }

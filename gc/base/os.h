@@ -75,5 +75,7 @@ size_t os_address_space_limit(void);
 uint32_t os_cores(void);
 
 uint64_t os_nanoseconds(void);
+/* That all the threads of the process have used. */
+uint64_t os_processor_nanoseconds(void);
 
 #endif

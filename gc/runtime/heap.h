@@ -33,7 +33,8 @@ struct mutator {
     neap_error error;
     /* Under the lock, for the other mutators of a shared heap. */
     enum mutator_state state;
-    uint32_t idle; /* the collections since it last ran */
+    uint32_t idle;   /* the collections since it last ran */
+    uint64_t ticket; /* of its last turn, or zero */
     bool is_dormant;
     bool holds_supply; /* while it is dormant */
     neap_stats reported;

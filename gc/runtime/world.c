@@ -2,13 +2,10 @@
 #include "gc/runtime/heap.h"
 
 #include <errno.h>
-#include <time.h>
 
 enum {
     FIRST_COMPLAINT_SECONDS = 1,
     IDLE_UNTIL_DORMANT = 8,
-    NANOSECONDS_PER_SHARE = 200000,
-    TURN_NANOSECONDS = 4000000, /* about what a thread gets of a core at a time */
 };
 
 void world_start(neap_heap *heap, struct mutator *acting) {
@@ -16,9 +13,9 @@ void world_start(neap_heap *heap, struct mutator *acting) {
     struct world *const world = &heap->world;
     world->all_stopped = world->resumed = world->all_gone_on =
         (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    world->stop_depth = world->waiting = world->yielding = 0;
+    world->stop_depth = world->waiting = 0;
     world->stopper = NULL;
-    world->cores = heap->options.max_mutators > 1 ? os_cores() : 1;
+    world->turns = (struct turns){.cores = heap->options.max_mutators > 1 ? os_cores() : 1};
 }
 
 void world_free(neap_heap *heap) {
@@ -49,9 +46,10 @@ void world_leave(struct mutator *m, enum mutator_state state, neap_slots handed)
         m->heap->world.running == (m->heap->world.stopper->state == MUTATOR_RUNNING)) {
         pthread_cond_signal(&m->heap->world.all_stopped);
     }
+    turns_fill_cores(&m->heap->world);
 }
 
-static void go_on(struct world *world) {
+void world_go_on(struct world *world) {
     if (--world->waiting == 0) {
         pthread_cond_broadcast(&world->all_gone_on);
     }
@@ -64,9 +62,9 @@ void world_await_resumption(neap_heap *heap) {
     }
     world->waiting++;
     while (world->stopper != NULL) {
-        lock_wait(&heap->memory.lock, &world->resumed, NULL);
+        lock_wait(&heap->memory.lock, &world->resumed, NO_DEADLINE);
     }
-    go_on(world);
+    world_go_on(world);
 }
 
 static bool may_sleep(const struct mutator *m) {
@@ -121,73 +119,56 @@ void world_join(struct mutator *m) {
     mutator_wake(m);
 }
 
-static void rejoin(struct mutator *m) {
+static void rejoin(struct mutator *m, bool is_queuing) {
+    if (is_queuing) {
+        m->ticket = turns_await(&m->heap->world, &m->heap->memory.lock);
+    }
     world_await_resumption(m->heap);
     world_join(m);
     m->local.handed = NEAP_NO_SLOTS;
 }
 
+/* Whether it is to queue, in place of going on when the others do. */
+static bool turn_is_over(const struct mutator *m) {
+    const struct world *const world = &m->heap->world;
+    return (world->stopper != NULL || world->turns.first != NULL) &&
+           !turns_ticket_is_current(&world->turns, m->ticket);
+}
+
 void world_yield(struct mutator *m, neap_slots handed) {
     LOCKED(m);
     const struct mutator *const stopper = m->heap->world.stopper;
-    if (stopper != NULL && stopper != m) {
+    const bool is_queuing = turn_is_over(m);
+    if (stopper != m && (stopper != NULL || is_queuing)) {
         world_leave(m, MUTATOR_STOPPED, handed);
-        rejoin(m);
+        rejoin(m, is_queuing);
     }
 }
 
-static struct timespec time_after(uint64_t nanoseconds) {
-    const uint64_t time = os_nanoseconds() + nanoseconds;
-    return (struct timespec){(time_t)(time / 1000000000), (long)(time % 1000000000)};
-}
-
-/* With those that are about to go on. */
-static uint32_t count_running(const neap_heap *heap) {
-    return heap->world.running + heap->world.waiting;
-}
-
-/* To stop a thread that has no core takes as long as to let it fill its share. Those that are left
- * when the count stops falling are not allocating. */
+/* To stop a thread that has no core takes as long as to let it fill its share. */
 bool world_let_others_allocate(struct mutator *m, neap_slots handed) {
     neap_heap *const heap = m->heap;
     const uint64_t collections = heap->collections;
-    if (!heap_is_shared(heap) || heap->world.stopper == m ||
-        heap->options.pause_microseconds != 0 || count_running(heap) <= heap->world.cores) {
-        return false;
+    if (heap_is_shared(heap) && heap->world.stopper != m &&
+        world_count_running(&heap->world) > heap->world.turns.cores + 1) {
+        world_leave(m, MUTATOR_STOPPED, handed);
+        rejoin(m, true);
     }
-    world_leave(m, MUTATOR_STOPPED, handed);
-    struct world *const world = &heap->world;
-    const uint64_t stops = world->stops;
-    world->yielding++;
-    for (uint32_t before = UINT32_MAX;
-         world->stops == stops && (world->stopper != NULL || count_running(heap) < before);) {
-        const struct timespec deadline =
-            time_after(TURN_NANOSECONDS + NANOSECONDS_PER_SHARE * (uint64_t)count_running(heap));
-        before = count_running(heap);
-        lock_wait(&heap->memory.lock, &world->resumed, &deadline);
-    }
-    if (world->stops == stops) {
-        world->yielding--;
-    } else {
-        go_on(world);
-    }
-    rejoin(m);
     return heap->collections != collections;
 }
 
 static void await_others(struct mutator *m) {
-    struct timespec deadline = time_after(0);
+    const uint64_t start = os_nanoseconds();
     long waited = FIRST_COMPLAINT_SECONDS;
-    deadline.tv_sec += waited;
     while (find_running(m) != NULL) {
-        if (!lock_wait(&m->heap->memory.lock, &m->heap->world.all_stopped, &deadline) &&
+        if (!lock_wait(&m->heap->memory.lock, &m->heap->world.all_stopped,
+                       start + (uint64_t)waited * 1000000000) &&
             find_running(m) != NULL) {
             OBSERVE(m, EVENT_HELD_UP, .held_up = {find_running(m), waited});
             heap_log(m->heap, NEAP_LOG_WARNING,
                      "a collection has waited %ld s for mutator '%s', which neither polls nor has "
                      "stepped out",
                      waited, find_running(m)->name);
-            deadline.tv_sec += waited;
             waited *= 2;
         }
     }
@@ -200,13 +181,13 @@ static void stop_others(struct mutator *m, neap_slots handed) {
     /* All that the last stop held up go first, or a thread that keeps collecting starves them. */
     for (world_yield(m, handed); world->stopper != m && world->waiting != 0;
          world_yield(m, handed)) {
-        lock_wait(lock, &world->all_gone_on, NULL);
+        lock_wait(lock, &world->all_gone_on, NO_DEADLINE);
     }
     if (world->stop_depth++ != 0) {
         return;
     }
     world->stopper = m;
-    world->held_up = count_running(m->heap) - 1 + world->yielding;
+    world->held_up = world_count_running(world) - 1;
     __atomic_store_n(&lock->stop, STOP_WANTED, __ATOMIC_SEQ_CST);
     EACH_AWAKE_MUTATOR(other, m->heap) {
         if (other != m && other->state == MUTATOR_RUNNING) {
@@ -237,11 +218,10 @@ void world_resume(const struct stop *stop) {
             stats_report(each);
         }
         heap->world.stopper = NULL;
-        heap->world.waiting += heap->world.yielding;
-        heap->world.yielding = 0;
         heap->world.stops++;
         __atomic_store_n(&heap->memory.lock.stop, STOP_NONE, __ATOMIC_SEQ_CST);
         pthread_cond_broadcast(&heap->world.resumed);
+        turns_fill_cores(&heap->world);
     }
     lock_release_shared(&heap->memory.lock);
 }
@@ -258,7 +238,7 @@ void neap_mutator_step_in(neap_mutator *mutator) {
     const int blocking_error = errno;
     {
         LOCKED(m);
-        rejoin(m);
+        rejoin(m, m->heap->world.stopper != NULL && turn_is_over(m));
     }
     errno = blocking_error;
 }

@@ -4,7 +4,7 @@
 #ifndef GC_RUNTIME_WORLD_H
 #define GC_RUNTIME_WORLD_H
 
-#include "gc/base/lock.h"
+#include "gc/runtime/turns.h"
 
 struct mutator;
 
@@ -25,9 +25,8 @@ struct world {
     uint32_t
         sharers; /* of the nursery: the mutators that have run since the last collection but one */
     uint32_t running;
-    uint32_t cores;
-    uint32_t yielding; /* threads, in world_let_others_allocate */
-    uint32_t held_up;  /* by the last stop */
+    struct turns turns;
+    uint32_t held_up; /* by the last stop */
     /* What the dormant mutators add to the statistics. */
     size_t dormant_in_use;
     uint64_t dormant_allocated;
@@ -35,6 +34,14 @@ struct world {
 
 void world_start(neap_heap *heap, struct mutator *acting);
 void world_free(neap_heap *heap);
+
+/* With the threads that are about to go on. */
+static inline uint32_t world_count_running(const struct world *world) {
+    return world->running + world->waiting;
+}
+
+/* For a thread that was counted as waiting. */
+void world_go_on(struct world *world);
 
 /* What ends a stop. */
 struct stop {
@@ -46,7 +53,7 @@ struct stop {
  * other mutator stopped; another's collection may have come first. */
 struct stop world_stop(struct mutator *m, neap_slots handed);
 void world_resume(const struct stop *stop);
-/* A safepoint that only lets another mutator's collection take place. */
+/* A safepoint that only lets another mutator collect, or have its turn. */
 void world_yield(struct mutator *m, neap_slots handed);
 
 /* For a mutator that has filled its share of the nursery: a safepoint that lets any others that are

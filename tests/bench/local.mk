@@ -29,9 +29,9 @@ bench_runner_sources = \
 	tests/bench/workloads/table.h \
 	tests/bench/workloads/trie.c
 
-bench_programs = tests/bench/bench tests/bench/instructions tests/bench/run-census \
-	tests/bench/run-floor tests/bench/run-step1 tests/bench/run-step2 tests/bench/run-step3 \
-	tests/bench/run-twins
+bench_programs = tests/bench/bench tests/bench/counts tests/bench/instructions \
+	tests/bench/run-census tests/bench/run-floor tests/bench/run-step1 tests/bench/run-step2 \
+	tests/bench/run-step3 tests/bench/run-twins
 bench_backends = neap
 
 tests_bench_bench_SOURCES = \
@@ -46,6 +46,8 @@ tests_bench_bench_SOURCES = \
 tests_bench_bench_LDADD = -lm
 
 # -no-install makes real programs, which a profiler can run, in place of Libtool's scripts.
+tests_bench_counts_LDADD = libneap.la
+tests_bench_counts_LDFLAGS = -no-install
 tests_bench_instructions_LDADD = libneap.la
 tests_bench_instructions_LDFLAGS = -no-install
 
@@ -104,8 +106,9 @@ EXTRA_DIST += tests/bench/checksums.sh tests/bench/instructions.sh
 bench_chart = tests/bench/speed.svg
 CLEANFILES += $(bench_chart)
 
-.PHONY: bench bench-programs bench-collector update-chart
+.PHONY: bench bench-programs bench-collector bench-counts update-chart
 bench:
+	@$(MAKE) $(AM_MAKEFLAGS) --no-print-directory bench-counts
 	@$(MAKE) $(AM_MAKEFLAGS) --no-print-directory bench-collector
 
 bench-programs: $(bench_programs)
@@ -115,6 +118,9 @@ bench-collector: bench-programs
 		"libgc-dev and libmimalloc-dev, and a build with no sanitizers" >&2; exit 1; }
 	tests/bench/bench --chart=$(bench_chart) $(BENCH_FLAGS)
 	$(SHELL) $(srcdir)/tests/bench/instructions.sh tests/bench/instructions
+
+bench-counts: tests/bench/counts
+	tests/bench/counts
 
 # Puts the chart of the last `make bench` in the manual.
 update-chart:
