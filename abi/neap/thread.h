@@ -2,7 +2,8 @@
  *
  * A heap made with `max_mutators` above one is shared. A mutator is used by one thread at a time,
  * and a collection waits until every other mutator is at a safepoint or has stepped out. On a
- * shared heap neap_heap_walk, neap_heap_verify and neap_object_base are safepoints too.
+ * shared heap neap_heap_walk, neap_heap_verify, neap_object_base and neap_finalizers_queue_all are
+ * safepoints too.
  *
  * The memory model is C11's. A reference passes between threads as any other data does: under a
  * lock, or through the atomic operations below. It must pass through a slot that is written with

@@ -59,6 +59,9 @@ static OUT_OF_LINE bool check_non_object(struct verifier *verifier, const struct
 static bool is_behind_marker(const struct mutator *m, const struct edge *edge) {
     const struct address_map *const map = map_of(m);
     const struct marker *const marker = m->heap->cycle.marker;
+    if (edge->holder == NULL) {
+        return m->heap->roots.walk.is_over;
+    }
     const struct fiber *const fiber = edge_stack(m, edge);
     if (edge->strength != STRENGTH_STRONG ||
         (fiber == NULL && !reference_is_stable(map, (uintptr_t)edge->holder)) ||
@@ -147,6 +150,12 @@ static bool check_edge(struct walker *walker, const struct edge *edge) {
 static bool check_logged_root(struct walker *walker, const struct edge *edge) {
     struct verifier *const verifier = (struct verifier *)walker;
     return census_object(verifier, edge->target) == CENSUS_NOWHERE || check_barrier(verifier, edge);
+}
+
+/* It is logged as a root is, but keeps nothing alive. */
+static bool check_attachment(struct walker *walker, const struct edge *edge) {
+    return !reference_is_young(map_of(((struct verifier *)walker)->m), edge->target) ||
+           check_logged_root(walker, edge);
 }
 
 static bool check_unlogged_root(struct walker *walker, const struct edge *edge) {
@@ -253,7 +262,7 @@ static void trace_reachable(struct verifier *verifier) {
         }
     }
     roots_trace_outside(roots, checking(verifier, check_logged_root));
-    finalizers_trace(roots->attached, checking(verifier, check_logged_root));
+    finalizers_trace(roots->attached, checking(verifier, check_attachment));
 }
 
 /* Before a return, the client's stacks are seen as the poll that follows it will see them. */

@@ -35,6 +35,8 @@ enum {
     WORTH_GIVING_BACK = 4 * MIB,
     BYTES_PER_PROBE_STEP = 256,
     MOST_FAILED_MINORS = 3,
+    PINS_PER_DOUBLING = 32,
+    MOST_PIN_DOUBLINGS = 14,
     TELLING_LOG_BYTES = 4 * KIB,
     /* Rough costs, in the time that it takes to write a byte of fresh memory. */
     COPYING_COST = 12, /* a byte */
@@ -241,14 +243,13 @@ static size_t progress(const struct pacer *pacer, const struct usage *usage) {
 
 /* The progress at which a full collection, or the next slice of one, is due. */
 static size_t full_trigger(const struct pacer *pacer, const struct usage *usage) {
-    const bool is_frozen = !usage->uses_arena && usage->young_objects != 0;
     const size_t goal = stable_goal(pacer, usage);
     if (pacer->paused) {
         return SIZE_MAX;
     }
-    return !pacer_slices(pacer) || is_frozen ? goal
-           : usage->phase == PHASE_IDLE      ? size_min(pacer->slicing.next, goal)
-                                             : pacer->slicing.next;
+    return !pacer_slices(pacer) || usage->is_frozen ? goal
+           : usage->phase == PHASE_IDLE             ? size_min(pacer->slicing.next, goal)
+                                                    : pacer->slicing.next;
 }
 
 size_t pacer_trigger(const struct pacer *pacer, const struct usage *usage) {
@@ -417,6 +418,17 @@ static void note_reread(struct pacer *pacer, const struct usage *usage, size_t b
     }
 }
 
+/* An object that was pinned through a collection stays in the regions until a full one in one
+ * pause. Under a pause target none may come, so the more there are, the longer new objects keep
+ * out. */
+static void note_pins(struct pacer *pacer, const struct usage *usage, size_t pins) {
+    if (pacer_slices(pacer) && pins > pacer->pins && pins >= PINS_PER_DOUBLING) {
+        pacer_pretenure(pacer, usage,
+                        pacer->nursery << size_min(pins / PINS_PER_DOUBLING, MOST_PIN_DOUBLINGS));
+    }
+    pacer->pins = pins;
+}
+
 /* Pretenuring lasts four times longer after each further collection that does not pay. */
 void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct survival survival) {
     struct pretenuring *const pretenuring = &pacer->pretenuring;
@@ -424,6 +436,7 @@ void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct su
     const size_t allocated = survival.young + (pacer->resets - pretenuring->resets_at_minor);
     pretenuring->resets_at_minor = pacer->resets;
     pacer->litter += size_less(survival.young, survival.promoted);
+    note_pins(pacer, usage, survival.pins);
     if (survival.young != 0) {
         note_reread(pacer, usage, survival.reread);
     }

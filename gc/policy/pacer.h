@@ -51,6 +51,7 @@ struct pacer {
     size_t last_reread; /* bytes of slots outside the young objects */
     size_t reread;      /* the fewer of those and the collection before's */
     uint32_t mutators;  /* that the last had to stop */
+    size_t pins;
 
     /* The plan. */
     size_t goal;     /* for bytes in objects, stable and young */
@@ -94,6 +95,7 @@ struct survival {
     size_t young;
     size_t promoted;
     size_t reread; /* bytes of roots, stacks and whole holders, which the next may read again */
+    size_t pins;   /* objects that it left in place */
 };
 
 /* The room that there is. */

@@ -39,6 +39,7 @@ struct usage {
     uint32_t mutators;   /* that share the nursery */
     uint32_t stopped;    /* those that the last collection held up, and the one that made it */
     bool uses_arena;
+    bool is_frozen;   /* only a full collection in one pause can move what is in its regions */
     bool has_mortals; /* or may have: weak slots, finalizers or drops, to which a death matters */
     enum phase phase;
 };

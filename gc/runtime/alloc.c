@@ -5,8 +5,9 @@
 
 enum {
     /* These go beside a layout's flags. */
-    PLACE_APART = 1 << 30, /* in pages of its own, however small */
-    PLACE_DIRTY = 1 << 29, /* not zeroed */
+    PLACE_APART = 1 << 30,       /* in pages of its own, however small */
+    PLACE_DIRTY = 1 << 29,       /* not zeroed */
+    SHORT_VALUE_BYTES = 4 * KIB, /* whose copy matters as little as the C stack does */
 };
 
 /* What an object needs of its place. */
@@ -57,11 +58,34 @@ static size_t stand_in_bytes(const struct pending_value *value) {
     return words != SIZE_MAX ? NEAP_HEADER_BYTES + 8 * words : 0;
 }
 
-/* A long stand-in is a mapping, whose zeros take no memory. */
+/* A long stand-in is a mapping, whose zeros take no memory. The room for a long value is kept,
+ * since it is needed just when the heap is full. */
+static bool has_room_for_stand_in(struct mutator *m, const struct pending_value *value) {
+    if (value->bytes <= size_max(m->stand_in_room, SHORT_VALUE_BYTES) ||
+        stand_in_bytes(value) == 0) {
+        return true;
+    }
+    LOCKED(m);
+    const size_t more = value->bytes - m->stand_in_room;
+    if (!memory_charge(&m->heap->memory, more, URGENCY_NEEDED)) {
+        return false;
+    }
+    m->heap->memory.table_bytes += more;
+    m->stand_in_room += more;
+    return true;
+}
+
 bool pending_hold(struct mutator *m, struct held_value *held, const struct pending_value *given) {
     struct pending_value *const value = &held->value;
     *value = *given;
     value->len = value->len <= UINT32_MAX ? value->len : 0;
+    if (!has_room_for_stand_in(m, value)) {
+        fail(m, NEAP_OUT_OF_MEMORY,
+             "the heap's limit leaves no room to hold a first value of %zu bytes while collecting; "
+             "call neap_collect before making the value",
+             value->bytes);
+        return false;
+    }
     const size_t bytes = value->bytes != 0 ? stand_in_bytes(value) : 0;
     value->stand_in = bytes == 0                       ? NULL
                       : bytes <= sizeof held->stand_in ? memset(held->stand_in, 0, bytes)
@@ -265,6 +289,9 @@ static neap_object *allocate(struct mutator *m, struct pending_value value, uint
         OBSERVE(m, EVENT_ALLOCATING, .allocation = {layout, bytes, flags, &value, NULL});
     if (LOAD(m->heap->memory.lock.stop) != STOP_NONE && m->heap->options.step == NEAP_STEP_STABLE) {
         yield_with(m, &value);
+    }
+    if (m->heap->options.step == NEAP_STEP_STABLE) {
+        has_room_for_stand_in(m, &value);
     }
     const struct wanted wanted = {layout->header, bytes, flags};
     neap_word *header = NULL;

@@ -63,7 +63,8 @@ static struct survival promote_by_logs(struct mutator *m) {
         heap->uses_arenas ? promote_logged(&heap->roots, &m->local, heap->cycle.marker)
                           : (struct promotion){0};
     empty_regions(m, allocated, promotion.left_strays);
-    return (struct survival){young, promotion.copied, promotion.reported};
+    return (struct survival){
+        .young = young, .promoted = promotion.copied, .reread = promotion.reported};
 }
 
 static void count_collection(neap_heap *heap) {
@@ -72,6 +73,9 @@ static void count_collection(neap_heap *heap) {
 }
 
 static void judge(struct mutator *m, struct survival survival) {
+    EACH_AWAKE(each, &m->heap->spaces) {
+        survival.pins += each->young.pins.count;
+    }
     const struct usage usage = usage_of(m);
     pacer_after_minor(&m->heap->pacer, &usage, survival);
 }

@@ -31,6 +31,9 @@ neap_fiber *neap_fiber_new(neap_mutator *mutator) {
 void neap_fiber_switch(neap_mutator *mutator, neap_fiber *fiber) {
     local_of(mutator)->fiber->public.frame = mutator->frame;
     fiber_resume(local_of(mutator), (struct fiber *)fiber);
+    if (NEAP_UNLIKELY(too_many_fibers_ran(inner(mutator)))) {
+        poll_request(inner(mutator));
+    }
 }
 
 neap_fiber *neap_fiber_current(const neap_mutator *mutator) {

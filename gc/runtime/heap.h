@@ -26,6 +26,7 @@ struct mutator {
     struct shades shades;
     bool work_wanted; /* a poll was requested for more than the floor or another's collection */
     uint64_t allocated_at_full;
+    size_t stand_in_room; /* charged as a table, for the longest pending value so far */
     struct refusals refusals;
     uint32_t holds; /* calls of neap_heap_hold_still that are in force */
     bool finalizing;
@@ -154,6 +155,13 @@ void heap_look(struct mutator *m);
 void heap_watch(struct mutator *m, size_t bytes);
 void heap_want_full(struct mutator *m);
 bool minor_is_due(const struct mutator *m, const struct usage *usage, size_t bytes);
+
+/* A minor collection reads each fiber that has run since the last, a few in a microsecond. */
+static inline bool too_many_fibers_ran(const struct mutator *m) {
+    return m->local.ran_count > size_max(m->heap->options.pause_microseconds, 64) &&
+           pacer_slices(&m->heap->pacer);
+}
+
 /* Sends every mutator's new objects to the arenas or to the stable space. They must be stopped. */
 void heap_place(neap_heap *heap, bool uses_arenas);
 /* The same, as the pacer chooses. The regions must be empty. */

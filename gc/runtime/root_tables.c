@@ -3,6 +3,10 @@
 
 #include <string.h>
 
+enum {
+    FEW_CALLBACKS = 16 /* that are found by searching from the first */
+};
+
 static void forget_name(struct roots *roots, const void *first) {
     struct map_entry *const entry = map_find(&roots->names, (uintptr_t)first);
     if (entry != NULL) {
@@ -67,9 +71,29 @@ void neap_handle_free(neap_mutator *mutator, neap_handle *handle) {
     }
 }
 
+static uint64_t callback_key(neap_root_function *trace, const void *context) {
+    return ((uintptr_t)trace * 0x9e3779b97f4a7c15 + (uintptr_t)context) | (uint64_t)1 << 63;
+}
+
+static void note_place(struct mutator *m, size_t place) {
+    struct roots *const roots = &m->heap->roots;
+    const struct root_callback *const callback = &roots->callbacks.items[place];
+    struct map_entry *const entry = map_insert(tables_of(m), &roots->callback_places,
+                                               callback_key(callback->trace, callback->context));
+    if (entry != NULL) {
+        entry->value = place;
+    }
+}
+
 bool roots_add(struct mutator *m, struct root_callback callback) {
     m->heap->has_weak_slots = true;
-    return VECTOR_PUSH(tables_of(m), m->heap->roots.callbacks, callback);
+    if (!VECTOR_PUSH(tables_of(m), m->heap->roots.callbacks, callback)) {
+        return false;
+    }
+    if (m->heap->roots.callbacks.count > FEW_CALLBACKS) {
+        note_place(m, m->heap->roots.callbacks.count - 1);
+    }
+    return true;
 }
 
 neap_status neap_roots_add(neap_mutator *mutator, neap_root_function *trace, void *context) {
@@ -84,8 +108,12 @@ neap_status neap_roots_add(neap_mutator *mutator, neap_root_function *trace, voi
 static struct root_callback *find_callback(struct mutator *m, neap_root_function *trace,
                                            const void *context) {
     const struct roots *const roots = &m->heap->roots;
-    for (size_t i = roots->callbacks.count; i-- > 0;) {
-        struct root_callback *const callback = &roots->callbacks.items[i];
+    const size_t count = roots->callbacks.count;
+    const struct map_entry *const place =
+        map_find(&roots->callback_places, callback_key(trace, context));
+    for (size_t i = 0; i < count; i++) {
+        struct root_callback *const callback =
+            &roots->callbacks.items[((place != NULL ? place->value : 0) + i) % count];
         if (callback->trace == trace && callback->context == context) {
             return callback;
         }
@@ -102,7 +130,14 @@ neap_status neap_roots_remove(neap_mutator *mutator, neap_root_function *trace, 
         return NEAP_BAD_ARGUMENT;
     }
     os_reallocate(callback->name, 0);
+    struct map_entry *const place = map_find(&roots->callback_places, callback_key(trace, context));
+    if (place != NULL) {
+        map_remove(tables_of(inner(mutator)), &roots->callback_places, place);
+    }
     *callback = roots->callbacks.items[--roots->callbacks.count];
+    if (callback != &roots->callbacks.items[roots->callbacks.count]) {
+        note_place(inner(mutator), (size_t)(callback - roots->callbacks.items));
+    }
     return NEAP_OK;
 }
 

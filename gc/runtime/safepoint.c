@@ -65,7 +65,8 @@ bool collect(struct mutator *m, neap_collection collection, neap_slots handed) {
     }
     const bool is_minor = collection == NEAP_COLLECT_MINOR && collect_minor_is_possible(m);
     const struct usage usage = usage_of(m);
-    if (is_minor && !m->heap->uses_arenas && !pacer_pretenuring_is_over(&m->heap->pacer, &usage)) {
+    if (is_minor && !m->heap->uses_arenas && !pacer_pretenuring_is_over(&m->heap->pacer, &usage) &&
+        !too_many_fibers_ran(m)) {
         return true;
     }
     const struct pause pause = begin_pause(m, handed);
@@ -178,8 +179,7 @@ static bool slice_is_welcome(const struct mutator *m) {
 /* Slices that come back to back are one long pause. */
 static bool slice_is_wanted(struct mutator *m, const struct usage *usage) {
     neap_heap *const heap = m->heap;
-    const bool may_wait =
-        pacer_slices(&heap->pacer) && m->local.young.placement != PLACEMENT_FROZEN;
+    const bool may_wait = pacer_slices(&heap->pacer) && !usage->is_frozen;
     return slice_is_welcome(m) ||
            (pacer_full_is_due(&heap->pacer, usage, 0) &&
             !(may_wait && pacer_puts_off_slice(&heap->pacer, usage, paced_time(heap))));
@@ -196,8 +196,7 @@ static void do_what_is_due(struct mutator *m, neap_slots handed) {
     const struct usage usage = usage_of(m);
     const struct pacer *const pacer = &m->heap->pacer;
     const uint64_t pause = m->heap->options.pause_microseconds;
-    const bool returns_to_arena =
-        pacer_pretenuring_is_over(pacer, &usage) && m->local.young.placement != PLACEMENT_FROZEN;
+    const bool returns_to_arena = pacer_pretenuring_is_over(pacer, &usage) && !usage.is_frozen;
     if (slice_is_wanted(m, &usage)) {
         collect_slice(m, handed,
                       pause != 0 && !pacer_is_out_of_room(pacer, &usage)

@@ -62,6 +62,7 @@ struct usage usage_of(const struct mutator *m) {
         .mutators = heap->world.sharers,
         .stopped = heap->world.held_up + 1,
         .uses_arena = young_is_active(young),
+        .is_frozen = young->placement == PLACEMENT_FROZEN,
         .has_mortals = heap->has_weak_slots || heap->roots.attached != NULL ||
                        heap->roots.droppable.count != 0 || young->pins.count != 0,
         .phase = heap->cycle.phase,
@@ -120,7 +121,7 @@ void heap_want_full(struct mutator *m) {
 
 bool minor_is_due(const struct mutator *m, const struct usage *usage, size_t bytes) {
     return pacer_minor_is_due(&m->heap->pacer, usage, bytes) ||
-           (usage->uses_arena && log_is_busy(&m->local.young));
+           (usage->uses_arena && log_is_busy(&m->local.young)) || too_many_fibers_ran(m);
 }
 
 void heap_place(neap_heap *heap, bool uses_arenas) {

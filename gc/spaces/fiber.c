@@ -124,6 +124,7 @@ void fiber_resume(struct local *local, struct fiber *fiber) {
         fiber->next_ran = local->ran;
         fiber->watermark = frame_depth(local, fiber->public.frame);
         local->ran = fiber;
+        local->ran_count++;
     }
     young_raise_floor(local);
 }
@@ -134,6 +135,7 @@ void fibers_settle(const struct spaces *spaces) {
         for (; each->ran != NULL; each->ran = each->ran->next_ran) {
             each->ran->ran = false;
         }
+        each->ran_count = 0;
     }
     EACH_AWAKE(each, spaces) {
         fiber_resume(each, each->fiber);

@@ -27,7 +27,8 @@ struct local {
     struct local *next_awake;
     struct young young;
     struct fiber *fiber;
-    struct fiber *ran;
+    struct fiber *ran; /* a list of those that have run since the last collection */
+    size_t ran_count;
     neap_slots handed;                   /* to the safepoint at which it stands */
     const struct pending_value *pending; /* for the allocation in which it stands, or null */
     uint64_t next_hash;

@@ -50,9 +50,11 @@ void young_request_floor(struct local *local) {
 
 void young_place(struct local *local, bool uses_arena) {
     struct young *const young = &local->young;
-    young->placement = uses_arena                ? PLACEMENT_ARENA
-                       : young_bytes(young) != 0 ? PLACEMENT_FROZEN
-                                                 : PLACEMENT_STABLE;
+    const bool needs_log =
+        young_bytes(young) != 0 && !(young->left_only_pins && young_used(young) == 0);
+    young->placement = uses_arena  ? PLACEMENT_ARENA
+                       : needs_log ? PLACEMENT_FROZEN
+                                   : PLACEMENT_STABLE;
     if (!uses_arena) {
         log_clear(local);
     }
@@ -101,6 +103,7 @@ void young_empty(struct local *local, bool reuses_gaps) {
     }
     log_clear(local);
     young->emptied = young_tops(young);
+    young->left_only_pins = !young->has_strays;
     if (young->pins.count == 0 && !young->has_strays) {
         young->growth = 0;
         map_free(&memory->tables, &young->hashes);

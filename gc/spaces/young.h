@@ -101,7 +101,7 @@ struct weak_entry {
 
 /* Where a mutator's new objects go. Only young_place changes it. */
 enum placement {
-    PLACEMENT_STABLE, /* its regions are empty */
+    PLACEMENT_STABLE, /* its regions hold nothing but what a collection left pinned */
     PLACEMENT_ARENA,  /* and its stores are logged */
     PLACEMENT_FROZEN, /* in the stable space, while its regions hold objects that no log covers */
 };
@@ -109,8 +109,9 @@ enum placement {
 struct young {
     enum placement placement;
     bool floor_requested;
-    bool has_strays;  /* objects that the last collection had no room to promote, in any region */
-    char **arena_top; /* the mutator's own `top` */
+    bool has_strays; /* objects that the last collection had no room to promote, in any region */
+    bool left_only_pins; /* that collection did, and they are all still in the table */
+    char **arena_top;    /* the mutator's own `top` */
     char *arena_limit;
     /* While pinned objects lie above that top: where the first starts, and where the last ends. */
     char *gap_end;

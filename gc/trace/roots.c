@@ -187,6 +187,7 @@ bool roots_walk_on(struct roots *roots, neap_tracer *tracer) {
     while (count < SLICE_WORDS && tracer->reported < end && walk_one(roots, tracer)) {
         count++;
     }
+    roots->walk.is_over |= count < SLICE_WORDS && tracer->reported < end;
     return count != 0;
 }
 
@@ -219,6 +220,7 @@ size_t pins_forget_released(struct roots *roots, struct local *local) {
             at = 0;
         }
     }
+    local->young.left_only_pins &= count == pins->count;
     return count - pins->count;
 }
 
@@ -246,6 +248,7 @@ void roots_free(struct roots *roots) {
         os_reallocate(roots->callbacks.items[i].name, 0);
     }
     VECTOR_FREE(tables, roots->callbacks);
+    map_free(tables, &roots->callback_places);
     MAP_EACH(name, &roots->names) {
         os_reallocate((char *)name->value, 0);
     }

@@ -38,6 +38,7 @@ struct roots_walk {
     struct map_walk globals;
     struct map_walk pins;
     struct finalizer *finalizer; /* the last queued one that was read, or null */
+    bool is_over;
 };
 
 struct roots {
@@ -47,6 +48,7 @@ struct roots {
     struct map pins; /* of stable objects, with their counts */
     struct pool handles;
     VECTOR(struct root_callback) callbacks;
+    struct map callback_places; /* from a hash of one to where a search for it had best start */
     /* For reports, and not charged: from a global's first slot, or a handle, to a string. */
     struct map names;
     const struct root_callback *running; /* or null */

@@ -31,3 +31,7 @@ if tests/bench/bench creation -q -k 1 -b step1 -a wrong="$work/wrong" >/dev/null
     exit 1
 fi
 grep 'creation on wrong: checksum' "$work/out"
+
+# Every kind of the sweep runs, with small counts.
+tests/bench/counts --quick >"$work/out"
+grep '^threads  *2 ' "$work/out"

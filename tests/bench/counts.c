@@ -351,9 +351,12 @@ static Times measure(const Kind *kind, Run *run) {
         poll(run);
     }
     times.add = since(start, run->count);
-    start = read_clock(CLOCK_MONOTONIC);
-    (kind->work != NULL ? kind->work : allocate)(run);
-    times.work = since(start, run->objects);
+    // The first run grows the heap to its size.
+    for (int runs = 0; runs < 2; runs++) {
+        start = read_clock(CLOCK_MONOTONIC);
+        (kind->work != NULL ? kind->work : allocate)(run);
+        times.work = since(start, run->objects);
+    }
     collect(run);
     start = read_clock(CLOCK_MONOTONIC);
     for (size_t i = 0; kind->remove != NULL && i < run->count; i++) {
@@ -404,7 +407,7 @@ static void sweep_threads(size_t divisor) {
     for (size_t i = 0; i < sizeof counts / sizeof *counts && counts[i] <= 640 / divisor; i++) {
         printf("%-11s%8zu", threads.name, counts[i]);
         for (neap_step step = NEAP_STEP_STABLE; step <= NEAP_STEP_FRAMES; step++) {
-            const size_t objects = 25 * (size_t)OBJECTS / divisor / divisor;
+            const size_t objects = 15 * (size_t)OBJECTS / divisor / divisor;
             printf(" |%7s%6.2f%7s", "",
                    run_once(&threads, (neap_options){.step = step}, counts[i], objects).work, "");
         }

@@ -136,6 +136,25 @@ Test(modes, a_store_behind_the_marker_needs_the_barrier) {
     cr_expect_eq(neap_heap_verify(client), NEAP_OK, "%s", neap_last_error(client)->message);
 }
 
+Test(modes, so_does_one_to_a_global_that_the_cycle_has_read) {
+    fixture_start((neap_options){.step = NEAP_STEP_YOUNG, .text = "slice=10"});
+    static struct link *global;
+    cr_assert_eq(neap_global_add(client, neap_slots_of(&global, 1, NEAP_REPR_REF)), NEAP_OK);
+    NEAP_STORE(client, global, prepend(NULL, 1000));
+    neap_collect(client, NEAP_COLLECT_MINOR);
+    for (int i = 0; i < 10; i++) {
+        cr_assert_not(neap_collect_step(client, 0));
+    }
+    struct link *last = global;
+    while (last->next != NULL) {
+        last = last->next;
+    }
+    global = last;
+    cr_expect_eq(neap_heap_verify(client), NEAP_CORRUPT);
+    NEAP_STORE(client, global, last);
+    cr_expect_eq(neap_heap_verify(client), NEAP_OK, "%s", neap_last_error(client)->message);
+}
+
 Test(modes, zeal_takes_a_slice_at_every_point) {
     const neap_stats stats = after_polls("zeal_slice,verify", 1000, 1000);
     cr_expect_geq(stats.slices, 1000);

@@ -8,7 +8,7 @@
 
 enum {
     PATIENCE_SECONDS = 120,
-    MOST_WORKERS = 8
+    MOST_WORKERS = 32
 };
 
 static const neap_field node_fields[] = {NEAP_REF_FIELD(struct node, left),

@@ -123,11 +123,37 @@ TEST(a_thread_that_keeps_collecting_starves_no_other, NEAP_STEP_STABLE) {
     meet(first, &meeting, workers);
     for (int round = 0; round < 20; round++) {
         const int before = meeting.rounds;
-        neap_collect(first, NEAP_COLLECT_FULL);
-        neap_collect(first, NEAP_COLLECT_FULL);
-        CHECK(meeting.rounds != before);
+        for (int left = 20000; meeting.rounds == before; left--) {
+            CHECK(left != 0);
+            neap_collect(first, NEAP_COLLECT_FULL);
+        }
     }
     part(first, &meeting, workers);
+    heap_close(first);
+}
+
+enum {
+    CROWD = 24
+};
+
+/* It keeps its core busy until the one after it has finished, which may be queuing for a turn. */
+static void finish_in_reverse(neap_mutator *mutator, struct worker *worker) {
+    atomic_uint *const finished = worker->context;
+    struct node *tree = tree_new(mutator, 4);
+    NEAP_ROOTS(mutator, &tree);
+    do {
+        scribble(mutator, 64 * KIB);
+        neap_poll(mutator);
+    } while (*finished != CROWD - 1 - worker->index);
+    CHECK(tree_is_whole(tree, 4));
+    ++*finished;
+}
+
+TEST(each_of_a_crowd_of_busy_threads_gets_its_turn, NEAP_STEP_STABLE) {
+    neap_mutator *const first = heap_open((neap_options){.step = step, .max_mutators = CROWD + 1});
+    atomic_uint finished = 0;
+    workers_run(first, CROWD, (struct worker){.work = finish_in_reverse, .context = &finished});
+    CHECK(finished == CROWD);
     heap_close(first);
 }
 

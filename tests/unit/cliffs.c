@@ -99,3 +99,24 @@ TestEachStep(cliffs, idle_mutators_take_no_share_and_keep_their_roots, .max_muta
         neap_mutator_detach(others[i]);
     }
 }
+
+static void count_call(neap_tracer *tracer, void *calls) {
+    (void)tracer;
+    ++*(size_t *)calls;
+}
+
+TestAtStep(cliffs, many_callbacks_are_removed_in_any_order, 1) {
+    static size_t calls[5000];
+    for (size_t i = 0; i < 2 * COUNT_OF(calls); i++) {
+        expect_ok(neap_roots_add(mutator, count_call, &calls[i % COUNT_OF(calls)]));
+    }
+    for (size_t i = 0; i < 3 * COUNT_OF(calls) / 2; i++) {
+        expect_ok(neap_roots_remove(mutator, count_call, &calls[i * 7 % COUNT_OF(calls)]));
+    }
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        size_t *const context = &calls[i * 7 % COUNT_OF(calls)];
+        expect_eq(*context != 0, i >= COUNT_OF(calls) / 2);
+        expect_eq(neap_roots_remove(mutator, count_call, context) == NEAP_OK, *context != 0);
+    }
+}

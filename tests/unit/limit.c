@@ -368,6 +368,27 @@ TestAtStep(limit, refusing_a_huge_object_with_a_first_value_takes_no_memory, 1, 
     expect_list(first, 1);
 }
 
+static void trace_nothing(neap_object *object, neap_tracer *tracer) {
+    (void)object, (void)tracer;
+}
+
+TestAtStep(limit, the_copy_of_a_long_first_value_is_counted, 1, .limit = LIMIT) {
+    static const neap_word value[3 * MIB / sizeof(neap_word)];
+    neap_layout_spec spec = neap_layout_object("test.Traced", NEAP_SHAPE_RECORD);
+    spec.element = builtin(mutator, NEAP_BUILTIN_INT);
+    spec.operations.trace = trace_nothing;
+    const neap_layout *const traced = registered(mutator, spec);
+    const size_t before = neap_heap_stats(mutator).footprint;
+    for (int i = 0; i < 40; i++) {
+        expect(neap_alloc_slow(mutator, traced, MIB / sizeof *value, value, MIB) != NULL);
+    }
+    neap_collect(mutator, NEAP_COLLECT_SHRINK);
+    expect_le(before + MIB - 64 * KIB, neap_heap_stats(mutator).footprint);
+    expect_ok(neap_heap_set_limit(mutator, before + 2 * MIB));
+    expect_eq(neap_alloc_slow(mutator, traced, COUNT_OF(value), value, sizeof value), NULL);
+    expect_error(mutator, NEAP_OUT_OF_MEMORY, "first value");
+}
+
 /* Every page keeps one small cell, so the room that the sweep finds suits no long survivor. */
 TestMoving(limit, survivors_that_fit_no_gap_stay_where_they_are, .limit = LIMIT) {
     struct cell *sparse = NULL;

@@ -141,3 +141,107 @@ TestMoving(slice, no_poll_reads_all_of_a_new_long_array, .pause_microseconds = 1
         expect_eq(array[i]->value, i);
     }
 }
+
+static void count_full_pauses(void *context, neap_log_level level, const char *line) {
+    (void)level;
+    *(size_t *)context += strncmp(line, "full", 4) == 0;
+}
+
+static size_t full_pauses;
+
+TestMoving(slice, pins_at_every_poll_neither_pile_up_nor_need_a_long_pause,
+           .pause_microseconds = 100, .text = "slice=4096",
+           .hooks = {.context = &full_pauses, .log = count_full_pauses}) {
+    for (int i = 0; i < 100000; i++) {
+        struct cell *const pinned = new_list(mutator, 2);
+        expect_ok(neap_pin(mutator, pinned));
+        litter(mutator, 2 * KIB);
+        neap_poll(mutator);
+        expect_list(pinned, 2);
+        expect_ok(neap_unpin(mutator, pinned));
+    }
+    expect_eq(full_pauses, 0);
+    expect_le(2, neap_heap_stats(mutator).full_collections);
+    expect_le(neap_heap_stats(mutator).bytes_young, 256 * KIB);
+    expect_le(neap_heap_stats(mutator).minor_collections, 400);
+}
+
+TestMoving(slice, no_poll_reads_all_the_fibers_that_have_run, .pause_microseconds = 100,
+           .text = "slice=256") {
+    neap_fiber *const first = neap_fiber_current(mutator);
+    neap_fiber **fibers = (neap_fiber **)new_array(mutator, BALLAST);
+    NEAP_ROOTS(mutator, &fibers);
+    for (size_t i = 0; i < BALLAST; i++) {
+        NEAP_STORE(mutator, fibers[i], neap_fiber_new(mutator));
+    }
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    uint64_t scanned = neap_heap_stats(mutator).frames_scanned;
+    for (size_t i = 0; i <= BALLAST; i++) {
+        neap_fiber_switch(mutator, i < BALLAST ? fibers[i] : first);
+        i < BALLAST ? neap_poll(mutator) : neap_collect(mutator, NEAP_COLLECT_MINOR);
+        expect_le(neap_heap_stats(mutator).frames_scanned - scanned, 500);
+        scanned = neap_heap_stats(mutator).frames_scanned;
+    }
+}
+
+static size_t drops;
+
+static void count_drop(neap_object *object) {
+    (void)object;
+    drops++;
+}
+
+static void ignore(neap_mutator *mutator, neap_object *object, void *context) {
+    (void)mutator, (void)object, (void)context;
+}
+
+TestMoving(slice, the_dead_are_dropped_and_resurrected_a_few_at_a_time, .text = "slice=256") {
+    const neap_layout *const owner = layout_with(mutator, 1, (neap_operations){.drop = count_drop});
+    neap_heap_pause(mutator, true);
+    for (size_t i = 0; i < BALLAST; i++) {
+        new_object(mutator, owner, 0);
+        expect_ok(neap_finalizer_attach(mutator, new_list(mutator, 2), ignore, NULL));
+    }
+    size_t steps_with_drops = 0;
+    size_t steps_before = 0;
+    for (size_t before = 0; !neap_collect_step(mutator, 0); before = drops) {
+        expect_le(drops - before, 1024);
+        steps_with_drops += drops != before;
+        steps_before += neap_finalizers_pending(mutator) == 0;
+    }
+    expect_le(BALLAST / 1024, steps_with_drops);
+    expect_le(2 * BALLAST / 1024, steps_before);
+    expect_eq(drops, BALLAST);
+    expect_sound(mutator);
+    expect_eq(neap_finalizers_run(mutator, SIZE_MAX), BALLAST);
+}
+
+/* The table of globals is resized under the walk, and handles are freed and taken again. */
+TestMoving(slice, roots_that_come_and_go_under_the_walk_keep_their_objects, .text = "slice=64") {
+    static struct cell *globals[BALLAST];
+    static neap_handle *handles[BALLAST];
+    for (size_t i = 0; i < BALLAST; i++) {
+        expect_ok(neap_global_add(mutator, ONE_REF(globals[i])));
+        NEAP_STORE(mutator, globals[i], new_list(mutator, 2));
+        handles[i] = neap_handle_new(mutator, new_list(mutator, 3));
+    }
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    size_t steps = 0;
+    for (size_t i = 0; !neap_collect_step(mutator, 0); steps++) {
+        for (const size_t end = i + 200; i < end && i < BALLAST; i++) {
+            if (i % 16 != 0) {
+                expect_ok(neap_global_remove(mutator, &globals[i]));
+            }
+            neap_object *const held = handles[BALLAST - 1 - i]->object;
+            neap_handle_free(mutator, handles[BALLAST - 1 - i]);
+            handles[BALLAST - 1 - i] = neap_handle_new(mutator, held);
+        }
+    }
+    expect_le(BALLAST / 200, steps);
+    litter(mutator, 4 * MIB);
+    shake(mutator);
+    for (size_t i = 0; i < BALLAST; i++) {
+        expect_list(handles[i]->object, 3);
+        expect_list(globals[i - i % 16], 2);
+    }
+}
