@@ -183,8 +183,12 @@ char *arena_reach(const struct local *local) {
 size_t arena_trim_gaps(struct local *local, size_t bytes, size_t kept) {
     struct young *const young = &local->young;
     struct region *const arena = &young->regions[REGION_ARENA];
+    /* Once released pins are forgotten, the objects between the gaps may be on the move. */
+    if (arena->span.is_growing || !young->left_only_pins) {
+        return bytes;
+    }
     char *start = *young->arena_top;
-    for (char *end = young->gap_end; end != NULL && bytes != 0 && !arena->span.is_growing;) {
+    for (char *end = young->gap_end; end != NULL && bytes != 0;) {
         const size_t spared = size_min(kept, (size_t)(end - start));
         kept -= spared;
         bytes = size_less(bytes, hollow_out(local, arena, start + spared, end));

@@ -313,3 +313,23 @@ TestMoving(barrier, a_log_that_cannot_grow_loses_nothing,
         expect_list(array[i], 3);
     }
 }
+
+/* Promotion wants memory for the weak slot, and so has the arena's gaps trimmed, just when the
+ * object that lies between them has been copied. */
+TestMoving(barrier, gaps_are_not_walked_while_released_pins_move,
+           .hooks = {.may_grow = grow_unless_refusing}) {
+    new_stable_cell(mutator, 0);
+    litter(mutator, KIB);
+    struct cell *released = new_list(mutator, 1);
+    neap_weak *weak = NULL;
+    NEAP_ROOTS(mutator, &released, &weak);
+    expect_ok(neap_pin(mutator, released));
+    neap_collect(mutator, NEAP_COLLECT_MINOR);
+    expect_ok(neap_unpin(mutator, released));
+    weak = neap_weak_new(mutator, released);
+    refusing = true;
+    neap_collect(mutator, NEAP_COLLECT_FULL);
+    refusing = false;
+    expect_eq(weak->target, released);
+    expect_list(released, 1);
+}
