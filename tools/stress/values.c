@@ -203,7 +203,8 @@ static outcome compare_tails(void) {
     SAY("tails_sort_as_texts(left, right)", STRING(left), STRING(right));
     const bool had_room = tails_sort_as_texts(left, right);
     allocation_end();
-    return had_room ? DONE : REFUSED;
+    /* Retrying would never end where there is room for just one of two like objects. */
+    return had_room ? DONE : SKIPPED;
 }
 
 const operation value_operations[] = {
