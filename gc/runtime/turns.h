@@ -3,7 +3,7 @@
  * A collection must wait until every running thread has had a core, so it is cheaper to keep the
  * surplus stopped. Each thread that starts a turn gets the next ticket, and the holders of the last
  * few, one for each core, go straight on after a collection. The others queue. The first of those
- * starts its turn when a core falls free, or else after a few milliseconds.
+ * starts its turn when cores fall free, or else after a few milliseconds.
  *
  * Everything here needs the heap's lock. */
 #ifndef GC_RUNTIME_TURNS_H

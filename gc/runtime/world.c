@@ -46,7 +46,11 @@ void world_leave(struct mutator *m, enum mutator_state state, neap_slots handed)
         m->heap->world.running == (m->heap->world.stopper->state == MUTATOR_RUNNING)) {
         pthread_cond_signal(&m->heap->world.all_stopped);
     }
-    turns_fill_cores(&m->heap->world);
+    /* Most steps out are brief, and to fill each would soon have every thread running. */
+    if (state == MUTATOR_DETACHED ||
+        2 * world_count_running(&m->heap->world) < m->heap->world.turns.cores) {
+        turns_fill_cores(&m->heap->world);
+    }
 }
 
 void world_go_on(struct world *world) {
@@ -238,7 +242,7 @@ void neap_mutator_step_in(neap_mutator *mutator) {
     const int blocking_error = errno;
     {
         LOCKED(m);
-        rejoin(m, m->heap->world.stopper != NULL && turn_is_over(m));
+        rejoin(m, false);
     }
     errno = blocking_error;
 }
