@@ -227,7 +227,10 @@ bool heap_trim_excess(struct mutator *m, size_t most) {
     if (excess != 0) {
         heap_close_unused(m->heap);
     }
-    memory_trim_tables(&m->heap->memory);
+    /* That walks all of the host's malloc memory, which cannot be done in slices. */
+    if (m->heap->cycle.phase == PHASE_IDLE || !pacer_slices(&m->heap->pacer)) {
+        memory_trim_tables(&m->heap->memory);
+    }
     return false;
 }
 

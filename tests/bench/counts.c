@@ -407,7 +407,7 @@ static void sweep_threads(size_t divisor) {
     for (size_t i = 0; i < sizeof counts / sizeof *counts && counts[i] <= 640 / divisor; i++) {
         printf("%-11s%8zu", threads.name, counts[i]);
         for (neap_step step = NEAP_STEP_STABLE; step <= NEAP_STEP_FRAMES; step++) {
-            const size_t objects = 15 * (size_t)OBJECTS / divisor / divisor;
+            const size_t objects = 50 * (size_t)OBJECTS / divisor / divisor;
             printf(" |%7s%6.2f%7s", "",
                    run_once(&threads, (neap_options){.step = step}, counts[i], objects).work, "");
         }

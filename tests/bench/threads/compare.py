@@ -81,7 +81,7 @@ def pauses(bench):
     operations = int(4 * options.scale * bench.live / DOCUMENT_BYTES)
     print(f"\nPauses with {options.size:g} MiB live and mutating, target {options.pause} us")
     print(f"{'':22}{'seconds':>8}{'cycles':>7}{'pauses':>8}{'median':>9}{'99.9%':>9}"
-          f"{'longest':>9}{'CPU':>9}{'MMU 10 ms':>11}")
+          f"{'longest':>9}{'CPU':>9}{'MMU 10 ms':>11}{'grown':>7}")
 
     def row(name, collector, workload="pauses", **setup):
         if options.rows and not any(word in name.lower() for word in options.rows):
@@ -90,11 +90,13 @@ def pauses(bench):
         if result:
             lengths = sorted(length / 1e6 for _, length in result["pauses"]) or [0]
             result["longest"] = lengths[-1]
+            late = [pause for pause in result["pauses"] if pause[0] > result["nanoseconds"] / 2]
             print(f"{name:22}{result['nanoseconds'] / 1e9:8.2f}{result['collections']:7}"
                   f"{len(result['pauses']):8}",
                   *(f"{lengths[math.ceil(share * len(lengths)) - 1]:8.2f}"
                     for share in (0.5, 0.999, 1)),
-                  f"{result['longest_on_core'] / 1e6:8.2f} {utilisation(result['pauses']):10.0%}", flush=True)
+                  f"{result['longest_on_core'] / 1e6:8.2f} {utilisation(result['pauses']):10.0%}",
+                  f"{utilisation(late):6.0%}", flush=True)
         return result
 
     row("no allocation", "neap", "noise")
@@ -106,7 +108,8 @@ def pauses(bench):
     parallel = row("libgc, parallel", "libgc", markers=options.threads)
     incremental = row("libgc, incremental", "libgc", pause=options.pause)
     print("  (pauses in ms: the gaps of 20 us or more between two requests;"
-          " CPU is the most processor time that one took)")
+          " CPU is the most processor time that one took;"
+          " grown is the MMU of the second half)")
     ratio("libgc's longest pause over Neap's, parallel", parallel, sliced, "longest")
     ratio("libgc's longest pause over Neap's, incremental", incremental, sliced, "longest")
     peers = [result for result in (parallel, incremental) if result]
