@@ -86,7 +86,8 @@ def pauses(bench):
     def row(name, collector, workload="pauses", **setup):
         if options.rows and not any(word in name.lower() for word in options.rows):
             return None
-        result = bench.run(collector, workload, live=bench.live, operations=operations, **setup)
+        result = bench.run(collector, workload, live=bench.live, operations=operations,
+                           repetitions=options.repetitions, **setup)
         if result:
             lengths = sorted(length / 1e6 for _, length in result["pauses"]) or [0]
             result["longest"] = lengths[-1]
@@ -194,6 +195,8 @@ def main():
     add("-l", "--limit", type=positive(float), default=2, help="times the live data (default 2)")
     add("-p", "--pause", type=positive(int), default=1000, help="target in us (default 1000)")
     add("-t", "--threads", type=positive(int), default=2, help="to compare with one (default 2)")
+    add("-r", "--repetitions", type=positive(int), default=3,
+        help="of each row of pauses, of which the quickest is shown (default 3)")
     add("-v", "--verbose", action="store_true", help="print each run's command, to profile it")
     options = parser.parse_args()
     for name in {*options.tables} - {*tables} | {*options.collectors} - {"neap", "libgc"}:
