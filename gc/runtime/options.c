@@ -71,7 +71,7 @@ struct option {
 #define REPORT(report) OPTION_PATH, MEMBER(settings.profiles[NEAP_REPORT_##report])
 
 static const struct option table[] = {
-    {"step", NULL, MEMBER(options.step), .most = NEAP_STEP_FRAMES, .preset = NEAP_STEP_STABLE},
+    {"step", "2 runs a program of step 3 with no boundaries", MEMBER(options.step), .most = NEAP_STEP_FRAMES, .preset = NEAP_STEP_STABLE},
     {"max_mutators", NULL, MEMBER(options.max_mutators), .most = 4096, .preset = 1},
 
     {"limit", "the most memory that the heap may hold", OPTION_SIZE, UNLIMITED_IS_MOST,
@@ -552,10 +552,28 @@ static void log_to_stderr(void *context, neap_log_level level, const char *messa
     }
 }
 
+static neap_step step_or_default(neap_step step) {
+    return step != 0 ? step : NEAP_STEP_STABLE;
+}
+
+/* Every boundary is also a poll, so step 3 can run as step 2. No other change is safe. */
+static bool apply_keeping_step(struct parser *parser, const char *source, const char *text,
+                               neap_step written) {
+    if (!apply_source(parser, source, text)) {
+        return false;
+    }
+    const neap_step step = step_or_default(parser->options.step);
+    return step == written || (written == NEAP_STEP_FRAMES && step == NEAP_STEP_YOUNG) ||
+           refuse(parser,
+                  "option 'step' can only lower 3 to 2, not make a program of step %d run at %d",
+                  written, step);
+}
+
 neap_status options_resolve(neap_options *options, struct settings *settings, neap_error *error) {
     struct parser parser = {*options, {.backtrace = DEFAULT_BACKTRACE_FRAMES}, .error = error};
-    if (!apply_source(&parser, "neap_options.text", options->text) ||
-        !apply_source(&parser, "NEAP_OPTIONS", secure_getenv("NEAP_OPTIONS")) ||
+    const neap_step step = step_or_default(options->step);
+    if (!apply_keeping_step(&parser, "neap_options.text", options->text, step) ||
+        !apply_keeping_step(&parser, "NEAP_OPTIONS", secure_getenv("NEAP_OPTIONS"), step) ||
         !apply_members(&parser)) {
         return error->status;
     }

@@ -93,6 +93,20 @@ Test(options, unlimited_lifts_a_bound) {
                  1024 * MIB);
 }
 
+Test(options, the_step_can_only_go_from_three_to_two) {
+    static const char *const texts[] = {"step=1", "step=2", "step=3"};
+    for (neap_step written = NEAP_STEP_STABLE; written <= NEAP_STEP_FRAMES; written++) {
+        for (neap_step asked = NEAP_STEP_STABLE; asked <= NEAP_STEP_FRAMES; asked++) {
+            neap_heap *const heap =
+                neap_heap_create(&(neap_options){.step = written, .text = texts[asked - 1]}, NULL);
+            cr_expect_eq(heap != NULL, asked == written ||
+                                           (asked == NEAP_STEP_YOUNG && written > NEAP_STEP_YOUNG));
+            cr_expect(heap == NULL || neap_heap_step(heap) == asked);
+            neap_heap_destroy(heap);
+        }
+    }
+}
+
 Test(options, the_members_have_the_same_bounds) {
     static const struct {
         neap_options options;
@@ -174,7 +188,8 @@ Test(options, a_mistake_is_refused_by_name) {
         {"growth=1.5", "option 'growth' needs a percentage"},
         {"quarantine=65M", "option 'quarantine' must be at most 64M"},
         {"markers=unlimited", "option 'markers' needs a whole number"},
-        {"step=2", "only its member of neap_options"},
+        {"max_mutators=2", "only its member of neap_options"},
+        {"step=2", "not make a program of step 1 run at 2"},
         {"timeline=", "option 'timeline' needs a path"},
         {"timeline=''", "option 'timeline' needs a path"},
         {"timeline=on", "option 'timeline' needs a path"},
