@@ -63,6 +63,7 @@ enum {
 typedef struct neap_function {
     uintptr_t patience; /* bytes that a loop gathers before a back-edge goes out of line */
     bool parent_thin;
+    uint8_t entry_state; /* of a frame that owns its lane */
     uint32_t fn_id;
     void *context;
 } neap_function;
@@ -75,6 +76,12 @@ NEAP_API neap_function *neap_function_named(neap_mutator *mutator, const char *n
                                             neap_frame_hint hint);
 /* Frees a function that no live frame runs, and lets its id be reused. A drop may call it. */
 NEAP_API void neap_function_release(neap_function *function);
+
+/* Whether the function's frames are worth having just now. A runtime with a stack of its own may
+ * leave out those that are not, and poll in place of their boundaries. */
+NEAP_INLINE bool neap_frame_wanted(const neap_function *function) {
+    return NEAP_UNLIKELY(!__atomic_load_n(&function->parent_thin, __ATOMIC_RELAXED));
+}
 
 enum {
     /* A frame's state is zero while it may reset inline. These bits count the frames between a
@@ -91,6 +98,7 @@ struct neap_frame {
     uint32_t bp; /* the index in the value stack at which the locals start */
     uint32_t local_count;
     uint64_t client;
+    uint32_t owner_id; /* the `fn_id` that gave it a lane of its own, which a tail call leaves */
 };
 
 /* Everything known about a frame. Marks are byte offsets in their regions, or log indices. */
@@ -135,12 +143,13 @@ NEAP_INLINE void neap_frame_link(neap_mutator *mutator, neap_frame *frame, neap_
     frame->function = function;
     frame->bp = bp;
     frame->local_count = local_count;
-    if (NEAP_UNLIKELY(__atomic_load_n(&function->parent_thin, __ATOMIC_RELAXED))) {
+    if (__atomic_load_n(&function->parent_thin, __ATOMIC_RELAXED)) {
         frame->arena_mark = frame[-1].arena_mark;
         frame->state = (frame[-1].state & NEAP_FRAME_LANE_BITS) + NEAP_FRAME_LANE_ONE;
     } else {
         frame->arena_mark = mutator->top;
-        frame->state = 0;
+        frame->state = __atomic_load_n(&function->entry_state, __ATOMIC_RELAXED);
+        frame->owner_id = function->fn_id;
     }
     mutator->frame = frame;
 }
@@ -179,7 +188,7 @@ NEAP_API neap_status neap_frame_call(neap_mutator *mutator, neap_function *funct
                                      uint32_t local_count, const neap_word *arguments,
                                      uint32_t argument_words);
 
-/* Renews `reset_credit`. Never collects. */
+/* Renews `reset_credit`, for code that has taken it below zero. Never collects. */
 NEAP_API void neap_frame_count_resets(neap_mutator *mutator);
 
 /* Returns inline if it can. Otherwise it changes nothing, and neap_frame_return_slow must follow.
@@ -191,17 +200,15 @@ NEAP_INLINE bool neap_frame_try_return(neap_mutator *mutator, bool holds_result)
     if (NEAP_UNLIKELY(mutator->scopes != NULL && mutator->scopes->frame == frame)) {
         return false;
     }
-    if (NEAP_LIKELY(state == 0)) {
-        if (NEAP_UNLIKELY(holds_result)) {
+    if (state == 0) {
+        char *const mark = frame->arena_mark;
+        const intptr_t credit = mutator->reset_credit - (intptr_t)neap_lane_bytes(mutator, mark);
+        if (NEAP_UNLIKELY(holds_result || credit < 0)) {
             return false;
         }
-        char *const mark = frame->arena_mark;
-        const intptr_t credit = mutator->reset_credit -= (intptr_t)neap_lane_bytes(mutator, mark);
+        mutator->reset_credit = credit;
         mutator->top = mark;
         mutator->frame = frame - 1;
-        if (NEAP_UNLIKELY(credit < 0)) {
-            neap_frame_count_resets(mutator);
-        }
         /* The same bytes are about to hold other types, which the compiler must not reorder. */
         __asm__ volatile("" ::: "memory");
         return true;
@@ -264,7 +271,7 @@ NEAP_INLINE bool neap_frame_loop_wanted(const neap_mutator *mutator) {
 NEAP_API void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried);
 
 /* A back-edge. It carries, and updates, the frame's live locals, the root scopes opened in the
- * frame, and `carried`. Iterations are freed together once they have allocated a few KiB. */
+ * frame, and `carried`. Iterations are freed together once they have allocated 64 KiB or more. */
 NEAP_INLINE void neap_frame_loop(neap_mutator *mutator, neap_slots carried) {
     if (neap_frame_loop_wanted(mutator)) {
         neap_frame_loop_slow(mutator, carried);

@@ -251,6 +251,9 @@ NEAP_API neap_status neap_frames_materialize(neap_mutator *mutator, uint32_t hea
     X(FRAME_LANE_BITS, NEAP_FRAME_LANE_BITS)                                                       \
     X(FRAME_LANE_ONE, NEAP_FRAME_LANE_ONE)                                                         \
     X(FUNCTION_PATIENCE, offsetof(neap_function, patience))                                        \
+    X(FRAME_OWNER_ID, offsetof(neap_frame, owner_id))                                              \
+    X(FUNCTION_ID, offsetof(neap_function, fn_id))                                                 \
+    X(FUNCTION_ENTRY_STATE, offsetof(neap_function, entry_state))                                  \
     X(FUNCTION_PARENT_THIN, offsetof(neap_function, parent_thin))                                  \
     X(LAYOUT_HEADER, offsetof(neap_layout, header))                                                \
     X(LAYOUT_INLINE_BYTES, offsetof(neap_layout, inline_bytes))                                    \

@@ -124,7 +124,7 @@ void checker_before_boundary(struct checker *checker, struct mutator *m,
     if (is_due(checker, checker->settings->zeal_evacuate)) {
         struct feedback eager = tracked(frame)->feedback;
         eager.return_patience = eager.loop_patience = 0;
-        eager.parent_thin = false;
+        eager.standing = FUNCTION_EARNING;
         function_learn(tracked(frame), eager);
         checker->coverage.now[COVERED_BY_ZEAL] = true;
     }

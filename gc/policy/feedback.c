@@ -5,8 +5,19 @@
 #include "gc/base/os.h"
 
 enum {
-    STRIKES_ALLOWED = 128,
-    CONSTRUCTOR_STRIKES = 8, /* for a return whose result was the frame's own */
+    /* Costs, in bytes freed. Each of those spares a little of a minor collection and of the cache.
+     */
+    FRAME_COST = 1024,
+    ADOPTION_COST = 2048,
+    EVACUATION_COST = 8192,
+    STORE_COST = 512,
+    READ_COST = 64,
+    COPY_COST = 32,
+    TRIAL_BALANCE = 16 * FRAME_COST,
+    /* Enough to last from one sample of its inline resets to the next. */
+    EARNING_BALANCE = 128 * KIB,
+    MOST_BALANCE = 4 * MIB,
+    TRIAL_RETURNS = 32,
     MOST_FAILURES = 10,
 };
 
@@ -18,63 +29,85 @@ static struct feedback back_off(struct feedback known, uint64_t collections) {
     return known;
 }
 
-static struct feedback afresh(neap_frame_hint hint, uint32_t failures) {
+static struct feedback on_trial(neap_frame_hint hint, uint32_t failures) {
     return (struct feedback){.return_patience = FIRST_RETURN_PATIENCE,
                              .loop_patience = FIRST_LOOP_PATIENCE,
+                             .standing = FUNCTION_ON_TRIAL,
                              .hint = hint,
+                             .balance = TRIAL_BALANCE,
+                             .trial_returns = TRIAL_RETURNS,
                              .failures = failures};
 }
 
 struct feedback feedback_start(neap_frame_hint hint, uint64_t collections) {
-    if (hint != NEAP_HINT_PARENT_THIN) {
-        return afresh(hint, 0);
-    }
-    struct feedback known = afresh(hint, 2);
-    known.parent_thin = true;
-    return back_off(known, collections);
+    struct feedback known = on_trial(hint, hint == NEAP_HINT_PARENT_THIN ? 2 : 0);
+    known.standing = hint == NEAP_HINT_THIN          ? FUNCTION_EARNING
+                     : hint == NEAP_HINT_PARENT_THIN ? FUNCTION_PARENT_THIN
+                                                     : FUNCTION_ON_TRIAL;
+    return hint == NEAP_HINT_PARENT_THIN ? back_off(known, collections) : known;
 }
 
-struct feedback feedback_adopted(struct feedback known, uint64_t collections, uint64_t reset,
-                                 bool result_was_owned) {
-    if (known.strikes == 0) {
-        known.reset_at_first_strike = reset;
+/* A client that says `thin` wants the frame, however little it frees. */
+static int64_t gain(const struct feedback *known, struct boundary_report report) {
+    const int64_t vacated = (int64_t)report.vacated;
+    const int64_t logging = (int64_t)(STORE_COST * report.stores);
+    if (report.outcome == BOUNDARY_ADOPTED) {
+        return -ADOPTION_COST - logging;
     }
-    known.strikes += result_was_owned ? CONSTRUCTOR_STRIKES : 1;
-    if (known.strikes < STRIKES_ALLOWED) {
-        return known;
+    if (report.outcome == BOUNDARY_EVACUATED) {
+        /* One bad evacuation may be chance, so it leaves some of a large balance. */
+        const size_t copying =
+            size_min(COPY_COST * size_less(report.copied, report.spared), MOST_BALANCE / 3 * 2);
+        return (int64_t)size_less(report.vacated, report.copied + READ_COST * report.read) -
+               (int64_t)copying - EVACUATION_COST - logging;
     }
-    known.strikes = 0;
-    /* Inline resets go unseen, so a thin function is believed while plenty are happening. */
-    if (known.hint == NEAP_HINT_THIN &&
-        reset - known.reset_at_first_strike >= STRIKES_ALLOWED * 64) {
-        return known;
-    }
-    known.parent_thin = true;
-    return back_off(known, collections);
+    const int64_t each = vacated - (known->hint == NEAP_HINT_THIN ? 0 : FRAME_COST);
+    return each - logging - (report.stores != 0 ? ADOPTION_COST : 0) +
+           each * (int64_t)(report.unseen / size_max(report.vacated, FRAME_COST / 2));
 }
 
-struct feedback feedback_returned(struct feedback known, uint64_t collections, size_t vacated,
-                                  size_t copied) {
-    if (copied > vacated / 4) {
-        known.return_patience = 4 * vacated;
+static struct feedback settle(struct feedback known, uint64_t collections, int64_t gained) {
+    known.balance = known.balance + gained < MOST_BALANCE ? known.balance + gained : MOST_BALANCE;
+    if (known.balance < 0) {
+        known.standing = FUNCTION_PARENT_THIN;
         return back_off(known, collections);
     }
-    known.strikes = 0;
-    known.return_patience = size_max(known.return_patience / 2, FIRST_RETURN_PATIENCE);
+    if (known.standing == FUNCTION_ON_TRIAL && known.balance >= EARNING_BALANCE) {
+        known.standing = FUNCTION_EARNING;
+    }
+    return known;
+}
+
+struct feedback feedback_returned(struct feedback known, uint64_t collections,
+                                  struct boundary_report report) {
+    known = settle(known, collections, gain(&known, report));
+    if (known.standing == FUNCTION_ON_TRIAL && --known.trial_returns == 0) {
+        known = settle(known, collections,
+                       known.balance >= TRIAL_BALANCE ? EARNING_BALANCE : -MOST_BALANCE);
+    }
+    if (report.outcome != BOUNDARY_EVACUATED) {
+        return known;
+    }
+    if (report.copied > report.spared) {
+        known.return_patience = 4 * report.vacated;
+        return back_off(known, collections);
+    }
+    known.return_patience =
+        size_max(known.return_patience - known.return_patience / 4, FIRST_RETURN_PATIENCE);
     return known;
 }
 
 /* Objects get longer to die as patience grows, so it settles where few enough survive. */
-struct feedback feedback_looped(struct feedback known, uint64_t collections, size_t vacated,
-                                size_t copied, size_t work) {
-    const size_t cost = size_max(copied, 8 * work);
-    known.parent_thin = false;
-    if (cost > vacated / 16) {
-        known.loop_patience = size_min(2 * size_max(known.loop_patience, vacated), GIB);
+struct feedback feedback_looped(struct feedback known, uint64_t collections,
+                                struct boundary_report report) {
+    known = settle(known, collections, gain(&known, report));
+    const size_t reading = READ_COST * report.read;
+    if (report.outcome == BOUNDARY_ADOPTED || report.copied > report.spared ||
+        reading > report.vacated / 2) {
+        known.loop_patience = size_min(4 * size_max(known.loop_patience, report.vacated), GIB);
         return back_off(known, collections);
     }
-    known.strikes = 0;
-    if (cost < vacated / 64) {
+    if (report.copied <= report.spared / 4 && reading < report.vacated / 8) {
         known.loop_patience =
             size_max(known.loop_patience - known.loop_patience / 8, FIRST_LOOP_PATIENCE);
     }
@@ -82,6 +115,7 @@ struct feedback feedback_looped(struct feedback known, uint64_t collections, siz
 }
 
 struct feedback feedback_collected(struct feedback known, uint64_t collections) {
-    return known.wakes_at != 0 && known.wakes_at <= collections ? afresh(known.hint, known.failures)
-                                                                : known;
+    return known.wakes_at != 0 && known.wakes_at <= collections
+               ? on_trial(known.hint, known.failures)
+               : known;
 }

@@ -1,42 +1,62 @@
-/* Decides how eagerly the frames of one function evacuate.
+/* Decides which functions' frames have boundaries, and how eagerly those evacuate.
+ *
+ * A function earns its boundary. Its balance rises by the bytes that its frames free, and falls by
+ * what they cost, counted in bytes that would have to be freed to pay for it. In debt, it becomes
+ * parent_thin. Nothing more is seen of it then, so a collection, a sign that garbage is piling up,
+ * gives it another trial, ever more rarely.
  *
  * A function's patience is the bytes that one of its boundaries must vacate before it evacuates.
- * One that copies much of what it vacates makes the function more patient, and returns that keep
- * adopting make it parent_thin. Neither state sees anything more, so a collection, a sign that
- * garbage is piling up, has the function try again, ever more rarely. */
+ * One that copies more than a minor collection would have makes the function more patient. */
 #ifndef GC_POLICY_FEEDBACK_H
 #define GC_POLICY_FEEDBACK_H
 
 #include <neap/frame.h>
 
 enum {
-    FIRST_RETURN_PATIENCE = 2048,
-    FIRST_LOOP_PATIENCE = 16384,
-    BYTES_PER_ENTRY_READ = 16, /* what a boundary must vacate for each log entry that it reads */
+    FIRST_RETURN_PATIENCE = 32768,
+    FIRST_LOOP_PATIENCE = 65536,
+    BYTES_PER_ENTRY_READ = 64, /* what a boundary must vacate for each log entry that it reads */
+};
+
+enum standing_of_function {
+    FUNCTION_ON_TRIAL, /* its returns go out of line, to be seen */
+    FUNCTION_EARNING,
+    FUNCTION_PARENT_THIN,
 };
 
 struct feedback {
     size_t return_patience;
     size_t loop_patience;
-    bool parent_thin;
+    enum standing_of_function standing;
     neap_frame_hint hint;
-    uint32_t strikes;  /* of returns that adopted */
-    uint32_t failures; /* of backing off, in a row */
-    uint64_t wakes_at; /* the count of collections at which it tries again, or zero */
-    uint64_t reset_at_first_strike;
+    int64_t balance;
+    uint32_t trial_returns; /* that are yet to be seen */
+    uint32_t failures;      /* of backing off, in a row */
+    uint64_t wakes_at;      /* the count of collections at which it tries again, or zero */
+};
+
+/* What a boundary that went out of line did. */
+struct boundary_report {
+    enum {
+        BOUNDARY_RESET,
+        BOUNDARY_ADOPTED,
+        BOUNDARY_EVACUATED
+    } outcome;
+    size_t vacated; /* or that it would have */
+    size_t copied;
+    size_t spared; /* the bytes that a minor collection copies for as many vacated */
+    size_t read;   /* slots and entries, or those that it would have */
+    size_t stores; /* that were logged only because the frame has its own lane */
+    size_t unseen; /* the bytes of inline resets that this one is a sample of */
 };
 
 /* Each returns what is known afterwards. `collections` is how many the heap has had. */
 
 struct feedback feedback_start(neap_frame_hint hint, uint64_t collections);
-/* `reset` is the bytes that the mutator has ever reset. */
-struct feedback feedback_adopted(struct feedback known, uint64_t collections, uint64_t reset,
-                                 bool result_was_owned);
-struct feedback feedback_returned(struct feedback known, uint64_t collections, size_t vacated,
-                                  size_t copied);
-/* `work` is the slots and entries that were read, or that would have been had it paid. */
-struct feedback feedback_looped(struct feedback known, uint64_t collections, size_t vacated,
-                                size_t copied, size_t work);
+struct feedback feedback_returned(struct feedback known, uint64_t collections,
+                                  struct boundary_report report);
+struct feedback feedback_looped(struct feedback known, uint64_t collections,
+                                struct boundary_report report);
 struct feedback feedback_collected(struct feedback known, uint64_t collections);
 
 #endif

@@ -35,6 +35,8 @@ enum {
     WORTH_GIVING_BACK = 4 * MIB,
     BYTES_PER_PROBE_STEP = 256,
     MOST_FAILED_MINORS = 3,
+    FIRST_COPIED_SHARE = 65536 / 32,
+    MOST_COPIED_SHARE = 65536 / 8, /* past which objects would be pretenured */
     PINS_PER_DOUBLING = 32,
     MOST_PIN_DOUBLINGS = 14,
     TELLING_LOG_BYTES = 4 * KIB,
@@ -122,7 +124,7 @@ static size_t frames_bonus(const struct pacer *pacer, size_t growth) {
 }
 
 static size_t least_nursery(const struct pacer *pacer) {
-    return NURSERY_PER_REREAD * pacer->reread + stopping_cost(pacer);
+    return size_max(NURSERY_PER_REREAD * pacer->reread + stopping_cost(pacer), pacer->frame_room);
 }
 
 /* The nursery nearest to `share` that the options and the room allow. */
@@ -366,6 +368,7 @@ bool pacer_pretenuring_is_over(const struct pacer *pacer, const struct usage *us
 void pacer_start(struct pacer *pacer, const struct usage *usage, const neap_options *options) {
     *pacer =
         (struct pacer){.options = options,
+                       .copied_share = FIRST_COPIED_SHARE,
                        .limit_was_given = options->limit != 0 && options->limit != NEAP_NO_LIMIT};
     plan(pacer, usage);
 }
@@ -382,6 +385,9 @@ void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct out
                                       bytes_to_mark(pacer, usage)),
                                  MOST_DOUBLINGS);
     pacer->litter = pacer->probed = 0;
+    pacer->frame_room =
+        size_min(pacer->frame_room, size_max(pacer->frame_room / 4 * 3, 2 * pacer->largest_reset));
+    pacer->largest_reset = 0;
     pacer->mostly_resets =
         pacer->resets - pacer->resets_at_full > (outcome.allocated - pacer->allocated_at_full) / 2;
     pacer->resets_at_full = pacer->resets;
@@ -389,6 +395,10 @@ void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct out
     /* A heap that keeps most of what it is given is no spike. */
     const size_t rise = size_less(outcome.live, pacer->live - pacer->spike);
     pacer->spike = outcome.live < pacer->live + pacer_growth(pacer) / 4 * 3 ? rise / 8 * 7 : 0;
+    /* The program has gone on to something else. */
+    if (outcome.live < pacer->live / 8) {
+        pacer->pretenuring.end = size_min(pacer->pretenuring.end, usage->placed);
+    }
     pacer->rise = size_less(outcome.live, pacer->live);
     pacer->live = outcome.live;
     pacer->work = outcome.work;
@@ -436,6 +446,9 @@ void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct su
     const size_t allocated = survival.young + (pacer->resets - pretenuring->resets_at_minor);
     pretenuring->resets_at_minor = pacer->resets;
     pacer->litter += size_less(survival.young, survival.promoted);
+    const size_t by_minor = survival.promoted;
+    survival.promoted += pacer->evacuated;
+    pacer->evacuated = 0;
     note_pins(pacer, usage, survival.pins);
     if (survival.young != 0) {
         note_reread(pacer, usage, survival.reread);
@@ -444,6 +457,8 @@ void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct su
         survival.young < LEAST_NURSERY) {
         return;
     }
+    const size_t share = size_min((by_minor << 16) / allocated, MOST_COPIED_SHARE);
+    pacer->copied_share = (uint32_t)(pacer->copied_share + share) / 2;
     pretenuring->survivors =
         survival.promoted > allocated / 4 * 3 ? SURVIVORS_MOST : SURVIVORS_SOME;
     if (nursery_pays(pacer, allocated, survival.promoted)) {
@@ -508,7 +523,20 @@ void pacer_after_slice(struct pacer *pacer, const struct usage *usage, struct in
 
 void pacer_after_resets(struct pacer *pacer, size_t bytes) {
     pacer->resets += bytes;
+    pacer->largest_reset = size_max(pacer->largest_reset, bytes);
     pacer->litter += bytes;
+}
+
+/* With room for the whole of it, what such a frame keeps may die with it, uncopied. */
+void pacer_after_long_frame(struct pacer *pacer, const struct usage *usage, size_t bytes) {
+    const size_t room = size_min(bytes + bytes / 2, FRAMES_LEAST_NURSERY) * usage->mutators;
+    if (bytes <= FRAMES_LEAST_NURSERY && room > pacer->frame_room && !pacer_slices(pacer) &&
+        pacer->options->young_budget == 0) {
+        pacer->frame_room = room;
+        pacer->pretenuring.end = size_min(pacer->pretenuring.end, usage->placed);
+        pacer->pretenuring.survivors = SURVIVORS_SOME;
+        pacer_divide_room(pacer, usage);
+    }
 }
 
 void pacer_after_probe(struct pacer *pacer) {

@@ -9,7 +9,8 @@
 enum {
     PROMOTION_SLACK_BYTES = 128 * KIB, /* for the pages that a promotion only begins */
     LEAST_NURSERY = 64 * KIB,
-    RESET_CREDIT = 4 * MIB, /* that a mutator resets before it tells the pacer */
+    RESET_CREDIT = 256 * KIB, /* that a mutator resets before it tells the pacer */
+    RESETS_BETWEEN_LOOKS = 4 * MIB,
 };
 
 /* Where a figure that the client supplies stops counting, so that sums of a few cannot wrap. */
@@ -52,6 +53,7 @@ struct pacer {
     size_t reread;      /* the fewer of those and the collection before's */
     uint32_t mutators;  /* that the last had to stop */
     size_t pins;
+    uint32_t copied_share; /* that minor collections copy of all that is allocated, in 65536ths */
 
     /* The plan. */
     size_t goal;     /* for bytes in objects, stable and young */
@@ -75,6 +77,9 @@ struct pacer {
     uint64_t probed;     /* the litter at the last probe */
     uint32_t idle_fulls; /* that it brought on in a row, and that found nothing to finalize */
     bool was_idle;       /* the stable space was all but unused before the last one */
+    size_t frame_room;   /* the nursery that the largest frames need, if they keep what they make */
+    size_t largest_reset; /* since the last full collection */
+    size_t evacuated;     /* bytes that boundaries have copied since the last minor one */
     uint64_t resets_at_full;
     uint64_t allocated_at_full;
     bool mostly_resets; /* between the last two full collections */
@@ -151,6 +156,8 @@ void pacer_after_slice(struct pacer *pacer, const struct usage *usage, struct in
 /* Before a minor collection: pretenures for a while if pauses are taking too much of the time. */
 void pacer_spare_minors(struct pacer *pacer, const struct usage *usage, uint64_t now);
 void pacer_after_resets(struct pacer *pacer, size_t bytes);
+/* A frame that was open when a minor collection found many survivors has ended, after `bytes`. */
+void pacer_after_long_frame(struct pacer *pacer, const struct usage *usage, size_t bytes);
 void pacer_after_probe(struct pacer *pacer);
 void pacer_charge(struct pacer *pacer, ptrdiff_t bytes);
 /* Has the next `bytes` born in the stable space. */
@@ -161,6 +168,11 @@ bool pacer_choose_arenas(struct pacer *pacer, const struct usage *usage);
 /* What the plan allows between two full collections. */
 static inline size_t pacer_growth(const struct pacer *pacer) {
     return pacer->goal - pacer->live;
+}
+
+/* What minor collections copy while `bytes` are allocated. */
+static inline size_t pacer_likely_copied(const struct pacer *pacer, size_t bytes) {
+    return bytes * pacer->copied_share >> 16;
 }
 
 static inline size_t pacer_outside(const struct pacer *pacer) {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    LEAST_BOUNDARIES = 16, /* that advice is based on */
+    LEAST_BOUNDARIES = 8, /* that advice is based on */
     LEAST_BYTES = 256 * KIB,
     SHOWN_ESCAPES = 4,
 };

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    MOST_UNCHARGED_STORES = 1024
+};
+
 ALWAYS_INLINE bool is_local(const struct mutator *m, const void *address) {
     const char *const mark = m->public.frame->arena_mark;
     return (uintptr_t)address - (uintptr_t)mark < (uintptr_t)m->public.top - (uintptr_t)mark;
@@ -28,6 +32,10 @@ void log_add(struct mutator *m, uint64_t entry) {
         if (part == NULL) {
             arena_freeze(m);
             return;
+        }
+        part->young_stores += reference_is_young(map_of(m), entry);
+        if (NEAP_UNLIKELY(part->young_stores == MOST_UNCHARGED_STORES)) {
+            boundary_charge_stores(m, part);
         }
     }
     if (NEAP_UNLIKELY(++log->stores % STORES_BETWEEN_LOOKS == 0) && log_is_busy(young)) {

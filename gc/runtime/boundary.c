@@ -2,13 +2,77 @@
  * the caller or to the next iteration. */
 #include "gc/runtime/heap.h"
 
-/* Gives the policy's function `feedback_WHAT` what is known of a function, and keeps its answer. */
-#define LEARN(m, function, what, ...)                                                              \
-    do {                                                                                           \
-        LOCKED(m);                                                                                 \
-        function_learn(                                                                            \
-            function, feedback_##what((function)->feedback, (m)->heap->collections, __VA_ARGS__)); \
-    } while (0)
+enum {
+    MOST_FRAMES_SEARCHED = 256,
+    FEW_ESCAPES = 64,
+};
+
+static void learn(struct mutator *m, struct tracked_function *function, bool returned,
+                  struct boundary_report report) {
+    LOCKED(m);
+    report.spared = pacer_likely_copied(&m->heap->pacer, report.vacated);
+    function_learn(function, (returned ? feedback_returned : feedback_looped)(
+                                 function->feedback, m->heap->collections, report));
+}
+
+/* The function that answers for a lane, or null if that has lost its boundaries or is gone. A frame
+ * on the floor has a lane whatever its function has earned. */
+static struct tracked_function *owner_of(const struct mutator *m, const neap_frame *lane) {
+    struct tracked_function *owner = tracked(lane);
+    if (!(lane->state & FRAME_ON_FLOOR) && lane->owner_id != lane->function->fn_id) {
+        LOCKED(m);
+        const struct id_table *const functions = &m->heap->functions;
+        owner = lane->owner_id < functions->items.count ? id_item(functions, lane->owner_id) : NULL;
+    }
+    return owner != NULL && !LOAD(owner->function.public.parent_thin) ? owner : NULL;
+}
+
+void boundary_charge_stores(struct mutator *m, struct part *part) {
+    const neap_frame *const lane = frame_lane(m->public.frame);
+    struct tracked_function *const owner = owner_of(m, lane);
+    if (owner != NULL && !(lane->state & FRAME_ON_FLOOR)) {
+        learn(m, owner, true,
+              (struct boundary_report){.outcome = BOUNDARY_ADOPTED, .stores = part->young_stores});
+    }
+    part->young_stores = 0;
+}
+
+neap_frame *boundary_find_filler(const struct mutator *m) {
+    const struct young *const young = &m->local.young;
+    if (m->heap->options.step != NEAP_STEP_FRAMES || young_used(young) < young->budget / 2 ||
+        young->log.count > FEW_ESCAPES) {
+        return NULL;
+    }
+    neap_frame *frame = m->public.frame;
+    const char *const arena = m->local.young.regions[REGION_ARENA].span.base;
+    const char *const middle = arena + (m->public.top - arena) / 2;
+    bool is_old = false;
+    for (int left = MOST_FRAMES_SEARCHED; left != 0 && frame > m->local.fiber->public.frames;
+         left--) {
+        is_old |= (frame->state & FRAME_ON_FLOOR) != 0;
+        if (!is_old && frame_lane(frame) != frame) {
+            frame = frame_lane(frame);
+        } else if ((is_old || frame->arena_mark <= middle) && !LOAD(frame->function->parent_thin)) {
+            return frame;
+        } else {
+            frame--;
+        }
+    }
+    return NULL;
+}
+
+static void end_long_frame(struct mutator *m) {
+    struct young *const young = &m->local.young;
+    if (young->overflow_start != 0) {
+        LOCKED(m);
+        const struct usage usage = usage_of(m);
+        pacer_after_long_frame(&m->heap->pacer, &usage,
+                               size_less(bytes_allocated(m), young->overflow_start) /
+                                   usage.mutators);
+        young->overflow_start = 0;
+        poll_request(m);
+    }
+}
 
 static bool has_boundaries(const struct mutator *m) {
     return young_is_active(&m->local.young) && m->heap->options.step == NEAP_STEP_FRAMES;
@@ -93,8 +157,8 @@ static void adopt(struct mutator *m) {
         m->local.young.parts.count--;
         merge(&part[-1].fresh, &part->fresh);
     } else {
-        *part =
-            (struct part){frame_depth(&m->local, lane), base, base, part->fresh, CLEAN_SUMMARY, 0};
+        *part = (struct part){
+            frame_depth(&m->local, lane), base, base, part->fresh, CLEAN_SUMMARY, 0, 0};
         lane->state |= FRAME_HAS_PART;
     }
     if (region_height(&m->local.young, REGION_HANDOFF) > base.region[REGION_HANDOFF]) {
@@ -111,9 +175,10 @@ void neap_frame_count_resets(neap_mutator *mutator) {
     m->credit_withheld = 0;
     if (mutator->reset_credit < 0) {
         LOCKED(m);
-        m->local.stats.bytes_reset = bytes_reset(m);
+        const size_t bytes = (size_t)(RESET_CREDIT - mutator->reset_credit);
+        m->local.stats.bytes_reset += bytes;
         mutator->reset_credit = RESET_CREDIT;
-        heap_count_resets(m, RESET_CREDIT);
+        heap_count_resets(m, bytes);
     }
     OBSERVE(m, EVENT_CREDIT_SPENT);
 }
@@ -170,6 +235,7 @@ static bool try_evacuate(struct mutator *m, const struct evacuation *plan, size_
         return true;
     }
     m->local.stats.evacuations++;
+    m->heap->pacer.evacuated += *copied;
     m->local.stats.bytes_evacuated += freed;
     heap_count_resets(m, freed);
     const struct usage usage = usage_of(m);
@@ -181,15 +247,14 @@ static bool try_evacuate(struct mutator *m, const struct evacuation *plan, size_
     return true;
 }
 
-static void return_by_evacuation(struct mutator *m, const struct evacuation *plan, size_t vacated) {
-    struct tracked_function *const function = tracked(m->public.frame);
-    size_t copied = 0;
-    if (part_make(&m->local) == NULL || !try_evacuate(m, plan, &copied)) {
+static void return_by_evacuation(struct mutator *m, const struct evacuation *plan,
+                                 struct boundary_report *report) {
+    if (part_make(&m->local) == NULL || !try_evacuate(m, plan, &report->copied)) {
         m->local.stats.adoptions++;
         adopt(m);
         return;
     }
-    LEARN(m, function, returned, vacated, copied);
+    report->outcome = BOUNDARY_EVACUATED;
     top_part(m)->fresh = CLEAN_SUMMARY;
     top_part(m)->sealed = CLEAN_SUMMARY;
     adopt(m);
@@ -202,7 +267,10 @@ static void return_by_evacuation(struct mutator *m, const struct evacuation *pla
 static void return_from_owner(struct mutator *m, neap_slots results) {
     struct young *const young = &m->local.young;
     const neap_frame *const frame = m->public.frame;
+    struct tracked_function *const function = owner_of(m, frame);
     const bool has_part = frame->state & FRAME_HAS_PART;
+    /* What was promoted from it looks like the holder of an escape, which is not its fault. */
+    const bool overflowed = frame->state & FRAME_OVERFLOWED;
     struct evacuation plan = {
         .from = with_arena_mark(m, has_part ? top_part(m)->base : young_tops(young), frame),
         .destination = REGION_HANDOFF,
@@ -217,22 +285,30 @@ static void return_from_owner(struct mutator *m, neap_slots results) {
     }
     const size_t vacated = young_bytes_above(young, &plan.from);
     const size_t entries = entries_above(m, &plan.from, &summary, plan.reads_log);
-    const bool owns_result = owns_any(m, results, &plan.from);
-    const bool may_survive = owns_result || plan.reads_log;
+    const bool may_survive = plan.reads_log || owns_any(m, results, &plan.from);
+    struct boundary_report report = {.outcome = BOUNDARY_ADOPTED,
+                                     .vacated = vacated,
+                                     .read = entries,
+                                     .stores = has_part ? top_part(m)->young_stores : 0};
     OBSERVE(m, EVENT_DECIDING, .plan = &plan);
     if (!may_survive && entries == 0) {
         OBSERVE(m, EVENT_VACATING, .vacated = {VACATED_BY_RESET, plan.from, young_tops(young), 0});
         young_lower(young, &plan.from);
         young->parts.count -= has_part;
         frame_pop(&m->local);
+        report.outcome = BOUNDARY_RESET;
+        report.unseen =
+            (intptr_t)vacated > m->public.reset_credit + m->credit_withheld ? RESET_CREDIT : 0;
         count_reset(m, vacated);
-    } else if (vacated >= entries * BYTES_PER_ENTRY_READ &&
-               (!may_survive || vacated >= LOAD(tracked(frame)->return_patience))) {
-        return_by_evacuation(m, &plan, vacated);
+    } else if (function != NULL && vacated >= entries * BYTES_PER_ENTRY_READ &&
+               (!may_survive || vacated >= LOAD(function->return_patience))) {
+        return_by_evacuation(m, &plan, &report);
     } else {
         m->local.stats.adoptions++;
-        LEARN(m, tracked(frame), adopted, bytes_reset(m), owns_result);
         adopt(m);
+    }
+    if (function != NULL && !overflowed) {
+        learn(m, function, true, report);
     }
 }
 
@@ -252,9 +328,13 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
         scope->frame = frame - 1;
     }
     young_settle_floor(&m->local);
+    if (frame->state & FRAME_OVERFLOWED) {
+        end_long_frame(m);
+    }
     const bool was_deep = frame->state & FRAME_DEEP;
     /* A fiber that has just been resumed has often allocated nothing. */
-    const bool owns_nothing = !(frame->state & FRAME_HAS_PART) && frame->arena_mark == mutator->top;
+    const bool owns_nothing =
+        !(frame->state & (FRAME_HAS_PART | FRAME_ON_TRIAL)) && frame->arena_mark == mutator->top;
     if (!owns_nothing && has_boundaries(m) && frame_lane(frame) == frame) {
         return_from_owner(m, results);
         OBSERVE(m, EVENT_DECIDED);
@@ -302,13 +382,21 @@ static void loop_in_owner(struct mutator *m, struct part *part, neap_slots carri
     const size_t entries = entries_above(m, &plan.from, &summary, plan.reads_log);
     const uint64_t scanned = m->local.stats.slots_scanned;
     OBSERVE(m, EVENT_DECIDING, .plan = &plan);
-    size_t copied = 0;
-    if (vacated < entries * BYTES_PER_ENTRY_READ || !try_evacuate(m, &plan, &copied)) {
+    struct boundary_report report = {.outcome = BOUNDARY_ADOPTED,
+                                     .vacated = vacated,
+                                     .read = entries,
+                                     .stores = part->young_stores};
+    part->young_stores = 0;
+    if (vacated < entries * BYTES_PER_ENTRY_READ || !try_evacuate(m, &plan, &report.copied)) {
         m->local.stats.adoptions++;
-        LEARN(m, function, looped, vacated, vacated, entries);
+        learn(m, function, false, report);
         return;
     }
-    LEARN(m, function, looped, vacated, copied, entries + (m->local.stats.slots_scanned - scanned));
+    report.outcome = BOUNDARY_EVACUATED;
+    report.read += m->local.stats.slots_scanned - scanned;
+    if (!(frame->state & FRAME_OVERFLOWED)) {
+        learn(m, function, false, report);
+    }
     part->fresh = CLEAN_SUMMARY;
     if (compacts) {
         part->sealed = CLEAN_SUMMARY;
@@ -324,14 +412,19 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
     const struct tracked_function *const function = tracked(frame);
     young_settle_floor(&m->local);
     OBSERVE(m, EVENT_LOOPING, .slots = carried);
+    if (frame->state & FRAME_OVERFLOWED) {
+        end_long_frame(m);
+    }
     const bool prunes =
-        frame->state & FRAME_PRUNE && LOAD(function->loop_patience) <= FIRST_LOOP_PATIENCE;
+        frame->state & FRAME_OVERFLOWED ||
+        (frame->state & FRAME_PRUNE && LOAD(function->loop_patience) <= FIRST_LOOP_PATIENCE);
     frame->state &= ~FRAME_DIRTY;
     if (has_boundaries(m) && !LOAD(frame->function->parent_thin)) {
         if (frame_lane(frame) != frame) {
             /* Feedback has changed its mind since the frame was entered. */
             frame->state &= ~NEAP_FRAME_LANE_BITS;
             frame->arena_mark = mutator->top;
+            frame->owner_id = frame->function->fn_id;
         } else if (prunes ||
                    (size_t)(mutator->top - frame->arena_mark) >= LOAD(function->loop_patience)) {
             struct part *const part = part_make(&m->local);
@@ -341,6 +434,7 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
             }
         }
     }
+    frame->state &= ~FRAME_OVERFLOWED;
     if (neap_poll_wanted(mutator)) {
         safepoint(m, carried);
     }

@@ -82,7 +82,14 @@ static void judge(struct mutator *m, struct survival survival) {
 
 void collect_minor(struct mutator *m) {
     m->local.stats.minor_collections += m->heap->uses_arenas;
-    judge(m, promote_by_logs(m));
+    neap_frame *const filler = boundary_find_filler(m);
+    const struct survival survival = promote_by_logs(m);
+    if (filler != NULL && survival.promoted > survival.young / 2 &&
+        !(filler->state & FRAME_OVERFLOWED)) {
+        filler->state |= FRAME_OVERFLOWED | FRAME_PRUNE;
+        m->local.young.overflow_start = size_less(bytes_allocated(m), survival.young) + 1;
+    }
+    judge(m, survival);
     count_collection(m->heap);
     if (!m->local.young.has_strays) {
         heap_choose_placement(m);

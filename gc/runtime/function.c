@@ -68,22 +68,26 @@ void neap_function_release(neap_function *function) {
 }
 
 void function_learn(struct tracked_function *function, struct feedback feedback) {
-    const bool parent_thin =
-        feedback.parent_thin || function->heap->options.step != NEAP_STEP_FRAMES;
+    const bool parent_thin = feedback.standing == FUNCTION_PARENT_THIN ||
+                             function->heap->options.step != NEAP_STEP_FRAMES;
     function->feedback = feedback;
     STORE(function->return_patience, feedback.return_patience);
     STORE(function->loop_patience, feedback.loop_patience);
     STORE(function->function.public.parent_thin, parent_thin);
+    STORE(function->function.public.entry_state,
+          feedback.standing == FUNCTION_ON_TRIAL ? FRAME_ON_TRIAL : 0);
     STORE(function->function.public.patience, parent_thin ? NEVER : feedback.loop_patience);
 }
 
 void functions_wake(neap_heap *heap) {
     const size_t count = heap->functions.items.count;
+    /* Zeal must see the boundaries of clients that leave unwanted frames out. */
+    const uint64_t now = heap->settings.zeal_evacuate != 0 ? UINT64_MAX : heap->collections;
     for (size_t i = 0; i < size_min(count, WOKEN_AT_ONCE); i++) {
         struct tracked_function *const function =
             id_item(&heap->functions, heap->next_to_wake++ % count);
         if (function != NULL && function->feedback.wakes_at != 0) {
-            function_learn(function, feedback_collected(function->feedback, heap->collections));
+            function_learn(function, feedback_collected(function->feedback, now));
         }
     }
 }

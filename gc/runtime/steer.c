@@ -237,7 +237,8 @@ bool heap_trim_excess(struct mutator *m, size_t most) {
 void heap_count_resets(struct mutator *m, size_t bytes) {
     struct pacer *const pacer = &m->heap->pacer;
     struct young *const young = &m->local.young;
-    const bool is_time_to_look = pacer->resets % RESET_CREDIT + bytes >= RESET_CREDIT;
+    const bool is_time_to_look =
+        pacer->resets % RESETS_BETWEEN_LOOKS + bytes >= RESETS_BETWEEN_LOOKS;
     pacer_after_resets(pacer, bytes);
     if (!is_time_to_look) {
         return;

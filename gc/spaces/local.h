@@ -87,9 +87,8 @@ static inline void frame_pop(struct local *local) {
     if (frame->state & FRAME_ON_FLOOR) {
         const struct young *const young = &local->young;
         neap_frame *const caller = local->public.frame;
-        caller->arena_mark =
-            young->regions[REGION_ARENA].span.base + young->floor.region[REGION_ARENA];
-        caller->state = (caller->state & (FRAME_DEEP | FRAME_WATCHED)) | FRAME_ON_FLOOR;
+        frame_put_on_floor(caller, young->regions[REGION_ARENA].span.base +
+                                       young->floor.region[REGION_ARENA]);
         local->fiber->watermark =
             (uint32_t)size_min(local->fiber->watermark, frame_depth(local, caller));
     }

@@ -12,7 +12,7 @@ struct part *part_make(struct local *local) {
         const struct marks tops = young_tops(young);
         if (!VECTOR_PUSH(spaces_tables(local->spaces), young->parts,
                          (struct part){frame_depth(local, lane), tops, tops, CLEAN_SUMMARY,
-                                       CLEAN_SUMMARY, 0})) {
+                                       CLEAN_SUMMARY, 0, 0})) {
             return NULL;
         }
         lane->state |= FRAME_HAS_PART;

@@ -38,8 +38,7 @@ void young_raise_floor(struct local *local) {
         local->young.floor_requested = false;
         fiber_steer(local);
     }
-    frame->arena_mark = *local->young.arena_top;
-    frame->state = (frame->state & (FRAME_DEEP | FRAME_WATCHED)) | FRAME_ON_FLOOR;
+    frame_put_on_floor(frame, *local->young.arena_top);
 }
 
 void young_request_floor(struct local *local) {

@@ -8,6 +8,7 @@
 
 #include "gc/memory/memory.h"
 
+#include <neap/frame.h>
 #include <neap/weak.h>
 
 struct local;
@@ -57,6 +58,7 @@ struct part {
     struct summary fresh;
     struct summary sealed;
     uint32_t compacted_yard;
+    uint32_t young_stores; /* logged, to holders in the regions, since its last boundary */
 };
 
 /* A log entry is an address with its kind in the low three bits, except for a stack slot. */
@@ -124,6 +126,8 @@ struct young {
     struct marks floor;
     struct marks emptied;      /* where the last collection left the tops */
     uint64_t reset_at_overrun; /* the bytes reset when the arena last passed its budget */
+    uint64_t overflow_start;   /* the bytes ever allocated when a frame with FRAME_OVERFLOWED began,
+                                  roughly, or zero */
     size_t growth;             /* the most by which alignment and hashes can make copies larger */
     struct map hashes;         /* of objects with HEADER_HASH_ASKED */
     struct map pins;
@@ -136,10 +140,17 @@ enum frame_flag {
     FRAME_HANDOFF_DIRTY = 4,
     FRAME_YARD_DIRTY = 8,
     FRAME_DEEP = 16,         /* its return is a time to shrink the stacks */
-    FRAME_WATCHED = 32,      /* an observer wants to see its return */
+    FRAME_ON_TRIAL = 32,     /* feedback wants to see its return */
+    FRAME_OVERFLOWED = 64,   /* it filled the nursery, so the pacer wants to know when it ends */
     FRAME_PRUNE = INT32_MIN, /* with either dirty flag, to send its back-edge out of line too */
     FRAME_DIRTY = FRAME_HANDOFF_DIRTY | FRAME_YARD_DIRTY | FRAME_PRUNE,
 };
+
+static inline void frame_put_on_floor(neap_frame *frame, char *floor) {
+    frame->arena_mark = floor;
+    frame->state = (frame->state & (FRAME_DEEP | FRAME_OVERFLOWED)) | FRAME_ON_FLOOR |
+                   (frame->state & FRAME_OVERFLOWED ? FRAME_PRUNE : 0);
+}
 
 /* `place` counts the heap's mutators. */
 void young_start(struct local *local, uint32_t place);

@@ -44,7 +44,7 @@ TestFrames(frames, count_resets_that_would_have_been_inline) {
 
 static void store_from_frame(neap_mutator *mutator, neap_function *function, struct cell **slot) {
     expect_ok(neap_frame_enter(mutator, function));
-    new_list(mutator, 200);
+    new_list(mutator, 2000);
     NEAP_STORE(mutator, *slot, new_cell(mutator, NULL, 1));
     neap_frame_leave(mutator);
 }
@@ -102,7 +102,7 @@ static const char *after_looking_up(neap_mutator *mutator, neap_frame_hint hint)
     neap_function *const function = start(mutator, "look_up", hint);
     for (int i = 0; i < 2000; i++) {
         expect_ok(neap_frame_enter(mutator, function));
-        struct cell *const list = new_list(mutator, 10);
+        struct cell *const list = new_list(mutator, 30);
         neap_frame_return_ref(mutator, i % 10 == 0 ? list : NULL);
     }
     return report_text(mutator, NEAP_REPORT_FRAMES);
@@ -121,7 +121,7 @@ TestFrames(frames, reset_with_that_hint) {
 static const char *after_serving(neap_mutator *mutator, bool has_back_edge) {
     expect_ok(neap_frame_enter(mutator, start(mutator, "serve", NEAP_HINT_NONE)));
     for (int i = 0; i < 200; i++) {
-        new_list(mutator, 1024);
+        new_list(mutator, 2048);
         if (has_back_edge) {
             neap_frame_loop(mutator, NEAP_NO_SLOTS);
         }

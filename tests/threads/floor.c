@@ -25,7 +25,7 @@ static void pair_close(struct pair pair, struct node *seen) {
     {
         NEAP_ROOTS(pair.other, &seen);
         CHECK(neap_object_is_young(pair.owner, seen));
-        scribble(pair.owner, 16 * KIB);
+        scribble(pair.owner, 64 * KIB);
         neap_frame_leave(pair.owner);
         scribble(pair.owner, 32 * KIB);
         CHECK(tree_is_whole(seen, 3));
@@ -74,7 +74,7 @@ TEST(published_by_a_promoted_object, NEAP_STEP_FRAMES) {
     CHECK_OK(owner, neap_frame_enter(owner, function_new(owner, false)));
     struct node *holder = node_new(owner, young, NULL, 0);
     for (int level = 0; level < 2; level++) {
-        scribble(owner, 16 * KIB);
+        scribble(owner, 64 * KIB);
         holder = neap_frame_return_ref(owner, holder);
     }
     CHECK(!neap_object_is_young(owner, holder));

@@ -127,3 +127,56 @@ TestFrames(feedback, a_function_that_mends_its_ways_resets_again, .young_budget 
     expect_le((after.bytes_allocated - before.bytes_allocated) / 2,
               after.bytes_reset - before.bytes_reset);
 }
+
+static void call_many(neap_mutator *mutator, neap_function *function, neap_function *tail,
+                      size_t bytes) {
+    for (int call = 0; call < 100 && neap_frame_wanted(function); call++) {
+        expect_ok(neap_frame_enter(mutator, function));
+        litter(mutator, bytes);
+        if (tail != NULL) {
+            expect_ok(neap_frame_tail_call(mutator, tail, 0, NULL, 0));
+        }
+        neap_frame_leave(mutator);
+    }
+}
+
+TestEachStep(feedback, only_a_function_that_frees_much_wants_its_frames) {
+    neap_function *const tail = new_function(mutator, NEAP_HINT_PARENT_THIN);
+    for (size_t i = 0; i < 4; i++) {
+        neap_function *const function = new_function(mutator, NEAP_HINT_NONE);
+        call_many(mutator, function, i < 2 ? NULL : tail, i % 2 * 8 * KIB);
+        expect_eq(neap_frame_wanted(function), i % 2 == 1 && step_of(mutator) == NEAP_STEP_FRAMES);
+    }
+}
+
+TestFrames(feedback, a_frame_that_stores_to_its_callers_objects_loses_its_lane) {
+    struct cell *const holder = new_cell(mutator, NULL, 0);
+    neap_function *const function = new_function(mutator, NEAP_HINT_THIN);
+    expect_ok(neap_frame_enter(mutator, function));
+    for (int i = 0; i < 2000; i++) {
+        NEAP_STORE(mutator, holder->next, holder);
+    }
+    expect(!neap_frame_wanted(function));
+}
+
+TestFrames(feedback, the_nursery_grows_to_hold_a_frame_that_keeps_what_it_makes) {
+    neap_function *const request = new_function(mutator, NEAP_HINT_NONE);
+    uint64_t copied_while_learning = 0;
+    for (int round = 0; round < 20; round++) {
+        copied_while_learning =
+            round <= 4 ? neap_heap_stats(mutator).bytes_copied : copied_while_learning;
+        expect_ok(neap_frame_enter(mutator, request));
+        {
+            struct cell *list = NULL;
+            NEAP_ROOTS(mutator, &list);
+            for (size_t i = 0; i < 12 * MIB / CELL_BYTES; i++) {
+                list = new_cell(mutator, list, 0);
+                neap_poll(mutator);
+            }
+        }
+        neap_frame_leave(mutator);
+    }
+    expect_eq(neap_heap_stats(mutator).bytes_copied, copied_while_learning);
+    expect_le(15 * (12 * MIB), neap_heap_stats(mutator).bytes_reset);
+    expect_le(neap_heap_stats(mutator).peak_footprint, 40 * MIB);
+}

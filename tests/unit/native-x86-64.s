@@ -101,7 +101,9 @@ native_sites:
         mov     %edx, FRAME_BP(%r9)
         mov     %ecx, FRAME_LOCAL_COUNT(%r9)
         mov     MUTATOR_TOP(%r12), %rax
-        xor     %ecx, %ecx
+        mov     FUNCTION_ID(%rsi), %ecx
+        mov     %ecx, FRAME_OWNER_ID(%r9)
+        movzbl  FUNCTION_ENTRY_STATE(%rsi), %ecx
         cmpb    $0, FUNCTION_PARENT_THIN(%rsi)
         je      2f
         mov     FRAME_ARENA_MARK(%r8), %rax
@@ -140,13 +142,10 @@ native_sites:
         sub     %r9, %rcx
         cmp     %rax, %rcx
         jbe     3f
-        mov     %r9, MUTATOR_TOP(%r12)
+        cmp     MUTATOR_RESET_CREDIT(%r12), %rax
+        jg      3f
         sub     %rax, MUTATOR_RESET_CREDIT(%r12)
-        jns     2f
-        subq    $FRAME_BYTES, MUTATOR_FRAME(%r12)
-        mov     %r12, %rdi
-        call    neap_frame_count_resets@PLT
-        jmp     4f
+        mov     %r9, MUTATOR_TOP(%r12)
 2:      sub     $FRAME_BYTES, %r8
         mov     %r8, MUTATOR_FRAME(%r12)
         jmp     4f

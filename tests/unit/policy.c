@@ -195,20 +195,45 @@ Test(policy, a_cycle_that_gets_nowhere_is_ended_before_memory_runs_away) {
     cr_expect_leq(slices, 100);
 }
 
-Test(policy, a_function_that_copies_all_it_vacates_copies_ever_less) {
-    struct feedback known = feedback_start(NEAP_HINT_NONE, 0);
-    const size_t owned = 8 * KIB;
-    size_t evacuations[2] = {0, 0};
-    for (uint64_t call = 0; call < 200000; call++) {
+/* Gives a function `calls` returns like this one, with a collection after each hundred. Returns how
+ * many of the second half went out of line, or would have had a lane. */
+static size_t wanted_returns(struct feedback known, struct boundary_report report, size_t calls) {
+    size_t wanted = 0;
+    for (uint64_t call = 0; call < calls; call++) {
         const uint64_t collections = call / 100;
         known = call % 100 == 0 ? feedback_collected(known, collections) : known;
-        if (!known.parent_thin && owned >= known.return_patience) {
-            known = feedback_returned(known, collections, owned, owned);
-            evacuations[call >= 100000]++;
+        if (known.standing != FUNCTION_PARENT_THIN &&
+            (report.outcome != BOUNDARY_EVACUATED || report.vacated >= known.return_patience)) {
+            known = feedback_returned(known, collections, report);
+            wanted += call >= calls / 2;
         }
     }
-    cr_expect_leq(evacuations[0], 1000);
-    cr_expect_lt(evacuations[1], evacuations[0]);
+    return wanted;
+}
+
+Test(policy, a_function_keeps_its_boundary_only_if_that_pays) {
+    static const struct {
+        struct boundary_report report;
+        bool pays;
+    } cases[] = {
+        {{.outcome = BOUNDARY_RESET, .vacated = 0}, false},
+        {{.outcome = BOUNDARY_RESET, .vacated = 200}, false},
+        {{.outcome = BOUNDARY_RESET, .vacated = 4 * KIB}, true},
+        {{.outcome = BOUNDARY_RESET, .vacated = 4 * KIB, .stores = 20}, false},
+        {{.outcome = BOUNDARY_ADOPTED, .vacated = 4 * KIB}, false},
+        {{.outcome = BOUNDARY_EVACUATED, .vacated = MIB, .copied = KIB, .spared = 8 * KIB}, true},
+        {{.outcome = BOUNDARY_EVACUATED, .vacated = MIB, .copied = MIB, .spared = 8 * KIB}, false},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const size_t wanted =
+            wanted_returns(feedback_start(NEAP_HINT_NONE, 0), cases[i].report, 400000);
+        cr_expect(cases[i].pays ? wanted == 200000 : wanted <= 100, "case %zu: %zu", i, wanted);
+    }
+}
+
+Test(policy, a_hint_of_thin_is_believed_of_small_frames) {
+    const struct boundary_report small = {.outcome = BOUNDARY_RESET, .vacated = 200};
+    cr_expect_eq(wanted_returns(feedback_start(NEAP_HINT_THIN, 0), small, 2000), 1000);
 }
 
 /* A program that allocates at a steady pace, and whose objects all die old. */

@@ -238,7 +238,7 @@ static struct cell *thrown;
 static void descend_and_throw(neap_mutator *mutator, struct cell *const *holder, int depth) {
     expect_ok(neap_frame_enter(
         mutator, new_function(mutator, depth % 3 == 0 ? NEAP_HINT_PARENT_THIN : NEAP_HINT_NONE)));
-    struct cell *scratch = new_list(mutator, 100);
+    struct cell *scratch = new_list(mutator, 200);
     NEAP_ROOTS(mutator, &scratch);
     if (depth == 5) {
         NEAP_STORE(mutator, (*holder)->next, new_list(mutator, 3));

@@ -33,7 +33,8 @@ static void choose_options(char *text, size_t capacity) {
     options->pause_microseconds = one_in(2) ? 100 : 0;
     options->loads_weak_slots = one_in(2);
     /* Slices are counted, since a clock would not replay. */
-    snprintf(text, capacity, "slice=%u", 1 + magnitude(options->markers > 1 ? 14 : 8));
+    snprintf(text, capacity, "slice=%u,zeal_evacuate=%u",
+             1 + magnitude(options->markers > 1 ? 14 : 8), one_in(2) ? 1 + below(8) : 0);
     scene.roaming = 1 + magnitude(4);
     options->text = text;
 }

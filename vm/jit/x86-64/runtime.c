@@ -155,15 +155,18 @@ static void store_client(Assembler *assembler, uint64_t client) {
 /* RDX is the caller's frame and becomes the new one. RCX is the window's index in the stack. */
 static void push_frame(Assembler *assembler, const neap_inlined_frame *frame) {
     put_constant(assembler, RAX, (int64_t)(uintptr_t)frame->function);
-    put(assembler, X_LOAD, RSI, OF_MUTATOR(TOP));
-    put(assembler, X_XOR32, RDI, in_register(RDI));
-    put_arithmetic(assembler, X_CMP, WIDTH_U8, at_offset(RAX, NEAP_ABI_FUNCTION_PARENT_THIN), 0);
-    uint32_t owns_lane = put_jump(assembler, CC_EQUAL, NULL);
     put(assembler, X_LOAD, RSI, OF_FRAME(RDX, ARENA_MARK));
     put(assembler, X_LOAD_U32, RDI, OF_FRAME(RDX, STATE));
     put_arithmetic(assembler, X_AND, WIDTH_U32, in_register(RDI), NEAP_ABI_FRAME_LANE_BITS);
     put_arithmetic(assembler, X_ADD, WIDTH_U32, in_register(RDI), NEAP_ABI_FRAME_LANE_ONE);
-    put_target(assembler, owns_lane);
+    put_arithmetic(assembler, X_CMP, WIDTH_U8, at_offset(RAX, NEAP_ABI_FUNCTION_PARENT_THIN), 0);
+    uint32_t shares_lane = put_jump(assembler, CC_NOT_EQUAL, NULL);
+    put(assembler, X_LOAD, RSI, OF_MUTATOR(TOP));
+    put(assembler, X_LOAD_U8, RDI, at_offset(RAX, NEAP_ABI_FUNCTION_ENTRY_STATE));
+    put_store_immediate(assembler, WIDTH_U32,
+                        at_offset(RDX, NEAP_ABI_FRAME_BYTES + NEAP_ABI_FRAME_OWNER_ID),
+                        (int32_t)frame->function->fn_id);
+    put_target(assembler, shares_lane);
     put_arithmetic(assembler, X_ADD, WIDTH_WORD, in_register(RDX), NEAP_ABI_FRAME_BYTES);
     put(assembler, X_STORE, RSI, OF_FRAME(RDX, ARENA_MARK));
     put(assembler, X_STORE, RAX, OF_FRAME(RDX, FUNCTION));
