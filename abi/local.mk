@@ -5,6 +5,7 @@ pkginclude_HEADERS += \
 	abi/neap/barrier.h \
 	abi/neap/base.h \
 	abi/neap/buffer.h \
+	abi/neap/coroutine.h \
 	abi/neap/fiber.h \
 	abi/neap/finalizer.h \
 	abi/neap/frame.h \

@@ -592,8 +592,8 @@ static value *eval_each(struct lisp *lisp, const value *slots, value list, bool 
     return rest + 1;
 }
 
-/* Starts on the body of the closure at `callee`, whose arguments lie above it. At step 3 the first
- * call that an eval makes enters a frame, and each tail call after it is that frame's back-edge. */
+/* Starts on the body of the closure at `callee`, whose arguments lie above it. An eval enters a
+ * frame at the first call that wants one, and each tail call after it is that frame's back-edge. */
 static void call_closure(struct lisp *lisp, value *slots, value *callee, bool *has_frame) {
     const struct closure *closure = as(lisp, &closure_type, *callee);
     if (closure == NULL) {
@@ -606,11 +606,11 @@ static void call_closure(struct lisp *lisp, value *slots, value *callee, bool *h
     }
     neap_function *const function = closure->function;
     slots[ENV] = closure->env;
-    if (lisp->step != NEAP_STEP_FRAMES) {
-        neap_poll(lisp->mutator);
-    } else if (*has_frame) {
+    if (*has_frame) {
         const uint32_t written = (uint32_t)(lisp->top - slots);
         neap_frame_loop(lisp->mutator, neap_slots_of(slots, written, NEAP_REPR_TAGGED));
+    } else if (!neap_frame_wanted(function)) {
+        neap_poll(lisp->mutator);
     } else {
         while (neap_frame_enter(lisp->mutator, function) != NEAP_OK) {
             recover(lisp);

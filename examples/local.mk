@@ -8,6 +8,10 @@ EXTRA_DIST += \
 	examples/programs/queens.lisp \
 	examples/programs/trees.lisp
 
+noinst_PROGRAMS += examples/generators
+examples_generators_SOURCES = examples/generators.c
+examples_generators_LDADD = libneap.la
+
 noinst_PROGRAMS += examples/wordcount
 examples_wordcount_SOURCES = examples/wordcount.c
 examples_wordcount_LDADD = libneap.la

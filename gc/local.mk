@@ -79,6 +79,7 @@ libneap_la_SOURCES += \
 	gc/runtime/world.c \
 	gc/runtime/world.h \
 	gc/spaces/cells.c \
+	gc/spaces/coroutine.c \
 	gc/spaces/fiber.c \
 	gc/spaces/fiber.h \
 	gc/spaces/gaps.c \

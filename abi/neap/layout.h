@@ -52,8 +52,9 @@ typedef struct neap_case {
 } neap_case;
 
 /* Each operation is optional, and none may allocate, store through the barrier or collect. For an
- * inline value, `object` is the address of its words. A Word, Struct or Enum with one of the first
- * three is refused as a field, an element, a map's value, a boxed value and a frame's locals. */
+ * inline value, `object` is the address of its words. A Word, Struct or Enum with a trace, a drop
+ * or owned_bytes is refused as a field, an element, a map's value, a boxed value and a frame's
+ * locals. */
 typedef struct neap_operations {
     /* Reports the references that the layout's words do not describe: see <neap/trace.h>. It must
      * accept a payload that is all zero. */
@@ -67,6 +68,8 @@ typedef struct neap_operations {
     bool (*equals)(const neap_object *left, const neap_object *right);
     uint64_t (*hash)(const neap_object *object);
     int (*compare)(const neap_object *left, const neap_object *right);
+    /* A drop that is also given the `context` of the heap's hooks, such as the runtime's state. */
+    void (*drop_with)(neap_object *object, void *context);
 } neap_operations;
 
 /* What a client asks to have registered. Registration copies everything that it points to. */

@@ -6,6 +6,7 @@
 #include <neap/barrier.h>
 #include <neap/base.h>
 #include <neap/buffer.h>
+#include <neap/coroutine.h>
 #include <neap/fiber.h>
 #include <neap/finalizer.h>
 #include <neap/frame.h>

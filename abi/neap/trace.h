@@ -55,7 +55,8 @@ typedef struct neap_range {
 NEAP_API neap_range neap_trace_range(neap_tracer *tracer, size_t count);
 
 /* While objects are moving, a trace function may read its own payload and memory outside the heap,
- * but no other object. Reporting a weak slot as strong is then always safe. */
+ * but no other object. Reporting a weak slot as strong is then always safe, and so is leaving out a
+ * slot whose target is stable. */
 NEAP_API bool neap_tracer_is_moving(const neap_tracer *tracer);
 
 NEAP_API neap_mutator *neap_tracer_mutator(const neap_tracer *tracer);

@@ -130,12 +130,15 @@ static bool find_levels(struct verifier *verifier, struct escapes *escapes) {
         frame = frame_lane(frame);
         const struct part *const list = m->local.young.parts.items;
         const bool has_part = parts != 0 && list[parts - 1].depth == frame_depth(&m->local, frame);
+        const size_t inner_levels = escapes->levels.count;
         const char *const wrong =
             add_levels(verifier, escapes, frame, has_part ? &list[--parts] : NULL, &above);
         if (wrong != NULL) {
             return bad_frame(verifier, m, frame, wrong);
         }
         if (frame->state & FRAME_ON_FLOOR) {
+            escapes->levels.count =
+                m->local.young.floor_is_owed ? inner_levels : escapes->levels.count;
             return parts == 0 || bad_frame(verifier, m, frame, "is on the floor, with parts below");
         }
         if (frame == m->local.fiber->public.frames) {
@@ -270,6 +273,10 @@ bool escapes_cover_root(const struct verifier *verifier, const struct edge *edge
     const struct level *const level = level_of(owner, edge->target);
     return level == NULL || level->frame != verifier->m->public.frame ||
            slot_is_logged(owner, edge, &level->marks);
+}
+
+bool escapes_is_owned(const struct verifier *verifier, const struct edge *edge) {
+    return level_of(owner_of(verifier, edge->target), edge->target) != NULL;
 }
 
 bool escapes_is_private(const struct verifier *verifier, const struct edge *edge) {

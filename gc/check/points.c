@@ -118,6 +118,7 @@ void checker_before_boundary(struct checker *checker, struct mutator *m,
     }
     arrive(checker, m);
     young_settle_floor(&m->local);
+    young_pay_floor(&m->local);
     if (m->heap->options.step != NEAP_STEP_FRAMES || !young_is_active(&m->local.young)) {
         return;
     }
@@ -195,6 +196,7 @@ static void verify_beside_collection(struct checker *checker, struct mutator *m,
  * often as allocation pays for. */
 void checker_before_collection(struct checker *checker, struct mutator *m, neap_slots handed) {
     checker->is_verified &= checker->is_zealous;
+    shadow_open_coroutines(&checker->shadow);
     shadow_seal(&checker->shadow);
     verify_beside_collection(checker, m, handed);
     if (checker->compared_credit >= 0 && !checker->is_verified) {

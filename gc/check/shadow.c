@@ -115,8 +115,19 @@ void shadow_seal(struct shadow *shadow) {
     }
 }
 
+void shadow_open_coroutines(struct shadow *shadow) {
+    const struct local *const local = &shadow->m->local;
+    for (size_t i = 0; i < local->coroutines.count; i++) {
+        shadow_stored_whole(shadow, local->coroutines.items[i]);
+    }
+    if (local->coroutine != NULL) {
+        shadow_stored_whole(shadow, local->coroutine);
+    }
+}
+
 void shadow_compare(struct shadow *shadow) {
     const struct roots *const roots = &shadow->m->heap->roots;
+    shadow_open_coroutines(shadow);
     shadow_seal(shadow);
     if (!shadow->is_on) {
         return;
@@ -231,6 +242,7 @@ void shadow_ending(struct shadow *shadow, bool may_read) {
     neap_tracer *const tracer = start_tracer(shadow, &comparing);
     /* What is open cannot be sealed, since that calls every trace function, and is correct whatever
      * it holds. */
+    shadow_open_coroutines(shadow);
     struct map open = {0};
     for (size_t at = 0; shadow->is_on && at < shadow->open.count; at++) {
         shadow->is_on = map_insert(UNCHARGED, &open, (uintptr_t)shadow->open.items[at]) != NULL;
@@ -252,7 +264,7 @@ void shadow_ending(struct shadow *shadow, bool may_read) {
                 continue;
             }
             const neap_layout *const layout = layout_of(shadow->m, object);
-            if (layout->spec.operations.drop != NULL ||
+            if (operations_drop(&layout->spec.operations) ||
                 !(object_plan(tracer->layouts, object)->traits & PLAN_TRACE)) {
                 trace_object(tracer, object);
                 continue;

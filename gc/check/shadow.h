@@ -32,6 +32,8 @@ struct shadow {
 void shadow_allocated(struct shadow *shadow, neap_object *object);
 void shadow_stored(struct shadow *shadow, neap_slots slots);
 void shadow_stored_whole(struct shadow *shadow, const neap_object *holder);
+/* The same for each coroutine that has run since the last collection. */
+void shadow_open_coroutines(struct shadow *shadow);
 /* At a legal point: takes what the open holders now hold as correct. */
 void shadow_seal(struct shadow *shadow);
 

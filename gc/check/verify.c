@@ -119,8 +119,24 @@ static void find_shaded(struct verifier *verifier) {
     }
 }
 
+/* A collection reads the coroutines that have run, and a boundary is handed the running one's
+ * slots. */
+static bool coroutine_covers(const struct verifier *verifier, const struct edge *edge) {
+    const struct mutator *const m = verifier->m;
+    if (!reference_is_stable(map_of(m), (uintptr_t)edge->holder)) {
+        return false;
+    }
+    EACH_AWAKE(each, &m->heap->spaces) {
+        if (each->coroutine == edge->holder) {
+            return true;
+        }
+    }
+    return neap_object_header(edge->holder) & HEADER_RAN &&
+           !(reference_is_young(map_of(m), edge->target) && escapes_is_owned(verifier, edge));
+}
+
 static bool check_barrier(struct verifier *verifier, const struct edge *edge) {
-    return slots_hold(verifier->handed, edge->slot) ||
+    return slots_hold(verifier->handed, edge->slot) || coroutine_covers(verifier, edge) ||
            (reference_is_young(map_of(verifier->m), edge->target)
                 ? escapes_cover(verifier, edge)
                 : marker_covers(verifier, edge)) ||
@@ -190,7 +206,8 @@ static bool check_flags(struct verifier *verifier, const neap_object *object) {
     const bool pinned =
         young && map_find(pins_of(&m->heap->roots, object), (uintptr_t)object) != NULL;
     if ((header & MARKING_FLAGS && m->heap->cycle.marker == NULL) ||
-        pinned != ((header & HEADER_PINNED) != 0) || (header ^ layout->header) & HEADER_LEAF ||
+        (young && pinned != ((header & HEADER_PINNED) != 0)) ||
+        (header ^ layout->header) & HEADER_LEAF ||
         (young ? layout->spec.flags & NEAP_LAYOUT_BORN_STABLE : header & HEADER_HASH_ASKED)) {
         verifier->fault.holder = object;
         return corrupt(verifier, "%s has a header that does not fit where it lies (%#" PRIx64 ")",

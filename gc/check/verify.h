@@ -104,5 +104,7 @@ bool escapes_cover_root(const struct verifier *verifier, const struct edge *edge
 
 /* Whether the edge's young target is above the floor of a mutator other than `user`. */
 bool escapes_is_private(const struct verifier *verifier, const struct edge *edge);
+/* Whether some boundary could free the target. */
+bool escapes_is_owned(const struct verifier *verifier, const struct edge *edge);
 
 #endif

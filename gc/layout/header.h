@@ -9,11 +9,13 @@ enum header_flag {
     HEADER_FORWARDED = 1, /* the rest of the word is the copy's address */
     HEADER_HASHED = NEAP_HEADER_HASHED,
     HEADER_HASH_ASKED = 4, /* young, with its `len` in use: its hash is in a table until it moves */
-    HEADER_HASH_WORD = 8,  /* its hash follows its payload */
+    HEADER_VISITED = HEADER_HASH_ASKED, /* stable, and read by the minor collection in hand */
+    HEADER_HASH_WORD = 8,               /* its hash follows its payload */
     HEADER_LEAF = NEAP_HEADER_LEAF,
-    HEADER_GREY = 16,    /* marked, and yet to be scanned, but on no mark stack */
-    HEADER_KEY = 64,     /* ephemerons wait for it to be scanned */
-    HEADER_PINNED = 128, /* young, and must stay where it is */
+    HEADER_GREY = 16,           /* marked, and yet to be scanned, but on no mark stack */
+    HEADER_KEY = 64,            /* ephemerons wait for it to be scanned */
+    HEADER_PINNED = 128,        /* young, and must stay where it is */
+    HEADER_RAN = HEADER_PINNED, /* stable, and in a list of coroutines that have run */
 };
 
 static inline uint32_t header_layout_id(uint64_t header) {

@@ -31,7 +31,7 @@ const char *layout_value_fault(const struct layout_table *table, const neap_layo
 const char *layout_payload_fault(const struct layout_table *table, const neap_layout *layout,
                                  uint32_t unmet) {
     const neap_operations *const operations = &layout->spec.operations;
-    if (operations->trace != NULL || operations->drop != NULL || operations->owned_bytes != NULL) {
+    if (operations->trace != NULL || operations_own(operations)) {
         return "has a trace, drop or owned_bytes, and so must be an object of its own";
     }
     if (layout->spec.shape == NEAP_SHAPE_BOXED) {

@@ -43,7 +43,7 @@ static const uint8_t shape_strides[NEAP_SHAPE_BOXED + 1] = {
 static void describe(neap_layout *layout, uint32_t id) {
     static const neap_repr one_address[] = {NEAP_REPR_REF};
     neap_layout_spec *const spec = &layout->spec;
-    if (spec->operations.drop != NULL || spec->operations.owned_bytes != NULL) {
+    if (operations_own(&spec->operations)) {
         spec->flags |= NEAP_LAYOUT_BORN_STABLE;
     }
     const bool never_inline =

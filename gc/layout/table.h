@@ -126,6 +126,15 @@ static inline const neap_operations *object_operations(const struct layout_table
     return &object_layout(table, object)->public.spec.operations;
 }
 
+static inline bool operations_drop(const neap_operations *operations) {
+    return operations->drop != NULL || operations->drop_with != NULL;
+}
+
+/* Whether the heap must list the objects that have them. */
+static inline bool operations_own(const neap_operations *operations) {
+    return operations_drop(operations) || operations->owned_bytes != NULL;
+}
+
 static inline uintptr_t slot_target(const struct layout_table *table, const neap_word *slot,
                                     neap_repr repr) {
     return slot_decode(table->decodings[repr], slot, repr);

@@ -112,7 +112,8 @@ static const char *relayout_fault(const neap_mutator *mutator, const neap_object
     if ((layout->spec.flags ^ old->spec.flags) & NEAP_LAYOUT_ALIGN16) {
         return "their alignments differ";
     }
-    if (before->drop != after->drop || before->owned_bytes != after->owned_bytes) {
+    if (before->drop != after->drop || before->drop_with != after->drop_with ||
+        before->owned_bytes != after->owned_bytes) {
         return "their drops differ";
     }
     if (layout->spec.flags & NEAP_LAYOUT_BORN_STABLE && neap_object_is_young(mutator, object)) {

@@ -220,7 +220,7 @@ static neap_word *try_place(struct mutator *m, const neap_layout *layout, struct
     LOCKED(m);
     struct roots *const roots = &m->heap->roots;
     const neap_operations *const operations = &layout->spec.operations;
-    const bool is_droppable = operations->drop != NULL || operations->owned_bytes != NULL;
+    const bool is_droppable = operations_own(operations);
     m->heap->memory.denial = (struct denial){.by = DENIED_BY_LIMIT};
     neap_word *const header =
         !is_droppable || VECTOR_RESERVE(tables_of(m), roots->droppable) ? place(m, wanted) : NULL;

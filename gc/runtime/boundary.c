@@ -328,6 +328,7 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
         scope->frame = frame - 1;
     }
     young_settle_floor(&m->local);
+    young_pay_floor(&m->local);
     if (frame->state & FRAME_OVERFLOWED) {
         end_long_frame(m);
     }
@@ -411,6 +412,7 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
     neap_frame *const frame = mutator->frame;
     const struct tracked_function *const function = tracked(frame);
     young_settle_floor(&m->local);
+    young_pay_floor(&m->local);
     OBSERVE(m, EVENT_LOOPING, .slots = carried);
     if (frame->state & FRAME_OVERFLOWED) {
         end_long_frame(m);

@@ -36,6 +36,32 @@ void neap_fiber_switch(neap_mutator *mutator, neap_fiber *fiber) {
     }
 }
 
+neap_status neap_coroutine_switch(neap_mutator *mutator, neap_object *coroutine) {
+    struct mutator *const m = inner(mutator);
+    neap_object *const left = m->local.coroutine;
+    if (coroutine != NULL && !reference_is_stable(map_of(m), (uintptr_t)coroutine)) {
+        return fail(m, NEAP_BAD_ARGUMENT,
+                    "a coroutine must be a stable object: give its layout NEAP_LAYOUT_BORN_STABLE");
+    }
+    m->local.coroutine = coroutine;
+    if (m->heap->options.step == NEAP_STEP_STABLE) {
+        return NEAP_OK;
+    }
+    if (NEAP_UNLIKELY(!coroutine_note(&m->local, left))) {
+        neap_store_whole_slow(mutator, left);
+    }
+    /* Until it rises, stores to what the coroutines have made so far need no log. */
+    if (frame_lane(mutator->frame)->state & FRAME_ON_FLOOR && !heap_is_shared(m->heap)) {
+        m->local.young.floor_is_owed = true;
+    } else {
+        young_raise_floor(&m->local);
+    }
+    if (NEAP_UNLIKELY(too_many_fibers_ran(m))) {
+        poll_request(m);
+    }
+    return NEAP_OK;
+}
+
 neap_fiber *neap_fiber_current(const neap_mutator *mutator) {
     return &local_of(mutator)->fiber->public;
 }

@@ -166,6 +166,7 @@ void neap_mutator_detach(neap_mutator *mutator) {
     m->holds = 0;
     m->refusals = (struct refusals){0};
     m->local.pending = NULL;
+    neap_coroutine_switch(mutator, NULL);
     neap_fiber_switch(mutator, &first_fiber->public);
     first_fiber->public.owner = NULL;
     first_fiber->watermark = 0;

@@ -75,7 +75,8 @@ static bool may_sleep(const struct mutator *m) {
     const struct local *const local = &m->local;
     return m->idle >= IDLE_UNTIL_DORMANT && young_bytes(&local->young) == 0 &&
            local->young.log.count + local->young.weak.count + m->shades.count + m->holds == 0 &&
-           local->ran == local->fiber && local->fiber->next_ran == NULL;
+           local->coroutines.count == 0 && local->ran == local->fiber &&
+           local->fiber->next_ran == NULL;
 }
 
 void world_count_idle(neap_heap *heap) {

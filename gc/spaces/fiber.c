@@ -135,6 +135,7 @@ void fibers_settle(const struct spaces *spaces) {
         for (; each->ran != NULL; each->ran = each->ran->next_ran) {
             each->ran->ran = false;
         }
+        coroutines_forget(each);
         each->ran_count = 0;
     }
     EACH_AWAKE(each, spaces) {
@@ -302,5 +303,6 @@ void fibers_trace_ran(const struct spaces *spaces, neap_tracer *tracer) {
         for (struct fiber *fiber = each->ran; fiber != NULL; fiber = fiber->next_ran) {
             fiber_trace(fiber, fiber->watermark, fiber_depth(fiber) + 1, tracer);
         }
+        coroutines_trace_ran(each, tracer);
     }
 }

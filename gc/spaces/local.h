@@ -27,9 +27,11 @@ struct local {
     struct local *next_awake;
     struct young young;
     struct fiber *fiber;
-    struct fiber *ran; /* a list of those that have run since the last collection */
-    size_t ran_count;
-    neap_slots handed;                   /* to the safepoint at which it stands */
+    struct fiber *ran;                /* a list of those that have run since the last collection */
+    neap_object *coroutine;           /* that is running, or null */
+    VECTOR(neap_object *) coroutines; /* that were left since the last collection */
+    size_t ran_count;                 /* of both kinds */
+    neap_slots handed;                /* to the safepoint at which it stands */
     const struct pending_value *pending; /* for the allocation in which it stands, or null */
     uint64_t next_hash;
     neap_stats stats; /* its totals; neap_heap_stats works out the rest */
@@ -101,12 +103,26 @@ static inline void young_settle_floor(struct local *local) {
     }
 }
 
+/* Comes next in a boundary. */
+static inline void young_pay_floor(struct local *local) {
+    if (NEAP_UNLIKELY(local->young.floor_is_owed) && local->public.frame->state & FRAME_ON_FLOOR) {
+        young_raise_floor(local);
+    }
+}
+
 /* The local in whose regions `address` lies. */
 struct local *young_owner(const struct spaces *spaces, const void *address);
 /* What every mutator's regions have gained since the last collection. */
 size_t spaces_young_used(const struct spaces *spaces);
 /* The first page from `from` on, stable or young, that is in a set, or NO_PAGE. */
 size_t spaces_find_page(const struct spaces *spaces, enum page_set set, size_t from);
+
+/* The clients' coroutines, in coroutine.c. */
+
+/* Lists one that is being left, if any. Returns false without the memory. */
+bool coroutine_note(struct local *local, neap_object *coroutine);
+void coroutines_trace_ran(const struct local *local, neap_tracer *tracer);
+void coroutines_forget(struct local *local);
 
 /* Walks, in walk.c. They need the mutators stopped, and the sweep done. */
 

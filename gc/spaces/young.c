@@ -27,6 +27,7 @@ void young_free(struct local *local) {
     VECTOR_FREE(spaces_tables(local->spaces), local->young.parts);
     map_free(spaces_tables(local->spaces), &local->young.hashes);
     map_free(spaces_tables(local->spaces), &local->young.pins);
+    VECTOR_FREE(spaces_tables(local->spaces), local->coroutines);
 }
 
 /* Only the innermost frame is told. Each return from a frame on the floor puts its caller there. */
@@ -34,6 +35,7 @@ void young_raise_floor(struct local *local) {
     neap_frame *const frame = local->public.frame;
     local->young.floor = young_tops(&local->young);
     local->young.parts.count = 0;
+    local->young.floor_is_owed = false;
     if (local->young.floor_requested) {
         local->young.floor_requested = false;
         fiber_steer(local);

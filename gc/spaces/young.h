@@ -111,7 +111,8 @@ enum placement {
 struct young {
     enum placement placement;
     bool floor_requested;
-    bool has_strays; /* objects that the last collection had no room to promote, in any region */
+    bool floor_is_owed; /* it must rise before the next boundary of a frame that is on it */
+    bool has_strays;    /* objects that the last collection had no room to promote, in any region */
     bool left_only_pins; /* that collection did, and they are all still in the table */
     char **arena_top;    /* the mutator's own `top` */
     char *arena_limit;

@@ -60,6 +60,17 @@ void finalizers_trace(struct finalizer *first, neap_tracer *tracer) {
     }
 }
 
+bool drop_object(const struct roots *roots, neap_object *object) {
+    const neap_operations *const operations = object_operations(roots->spaces->layouts, object);
+    if (operations->drop != NULL) {
+        operations->drop(object);
+    }
+    if (operations->drop_with != NULL) {
+        operations->drop_with(object, roots->spaces->memory->hooks->context);
+    }
+    return operations_drop(operations);
+}
+
 bool drop_dead(struct roots *roots, struct dropping *dropping, size_t steps) {
     for (; dropping->next < roots->droppable.count; dropping->next++) {
         if (steps == 0) {
@@ -75,8 +86,7 @@ bool drop_dead(struct roots *roots, struct dropping *dropping, size_t steps) {
                 dropping->owned +=
                     size_min(operations->owned_bytes(object), SIZE_MAX - dropping->owned);
             }
-        } else if (operations->drop != NULL) {
-            operations->drop(object);
+        } else if (drop_object(roots, object)) {
             steps = size_less(steps, DROP_STEPS);
         }
     }

@@ -134,10 +134,33 @@ static bool stack_was_scanned(const struct local *local, uint64_t entry) {
            stack_entry_index(entry) >= frame_base(&fiber->public.frames[fiber->watermark]);
 }
 
+/* A holder may be logged whole again and again, so a large one is flagged. Returns whether it is.
+ */
+static bool promote_from_whole(struct copier *copier, uint64_t entry) {
+    neap_word *const header = entry_address(entry);
+    const uint64_t before = copier->slots;
+    if (!(*header & HEADER_VISITED)) {
+        trace_entry(&copier->tracer, entry);
+        *header |= copier->slots - before > SHORT_WORDS ? HEADER_VISITED : 0;
+    }
+    return *header & HEADER_VISITED;
+}
+
+static void forget_visits(const struct local *local) {
+    for (size_t i = 0; i < local->young.log.count; i++) {
+        neap_word *const header = entry_address(local->young.log.entries[i]);
+        if (entry_kind(local->young.log.entries[i]) == ENTRY_WHOLE &&
+            !is_young_place(local, header)) {
+            *header &= ~(uint64_t)HEADER_VISITED;
+        }
+    }
+}
+
 /* Entries whose holders are young are no roots: such a holder is scanned if it survives. */
 static void promote_from_log(struct copier *copier, struct local *local) {
     const uint64_t *const entries = local->young.log.entries;
     const size_t count = local->young.log.count;
+    bool has_flagged = false;
     for (size_t i = 0; i < count; i++) {
         if (i + SLOT_LEAD < count) {
             __builtin_prefetch((const void *)entries[i + SLOT_LEAD], 1);
@@ -152,17 +175,21 @@ static void promote_from_log(struct copier *copier, struct local *local) {
                                              : is_young_place(local, slot)) {
             continue;
         }
-        if (entry_kind(entry) != ENTRY_REF) {
+        if (entry_kind(entry) == ENTRY_WHOLE) {
+            has_flagged |= promote_from_whole(copier, entry);
+        } else if (entry_kind(entry) != ENTRY_REF) {
             const uint64_t reported = copier->tracer.reported;
             trace_entry(&copier->tracer, entry);
-            copier->tracer.reported =
-                entry_kind(entry) == ENTRY_WHOLE ? copier->tracer.reported : reported;
+            copier->tracer.reported = reported;
         } else {
             copier_visit(copier, slot, TARGET_OF(*slot - copier->origin), false);
         }
         if (i % BATCH_SLOTS == 0) {
             drain(copier);
         }
+    }
+    if (has_flagged) {
+        forget_visits(local);
     }
     local->stats.log_entries_read += count + local->young.weak.count;
 }

@@ -26,8 +26,18 @@ void roots_trace_frame(struct local *local, neap_tracer *tracer) {
     fiber_trace(local->fiber, fiber_depth(local->fiber), fiber_depth(local->fiber) + 1, tracer);
 }
 
+/* Nothing is written to these, since they do not move. */
+static void trace_fixed(neap_tracer *tracer, uintptr_t object) {
+    neap_word slot = object;
+    tracer->class->slots(tracer, neap_slots_of(&slot, 1, NEAP_REPR_REF));
+}
+
 static void trace_scopes(const struct local *local, neap_tracer *tracer) {
     neap_trace_slots(tracer, local->handed);
+    if (local->coroutine != NULL) {
+        trace_fixed(tracer, (uintptr_t)local->coroutine);
+        trace_object(tracer, local->coroutine);
+    }
     for (const neap_scope *scope = local->public.scopes; scope != NULL; scope = scope->outer) {
         trace_scope(scope, tracer);
     }
@@ -60,12 +70,6 @@ void roots_trace_outside(const struct roots *roots, neap_tracer *tracer) {
     for (struct pool_chunk *chunk = roots->handles.chunks; chunk != NULL; chunk = chunk->next) {
         neap_trace_slots(tracer, chunk_slots(chunk));
     }
-}
-
-/* Nothing is written to these, since they do not move. */
-static void trace_fixed(neap_tracer *tracer, uintptr_t object) {
-    neap_word slot = object;
-    tracer->class->slots(tracer, neap_slots_of(&slot, 1, NEAP_REPR_REF));
 }
 
 struct relay {
@@ -239,8 +243,8 @@ void roots_free(struct roots *roots) {
     struct allocator *const tables = spaces_tables(roots->spaces);
     for (size_t i = roots->droppable.count; i-- > 0;) {
         neap_object *const object = roots->droppable.items[i];
-        if (object != NULL && object_operations(roots->spaces->layouts, object)->drop != NULL) {
-            object_operations(roots->spaces->layouts, object)->drop(object);
+        if (object != NULL) {
+            drop_object(roots, object);
         }
     }
     VECTOR_FREE(tables, roots->droppable);

@@ -129,6 +129,9 @@ void finalizers_queue_all(struct roots *roots);
 /* Takes the first out of the queue, if there is one. */
 bool finalizers_dequeue(struct roots *roots, struct finalizer *finalizer);
 
+/* Runs the object's drop, and returns whether it has one. */
+bool drop_object(const struct roots *roots, neap_object *object);
+
 /* How far drop_dead has got. It starts as zero. */
 struct dropping {
     size_t next;

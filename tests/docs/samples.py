@@ -73,7 +73,7 @@ def failure_fault(work, command, output):
 def example_fault(name):
     command = [LIBRARIES.parent / "examples" / name, "input"]
     with tempfile.TemporaryDirectory() as work:
-        Path(work, "input").write_text(EXAMPLE_INPUTS[name], encoding="utf-8")
+        Path(work, "input").write_text(EXAMPLE_INPUTS.get(name, ""), encoding="utf-8")
         return failure_fault(work, command, run_in(work, command).stdout)
 
 

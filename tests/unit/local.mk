@@ -8,6 +8,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/barrier.c \
 	tests/unit/clearing.c \
 	tests/unit/cliffs.c \
+	tests/unit/coroutine.c \
 	tests/unit/cost.c \
 	tests/unit/failure.c \
 	tests/unit/feedback.c \

@@ -251,6 +251,11 @@ static void drop_table(neap_object *object) {
     tables_open--;
 }
 
+static void drop_table_with(neap_object *object, void *context) {
+    expect(context == options.hooks.context, "a drop was given the wrong context");
+    drop_table(object);
+}
+
 static size_t table_bytes(const neap_object *object) {
     return 8 * (size_t)((const struct table *)object)->word_count;
 }
@@ -259,7 +264,7 @@ const neap_descriptor table_descriptor = {
     .name = "stress.Table",
     .size = sizeof(struct table),
     .align = _Alignof(struct table),
-    .operations = {.trace = trace_table, .drop = drop_table, .owned_bytes = table_bytes},
+    .operations = {.trace = trace_table, .drop_with = drop_table_with, .owned_bytes = table_bytes},
 };
 
 void table_open(neap_object *object, uint32_t word_count, neap_repr repr, bool pooled) {

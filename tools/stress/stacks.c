@@ -437,6 +437,37 @@ static outcome switch_fiber(void) {
     return DONE;
 }
 
+static void store_unwatched(uint32_t reg) {
+    const place to = place_in(reg);
+    if (to.holder != NULL && cell_at(to)->role == ROLE_STRONG) {
+        write_plain(to, any_datum(cell_at(to)->repr));
+    }
+}
+
+/* Any stable object will do as a coroutine. */
+static outcome run_coroutine(void) {
+    const uint32_t reg = any_register();
+    if (fetch(reg) == NULL || held(reg)->kind == NODE_FIBER) {
+        return SKIPPED;
+    }
+    PERFORM(answer = neap_coroutine_switch(m, r[reg]), NUM(reg));
+    if (answer != NEAP_OK) {
+        CHECK(answer == NEAP_BAD_ARGUMENT, "a switch of coroutines failed");
+        return SKIPPED;
+    }
+    world.epoch++;
+    store_unwatched(reg);
+    if (one_in(4)) {
+        registers_spill(reg, reg);
+        PERFORM(neap_collect(m, NEAP_COLLECT_MINOR));
+        safepoint_end();
+        store_unwatched(reg);
+    }
+    PERFORM(neap_coroutine_switch(m, NULL));
+    world.epoch++;
+    return DONE;
+}
+
 const operation stack_operations[] = {
     {"call", call, 300, true},
     {"kill a local", kill_local, 40, false},
@@ -444,6 +475,7 @@ const operation stack_operations[] = {
     {"release a function", release_function, 10, false},
     {"inspect a frame", inspect_frame, 10, false},
     {"make a fiber", make_fiber, 5, false},
+    {"run a coroutine", run_coroutine, 30, false},
     {"switch fibers", switch_fiber, 30, false},
     {0},
 };
