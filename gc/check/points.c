@@ -146,7 +146,8 @@ static void collect_zealously(struct checker *checker, struct mutator *m, neap_s
         poll_request(m);
         safepoint(m, handed);
     } else {
-        collect(m, full ? NEAP_COLLECT_FULL : NEAP_COLLECT_MINOR, handed);
+        collect_as(m, full ? NEAP_COLLECT_FULL : NEAP_COLLECT_MINOR, handed,
+                   m->heap->collections % 3 != 0);
     }
     checker->is_zealous = false;
     checker_spend(checker, &checker->credit,

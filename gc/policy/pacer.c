@@ -35,6 +35,8 @@ enum {
     WORTH_GIVING_BACK = 4 * MIB,
     BYTES_PER_PROBE_STEP = 256,
     MOST_FAILED_MINORS = 3,
+    MOST_AGING_FAILURES = 10,
+    NEGLIGIBLE = 512, /* one part in this many */
     FIRST_COPIED_SHARE = 65536 / 32,
     MOST_COPIED_SHARE = 65536 / 8, /* past which objects would be pretenured */
     PINS_PER_DOUBLING = 32,
@@ -359,6 +361,12 @@ bool pacer_minor_is_due(const struct pacer *pacer, const struct usage *usage, si
     return usage->uses_arena && (usage->young + bytes >= budget || usage->logs >= budget / 2);
 }
 
+bool pacer_lets_age(const struct pacer *pacer) {
+    const struct pretenuring *const pretenuring = &pacer->pretenuring;
+    return pacer->aging.skips == 0 && pretenuring->survivors == SURVIVORS_SOME &&
+           pretenuring->failed_minors == 0 && pretenuring->end == 0;
+}
+
 bool pacer_pretenuring_is_over(const struct pacer *pacer, const struct usage *usage) {
     return pacer->pretenuring.end != 0 && usage->placed >= pacer->pretenuring.end;
 }
@@ -410,11 +418,28 @@ void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct out
 
 /* What is promoted is copied, and then brings the next marking nearer, as all that is pretenured
  * does. So the cheaper marking is, the fewer survivors it takes for the nursery to be a loss. */
-static bool nursery_pays(const struct pacer *pacer, size_t allocated, size_t promoted) {
+static bool nursery_pays(const struct pacer *pacer, size_t allocated, struct survival survival) {
     const double marking = (double)pacer->work / (double)(pacer_growth(pacer) + 1);
-    return promoted <= allocated / 8 ||
-           (promoted <= allocated / 2 && (double)promoted * (COPYING_COST + marking) <=
-                                             (double)allocated * (STABLE_COST + marking));
+    const size_t copied = survival.promoted + survival.kept;
+    return copied <= allocated / 8 ||
+           (copied <= allocated / 2 &&
+            (double)copied * COPYING_COST + (double)survival.promoted * marking <=
+                (double)allocated * (STABLE_COST + marking));
+}
+
+/* What survives twice has been copied once for nothing. And the stacks that are to be read again
+ * only grow, until a collection promotes everything. */
+static void note_aging(struct aging *aging, struct survival survival) {
+    if (aging->skips != 0) {
+        aging->skips--;
+    } else if (survival.aged != 0 && survival.promoted > survival.aged / 3 &&
+               survival.promoted > survival.young / NEGLIGIBLE) {
+        aging->failures = (uint32_t)size_min(aging->failures + 2, MOST_AGING_FAILURES);
+        aging->skips = 1U << aging->failures;
+    } else if (survival.kept != 0) {
+        aging->failures -= aging->failures != 0 && survival.aged != 0;
+        aging->skips = survival.reread > survival.young / 16;
+    }
 }
 
 /* What only one collection reads, such as a new array, is no reason for a larger nursery. */
@@ -445,8 +470,9 @@ void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct su
     /* What boundaries gave back meanwhile would have gone to the stable space too. */
     const size_t allocated = survival.young + (pacer->resets - pretenuring->resets_at_minor);
     pretenuring->resets_at_minor = pacer->resets;
-    pacer->litter += size_less(survival.young, survival.promoted);
-    const size_t by_minor = survival.promoted;
+    const size_t by_minor = survival.promoted + survival.kept;
+    pacer->litter += size_less(survival.young, by_minor);
+    note_aging(&pacer->aging, survival);
     survival.promoted += pacer->evacuated;
     pacer->evacuated = 0;
     note_pins(pacer, usage, survival.pins);
@@ -460,8 +486,8 @@ void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct su
     const size_t share = size_min((by_minor << 16) / allocated, MOST_COPIED_SHARE);
     pacer->copied_share = (uint32_t)(pacer->copied_share + share) / 2;
     pretenuring->survivors =
-        survival.promoted > allocated / 4 * 3 ? SURVIVORS_MOST : SURVIVORS_SOME;
-    if (nursery_pays(pacer, allocated, survival.promoted)) {
+        survival.promoted + survival.kept > allocated / 4 * 3 ? SURVIVORS_MOST : SURVIVORS_SOME;
+    if (nursery_pays(pacer, allocated, survival)) {
         pretenuring->failed_minors = 0;
         return;
     }

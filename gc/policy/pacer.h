@@ -28,6 +28,12 @@ struct pretenuring {
     uint64_t resets_at_minor;
 };
 
+/* Survivors stay young for one more minor collection, while most of them then die. */
+struct aging {
+    uint32_t skips; /* minor collections before it is tried again */
+    uint32_t failures;
+};
+
 struct pacer {
     /* What the host has said. */
     const neap_options *options;
@@ -70,6 +76,7 @@ struct pacer {
     size_t overrun;
     bool full_wanted;
     struct pretenuring pretenuring;
+    struct aging aging;
 
     /* Young garbage fills no stable space, so it brings full collections on by its amount. */
     uint64_t resets;     /* in bytes, roughly */
@@ -101,6 +108,9 @@ struct survival {
     size_t promoted;
     size_t reread; /* bytes of roots, stacks and whole holders, which the next may read again */
     size_t pins;   /* objects that it left in place */
+    /* If it let survivors age: */
+    size_t aged; /* the young bytes that had survived something already */
+    size_t kept; /* those that stayed young */
 };
 
 /* The room that there is. */
@@ -139,6 +149,8 @@ bool pacer_would_rather_collect(const struct pacer *pacer, const struct usage *u
 bool pacer_can_wait(const struct pacer *pacer, const struct usage *usage);
 /* Whether a sliced cycle has been overtaken, and must end at once. */
 bool pacer_is_out_of_room(const struct pacer *pacer, const struct usage *usage);
+/* Whether the minor collection that is due should keep the newest survivors young. */
+bool pacer_lets_age(const struct pacer *pacer);
 bool pacer_pretenuring_is_over(const struct pacer *pacer, const struct usage *usage);
 
 /* The events. Each changes the pacer and nothing else. */

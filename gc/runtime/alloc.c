@@ -198,8 +198,10 @@ bool stable_can_place(struct mutator *m, const neap_layout *layout, size_t bytes
         return !cursor_is_empty(&supply->cursors[class]) ||
                supply_refill(stable_of(m), supply, class, layout->header, URGENCY_NEEDED);
     }
-    /* A gap serves any class, and any alignment. */
-    return supply_widen(stable_of(m), supply, bytes + 8, URGENCY_NEEDED);
+    /* A gap serves any class, and any alignment. Once taken it counts as used, as it will when the
+     * allocation asks. */
+    return supply_widen(stable_of(m), supply, bytes + 8, URGENCY_NEEDED) &&
+           may_grow_stable(m, bytes);
 }
 
 static neap_word *place(struct mutator *m, struct wanted wanted) {

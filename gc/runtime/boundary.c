@@ -198,26 +198,24 @@ static size_t memory_at_hand(const struct mutator *m, const struct usage *usage)
            size_less(young->regions[REGION_ARENA].span.charged, region_extent(young, REGION_ARENA));
 }
 
-static bool evacuate(struct mutator *m, const struct evacuation *plan, size_t *copied) {
+bool evacuate(struct mutator *m, const struct evacuation *plan, struct evacuated *evacuated) {
     struct young *const young = &m->local.young;
     const bool is_apart =
         OBSERVE(m, EVENT_EVACUATING, .destination = plan->destination) & ANSWER_APART;
     const struct marks tops = young_tops(young);
     const size_t mark = (is_apart ? &tops : &plan->from)->region[plan->destination];
     const struct usage usage = usage_of(m);
-    struct evacuated evacuated;
     const size_t worst = evacuation_worst_case(young, plan);
     if (usage.young_objects + worst + PROMOTION_SLACK_BYTES / 2 > pacer_room(&usage) ||
         evacuation_most_memory(worst) + PROMOTION_SLACK_BYTES > memory_at_hand(m, &usage) ||
-        !evacuation_copy(&m->local, m->heap->cycle.marker, plan, mark, &evacuated)) {
+        !evacuation_copy(&m->local, m->heap->cycle.marker, plan, mark, evacuated)) {
         return false;
     }
     const char *const destination = young->regions[plan->destination].span.base + mark;
     OBSERVE(m, EVENT_VACATING,
             .vacated = {VACATED_BY_EVACUATION, plan->from, tops,
-                        (uintptr_t)(evacuated.copies - destination)});
-    evacuation_finish(&m->local, plan, &evacuated);
-    *copied = evacuated.copied;
+                        (uintptr_t)(evacuated->copies - destination)});
+    evacuation_finish(&m->local, plan, evacuated);
     return true;
 }
 
@@ -226,9 +224,11 @@ static bool try_evacuate(struct mutator *m, const struct evacuation *plan, size_
     LOCKED(m);
     const size_t vacated = young_bytes_above(&m->local.young, &plan->from);
     const size_t stable_before = stable_of(m)->used;
-    if (!evacuate(m, plan, copied)) {
+    struct evacuated evacuated;
+    if (!evacuate(m, plan, &evacuated)) {
         return false;
     }
+    *copied = evacuated.copied;
     const size_t freed = size_less(vacated, *copied);
     if (*copied == 0) {
         count_reset(m, freed);

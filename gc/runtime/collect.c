@@ -4,6 +4,10 @@
  * in place, sweeps, and only then promotes. So it needs no free memory, and no log, to begin. */
 #include "gc/runtime/heap.h"
 
+enum {
+    FEW_WHOLES = 256 /* which an evacuation may read in spite of duplicates */
+};
+
 /* Whether it is allowed, and likely to find room. */
 static bool can_promote(struct mutator *m, size_t bytes) {
     EACH_AWAKE_MUTATOR(each, m->heap) {
@@ -94,6 +98,40 @@ void collect_minor(struct mutator *m) {
     if (!m->local.young.has_strays) {
         heap_choose_placement(m);
     }
+}
+
+/* It is an evacuation of all the regions, into one that is empty if there is one. The fibers that
+ * have run stay listed, since their stacks still lead to young objects. */
+bool collect_aging(struct mutator *m) {
+    neap_heap *const heap = m->heap;
+    struct young *const young = &m->local.young;
+    if (heap_is_shared(heap) || heap->settings.quarantine != 0 || young->pins.count != 0 ||
+        young->log.wholes > FEW_WHOLES || log_is_busy(young) || too_many_fibers_ran(m) ||
+        !young_is_active(young)) {
+        return false;
+    }
+    const size_t fresh = region_height(young, REGION_ARENA);
+    const size_t before = young_bytes(young);
+    const struct evacuation plan = {
+        .destination = region_height(young, REGION_HANDOFF) == 0 ? REGION_HANDOFF : REGION_YARD,
+        .reads_log = true,
+        .roots = &heap->roots};
+    struct evacuated evacuated;
+    if (!evacuate(m, &plan, &evacuated)) {
+        return false;
+    }
+    young_raise_floor(&m->local);
+    young->log.wholes = young->log.stores = 0;
+    m->local.stats.minor_collections++;
+    m->local.stats.bytes_collected += size_less(before, evacuated.copied);
+    judge(m, (struct survival){.young = before,
+                               .promoted = evacuated.copied - evacuated.bytes,
+                               .reread = evacuated.reported,
+                               .aged = before - fresh,
+                               .kept = evacuated.bytes});
+    count_collection(heap);
+    heap_steer(m);
+    return true;
 }
 
 void collect_forget_supplies(struct mutator *m) {

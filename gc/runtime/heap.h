@@ -220,6 +220,9 @@ const char *root_name(const struct roots *roots, const void *first);
 void function_learn(struct tracked_function *function, struct feedback feedback);
 /* After a collection: lets some of the functions that backed off try again. */
 void functions_wake(neap_heap *heap);
+/* Returns false, with nothing changed, if there is no room for the worst case. It needs the lock.
+ */
+bool evacuate(struct mutator *m, const struct evacuation *plan, struct evacuated *evacuated);
 /* The innermost frame with boundaries that owns most of a full arena from which little has escaped,
  * or null. */
 neap_frame *boundary_find_filler(const struct mutator *m);
@@ -232,6 +235,8 @@ void boundary_charge_stores(struct mutator *m, struct part *part);
 void safepoint(struct mutator *m, neap_slots handed);
 /* Returns false, with the error set, if some root cannot be found. */
 bool collect(struct mutator *m, neap_collection collection, neap_slots handed);
+/* The same, but a minor one may leave the newest survivors young. */
+bool collect_as(struct mutator *m, neap_collection collection, neap_slots handed, bool may_age);
 /* After a full collection that left no room for `bytes`: whether the host wants another try. */
 bool host_wants_retry(struct mutator *m, size_t bytes);
 
@@ -239,6 +244,9 @@ bool host_wants_retry(struct mutator *m, size_t bytes);
 /* Whether a minor collection can find the young survivors, and has room for them. */
 bool collect_minor_is_possible(struct mutator *m);
 void collect_minor(struct mutator *m);
+/* A minor collection that keeps the arena's survivors young. Returns false, with nothing done, if
+ * it cannot. */
+bool collect_aging(struct mutator *m);
 void collect_full(struct mutator *m);
 /* After marking: drops the dead, and hands their memory to the sweep. */
 void collect_dead(struct mutator *m);

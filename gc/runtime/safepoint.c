@@ -58,7 +58,7 @@ static bool may_collect(struct mutator *m) {
     return false;
 }
 
-bool collect(struct mutator *m, neap_collection collection, neap_slots handed) {
+bool collect_as(struct mutator *m, neap_collection collection, neap_slots handed, bool may_age) {
     STOPPED(m, handed);
     if (!may_collect(m)) {
         return false;
@@ -70,10 +70,10 @@ bool collect(struct mutator *m, neap_collection collection, neap_slots handed) {
         return true;
     }
     const struct pause pause = begin_pause(m, handed);
-    if (is_minor) {
-        collect_minor(m);
-    } else {
+    if (!is_minor) {
         collect_full(m);
+    } else if (!may_age || !collect_aging(m)) {
+        collect_minor(m);
     }
     if (collection == NEAP_COLLECT_SHRINK) {
         heap_trim(m->heap, 0);
@@ -81,6 +81,10 @@ bool collect(struct mutator *m, neap_collection collection, neap_slots handed) {
     }
     end_pause(m, handed, pause, is_minor ? "minor" : "full");
     return true;
+}
+
+bool collect(struct mutator *m, neap_collection collection, neap_slots handed) {
+    return collect_as(m, collection, handed, false);
 }
 
 void neap_collect(neap_mutator *mutator, neap_collection collection) {
@@ -207,7 +211,7 @@ static void do_what_is_due(struct mutator *m, neap_slots handed) {
     } else if (returns_to_arena || (minor_is_due(m, &usage, NEAP_MAX_INLINE_BYTES) &&
                                     !world_let_others_allocate(m, handed))) {
         pacer_spare_minors(&m->heap->pacer, &usage, paced_time(m->heap));
-        collect(m, NEAP_COLLECT_MINOR, handed);
+        collect_as(m, NEAP_COLLECT_MINOR, handed, pacer_lets_age(pacer));
     } else {
         /* A boundary or another's collection has given back what the poll was requested for. */
         heap_steer(m);

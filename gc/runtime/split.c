@@ -20,6 +20,7 @@ void log_add_whole(struct mutator *m, const neap_object *holder) {
         log->splitting = log->splitting != holder ? log->splitting : NULL;
         poll_request(m);
     }
+    log->wholes++;
     log_add(m, whole_entry(holder));
 }
 

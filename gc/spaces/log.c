@@ -123,6 +123,7 @@ void log_clear(struct local *local) {
     young->log.squeeze_at = 0;
     young->log.searched = 0;
     young->log.stores = 0;
+    young->log.wholes = 0;
     young->log.has_long_arrays = false;
     young->log.splitting = NULL;
     young->log.waits_until = 0;

@@ -91,6 +91,7 @@ struct log {
     size_t split_elements;
     size_t waits_until; /* the heap's size up to which collections wait for that, or zero */
     size_t stores;      /* that have asked for an entry since the last collection */
+    size_t wholes;      /* the part of those that were of whole holders */
     size_t searched;    /* entries that neap_store_forget has read */
     uint32_t recent[RECENT_ENTRIES]; /* where an entry with each hash was last put */
 };

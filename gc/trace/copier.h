@@ -31,6 +31,7 @@ struct copier {
     uintptr_t oldest_kept; /* survivors from below this address stay young */
     struct region *into;
     bool holder_is_stable;
+    bool ages;      /* what a stable holder reaches may stay young too */
     bool saw_young; /* the holder still refers to a young object */
 };
 
@@ -105,8 +106,8 @@ ALWAYS_INLINE void copier_forward(struct copier *copier, neap_word *slot, uintpt
     const uint64_t word = *header;
     uintptr_t moved = word - HEADER_FORWARDED;
     if (NEAP_LIKELY(!(word & HEADER_FORWARDED))) {
-        const bool promotes =
-            !at_boundary || copier->holder_is_stable || reference > copier->oldest_kept;
+        const bool promotes = !at_boundary || copier->holder_is_stable > copier->ages ||
+                              reference > copier->oldest_kept;
         moved = promotes ? copier_copy_common(copier, header, word, true)
                          : copier_copy_common(copier, header, word, false);
     }
@@ -182,6 +183,13 @@ ALWAYS_INLINE neap_word *copier_scan_next(struct copier *copier, bool at_boundar
 
 /* Reports the slot, or all the slots, that a log entry stands for. */
 void trace_entry(neap_tracer *tracer, uint64_t entry);
+
+/* Whether a collection's scan of a stack has covered a logged slot, which may be dead by now. */
+static inline bool stack_was_scanned(const struct local *local, uint64_t entry) {
+    const struct fiber *const fiber = id_item(&local->spaces->fibers, stack_entry_fiber(entry));
+    return fiber->ran &&
+           stack_entry_index(entry) >= frame_base(&fiber->public.frames[fiber->watermark]);
+}
 
 /* What decides whether a weak entry's slot is vacated along with its holder. */
 static inline const void *weak_entry_place(const struct weak_entry *entry) {

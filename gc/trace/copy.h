@@ -14,6 +14,8 @@ struct evacuation {
     bool reads_log;               /* false if no holder lies outside what is vacated */
     bool carries_frame;           /* the frame's locals and scopes are roots */
     neap_slots handed;
+    /* For a minor collection that lets the arena's survivors age, whoever holds them; or null. */
+    struct roots *roots;
 };
 
 /* Survivors that have been copied, while what they left is still there. */
@@ -21,7 +23,8 @@ struct evacuated {
     size_t mark;  /* in the destination, at which those that stay young will lie */
     char *copies; /* where they lie now */
     size_t bytes;
-    size_t copied; /* with those that were promoted */
+    size_t copied;   /* with those that were promoted */
+    size_t reported; /* as for a promotion */
 };
 
 /* The most that an evacuation can copy. */

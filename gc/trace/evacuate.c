@@ -7,6 +7,7 @@
 #include "gc/trace/copier.h"
 
 static void evacuate_slots(neap_tracer *tracer, neap_slots slots) {
+    tracer_count(tracer, slots.count);
     copier_visit_slots((struct copier *)tracer, slots, true);
 }
 
@@ -37,6 +38,10 @@ static void trace_roots(struct local *local, const struct evacuation *plan, neap
     if (plan->carries_frame) {
         roots_trace_frame(local, tracer);
     }
+    if (plan->roots != NULL) {
+        roots_trace_unlogged(plan->roots, tracer);
+        fibers_trace_ran(local->spaces, tracer);
+    }
 }
 
 static void read_log(struct copier *copier, const struct evacuation *plan) {
@@ -46,13 +51,18 @@ static void read_log(struct copier *copier, const struct evacuation *plan) {
     for (uint32_t at = kept; plan->reads_log && at < log->count; at++) {
         const uint64_t entry = log->entries[at];
         local->stats.log_entries_read++;
-        if (log_holder_is_above(local, entry, &plan->from, plan->bp)) {
+        if (plan->roots != NULL && entry_kind(entry) == ENTRY_STACK
+                ? stack_was_scanned(local, entry)
+                : log_holder_is_above(local, entry, &plan->from, plan->bp)) {
             continue;
         }
         copier->holder_is_stable = entry_kind(entry) != ENTRY_STACK &&
                                    region_of(&local->young, entry_address(entry)) == OWNED_REGIONS;
         copier->saw_young = false;
+        const uint64_t reported = copier->tracer.reported;
         trace_entry(&copier->tracer, entry);
+        copier->tracer.reported =
+            entry_kind(entry) == ENTRY_WHOLE ? copier->tracer.reported : reported;
         log->entries[kept] = entry;
         kept += copier->saw_young;
     }
@@ -146,9 +156,10 @@ bool evacuation_copy(struct local *local, struct marker *marker, const struct ev
         copier.from_bytes[kind] = region_height(young, kind) - from;
     }
     /* The regions lie in the order of their ages. */
-    copier.oldest_kept = plan->destination == REGION_YARD
+    copier.ages = plan->roots != NULL;
+    copier.oldest_kept = plan->destination == REGION_YARD && !copier.ages
                              ? (uintptr_t)destination->span.base + plan->yard_mark
-                             : (uintptr_t)destination->span.base;
+                             : (uintptr_t)young->regions[REGION_HANDOFF].span.base;
     copier.into = into;
     copier.urgency = URGENCY_FORCED;
     into->top += staged ? mark % 16 : 0;
@@ -159,11 +170,12 @@ bool evacuation_copy(struct local *local, struct marker *marker, const struct ev
     read_log(&copier, plan);
     copier.holder_is_stable = false;
     trace_roots(local, plan, &copier.tracer);
+    const size_t reported = 8 * copier.tracer.reported;
     drain(&copier);
     settle_weak(&copier, plan, weak_stores);
     copier_count_work(&copier);
     *evacuated = (struct evacuated){mark, copies, (size_t)(into->top - copies),
-                                    copier.copied + copier.promoted};
+                                    copier.copied + copier.promoted, reported};
     return true;
 }
 

@@ -127,13 +127,6 @@ static struct promotion finish(struct copier *copier) {
     return (struct promotion){copier->promoted, 8 * copier->tracer.reported, copier->left_strays};
 }
 
-/* Whether the scan of a stack has covered a logged slot, which may be dead by now. */
-static bool stack_was_scanned(const struct local *local, uint64_t entry) {
-    const struct fiber *const fiber = id_item(&local->spaces->fibers, stack_entry_fiber(entry));
-    return fiber->ran &&
-           stack_entry_index(entry) >= frame_base(&fiber->public.frames[fiber->watermark]);
-}
-
 /* A holder may be logged whole again and again, so a large one is flagged. Returns whether it is.
  */
 static bool promote_from_whole(struct copier *copier, uint64_t entry) {

@@ -153,3 +153,35 @@ TestEachStep(pacing, finalizers_do_not_wait_for_a_generous_limit, .limit = 256 *
     }
     expect_le(neap_heap_stats(mutator).peak_footprint, 32 * MIB);
 }
+
+/* Each list lives while a twentieth of the nursery is allocated. */
+TestMoving(pacing, what_outlives_one_nursery_may_still_die_young, .young_budget = MIB) {
+    enum {
+        RING = 160
+    };
+    struct cell **ring = neap_alloc_stable(mutator, builtin(mutator, NEAP_BUILTIN_REFS), RING);
+    NEAP_ROOTS(mutator, &ring);
+    for (size_t i = 0; i < 100 * MIB / CELL_BYTES / 10; i++) {
+        expect_list(ring[i % RING], i < RING ? 0 : 10);
+        NEAP_STORE(mutator, ring[i % RING], new_list(mutator, 10));
+        neap_poll(mutator);
+    }
+    const neap_stats stats = neap_heap_stats(mutator);
+    expect_le(4 * MIB, stats.bytes_copied);
+    expect_le(stats.bytes_promoted, stats.bytes_copied / 20);
+    expect_sound(mutator);
+    neap_collect(mutator, NEAP_COLLECT_MINOR);
+    expect_eq(neap_heap_stats(mutator).bytes_young, 0);
+}
+
+TestMoving(pacing, what_lives_on_is_seldom_copied_twice, .young_budget = MIB) {
+    struct cell *kept = NULL;
+    NEAP_ROOTS(mutator, &kept);
+    for (size_t i = 0; i < 200 * KIB; i++) {
+        kept = new_cell(mutator, kept, 0);
+        litter(mutator, KIB);
+        neap_poll(mutator);
+    }
+    const neap_stats stats = neap_heap_stats(mutator);
+    expect_le(stats.bytes_copied, stats.bytes_promoted + stats.bytes_promoted / 16);
+}

@@ -45,8 +45,9 @@ static void place(struct simulation *s, size_t bytes) {
 }
 
 static void collect(struct simulation *s, struct program program, bool is_full) {
-    const struct survival survival = {
-        s->usage.young, s->usage.young / 100 * program.survival_percent, program.roots, 0};
+    const struct survival survival = {.young = s->usage.young,
+                                      .promoted = s->usage.young / 100 * program.survival_percent,
+                                      .reread = program.roots};
     place(s, survival.promoted);
     s->copied += survival.promoted;
     s->usage.young = s->usage.young_objects = 0;
