@@ -97,14 +97,18 @@ struct feedback feedback_returned(struct feedback known, uint64_t collections,
     return known;
 }
 
-/* Objects get longer to die as patience grows, so it settles where few enough survive. */
+/* Objects get longer to die as patience grows, so it settles where few enough survive. A loop that
+ * keeps what it makes does not cost the function its returns, which may free it all. */
 struct feedback feedback_looped(struct feedback known, uint64_t collections,
                                 struct boundary_report report) {
-    known = settle(known, collections, gain(&known, report));
+    const int64_t gained = gain(&known, report);
+    known =
+        settle(known, collections, gained > 0 ? gained : -(int64_t)(STORE_COST * report.stores));
     const size_t reading = READ_COST * report.read;
     if (report.outcome == BOUNDARY_ADOPTED || report.copied > report.spared ||
         reading > report.vacated / 2) {
-        known.loop_patience = size_min(4 * size_max(known.loop_patience, report.vacated), GIB);
+        const size_t factor = report.copied > report.vacated / 2 ? 64 : 4;
+        known.loop_patience = size_min(factor * size_max(known.loop_patience, report.vacated), GIB);
         return back_off(known, collections);
     }
     if (report.copied <= report.spared / 4 && reading < report.vacated / 8) {

@@ -404,7 +404,10 @@ void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct out
     const size_t rise = size_less(outcome.live, pacer->live - pacer->spike);
     pacer->spike = outcome.live < pacer->live + pacer_growth(pacer) / 4 * 3 ? rise / 8 * 7 : 0;
     /* The program has gone on to something else. */
-    if (outcome.live < pacer->live / 8) {
+    const size_t placed = usage->placed - pacer->placed;
+    const bool was_growing = pacer->is_growing;
+    pacer->is_growing = outcome.live > pacer->live + placed / 4 * (was_growing ? 2 : 3);
+    if (outcome.live < pacer->live / 8 || was_growing > pacer->is_growing) {
         pacer->pretenuring.end = size_min(pacer->pretenuring.end, usage->placed);
     }
     pacer->rise = size_less(outcome.live, pacer->live);

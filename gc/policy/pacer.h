@@ -49,6 +49,7 @@ struct pacer {
     size_t spike;       /* the part of the live bytes by which they have only just risen */
     size_t resurrected; /* the part of those that will die once their finalizers have run */
     size_t rise;        /* since the one before */
+    bool is_growing;    /* most of what was placed in between has been kept */
     size_t tables;
     size_t occupied;
     size_t resident;

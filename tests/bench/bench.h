@@ -26,6 +26,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -41,6 +42,20 @@ static inline uint64_t now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+// getrusage's figure would include the driver's memory, which it keeps across exec.
+static inline size_t peak_resident(void) {
+    FILE *status = fopen("/proc/self/status", "r");
+    static const char key[] = "VmHWM:";
+    char line[256];
+    while (status != NULL && fgets(line, sizeof line, status) != NULL) {
+        if (strncmp(line, key, strlen(key)) == 0) {
+            fclose(status);
+            return strtoull(line + strlen(key), NULL, 10) * 1024;
+        }
+    }
+    errx(EXIT_FAILURE, "/proc/self/status has no %s", key);
 }
 
 // What a backend knows of a run so far.

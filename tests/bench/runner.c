@@ -30,20 +30,6 @@ static WorkloadFunction *workload_named(const char *wanted) {
     errx(EXIT_NO_WORKLOAD, "no workload is named '%s'", wanted);
 }
 
-// getrusage's figure would include the driver's memory, which it keeps across exec.
-static size_t peak_resident(void) {
-    FILE *status = fopen("/proc/self/status", "r");
-    static const char key[] = "VmHWM:";
-    char line[256];
-    while (status != NULL && fgets(line, sizeof line, status) != NULL) {
-        if (strncmp(line, key, strlen(key)) == 0) {
-            fclose(status);
-            return strtoull(line + strlen(key), NULL, 10) * 1024;
-        }
-    }
-    errx(EXIT_FAILURE, "/proc/self/status has no %s", key);
-}
-
 int main(int argc, char **argv) {
     if (argc != 6) {
         errx(EXIT_FAILURE, "usage: %s WORKLOAD LIMIT SCALE SIZE SETTINGS", argv[0]);

@@ -42,6 +42,7 @@ static inline Heap *mutator_open(Heap *first) {
 #define mutator_close neap_mutator_detach
 #define step_out neap_mutator_step_out
 #define step_in neap_mutator_step_in
+#define frame_return neap_frame_return_ref
 
 INLINE void *exchange(Heap *heap, void **slot, void *value) {
     return (void *)neap_atomic_exchange(heap, (neap_word *)slot, (neap_word)value, NEAP_REPR_REF);
@@ -99,7 +100,8 @@ static inline Heap *collector_open(Setup setup) {
 #endif
     // A fault on a huge page is a pause, so with a target libgc does without them, as Neap does.
     unsigned pages = setup.pause_microseconds == 0 ? SETTING_HUGE_PAGES : 0;
-    Heap *heap = heap_open_with(setup.limit, SETTING_PREGROW | pages, setup.markers);
+    Heap *heap = heap_open_with(setup.limit, (setup.limit != 0 ? SETTING_PREGROW : 0) | pages,
+                                setup.markers);
     GC_set_start_callback(NULL);
     GC_set_on_collection_event(keep_leaf_lists);
     if (setup.pause_microseconds != 0) {
@@ -122,6 +124,7 @@ static inline Heap *mutator_open(Heap *first) {
 #define mutator_close(heap) (void)(heap)
 #define step_out(heap) (void)(heap)
 #define step_in(heap) (void)(heap)
+#define frame_return(heap, result) (result)
 
 INLINE void *exchange(Heap *heap, void **slot, void *value) {
     (void)heap;

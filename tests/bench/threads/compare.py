@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times pauses, several mutators and parallel marking in Neap, beside libgc."""
+"""Times pauses, servers, several mutators and parallel marking in Neap, beside its peers."""
 
 import argparse
 import bisect
@@ -8,6 +8,7 @@ import json
 import math
 import mmap
 import os
+import shutil
 import subprocess
 import sys
 
@@ -16,6 +17,8 @@ WINDOW = 10_000_000  # nanoseconds, for the minimum mutator utilisation
 DOCUMENT_BYTES = 4192
 SERVER_LIMIT = 32 * MIB
 SERVER_REQUESTS = 1_200_000
+LARGE_REQUESTS = 2000
+LUA_DOCUMENT_BYTES = 1024
 
 
 def warm_memory(size):
@@ -34,25 +37,29 @@ class Bench:
         self.checksums = {}
 
     def run(self, collector, workload, *, live=0, operations, workers=0, markers=1, pause=0,
-            repetitions=1):
+            repetitions=1, limit=None, neap_options=""):
         """The quickest of some runs, or None for a collector that was not asked for."""
         if collector not in self.options.collectors and collector not in self.others:
             return None
-        limit = max(int(live * self.options.limit), SERVER_LIMIT)
+        usual = max(int(live * self.options.limit), SERVER_LIMIT)
         runner = "libgc-barrier" if collector == "libgc" and pause else collector
         path = self.others.get(collector) or os.path.join(self.options.runners, f"run-{runner}")
-        command = [path, workload]
-        command += map(str, (live, limit, operations, workers, markers, pause))
+        numbers = live, usual if limit is None else limit, operations, workers, markers, pause
+        return self.quickest([path, workload, *map(str, numbers), "list"],
+                             (workload, live, operations, workers), usual, repetitions, neap_options)
+
+    def quickest(self, command, key, memory, repetitions, neap_options):
+        """Runs with the same key must have the same checksum."""
         if self.options.verbose:
             print(*command, file=sys.stderr, flush=True)
+        environment = {**os.environ, "NEAP_OPTIONS": neap_options} if neap_options else None
         results = []
         for _ in range(repetitions):
-            warm_memory(limit + limit // 8)
-            done = subprocess.run([*command, "list"], stdout=subprocess.PIPE, check=False)
+            warm_memory(memory + memory // 8)
+            done = subprocess.run(command, stdout=subprocess.PIPE, env=environment, check=False)
             if done.returncode != 0:
                 sys.exit(f"{' '.join(command)}: failed with status {done.returncode}")
             result = json.loads(done.stdout)
-            key = workload, live, operations, workers
             if self.checksums.setdefault(key, result["checksum"]) != result["checksum"]:
                 sys.exit(f"{' '.join(command)}: its checksum differs from an earlier run's")
             results.append(result)
@@ -139,7 +146,7 @@ def scaling(bench, title, workload, setups):
     return results
 
 
-def server(bench, workload, title):
+def small_requests(bench, workload, title):
     operations = int(SERVER_REQUESTS * bench.options.scale)
     scaling(bench, title, workload,
             lambda count: {"operations": operations, "workers": count, "markers": count,
@@ -147,11 +154,43 @@ def server(bench, workload, title):
 
 
 def private(bench):
-    server(bench, "private", "Requests on several mutators, with nothing escaping")
+    small_requests(bench, "private", "Requests on several mutators, with nothing escaping")
 
 
 def shared(bench):
-    server(bench, "shared", "Requests on several mutators, with a shared cache")
+    small_requests(bench, "shared", "Requests on several mutators, with a shared cache")
+
+
+def server_row(name, result):
+    if result:
+        latencies = sorted(result["latencies"])
+        print(f"  {name:22}{len(latencies) / result['nanoseconds'] * 1e9:12.0f}"
+              f"{latencies[math.ceil(0.999 * len(latencies)) - 1] / 1e6:11.1f}"
+              f"{result['resident'] / MIB:10.0f}", flush=True)
+
+
+def server(bench):
+    options = bench.options
+    live = bench.live // 8
+    operations = 2 * math.ceil(LARGE_REQUESTS * options.scale / 2)
+    print(f"\nRequests of 64 KiB to 16 MiB, beside a cache of {live / MIB:g} MiB")
+    print(f"  {'':22}{'requests/s':>12}{'99.9%, ms':>11}{'peak MiB':>10}")
+    contenders = [("step 3", "neap", ""), ("step 2", "neap", "step=2"),
+                  *((name, name, "") for name in ("libgc", *bench.others))]
+    for count, limit in itertools.product((1, options.threads), (0, None)):
+        print(f"C, on {count}, " + ("default options" if limit == 0 else "with a limit"))
+        for name, collector, text in contenders:
+            server_row(name, bench.run(collector, "server", live=live, operations=operations,
+                                       workers=count, markers=options.threads, limit=limit,
+                                       repetitions=options.repetitions, neap_options=text))
+    print("Lua")
+    script = [os.path.join(os.path.dirname(__file__), "server.lua"),
+              str(live // LUA_DOCUMENT_BYTES), str(operations // 2)]
+    for name, program, text in (("step 3", options.lua, ""), ("step 2", options.lua, "step=2"),
+                                ("lua5.4", "lua5.4", ""), ("luajit", "luajit", "")):
+        if shutil.which(program):
+            server_row(name, bench.quickest([program, *script], "lua", 3 * live,
+                                            options.repetitions, text))
 
 
 def mark(bench):
@@ -181,11 +220,12 @@ def positive(kind):
 
 
 def main():
-    tables = {table.__name__: table for table in (pauses, private, shared, mark)}
+    tables = {table.__name__: table for table in (pauses, private, shared, server, mark)}
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("tables", nargs="*", type=str.lower, metavar="TABLE", help="of " + ", ".join(tables))
     add("--runners", default="tests/bench/threads", help="the folder with run-neap")
+    add("--lua", default="./neap-lua", help="the program for the server in Lua")
     add("-c", "--collectors", type=words, default=["neap", "libgc"], help="of neap, libgc")
     add("-a", "--also", type=named_runner, action="append", default=[], metavar="NAME=PATH",
         help="compare with a runner that was built elsewhere")
@@ -196,7 +236,7 @@ def main():
     add("-p", "--pause", type=positive(int), default=1000, help="target in us (default 1000)")
     add("-t", "--threads", type=positive(int), default=2, help="to compare with one (default 2)")
     add("-r", "--repetitions", type=positive(int), default=3,
-        help="of each row of pauses, of which the quickest is shown (default 3)")
+        help="of each row of pauses and server, of which the quickest is shown (default 3)")
     add("-v", "--verbose", action="store_true", help="print each run's command, to profile it")
     options = parser.parse_args()
     for name in {*options.tables} - {*tables} | {*options.collectors} - {"neap", "libgc"}:

@@ -1,7 +1,8 @@
 # make bench-threads: pauses, several mutators and parallel marking, beside libgc.
 # BENCH_THREADS_FLAGS goes to compare.py (see its --help).
 
-bench_threads_sources = tests/bench/threads/collector.h tests/bench/threads/runner.c
+bench_threads_sources = tests/bench/threads/collector.h tests/bench/threads/runner.c \
+	tests/bench/workloads/server.h
 bench_threads_programs = tests/bench/threads/run-neap
 
 tests_bench_threads_run_neap_SOURCES = $(bench_threads_sources)
@@ -24,10 +25,11 @@ endif
 
 check_PROGRAMS += $(bench_threads_programs)
 TESTS += tests/bench/threads/checksums.sh
-EXTRA_DIST += tests/bench/threads/checksums.sh tests/bench/threads/compare.py
+EXTRA_DIST += tests/bench/threads/checksums.sh tests/bench/threads/compare.py \
+	tests/bench/threads/server.lua
 
 .PHONY: bench-threads
 bench: bench-threads
 bench-programs: $(bench_threads_programs)
-bench-threads: $(bench_threads_programs)
+bench-threads: $(bench_threads_programs) neap-lua$(EXEEXT)
 	$(PYTHON) $(srcdir)/tests/bench/threads/compare.py $(BENCH_THREADS_FLAGS)

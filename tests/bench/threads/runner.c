@@ -2,7 +2,7 @@
 // as JSON. compare.py chooses the arguments.
 
 #include "tests/bench/threads/collector.h"
-#include "tests/bench/workloads/table.h"
+#include "tests/bench/workloads/server.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -11,6 +11,7 @@
 
 enum {
     CACHE_ENTRIES = 16384,
+    RECENT_DOCUMENTS = 256,
     // An operation takes a microsecond or two, so a longer gap than this is a pause.
     LEAST_PAUSE_NANOSECONDS = 20000,
     MOST_PAUSES = 1 << 22,
@@ -105,6 +106,7 @@ typedef struct Worker {
     size_t operations;
     uint64_t seed;
     uint64_t sum;
+    uint64_t *latencies; // for large requests, one for each
 } Worker;
 
 // Each piece is read once, by whoever evicts it, so the total does not depend on the schedule.
@@ -135,20 +137,40 @@ static void *work(void *argument) {
     return NULL;
 }
 
-static uint64_t run_server(Heap *heap, Job job, bool shares) {
-    Vector *cache = vector_new(heap, CACHE_ENTRIES);
-    ROOTS(heap, &cache);
-    collect(heap);
+static void *work_on_large(void *argument) {
+    Worker *worker = argument;
+    Heap *heap = mutator_open(worker->first);
+    Site *site = site_new(heap, "request", false);
+    Random random = {worker->seed};
+    {
+        Vector *cache = worker->cache;
+        Vector *recent = vector_new(heap, RECENT_DOCUMENTS);
+        ROOTS(heap, &cache, &recent);
+        for (size_t i = 0; i < worker->operations; i++) {
+            const uint64_t start = now();
+            frame_enter(heap, site);
+            Element *kept = frame_return(heap, respond(heap, &cache, &random, &worker->sum));
+            STORE(heap, recent->items[random_below(&random, RECENT_DOCUMENTS)], kept);
+            worker->latencies[i] = now() - start;
+        }
+    }
+    mutator_close(heap);
+    return NULL;
+}
+
+// Runs a worker like `model` on each of the other mutators, and returns the sum of their sums.
+static uint64_t run_crew(Heap *heap, Job job, Worker model, void *(*function)(void *)) {
     Worker crew[MOST_MUTATORS];
     const size_t count = job.setup.mutators - 1;
     const uint64_t start = now();
     step_out(heap);
     for (size_t i = 0; i < count; i++) {
-        crew[i] = (Worker){.first = heap,
-                           .cache = shares ? cache : NULL,
-                           .operations = job.operations / count,
-                           .seed = i + 1};
-        if (pthread_create(&crew[i].thread, NULL, work, &crew[i]) != 0) {
+        crew[i] = model;
+        crew[i].operations = job.operations / count;
+        crew[i].seed = i + 1;
+        crew[i].latencies =
+            model.latencies != NULL ? &model.latencies[i * crew[i].operations] : NULL;
+        if (pthread_create(&crew[i].thread, NULL, function, &crew[i]) != 0) {
             errx(EXIT_FAILURE, "could not start a thread");
         }
     }
@@ -159,6 +181,30 @@ static uint64_t run_server(Heap *heap, Job job, bool shares) {
     }
     step_in(heap);
     printf("\"nanoseconds\": %" PRIu64, now() - start);
+    return sum;
+}
+
+static uint64_t run_large_requests(Heap *heap, Job job) {
+    Vector *cache = build_table(heap, job.live, &(Random){1});
+    ROOTS(heap, &cache);
+    uint64_t *latencies = calloc(job.operations, sizeof *latencies);
+    const uint64_t sum = run_crew(
+        heap, job, (Worker){.first = heap, .cache = cache, .latencies = latencies}, work_on_large);
+    printf(", \"resident\": %zu, \"latencies\": [", peak_resident());
+    for (size_t i = 0; i < job.operations; i++) {
+        printf("%s%" PRIu64, i != 0 ? "," : "", latencies[i]);
+    }
+    printf("]");
+    free(latencies);
+    return sum;
+}
+
+static uint64_t run_server(Heap *heap, Job job, bool shares) {
+    Vector *cache = vector_new(heap, CACHE_ENTRIES);
+    ROOTS(heap, &cache);
+    collect(heap);
+    uint64_t sum =
+        run_crew(heap, job, (Worker){.first = heap, .cache = shares ? cache : NULL}, work);
     for (size_t i = 0; i < cache->length; i++) {
         sum += cache->items[i] != NULL ? consume(cache->items[i], 1, NULL) : 0;
     }
@@ -172,6 +218,9 @@ static uint64_t run(const char *workload, Job job) {
     }
     if (strcmp(workload, "shared") == 0 || strcmp(workload, "private") == 0) {
         return run_server(heap, job, strcmp(workload, "shared") == 0);
+    }
+    if (strcmp(workload, "server") == 0) {
+        return run_large_requests(heap, job);
     }
     if (strcmp(workload, "mark") != 0) {
         errx(EXIT_FAILURE, "no workload is named '%s'", workload);
