@@ -88,7 +88,8 @@ struct feedback feedback_returned(struct feedback known, uint64_t collections,
     if (report.outcome != BOUNDARY_EVACUATED) {
         return known;
     }
-    if (report.copied > report.spared) {
+    known.return_is_proven = report.copied <= report.spared;
+    if (!known.return_is_proven) {
         known.return_patience = 4 * report.vacated;
         return back_off(known, collections);
     }
@@ -104,6 +105,7 @@ struct feedback feedback_looped(struct feedback known, uint64_t collections,
     const int64_t gained = gain(&known, report);
     known =
         settle(known, collections, gained > 0 ? gained : -(int64_t)(STORE_COST * report.stores));
+    known.loop_is_proven = report.outcome == BOUNDARY_EVACUATED && report.copied <= report.spared;
     const size_t reading = READ_COST * report.read;
     if (report.outcome == BOUNDARY_ADOPTED || report.copied > report.spared ||
         reading > report.vacated / 2) {
@@ -115,6 +117,12 @@ struct feedback feedback_looped(struct feedback known, uint64_t collections,
         known.loop_patience =
             size_max(known.loop_patience - known.loop_patience / 8, FIRST_LOOP_PATIENCE);
     }
+    return known;
+}
+
+struct feedback feedback_put_off(struct feedback known, uint64_t collections) {
+    known.standing = FUNCTION_PARENT_THIN;
+    known.wakes_at = collections + 1;
     return known;
 }
 

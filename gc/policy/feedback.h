@@ -29,6 +29,8 @@ struct feedback {
     size_t loop_patience;
     enum standing_of_function standing;
     neap_frame_hint hint;
+    bool return_is_proven; /* the last that evacuated copied little */
+    bool loop_is_proven;
     int64_t balance;
     uint32_t trial_returns; /* that are yet to be seen */
     uint32_t failures;      /* of backing off, in a row */
@@ -57,6 +59,8 @@ struct feedback feedback_returned(struct feedback known, uint64_t collections,
                                   struct boundary_report report);
 struct feedback feedback_looped(struct feedback known, uint64_t collections,
                                 struct boundary_report report);
+/* For a return while new objects are born stable, which shows nothing. */
+struct feedback feedback_put_off(struct feedback known, uint64_t collections);
 struct feedback feedback_collected(struct feedback known, uint64_t collections);
 
 #endif

@@ -88,6 +88,8 @@ struct pacer {
     size_t frame_room;   /* the nursery that the largest frames need, if they keep what they make */
     size_t largest_reset; /* since the last full collection */
     size_t evacuated;     /* bytes that boundaries have copied since the last minor one */
+    uint64_t
+        trials_from[2]; /* the bytes allocated from which loops, and returns, may try to evacuate */
     uint64_t resets_at_full;
     uint64_t allocated_at_full;
     bool mostly_resets; /* between the last two full collections */

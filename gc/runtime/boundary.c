@@ -5,14 +5,31 @@
 enum {
     MOST_FRAMES_SEARCHED = 256,
     FEW_ESCAPES = 64,
+    /* In bytes allocated. */
+    PAUSE_PER_WASTED_BYTE = 128,
+    LONGEST_PAUSE = 32 * MIB,
 };
 
 static void learn(struct mutator *m, struct tracked_function *function, bool returned,
                   struct boundary_report report) {
     LOCKED(m);
     report.spared = pacer_likely_copied(&m->heap->pacer, report.vacated);
+    if (report.copied > report.spared) {
+        m->heap->pacer.trials_from[returned] =
+            bytes_allocated(m) +
+            size_min(PAUSE_PER_WASTED_BYTE * (report.copied - report.spared), LONGEST_PAUSE);
+    }
     function_learn(function, (returned ? feedback_returned : feedback_looped)(
                                  function->feedback, m->heap->collections, report));
+}
+
+/* What one frame could not free, its callers seldom can. So after an evacuation that did not pay,
+ * only functions whose own have paid may try for a while. */
+static bool may_try(struct mutator *m, const struct tracked_function *function, bool returns) {
+    LOCKED(m);
+    const struct feedback *const known = &function->feedback;
+    return (returns ? known->return_is_proven : known->loop_is_proven) ||
+           known->return_patience == 0 || bytes_allocated(m) >= m->heap->pacer.trials_from[returns];
 }
 
 /* The function that answers for a lane, or null if that has lost its boundaries or is gone. A frame
@@ -270,7 +287,7 @@ static void return_from_owner(struct mutator *m, neap_slots results) {
     struct tracked_function *const function = owner_of(m, frame);
     const bool has_part = frame->state & FRAME_HAS_PART;
     /* What was promoted from it looks like the holder of an escape, which is not its fault. */
-    const bool overflowed = frame->state & FRAME_OVERFLOWED;
+    bool is_telling = !(frame->state & FRAME_OVERFLOWED);
     struct evacuation plan = {
         .from = with_arena_mark(m, has_part ? top_part(m)->base : young_tops(young), frame),
         .destination = REGION_HANDOFF,
@@ -302,13 +319,28 @@ static void return_from_owner(struct mutator *m, neap_slots results) {
         count_reset(m, vacated);
     } else if (function != NULL && vacated >= entries * BYTES_PER_ENTRY_READ &&
                (!may_survive || vacated >= LOAD(function->return_patience))) {
-        return_by_evacuation(m, &plan, &report);
+        if (!may_survive || may_try(m, function, true)) {
+            return_by_evacuation(m, &plan, &report);
+        } else {
+            is_telling = false;
+            m->local.stats.adoptions++;
+            adopt(m);
+        }
     } else {
         m->local.stats.adoptions++;
         adopt(m);
     }
-    if (function != NULL && !overflowed) {
+    if (function != NULL && is_telling) {
         learn(m, function, true, report);
+    }
+}
+
+static void put_off_trial(struct mutator *m, const neap_frame *frame) {
+    struct tracked_function *const function =
+        frame->state & FRAME_ON_TRIAL ? owner_of(m, frame) : NULL;
+    if (function != NULL) {
+        LOCKED(m);
+        function_learn(function, feedback_put_off(function->feedback, m->heap->collections));
     }
 }
 
@@ -340,6 +372,7 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
         return_from_owner(m, results);
         OBSERVE(m, EVENT_DECIDED);
     } else {
+        put_off_trial(m, frame);
         frame_pop(&m->local);
     }
     if (neap_poll_wanted(mutator)) {
@@ -388,7 +421,9 @@ static void loop_in_owner(struct mutator *m, struct part *part, neap_slots carri
                                      .read = entries,
                                      .stores = part->young_stores};
     part->young_stores = 0;
-    if (vacated < entries * BYTES_PER_ENTRY_READ || !try_evacuate(m, &plan, &report.copied)) {
+    if (vacated < entries * BYTES_PER_ENTRY_READ ||
+        !(frame->state & FRAME_OVERFLOWED || may_try(m, function, false)) ||
+        !try_evacuate(m, &plan, &report.copied)) {
         m->local.stats.adoptions++;
         learn(m, function, false, report);
         return;

@@ -180,3 +180,15 @@ TestFrames(feedback, the_nursery_grows_to_hold_a_frame_that_keeps_what_it_makes)
     expect_le(15 * (12 * MIB), neap_heap_stats(mutator).bytes_reset);
     expect_le(neap_heap_stats(mutator).peak_footprint, 40 * MIB);
 }
+
+TestFrames(feedback, no_frame_is_wanted_while_objects_are_born_stable) {
+    struct cell *kept = NULL;
+    NEAP_ROOTS(mutator, &kept);
+    do {
+        kept = new_cell(mutator, kept, 0);
+        neap_poll(mutator);
+    } while (neap_object_is_young(mutator, new_cell(mutator, NULL, 0)));
+    neap_function *const function = new_function(mutator, NEAP_HINT_NONE);
+    call_many(mutator, function, NULL, 0);
+    expect(!neap_frame_wanted(function));
+}
