@@ -78,17 +78,26 @@ neap_frame *boundary_find_filler(const struct mutator *m) {
     return NULL;
 }
 
-static void end_long_frame(struct mutator *m) {
-    struct young *const young = &m->local.young;
-    if (young->overflow_start != 0) {
-        LOCKED(m);
-        const struct usage usage = usage_of(m);
-        pacer_after_long_frame(&m->heap->pacer, &usage,
-                               size_less(bytes_allocated(m), young->overflow_start) /
-                                   usage.mutators);
-        young->overflow_start = 0;
-        poll_request(m);
+/* Returns whether this boundary ends a frame, or an iteration, that overflowed the nursery. If a
+ * back-edge comes soon after the collection, the iterations are short, and only the return counts.
+ */
+static bool ends_overflow(struct mutator *m, bool returns) {
+    struct overflow *const overflow = &m->local.young.overflow;
+    if (!(m->public.frame->state & FRAME_OVERFLOWED) || overflow->young == 0) {
+        return false;
     }
+    LOCKED(m);
+    const struct usage usage = usage_of(m);
+    const size_t since = (bytes_allocated(m) - overflow->allocated) / usage.mutators;
+    overflow->awaits_return |= since < overflow->young / 16;
+    if (overflow->awaits_return && !returns) {
+        return false;
+    }
+    pacer_after_long_frame(&m->heap->pacer, &usage, overflow->young + since);
+    m->public.frame->state &= ~FRAME_OVERFLOWED;
+    *overflow = (struct overflow){0};
+    poll_request(m);
+    return true;
 }
 
 static bool has_boundaries(const struct mutator *m) {
@@ -281,13 +290,14 @@ static void return_by_evacuation(struct mutator *m, const struct evacuation *pla
     keep_entries(m, plan->from.log, &owned, frame_base(m->public.frame), &part->fresh);
 }
 
-static void return_from_owner(struct mutator *m, neap_slots results) {
+/* What was promoted from a frame that `overflowed` looks like the holder of an escape, so its
+ * boundary teaches nothing. */
+static void return_from_owner(struct mutator *m, neap_slots results, bool overflowed) {
     struct young *const young = &m->local.young;
     const neap_frame *const frame = m->public.frame;
     struct tracked_function *const function = owner_of(m, frame);
     const bool has_part = frame->state & FRAME_HAS_PART;
-    /* What was promoted from it looks like the holder of an escape, which is not its fault. */
-    bool is_telling = !(frame->state & FRAME_OVERFLOWED);
+    bool is_telling = !overflowed;
     struct evacuation plan = {
         .from = with_arena_mark(m, has_part ? top_part(m)->base : young_tops(young), frame),
         .destination = REGION_HANDOFF,
@@ -361,15 +371,13 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
     }
     young_settle_floor(&m->local);
     young_pay_floor(&m->local);
-    if (frame->state & FRAME_OVERFLOWED) {
-        end_long_frame(m);
-    }
+    const bool overflowed = ends_overflow(m, true);
     const bool was_deep = frame->state & FRAME_DEEP;
     /* A fiber that has just been resumed has often allocated nothing. */
     const bool owns_nothing =
         !(frame->state & (FRAME_HAS_PART | FRAME_ON_TRIAL)) && frame->arena_mark == mutator->top;
     if (!owns_nothing && has_boundaries(m) && frame_lane(frame) == frame) {
-        return_from_owner(m, results);
+        return_from_owner(m, results, overflowed);
         OBSERVE(m, EVENT_DECIDED);
     } else {
         put_off_trial(m, frame);
@@ -388,7 +396,8 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
     }
 }
 
-static void loop_in_owner(struct mutator *m, struct part *part, neap_slots carried) {
+static void loop_in_owner(struct mutator *m, struct part *part, neap_slots carried,
+                          bool overflowed) {
     struct young *const young = &m->local.young;
     neap_frame *const frame = m->public.frame;
     struct tracked_function *const function = tracked(frame);
@@ -421,8 +430,7 @@ static void loop_in_owner(struct mutator *m, struct part *part, neap_slots carri
                                      .read = entries,
                                      .stores = part->young_stores};
     part->young_stores = 0;
-    if (vacated < entries * BYTES_PER_ENTRY_READ ||
-        !(frame->state & FRAME_OVERFLOWED || may_try(m, function, false)) ||
+    if (vacated < entries * BYTES_PER_ENTRY_READ || !(overflowed || may_try(m, function, false)) ||
         !try_evacuate(m, &plan, &report.copied)) {
         m->local.stats.adoptions++;
         learn(m, function, false, report);
@@ -430,7 +438,7 @@ static void loop_in_owner(struct mutator *m, struct part *part, neap_slots carri
     }
     report.outcome = BOUNDARY_EVACUATED;
     report.read += m->local.stats.slots_scanned - scanned;
-    if (!(frame->state & FRAME_OVERFLOWED)) {
+    if (!overflowed) {
         learn(m, function, false, report);
     }
     part->fresh = CLEAN_SUMMARY;
@@ -449,12 +457,9 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
     young_settle_floor(&m->local);
     young_pay_floor(&m->local);
     OBSERVE(m, EVENT_LOOPING, .slots = carried);
-    if (frame->state & FRAME_OVERFLOWED) {
-        end_long_frame(m);
-    }
-    const bool prunes =
-        frame->state & FRAME_OVERFLOWED ||
-        (frame->state & FRAME_PRUNE && LOAD(function->loop_patience) <= FIRST_LOOP_PATIENCE);
+    const bool overflowed = ends_overflow(m, false);
+    const bool prunes = overflowed || (frame->state & (FRAME_HANDOFF_DIRTY | FRAME_YARD_DIRTY) &&
+                                       LOAD(function->loop_patience) <= FIRST_LOOP_PATIENCE);
     frame->state &= ~FRAME_DIRTY;
     if (has_boundaries(m) && !LOAD(frame->function->parent_thin)) {
         if (frame_lane(frame) != frame) {
@@ -466,12 +471,11 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
                    (size_t)(mutator->top - frame->arena_mark) >= LOAD(function->loop_patience)) {
             struct part *const part = part_make(&m->local);
             if (part != NULL) {
-                loop_in_owner(m, part, carried);
+                loop_in_owner(m, part, carried, overflowed);
                 OBSERVE(m, EVENT_DECIDED);
             }
         }
     }
-    frame->state &= ~FRAME_OVERFLOWED;
     if (neap_poll_wanted(mutator)) {
         safepoint(m, carried);
     }

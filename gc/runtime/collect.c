@@ -91,7 +91,8 @@ void collect_minor(struct mutator *m) {
     if (filler != NULL && survival.promoted > survival.young / 2 &&
         !(filler->state & FRAME_OVERFLOWED)) {
         filler->state |= FRAME_OVERFLOWED | FRAME_PRUNE;
-        m->local.young.overflow_start = size_less(bytes_allocated(m), survival.young) + 1;
+        m->local.young.overflow =
+            (struct overflow){bytes_allocated(m), survival.young / m->heap->world.sharers, false};
     }
     judge(m, survival);
     count_collection(m->heap);

@@ -109,6 +109,13 @@ enum placement {
     PLACEMENT_FROZEN, /* in the stable space, while its regions hold objects that no log covers */
 };
 
+/* The minor collection that gave a frame FRAME_OVERFLOWED, or zero. */
+struct overflow {
+    uint64_t allocated; /* ever, by then */
+    size_t young;
+    bool awaits_return;
+};
+
 struct young {
     enum placement placement;
     bool floor_requested;
@@ -128,10 +135,9 @@ struct young {
     struct marks floor;
     struct marks emptied;      /* where the last collection left the tops */
     uint64_t reset_at_overrun; /* the bytes reset when the arena last passed its budget */
-    uint64_t overflow_start;   /* the bytes ever allocated when a frame with FRAME_OVERFLOWED began,
-                                  roughly, or zero */
-    size_t growth;             /* the most by which alignment and hashes can make copies larger */
-    struct map hashes;         /* of objects with HEADER_HASH_ASKED */
+    struct overflow overflow;
+    size_t growth;     /* the most by which alignment and hashes can make copies larger */
+    struct map hashes; /* of objects with HEADER_HASH_ASKED */
     struct map pins;
 };
 
