@@ -116,13 +116,11 @@ static size_t allowed_growth(const struct pacer *pacer, size_t bytes, bool is_li
 /* What frames add to the nursery's third of the growth. One may build something large that dies
  * with it, and an arena that resets stays small. */
 static size_t frames_bonus(const struct pacer *pacer, size_t growth) {
-    if (pacer->options->step != NEAP_STEP_FRAMES || pacer->options->young_budget != 0) {
-        return 0;
-    }
-    if (pacer->limit_was_given && pacer->options->growth_percent == 0) {
-        return size_less(FRAMES_LEAST_NURSERY, growth / 3);
-    }
-    return pacer->mostly_resets ? growth + growth / 4 - growth / 3 : 0;
+    const neap_options *const options = pacer->options;
+    return options->step == NEAP_STEP_FRAMES && pacer->limit_was_given &&
+                   options->young_budget == 0 && options->growth_percent == 0
+               ? size_less(FRAMES_LEAST_NURSERY, growth / 3)
+               : 0;
 }
 
 static size_t least_nursery(const struct pacer *pacer) {
@@ -396,10 +394,6 @@ void pacer_after_full(struct pacer *pacer, const struct usage *usage, struct out
     pacer->frame_room =
         size_min(pacer->frame_room, size_max(pacer->frame_room / 4 * 3, 2 * pacer->largest_reset));
     pacer->largest_reset = 0;
-    pacer->mostly_resets =
-        pacer->resets - pacer->resets_at_full > (outcome.allocated - pacer->allocated_at_full) / 2;
-    pacer->resets_at_full = pacer->resets;
-    pacer->allocated_at_full = outcome.allocated;
     /* A heap that keeps most of what it is given is no spike. */
     const size_t rise = size_less(outcome.live, pacer->live - pacer->spike);
     pacer->spike = outcome.live < pacer->live + pacer_growth(pacer) / 4 * 3 ? rise / 8 * 7 : 0;

@@ -90,9 +90,6 @@ struct pacer {
     size_t evacuated;     /* bytes that boundaries have copied since the last minor one */
     uint64_t
         trials_from[2]; /* the bytes allocated from which loops, and returns, may try to evacuate */
-    uint64_t resets_at_full;
-    uint64_t allocated_at_full;
-    bool mostly_resets; /* between the last two full collections */
 };
 
 /* What a full collection found. */
@@ -101,8 +98,7 @@ struct outcome {
     size_t work; /* of marking, in the time that it takes to write a byte of fresh memory */
     size_t reported;
     size_t resurrected;
-    uint64_t allocated; /* by the program, ever */
-    bool found_dead;    /* weak slots or finalizers were served */
+    bool found_dead; /* weak slots or finalizers were served */
 };
 
 /* What a collection found in the regions. */

@@ -170,8 +170,7 @@ void collect_end_full(struct mutator *m, struct marking marking, size_t live) {
     m->local.stats.full_collections++;
     pacer_after_full(&heap->pacer, &usage,
                      (struct outcome){live, marking.work, marking.reported_bytes,
-                                      marking.resurrected_bytes, bytes_allocated(m),
-                                      marking.found_dead});
+                                      marking.resurrected_bytes, marking.found_dead});
 }
 
 /* Returns whether the regions could be emptied. */

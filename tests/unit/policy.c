@@ -57,9 +57,7 @@ static void collect(struct simulation *s, struct program program, bool is_full) 
         s->marked += live;
         s->fulls++;
         pacer_after_full(&s->pacer, &s->usage,
-                         (struct outcome){.live = live,
-                                          .work = live * WORK_PER_BYTE,
-                                          .allocated = s->allocated});
+                         (struct outcome){.live = live, .work = live * WORK_PER_BYTE});
         s->usage.resident -= pacer_excess_pages(&s->pacer, &s->usage);
     }
     pacer_after_minor(&s->pacer, &s->usage, survival);
