@@ -18,6 +18,7 @@ DOCUMENT_BYTES = 4192
 SERVER_LIMIT = 32 * MIB
 SERVER_REQUESTS = 1_200_000
 LARGE_REQUESTS = 2000
+LARGEST_REQUEST = 16 * MIB
 LUA_DOCUMENT_BYTES = 1024
 
 
@@ -177,8 +178,9 @@ def server(bench):
     print(f"  {'':22}{'requests/s':>12}{'99.9%, ms':>11}{'peak MiB':>10}")
     contenders = [("step 3", "neap", ""), ("step 2", "neap", "step=2"),
                   *((name, name, "") for name in ("libgc", *bench.others))]
-    for count, limit in itertools.product((1, options.threads), (0, None)):
-        print(f"C, on {count}, " + ("default options" if limit == 0 else "with a limit"))
+    for count, is_limited in itertools.product((1, options.threads), (False, True)):
+        limit = int((live + count * LARGEST_REQUEST) * options.limit) if is_limited else 0
+        print(f"C, on {count}, " + (f"within {limit / MIB:g} MiB" if limit else "default options"))
         for name, collector, text in contenders:
             server_row(name, bench.run(collector, "server", live=live, operations=operations,
                                        workers=count, markers=options.threads, limit=limit,
