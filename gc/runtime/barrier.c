@@ -42,7 +42,9 @@ void log_add(struct mutator *m, uint64_t entry) {
         poll_request(m);
     }
     /* A repeat may be left out only if the first is in the part that the next boundary reads. */
-    uint32_t *const recent = &log->recent[(entry >> 3 ^ entry >> 32) % RECENT_ENTRIES];
+    /* An address's high bits are left out: they differ from run to run, even under a debugger. */
+    const uint64_t index = entry_kind(entry) == ENTRY_STACK ? stack_entry_index(entry) : 0;
+    uint32_t *const recent = &log->recent[(entry >> 3 ^ index) % RECENT_ENTRIES];
     const uint32_t first = part != NULL ? part->current.log : 0;
     if (*recent - first < log->count - first && log->entries[*recent] == entry) {
         return;
