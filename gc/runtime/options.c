@@ -71,7 +71,8 @@ struct option {
 #define REPORT(report) OPTION_PATH, MEMBER(settings.profiles[NEAP_REPORT_##report])
 
 static const struct option table[] = {
-    {"step", "2 runs a program of step 3 with no boundaries", MEMBER(options.step), .most = NEAP_STEP_FRAMES, .preset = NEAP_STEP_STABLE},
+    {"step", "2 runs a program of step 3 with no boundaries", MEMBER(options.step),
+     .most = NEAP_STEP_FRAMES, .preset = NEAP_STEP_STABLE},
     {"max_mutators", NULL, MEMBER(options.max_mutators), .most = 4096, .preset = 1},
 
     {"limit", "the most memory that the heap may hold", OPTION_SIZE, UNLIMITED_IS_MOST,
