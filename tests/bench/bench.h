@@ -22,6 +22,8 @@
 
 #include "tests/bench/catalogue.h"
 
+#include "tests/bench/clock.h"
+
 #include <err.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,20 +31,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 // What an object counts for in live data and in a call to reserve: itself and a header word.
 #define FOOTPRINT(bytes) (((size_t)(bytes) + 15) / 8 * 8)
-
-// In nanoseconds.
-static inline uint64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
 
 // getrusage's figure would include the driver's memory, which it keeps across exec.
 static inline size_t peak_resident(void) {

@@ -3,6 +3,8 @@
 // For each kind of thing and each count, it makes that many, runs a fixed program beside them, and
 // then lets them go, oldest first.
 
+#include "tests/bench/clock.h"
+
 #include <neap/neap.h>
 
 #include <err.h>
@@ -10,7 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     OBJECTS = 20000000,
@@ -44,12 +45,6 @@ typedef struct Kind {
     void (*remove)(Run *run, size_t i); // or null if it is enough to forget them
     void (*work)(Run *run);             // or null for the program on one thread
 } Kind;
-
-static uint64_t read_clock(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
 
 static void require(const Run *run, bool holds) {
     if (!holds) {
@@ -324,7 +319,7 @@ typedef struct Times {
 } Times;
 
 static double since(uint64_t start, size_t count) {
-    return (double)(read_clock(CLOCK_MONOTONIC) - start) / (double)count;
+    return (double)(now() - start) / (double)count;
 }
 
 // With a target, a cycle is seen through however little the program's own garbage calls for it.
@@ -345,7 +340,7 @@ static Times measure(const Kind *kind, Run *run) {
     Times times;
     NEAP_ROOTS(run->mutator, &run->held);
     run->held = new_array(run, run->count);
-    uint64_t start = read_clock(CLOCK_MONOTONIC);
+    uint64_t start = now();
     for (size_t i = 0; i < run->count; i++) {
         kind->add(run, i);
         poll(run);
@@ -353,12 +348,12 @@ static Times measure(const Kind *kind, Run *run) {
     times.add = since(start, run->count);
     // The first run grows the heap to its size.
     for (int runs = 0; runs < 2; runs++) {
-        start = read_clock(CLOCK_MONOTONIC);
+        start = now();
         (kind->work != NULL ? kind->work : allocate)(run);
         times.work = since(start, run->objects);
     }
     collect(run);
-    start = read_clock(CLOCK_MONOTONIC);
+    start = now();
     for (size_t i = 0; kind->remove != NULL && i < run->count; i++) {
         kind->remove(run, i);
     }

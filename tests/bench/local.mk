@@ -10,6 +10,7 @@ bench_floor_sources = \
 	tests/bench/backends/peer.h \
 	tests/bench/backends/region.h \
 	tests/bench/bench.h \
+	tests/bench/clock.h \
 	tests/bench/catalogue.h \
 	tests/bench/runner.c \
 	tests/bench/workloads/document.h \

@@ -36,9 +36,8 @@ static uint64_t update(Heap *heap, Vector *table, Random *random) {
 
 // How long the thread has been without a processor, give or take a constant.
 static int64_t time_off_core(void) {
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (int64_t)now() - (used.tv_sec * 1000000000 + used.tv_nsec);
+    const uint64_t used = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    return (int64_t)(now() - used);
 }
 
 // A pause is listed as its start and its length, in nanoseconds.
