@@ -117,7 +117,6 @@ void checker_before_boundary(struct checker *checker, struct mutator *m,
                   "a return has no frame to end: one was ended twice, or was never entered");
     }
     arrive(checker, m);
-    young_settle_floor(&m->local);
     young_pay_floor(&m->local);
     if (m->heap->options.step != NEAP_STEP_FRAMES || !young_is_active(&m->local.young)) {
         return;

@@ -273,12 +273,10 @@ static bool try_evacuate(struct mutator *m, const struct evacuation *plan, size_
     return true;
 }
 
-static void return_by_evacuation(struct mutator *m, const struct evacuation *plan,
+static bool return_by_evacuation(struct mutator *m, const struct evacuation *plan,
                                  struct boundary_report *report) {
     if (part_make(&m->local) == NULL || !try_evacuate(m, plan, &report->copied)) {
-        m->local.stats.adoptions++;
-        adopt(m);
-        return;
+        return false;
     }
     report->outcome = BOUNDARY_EVACUATED;
     top_part(m)->fresh = CLEAN_SUMMARY;
@@ -288,6 +286,7 @@ static void return_by_evacuation(struct mutator *m, const struct evacuation *pla
     struct part *const part = top_part(m);
     const struct marks owned = with_arena_mark(m, part->current, m->public.frame);
     keep_entries(m, plan->from.log, &owned, frame_base(m->public.frame), &part->fresh);
+    return true;
 }
 
 /* What was promoted from a frame that `overflowed` looks like the holder of an escape, so its
@@ -327,18 +326,15 @@ static void return_from_owner(struct mutator *m, neap_slots results, bool overfl
         report.unseen =
             (intptr_t)vacated > m->public.reset_credit + m->credit_withheld ? RESET_CREDIT : 0;
         count_reset(m, vacated);
-    } else if (function != NULL && vacated >= entries * BYTES_PER_ENTRY_READ &&
-               (!may_survive || vacated >= LOAD(function->return_patience))) {
-        if (!may_survive || may_try(m, function, true)) {
-            return_by_evacuation(m, &plan, &report);
-        } else {
-            is_telling = false;
+    } else {
+        const bool pays = function != NULL && vacated >= entries * BYTES_PER_ENTRY_READ &&
+                          (!may_survive || vacated >= LOAD(function->return_patience));
+        const bool is_held_back = pays && may_survive && !may_try(m, function, true);
+        is_telling &= !is_held_back;
+        if (!pays || is_held_back || !return_by_evacuation(m, &plan, &report)) {
             m->local.stats.adoptions++;
             adopt(m);
         }
-    } else {
-        m->local.stats.adoptions++;
-        adopt(m);
     }
     if (function != NULL && is_telling) {
         learn(m, function, true, report);
@@ -369,7 +365,6 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
         scope->count = 0;
         scope->frame = frame - 1;
     }
-    young_settle_floor(&m->local);
     young_pay_floor(&m->local);
     const bool overflowed = ends_overflow(m, true);
     const bool was_deep = frame->state & FRAME_DEEP;
@@ -454,7 +449,6 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
     struct mutator *const m = inner(mutator);
     neap_frame *const frame = mutator->frame;
     const struct tracked_function *const function = tracked(frame);
-    young_settle_floor(&m->local);
     young_pay_floor(&m->local);
     OBSERVE(m, EVENT_LOOPING, .slots = carried);
     const bool overflowed = ends_overflow(m, false);

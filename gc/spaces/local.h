@@ -103,8 +103,9 @@ static inline void young_settle_floor(struct local *local) {
     }
 }
 
-/* Comes next in a boundary. */
+/* The same for a boundary, which must also raise a floor that is owed. */
 static inline void young_pay_floor(struct local *local) {
+    young_settle_floor(local);
     if (NEAP_UNLIKELY(local->young.floor_is_owed) && local->public.frame->state & FRAME_ON_FLOOR) {
         young_raise_floor(local);
     }
