@@ -200,21 +200,30 @@ size_t pacer_young_budget(const struct pacer *pacer, const struct usage *usage) 
     return size_min(share / usage->mutators, highest_young_budget(usage));
 }
 
+static size_t arenas(const struct usage *usage) {
+    return usage->arena + usage->elsewhere;
+}
+
 /* The stable space may have the rest, until the arenas grow into it. */
 static size_t nursery_in_use(const struct pacer *pacer, const struct usage *usage) {
-    return usage->uses_arena ? size_min(pacer->nursery, 2 * usage->arenas + LEAST_HEADROOM) : 0;
+    return usage->uses_arena ? size_min(pacer->nursery, 2 * arenas(usage) + LEAST_HEADROOM) : 0;
 }
 
 /* The stable space's use by which a full collection should be over. */
 static size_t stable_goal(const struct pacer *pacer, const struct usage *usage) {
     const size_t young =
-        usage->uses_arena ? size_max(size_min(pacer->nursery, usage->arenas), pacer->bonus) / 4 * 5
+        usage->uses_arena ? size_max(size_min(pacer->nursery, arenas(usage)), pacer->bonus) / 4 * 5
                           : usage->young;
     return size_max(size_less(pacer->goal, young), pacer->live + pacer_growth(pacer) / 4);
 }
 
 static size_t pages_kept_free(const struct pacer *pacer, const struct usage *usage) {
-    return headroom(pacer, usage) + nursery_in_use(pacer, usage);
+    return headroom(pacer, usage) + size_max(nursery_in_use(pacer, usage), usage->elsewhere);
+}
+
+/* The whole pages that can be had without a pause. */
+static size_t pages_at_hand(const struct usage *usage) {
+    return size_less(pacer_spare(usage), usage->elsewhere);
 }
 
 size_t pacer_page_budget(const struct pacer *pacer, const struct usage *usage) {
@@ -234,6 +243,15 @@ size_t pacer_excess_regions(const struct pacer *pacer, const struct usage *usage
         return size_less(regions, usage->young_objects + nursery / 4);
     }
     return regions > 2 * nursery + 2 * HUGE_PAGE_BYTES ? regions - nursery : 0;
+}
+
+size_t pacer_regions_in_the_way(const struct pacer *pacer, const struct usage *usage,
+                                bool is_sharer) {
+    const size_t nursery = usage->uses_arena ? pacer->nursery : 0;
+    const size_t beyond_goal = size_less(usage->capacity, pacer->goal + headroom(pacer, usage));
+    return arenas(usage) > nursery + beyond_goal
+               ? size_less(usage->arena, is_sharer ? nursery / usage->mutators / 4 * 5 : 0)
+               : 0;
 }
 
 /* What is due. */
@@ -279,11 +297,12 @@ bool pacer_would_rather_collect(const struct pacer *pacer, const struct usage *u
 }
 
 bool pacer_can_wait(const struct pacer *pacer, const struct usage *usage) {
-    return pacer_spare(usage) > headroom(pacer, usage) / 2 + pacer->nursery;
+    return pacer_spare(usage) >
+           headroom(pacer, usage) / 2 + size_max(pacer->nursery, usage->elsewhere);
 }
 
 bool pacer_is_out_of_room(const struct pacer *pacer, const struct usage *usage) {
-    return (pages_taken(pacer, usage) != 0 && pacer_spare(usage) < headroom(pacer, usage) / 4) ||
+    return (pages_taken(pacer, usage) != 0 && pages_at_hand(usage) < headroom(pacer, usage) / 4) ||
            (pacer->overrun != 0 && usage->used + pacer_outside(pacer) > pacer->overrun);
 }
 
@@ -294,8 +313,10 @@ static bool is_crowded(const struct pacer *pacer, const struct usage *usage) {
         return pacer_is_out_of_room(pacer, usage);
     }
     const size_t taken = pages_taken(pacer, usage);
-    return taken != 0 && pacer_spare(usage) < pages_kept_free(pacer, usage) / 8 * 7 &&
-           (usage->used > pacer->live + pacer_growth(pacer) / 2 || pacer_spare(usage) < taken);
+    const bool is_scarce = pacer_spare(usage) < pages_kept_free(pacer, usage) / 8 * 7 ||
+                           pages_at_hand(usage) < headroom(pacer, usage) / 2;
+    return taken != 0 && is_scarce &&
+           (usage->used > pacer->live + pacer_growth(pacer) / 2 || pages_at_hand(usage) < taken);
 }
 
 /* Objects that await their finalizers may own any part of what was kept until a later collection,

@@ -134,6 +134,10 @@ size_t pacer_trigger(const struct pacer *pacer, const struct usage *usage);
 /* The resident pages, and the bytes of a mutator's `regions`, that the plan has no use for. */
 size_t pacer_excess_pages(const struct pacer *pacer, const struct usage *usage);
 size_t pacer_excess_regions(const struct pacer *pacer, const struct usage *usage, size_t regions);
+/* The bytes of them that must go before the mutators part again, lest the limit keep the others
+ * from the goal. A sharer is one of those that share the nursery. */
+size_t pacer_regions_in_the_way(const struct pacer *pacer, const struct usage *usage,
+                                bool is_sharer);
 
 /* What is due, or would be after `bytes` more. */
 

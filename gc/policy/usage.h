@@ -33,7 +33,8 @@ struct usage {
     size_t finalizers;    /* the part of the tables that is theirs */
     size_t young;         /* that the mutator has added to its regions since the last collection */
     size_t young_objects; /* all that it has there */
-    size_t arenas;        /* the memory that all the arenas hold, if they are like the mutator's */
+    size_t arena;         /* the memory that its arena holds */
+    size_t elsewhere;     /* that other threads hold, which only a pause can take back */
     size_t logs;
     size_t region_bytes; /* the most that a region can hold */
     uint32_t mutators;   /* that share the nursery */

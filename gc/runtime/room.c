@@ -15,8 +15,9 @@ struct wants {
 
 static bool has_pages(const struct mutator *m, const struct usage *usage, size_t bytes) {
     struct pages *const pages = &stable_of(m)->pages;
+    const size_t others = size_max(usage->young * (usage->mutators - 1), usage->elsewhere);
     const size_t spare =
-        size_less(pacer_spare(usage), (usage->young + SLACK_BYTES) * usage->mutators);
+        size_less(pacer_spare(usage), usage->young + others + SLACK_BYTES * usage->mutators);
     const neap_hooks *const hooks = &m->heap->options.hooks;
     return bytes <= spare - spare / 8 && pages_have_run(pages, large_pages(bytes)) &&
            (hooks->may_grow == NULL ||

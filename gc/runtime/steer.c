@@ -37,6 +37,17 @@ void mutator_steer(struct mutator *m) {
     OBSERVE(m, EVENT_STEER);
 }
 
+/* The other mutators' regions and logs. */
+static size_t held_elsewhere(const struct mutator *m) {
+    const neap_heap *const heap = m->heap;
+    return heap_is_shared(heap)
+               ? size_less(heap->memory.footprint, heap->memory.table_bytes + heap->cycle.charged +
+                                                       pages_charged(&stable_of(m)->pages) +
+                                                       with_marks(young_charged(&m->local.young) +
+                                                                  heap->team.stacks[0].charged))
+               : 0;
+}
+
 struct usage usage_of(const struct mutator *m) {
     const neap_heap *const heap = m->heap;
     const struct stable *const stable = stable_of(m);
@@ -56,7 +67,8 @@ struct usage usage_of(const struct mutator *m) {
         .finalizers = heap->roots.finalizers.bytes,
         .young = young_used(young),
         .young_objects = young_bytes(young),
-        .arenas = young->regions[REGION_ARENA].span.charged * heap->world.sharers,
+        .arena = young->regions[REGION_ARENA].span.charged,
+        .elsewhere = held_elsewhere(m),
         .logs = young->log.count * sizeof(uint64_t) + young->weak.count * sizeof(struct weak_entry),
         .region_bytes = heap->memory.map.region_bytes,
         .mutators = heap->world.sharers,
@@ -124,11 +136,25 @@ bool minor_is_due(const struct mutator *m, const struct usage *usage, size_t byt
            (usage->uses_arena && log_is_busy(&m->local.young)) || too_many_fibers_ran(m);
 }
 
+static void trim_regions(struct mutator *m, size_t bytes) {
+    if (bytes != 0) {
+        young_trim(&m->local, bytes, m->heap->pacer.nursery / m->heap->world.sharers);
+        m->public.limit = m->public.limit > m->local.young.arena_limit ? m->local.young.arena_limit
+                                                                       : m->public.limit;
+    }
+}
+
 void heap_place(neap_heap *heap, bool uses_arenas) {
     heap->uses_arenas = uses_arenas;
     world_count_idle(heap);
     EACH_AWAKE_MUTATOR(each, heap) {
         young_place(&each->local, uses_arenas);
+        if (heap_is_shared(heap)) {
+            const struct usage usage = usage_of(each);
+            trim_regions(each, pacer_regions_in_the_way(&heap->pacer, &usage, each->idle <= 1));
+        }
+    }
+    EACH_AWAKE_MUTATOR(each, heap) {
         heap_steer(each);
     }
 }
@@ -165,14 +191,6 @@ bool arena_extend(struct mutator *m, size_t bytes) {
     usage = usage_of(m);
     steer_arena(m, &usage);
     return has_room;
-}
-
-static void trim_regions(struct mutator *m, size_t bytes) {
-    if (bytes != 0) {
-        young_trim(&m->local, bytes, m->heap->pacer.nursery / m->heap->world.sharers);
-        m->public.limit = m->public.limit > m->local.young.arena_limit ? m->local.young.arena_limit
-                                                                       : m->public.limit;
-    }
 }
 
 void heap_trim_regions(struct mutator *m) {

@@ -332,3 +332,32 @@ TEST(every_feature_with_helpers_and_clearing_in_slices, NEAP_STEP_YOUNG) {
             .step = step, .markers = 2, .pause_microseconds = 100, .loads_weak_slots = true},
         14, false);
 }
+
+/* Keeps the last 2 MiB of what it makes, so that most objects survive. */
+static void keep_recent(neap_mutator *mutator, struct worker *worker) {
+    enum {
+        KEPT = 2 * MIB / 32,
+    };
+    struct node **recent = refs_new(mutator, KEPT);
+    NEAP_ROOTS(mutator, &recent);
+    for (size_t i = 0; i < (size_t)16 * KEPT; i++) {
+        struct node *const node = node_new(mutator, NULL, NULL, i);
+        NEAP_STORE(mutator, recent[i % KEPT], node);
+        neap_poll(mutator);
+    }
+    *(atomic_int *)worker->context = 1;
+}
+
+TEST(an_idle_arena_leaves_room_to_reach_a_poll, NEAP_STEP_YOUNG) {
+    for (int round = 0; round < 4; round++) {
+        neap_mutator *const first = heap_open((neap_options){
+            .step = step, .limit = (8 + 8 * (size_t)(round / 2)) * MIB, .max_mutators = 2});
+        scribble(first, 2 * MIB);
+        atomic_int done = 0;
+        struct worker worker = {.work = keep_recent, .context = &done};
+        worker_start(first, &worker);
+        await_polling(first, &done, round % 2);
+        worker_join(first, &worker);
+        heap_close(first);
+    }
+}

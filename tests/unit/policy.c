@@ -67,7 +67,7 @@ static void collect(struct simulation *s, struct program program, bool is_full) 
 static void run(struct simulation *s, struct program program, size_t bytes) {
     for (const uint64_t end = s->allocated + bytes; s->allocated < end; s->allocated += CHUNK) {
         s->usage.young_objects = s->usage.young += s->usage.uses_arena ? CHUNK : 0;
-        s->usage.arenas = size_max(s->usage.arenas, s->usage.young);
+        s->usage.arena = size_max(s->usage.arena, s->usage.young);
         s->pretenured += s->usage.uses_arena ? 0 : CHUNK;
         place(s, s->usage.uses_arena ? 0 : CHUNK);
         const bool is_full = pacer_full_is_due(&s->pacer, &s->usage, CHUNK);
