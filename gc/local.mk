@@ -61,6 +61,8 @@ libneap_la_SOURCES += \
 	gc/runtime/heap.c \
 	gc/runtime/heap.h \
 	gc/runtime/layouts.c \
+	gc/runtime/lessons.c \
+	gc/runtime/lessons.h \
 	gc/runtime/observer.c \
 	gc/runtime/observer.h \
 	gc/runtime/options.c \
@@ -111,6 +113,7 @@ libneap_la_SOURCES += \
 	gc/trace/promote.c \
 	gc/trace/roots.c \
 	gc/trace/roots.h \
+	gc/trace/survey.c \
 	gc/trace/team.c \
 	gc/trace/team.h \
 	gc/trace/weak.c \

@@ -12,7 +12,7 @@ enum header_flag {
     HEADER_VISITED = HEADER_HASH_ASKED, /* stable, and read by the minor collection in hand */
     HEADER_HASH_WORD = 8,               /* its hash follows its payload */
     HEADER_LEAF = NEAP_HEADER_LEAF,
-    HEADER_GREY = 16,           /* marked, and yet to be scanned, but on no mark stack */
+    HEADER_GREY = 16,           /* marked and unscanned, but on no mark stack; or surveyed */
     HEADER_KEY = 64,            /* ephemerons wait for it to be scanned */
     HEADER_PINNED = 128,        /* young, and must stay where it is */
     HEADER_RAN = HEADER_PINNED, /* stable, and in a list of coroutines that have run */

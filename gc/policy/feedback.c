@@ -47,18 +47,27 @@ struct feedback feedback_start(neap_frame_hint hint, uint64_t collections) {
     return hint == NEAP_HINT_PARENT_THIN ? back_off(known, collections) : known;
 }
 
+size_t boundary_waste(struct boundary_report report) {
+    return report.outcome == BOUNDARY_DECLINED ? report.spared
+                                               : size_less(report.copied, report.spared);
+}
+
+static bool has_paid(struct boundary_report report) {
+    return report.outcome == BOUNDARY_EVACUATED && report.copied <= report.spared;
+}
+
 /* A client that says `thin` wants the frame, however little it frees. */
 static int64_t gain(const struct feedback *known, struct boundary_report report) {
     const int64_t vacated = (int64_t)report.vacated;
     const int64_t logging = (int64_t)(STORE_COST * report.stores);
-    if (report.outcome == BOUNDARY_ADOPTED) {
+    if (report.outcome == BOUNDARY_ADOPTED || report.outcome == BOUNDARY_HELD_BACK) {
         return -ADOPTION_COST - logging;
     }
-    if (report.outcome == BOUNDARY_EVACUATED) {
+    if (report.outcome != BOUNDARY_RESET) {
         /* One bad evacuation may be chance, so it leaves some of a large balance. */
-        const size_t copying =
-            size_min(COPY_COST * size_less(report.copied, report.spared), MOST_BALANCE / 3 * 2);
-        return (int64_t)size_less(report.vacated, report.copied + READ_COST * report.read) -
+        const size_t copying = size_min(COPY_COST * boundary_waste(report), MOST_BALANCE / 3 * 2);
+        const size_t freed = report.outcome == BOUNDARY_EVACUATED ? report.vacated : 0;
+        return (int64_t)size_less(freed, report.copied + READ_COST * report.read) -
                (int64_t)copying - EVACUATION_COST - logging;
     }
     const int64_t each = vacated - (known->hint == NEAP_HINT_THIN ? 0 : FRAME_COST);
@@ -80,15 +89,18 @@ static struct feedback settle(struct feedback known, uint64_t collections, int64
 
 struct feedback feedback_returned(struct feedback known, uint64_t collections,
                                   struct boundary_report report) {
+    if (report.outcome == BOUNDARY_HELD_BACK) {
+        return known;
+    }
     known = settle(known, collections, gain(&known, report));
     if (known.standing == FUNCTION_ON_TRIAL && --known.trial_returns == 0) {
         known = settle(known, collections,
                        known.balance >= TRIAL_BALANCE ? EARNING_BALANCE : -MOST_BALANCE);
     }
-    if (report.outcome != BOUNDARY_EVACUATED) {
+    if (report.outcome == BOUNDARY_RESET || report.outcome == BOUNDARY_ADOPTED) {
         return known;
     }
-    known.return_is_proven = report.copied <= report.spared;
+    known.return_is_proven = has_paid(report);
     if (!known.return_is_proven) {
         known.return_patience = 4 * report.vacated;
         return back_off(known, collections);
@@ -105,10 +117,9 @@ struct feedback feedback_looped(struct feedback known, uint64_t collections,
     const int64_t gained = gain(&known, report);
     known =
         settle(known, collections, gained > 0 ? gained : -(int64_t)(STORE_COST * report.stores));
-    known.loop_is_proven = report.outcome == BOUNDARY_EVACUATED && report.copied <= report.spared;
+    known.loop_is_proven = has_paid(report);
     const size_t reading = READ_COST * report.read;
-    if (report.outcome == BOUNDARY_ADOPTED || report.copied > report.spared ||
-        reading > report.vacated / 2) {
+    if (!known.loop_is_proven || reading > report.vacated / 2) {
         const size_t factor = report.copied > report.vacated / 2 ? 64 : 4;
         known.loop_patience = size_min(factor * size_max(known.loop_patience, report.vacated), GIB);
         return back_off(known, collections);

@@ -6,7 +6,7 @@
  * gives it another trial, ever more rarely.
  *
  * A function's patience is the bytes that one of its boundaries must vacate before it evacuates.
- * One that copies more than a minor collection would have makes the function more patient. */
+ * One that finds more alive than a minor collection would have makes the function more patient. */
 #ifndef GC_POLICY_FEEDBACK_H
 #define GC_POLICY_FEEDBACK_H
 
@@ -42,6 +42,8 @@ struct boundary_report {
     enum {
         BOUNDARY_RESET,
         BOUNDARY_ADOPTED,
+        BOUNDARY_HELD_BACK, /* it adopted, since others' evacuations have not been paying */
+        BOUNDARY_DECLINED,  /* it adopted, having found more than `spared` bytes alive */
         BOUNDARY_EVACUATED
     } outcome;
     size_t vacated; /* or that it would have */
@@ -51,6 +53,9 @@ struct boundary_report {
     size_t stores; /* that were logged only because the frame has its own lane */
     size_t unseen; /* the bytes of inline resets that this one is a sample of */
 };
+
+/* The bytes that it traced to no purpose. */
+size_t boundary_waste(struct boundary_report report);
 
 /* Each returns what is known afterwards. `collections` is how many the heap has had. */
 

@@ -38,6 +38,7 @@ enum {
     MOST_AGING_FAILURES = 10,
     NEGLIGIBLE = 512, /* one part in this many */
     FIRST_COPIED_SHARE = 65536 / 32,
+    LEAST_COPIED_SHARE = 65536 / 256,
     MOST_COPIED_SHARE = 65536 / 8, /* past which objects would be pretenured */
     PINS_PER_DOUBLING = 32,
     MOST_PIN_DOUBLINGS = 14,
@@ -501,10 +502,11 @@ void pacer_after_minor(struct pacer *pacer, const struct usage *usage, struct su
         survival.young < LEAST_NURSERY) {
         return;
     }
-    const size_t share = size_min((by_minor << 16) / allocated, MOST_COPIED_SHARE);
+    const size_t share =
+        size_min(size_max((by_minor << 16) / allocated, LEAST_COPIED_SHARE), MOST_COPIED_SHARE);
     pacer->copied_share = (uint32_t)(pacer->copied_share + share) / 2;
     pretenuring->survivors =
-        survival.promoted + survival.kept > allocated / 4 * 3 ? SURVIVORS_MOST : SURVIVORS_SOME;
+        survival.promoted + survival.kept > allocated / 2 ? SURVIVORS_MOST : SURVIVORS_SOME;
     if (nursery_pays(pacer, allocated, survival)) {
         pretenuring->failed_minors = 0;
         return;
@@ -578,7 +580,6 @@ void pacer_after_long_frame(struct pacer *pacer, const struct usage *usage, size
         pacer->options->young_budget == 0) {
         pacer->frame_room = room;
         pacer->pretenuring.end = size_min(pacer->pretenuring.end, usage->placed);
-        pacer->pretenuring.survivors = SURVIVORS_SOME;
         pacer_divide_room(pacer, usage);
     }
 }

@@ -23,8 +23,8 @@ struct pretenuring {
     enum {
         SURVIVORS_UNKNOWN,
         SURVIVORS_SOME,
-        SURVIVORS_MOST
-    } survivors; /* of the last minor one */
+        SURVIVORS_MOST /* over half */
+    } survivors;       /* of the last minor one */
     uint64_t resets_at_minor;
 };
 

@@ -1,6 +1,6 @@
 /* The forms of the write barrier, out of line. A young value is logged, and while a sliced cycle
  * marks, a stable one is shaded. */
-#include "gc/runtime/heap.h"
+#include "gc/runtime/lessons.h"
 
 #include <string.h>
 
@@ -35,7 +35,7 @@ void log_add(struct mutator *m, uint64_t entry) {
         }
         part->young_stores += reference_is_young(map_of(m), entry);
         if (NEAP_UNLIKELY(part->young_stores == MOST_UNCHARGED_STORES)) {
-            boundary_charge_stores(m, part);
+            lesson_charge_stores(m, part);
         }
     }
     if (NEAP_UNLIKELY(++log->stores % STORES_BETWEEN_LOOKS == 0) && log_is_busy(young)) {

@@ -1,104 +1,6 @@
 /* Returns, back-edges and unwinding: whether to reset, adopt or evacuate, and what that leaves to
  * the caller or to the next iteration. */
-#include "gc/runtime/heap.h"
-
-enum {
-    MOST_FRAMES_SEARCHED = 256,
-    FEW_ESCAPES = 64,
-    /* In bytes allocated. */
-    PAUSE_PER_WASTED_BYTE = 128,
-    LONGEST_PAUSE = 32 * MIB,
-};
-
-static void learn(struct mutator *m, struct tracked_function *function, bool returned,
-                  struct boundary_report report) {
-    LOCKED(m);
-    report.spared = pacer_likely_copied(&m->heap->pacer, report.vacated);
-    if (report.copied > report.spared) {
-        m->heap->pacer.trials_from[returned] =
-            bytes_allocated(m) +
-            size_min(PAUSE_PER_WASTED_BYTE * (report.copied - report.spared), LONGEST_PAUSE);
-    }
-    function_learn(function, (returned ? feedback_returned : feedback_looped)(
-                                 function->feedback, m->heap->collections, report));
-}
-
-/* What one frame could not free, its callers seldom can. So after an evacuation that did not pay,
- * only functions whose own have paid may try for a while. */
-static bool may_try(struct mutator *m, const struct tracked_function *function, bool returns) {
-    LOCKED(m);
-    const struct feedback *const known = &function->feedback;
-    return (returns ? known->return_is_proven : known->loop_is_proven) ||
-           known->return_patience == 0 || bytes_allocated(m) >= m->heap->pacer.trials_from[returns];
-}
-
-/* The function that answers for a lane, or null if that has lost its boundaries or is gone. A frame
- * on the floor has a lane whatever its function has earned. */
-static struct tracked_function *owner_of(const struct mutator *m, const neap_frame *lane) {
-    struct tracked_function *owner = tracked(lane);
-    if (!(lane->state & FRAME_ON_FLOOR) && lane->owner_id != lane->function->fn_id) {
-        LOCKED(m);
-        const struct id_table *const functions = &m->heap->functions;
-        owner = lane->owner_id < functions->items.count ? id_item(functions, lane->owner_id) : NULL;
-    }
-    return owner != NULL && !LOAD(owner->function.public.parent_thin) ? owner : NULL;
-}
-
-void boundary_charge_stores(struct mutator *m, struct part *part) {
-    const neap_frame *const lane = frame_lane(m->public.frame);
-    struct tracked_function *const owner = owner_of(m, lane);
-    if (owner != NULL && !(lane->state & FRAME_ON_FLOOR)) {
-        learn(m, owner, true,
-              (struct boundary_report){.outcome = BOUNDARY_ADOPTED, .stores = part->young_stores});
-    }
-    part->young_stores = 0;
-}
-
-neap_frame *boundary_find_filler(const struct mutator *m) {
-    const struct young *const young = &m->local.young;
-    if (m->heap->options.step != NEAP_STEP_FRAMES || young_used(young) < young->budget / 2 ||
-        young->log.count > FEW_ESCAPES) {
-        return NULL;
-    }
-    neap_frame *frame = m->public.frame;
-    const char *const arena = m->local.young.regions[REGION_ARENA].span.base;
-    const char *const middle = arena + (m->public.top - arena) / 2;
-    bool is_old = false;
-    for (int left = MOST_FRAMES_SEARCHED; left != 0 && frame > m->local.fiber->public.frames;
-         left--) {
-        is_old |= (frame->state & FRAME_ON_FLOOR) != 0;
-        if (!is_old && frame_lane(frame) != frame) {
-            frame = frame_lane(frame);
-        } else if ((is_old || frame->arena_mark <= middle) && !LOAD(frame->function->parent_thin)) {
-            return frame;
-        } else {
-            frame--;
-        }
-    }
-    return NULL;
-}
-
-/* Returns whether this boundary ends a frame, or an iteration, that overflowed the nursery. If a
- * back-edge comes soon after the collection, the iterations are short, and only the return counts.
- */
-static bool ends_overflow(struct mutator *m, bool returns) {
-    struct overflow *const overflow = &m->local.young.overflow;
-    if (!(m->public.frame->state & FRAME_OVERFLOWED) || overflow->young == 0) {
-        return false;
-    }
-    LOCKED(m);
-    const struct usage usage = usage_of(m);
-    const size_t since = (bytes_allocated(m) - overflow->allocated) / usage.mutators;
-    overflow->awaits_return |= since < overflow->young / 16;
-    if (overflow->awaits_return && !returns) {
-        return false;
-    }
-    pacer_after_long_frame(&m->heap->pacer, &usage, overflow->young + since);
-    m->public.frame->state &= ~FRAME_OVERFLOWED;
-    *overflow = (struct overflow){0};
-    poll_request(m);
-    return true;
-}
+#include "gc/runtime/lessons.h"
 
 static bool has_boundaries(const struct mutator *m) {
     return young_is_active(&m->local.young) && m->heap->options.step == NEAP_STEP_FRAMES;
@@ -294,9 +196,8 @@ static bool return_by_evacuation(struct mutator *m, const struct evacuation *pla
 static void return_from_owner(struct mutator *m, neap_slots results, bool overflowed) {
     struct young *const young = &m->local.young;
     const neap_frame *const frame = m->public.frame;
-    struct tracked_function *const function = owner_of(m, frame);
+    struct tracked_function *const function = lesson_owner(m, frame);
     const bool has_part = frame->state & FRAME_HAS_PART;
-    bool is_telling = !overflowed;
     struct evacuation plan = {
         .from = with_arena_mark(m, has_part ? top_part(m)->base : young_tops(young), frame),
         .destination = REGION_HANDOFF,
@@ -329,24 +230,14 @@ static void return_from_owner(struct mutator *m, neap_slots results, bool overfl
     } else {
         const bool pays = function != NULL && vacated >= entries * BYTES_PER_ENTRY_READ &&
                           (!may_survive || vacated >= LOAD(function->return_patience));
-        const bool is_held_back = pays && may_survive && !may_try(m, function, true);
-        is_telling &= !is_held_back;
-        if (!pays || is_held_back || !return_by_evacuation(m, &plan, &report)) {
+        if (!pays || (may_survive && !lesson_allows(m, function, &plan, true, &report)) ||
+            !return_by_evacuation(m, &plan, &report)) {
             m->local.stats.adoptions++;
             adopt(m);
         }
     }
-    if (function != NULL && is_telling) {
-        learn(m, function, true, report);
-    }
-}
-
-static void put_off_trial(struct mutator *m, const neap_frame *frame) {
-    struct tracked_function *const function =
-        frame->state & FRAME_ON_TRIAL ? owner_of(m, frame) : NULL;
-    if (function != NULL) {
-        LOCKED(m);
-        function_learn(function, feedback_put_off(function->feedback, m->heap->collections));
+    if (function != NULL && !overflowed) {
+        lesson_learn(m, function, true, report);
     }
 }
 
@@ -366,7 +257,7 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
         scope->frame = frame - 1;
     }
     young_pay_floor(&m->local);
-    const bool overflowed = ends_overflow(m, true);
+    const bool overflowed = lesson_ends_overflow(m, true);
     const bool was_deep = frame->state & FRAME_DEEP;
     /* A fiber that has just been resumed has often allocated nothing. */
     const bool owns_nothing =
@@ -375,7 +266,7 @@ void neap_frame_return_slow(neap_mutator *mutator, neap_slots results) {
         return_from_owner(m, results, overflowed);
         OBSERVE(m, EVENT_DECIDED);
     } else {
-        put_off_trial(m, frame);
+        lesson_put_off(m, frame);
         frame_pop(&m->local);
     }
     if (neap_poll_wanted(mutator)) {
@@ -425,16 +316,17 @@ static void loop_in_owner(struct mutator *m, struct part *part, neap_slots carri
                                      .read = entries,
                                      .stores = part->young_stores};
     part->young_stores = 0;
-    if (vacated < entries * BYTES_PER_ENTRY_READ || !(overflowed || may_try(m, function, false)) ||
+    if (vacated < entries * BYTES_PER_ENTRY_READ ||
+        !lesson_allows(m, function, &plan, !overflowed, &report) ||
         !try_evacuate(m, &plan, &report.copied)) {
         m->local.stats.adoptions++;
-        learn(m, function, false, report);
+        lesson_learn(m, function, false, report);
         return;
     }
     report.outcome = BOUNDARY_EVACUATED;
     report.read += m->local.stats.slots_scanned - scanned;
     if (!overflowed) {
-        learn(m, function, false, report);
+        lesson_learn(m, function, false, report);
     }
     part->fresh = CLEAN_SUMMARY;
     if (compacts) {
@@ -451,7 +343,7 @@ void neap_frame_loop_slow(neap_mutator *mutator, neap_slots carried) {
     const struct tracked_function *const function = tracked(frame);
     young_pay_floor(&m->local);
     OBSERVE(m, EVENT_LOOPING, .slots = carried);
-    const bool overflowed = ends_overflow(m, false);
+    const bool overflowed = lesson_ends_overflow(m, false);
     const bool prunes = overflowed || (frame->state & (FRAME_HANDOFF_DIRTY | FRAME_YARD_DIRTY) &&
                                        LOAD(function->loop_patience) <= FIRST_LOOP_PATIENCE);
     frame->state &= ~FRAME_DIRTY;

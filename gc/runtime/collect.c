@@ -2,7 +2,7 @@
  *
  * A full collection begins with a minor one if it can. Otherwise it marks through the young regions
  * in place, sweeps, and only then promotes. So it needs no free memory, and no log, to begin. */
-#include "gc/runtime/heap.h"
+#include "gc/runtime/lessons.h"
 
 enum {
     FEW_WHOLES = 256 /* which an evacuation may read in spite of duplicates */
@@ -86,7 +86,7 @@ static void judge(struct mutator *m, struct survival survival) {
 
 void collect_minor(struct mutator *m) {
     m->local.stats.minor_collections += m->heap->uses_arenas;
-    neap_frame *const filler = boundary_find_filler(m);
+    neap_frame *const filler = lesson_find_filler(m);
     const struct survival survival = promote_by_logs(m);
     if (filler != NULL && survival.promoted > survival.young / 2 &&
         !(filler->state & FRAME_OVERFLOWED)) {

@@ -220,14 +220,10 @@ const char *root_name(const struct roots *roots, const void *first);
 void function_learn(struct tracked_function *function, struct feedback feedback);
 /* After a collection: lets some of the functions that backed off try again. */
 void functions_wake(neap_heap *heap);
-/* Returns false, with nothing changed, if there is no room for the worst case. It needs the lock.
- */
+
+/* In boundary.c. Returns false, with nothing changed, if there is no room for the worst case. It
+ * needs the lock. */
 bool evacuate(struct mutator *m, const struct evacuation *plan, struct evacuated *evacuated);
-/* The innermost frame with boundaries that owns most of a full arena from which little has escaped,
- * or null. */
-neap_frame *boundary_find_filler(const struct mutator *m);
-/* Tells feedback of the stores that the innermost lane has cost, whose boundary may be far off. */
-void boundary_charge_stores(struct mutator *m, struct part *part);
 
 /* Safepoints, in safepoint.c, and collections, in collect.c. */
 

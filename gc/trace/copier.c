@@ -120,6 +120,7 @@ void copier_settle_weak(const struct weak_entry *entry, uintptr_t target) {
 }
 
 void trace_entry(neap_tracer *tracer, uint64_t entry) {
+    const uint64_t reported = tracer->reported;
     switch (entry_kind(entry)) {
     case ENTRY_NONE:
         break;
@@ -128,7 +129,7 @@ void trace_entry(neap_tracer *tracer, uint64_t entry) {
         tracer->skips_stacks = true;
         trace_object(tracer, entry_address(entry) + 1);
         tracer->skips_stacks = false;
-        break;
+        return;
     case ENTRY_STACK: {
         const struct fiber *const fiber =
             id_item(&local_of(tracer->mutator)->spaces->fibers, stack_entry_fiber(entry));
@@ -140,4 +141,5 @@ void trace_entry(neap_tracer *tracer, uint64_t entry) {
         tracer->class->slots(
             tracer, neap_slots_of(entry_address(entry), 1, repr_of_kind(entry_kind(entry))));
     }
+    tracer->reported = reported;
 }

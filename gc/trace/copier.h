@@ -181,7 +181,8 @@ ALWAYS_INLINE neap_word *copier_scan_next(struct copier *copier, bool at_boundar
     return object;
 }
 
-/* Reports the slot, or all the slots, that a log entry stands for. */
+/* Reports the slot, or all the slots, that a log entry stands for. A single one is not counted in
+ * `reported`, since no later collection reads it again. */
 void trace_entry(neap_tracer *tracer, uint64_t entry);
 
 /* Whether a collection's scan of a stack has covered a logged slot, which may be dead by now. */

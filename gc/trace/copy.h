@@ -27,6 +27,11 @@ struct evacuated {
     size_t reported; /* as for a promotion */
 };
 
+/* Reports what it keeps alive, but for the log. */
+void evacuation_trace_roots(struct local *local, const struct evacuation *plan,
+                            neap_tracer *tracer);
+/* Whether it would copy no more than `most` bytes. It takes no longer than copying those would. */
+bool evacuation_is_within(struct local *local, const struct evacuation *plan, size_t most);
 /* The most that an evacuation can copy. */
 size_t evacuation_worst_case(const struct young *young, const struct evacuation *plan);
 /* The most memory that so many bytes can take. Promoted ones fill more than half of their pages,

@@ -33,7 +33,8 @@ static void slide_slots(neap_tracer *tracer, neap_slots slots) {
 
 static const struct tracer_class sliding = {.slots = slide_slots, .moves = true};
 
-static void trace_roots(struct local *local, const struct evacuation *plan, neap_tracer *tracer) {
+void evacuation_trace_roots(struct local *local, const struct evacuation *plan,
+                            neap_tracer *tracer) {
     neap_trace_slots(tracer, plan->handed);
     if (plan->carries_frame) {
         roots_trace_frame(local, tracer);
@@ -59,10 +60,7 @@ static void read_log(struct copier *copier, const struct evacuation *plan) {
         copier->holder_is_stable = entry_kind(entry) != ENTRY_STACK &&
                                    region_of(&local->young, entry_address(entry)) == OWNED_REGIONS;
         copier->saw_young = false;
-        const uint64_t reported = copier->tracer.reported;
         trace_entry(&copier->tracer, entry);
-        copier->tracer.reported =
-            entry_kind(entry) == ENTRY_WHOLE ? copier->tracer.reported : reported;
         log->entries[kept] = entry;
         kept += copier->saw_young;
     }
@@ -115,7 +113,7 @@ static void slide(struct local *local, const struct evacuation *plan, char *copi
         .bytes = bytes,
         .distance = (uintptr_t)copies - (uintptr_t)destination,
     };
-    trace_roots(local, plan, &slider.tracer);
+    evacuation_trace_roots(local, plan, &slider.tracer);
     for (uint32_t at = plan->from.log; at < young->log.count; at++) {
         trace_entry(&slider.tracer, young->log.entries[at]);
     }
@@ -169,7 +167,7 @@ bool evacuation_copy(struct local *local, struct marker *marker, const struct ev
     /* Stable holders go first, since what they reach had better be promoted at once. */
     read_log(&copier, plan);
     copier.holder_is_stable = false;
-    trace_roots(local, plan, &copier.tracer);
+    evacuation_trace_roots(local, plan, &copier.tracer);
     const size_t reported = 8 * copier.tracer.reported;
     drain(&copier);
     settle_weak(&copier, plan, weak_stores);

@@ -171,9 +171,7 @@ static void promote_from_log(struct copier *copier, struct local *local) {
         if (entry_kind(entry) == ENTRY_WHOLE) {
             has_flagged |= promote_from_whole(copier, entry);
         } else if (entry_kind(entry) != ENTRY_REF) {
-            const uint64_t reported = copier->tracer.reported;
             trace_entry(&copier->tracer, entry);
-            copier->tracer.reported = reported;
         } else {
             copier_visit(copier, slot, TARGET_OF(*slot - copier->origin), false);
         }

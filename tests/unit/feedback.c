@@ -73,19 +73,29 @@ static size_t tree_size(const struct cell *tree) {
 
 TestFrames(feedback, a_constructor_is_not_copied_on_its_way_up, .limit = 64 * MIB) {
     neap_function *const function = new_function(mutator, NEAP_HINT_NONE);
-    uint64_t copied_while_learning = 0;
     for (int round = 0; round < 20; round++) {
-        if (round == 2) {
-            copied_while_learning = neap_heap_stats(mutator).bytes_copied;
-        }
         enter(mutator);
         expect_eq(tree_size(build_tree(mutator, function, 14)), (1 << 15) - 1);
         neap_frame_leave(mutator);
     }
     const neap_stats stats = neap_heap_stats(mutator);
-    expect_le(copied_while_learning, MIB);
-    expect_eq(stats.bytes_copied, copied_while_learning);
+    expect_eq(stats.bytes_copied, 0);
     expect_le(stats.bytes_allocated / 10 * 9, stats.bytes_reset);
+}
+
+TestFrames(feedback, a_first_boundary_counts_its_survivors_before_it_copies, .limit = 64 * MIB) {
+    enter(mutator);
+    enter(mutator);
+    struct cell *list = new_list(mutator, 20000);
+    neap_frame_loop(mutator, ONE_REF(list));
+    expect_eq(neap_frame_return_ref(mutator, list), list);
+    expect_sound(mutator);
+    expect_list(list, 20000);
+    const neap_stats stats = neap_heap_stats(mutator);
+    expect_eq(stats.adoptions, 2);
+    expect_eq(stats.bytes_copied, 0);
+    expect_le(1, stats.slots_scanned);
+    expect_le(stats.slots_scanned, 20000 / 4);
 }
 
 /* Every call stores all that it allocates in an old table. */
