@@ -6,7 +6,7 @@
  * gives it another trial, ever more rarely.
  *
  * A function's patience is the bytes that one of its boundaries must vacate before it evacuates.
- * One that finds more alive than a minor collection would have makes the function more patient. */
+ * One that finds too much alive makes the function more patient. */
 #ifndef GC_POLICY_FEEDBACK_H
 #define GC_POLICY_FEEDBACK_H
 
@@ -48,7 +48,7 @@ struct boundary_report {
     } outcome;
     size_t vacated; /* or that it would have */
     size_t copied;
-    size_t spared; /* the bytes that a minor collection copies for as many vacated */
+    size_t spared; /* the most that it pays to copy for as many vacated */
     size_t read;   /* slots and entries, or those that it would have */
     size_t stores; /* that were logged only because the frame has its own lane */
     size_t unseen; /* the bytes of inline resets that this one is a sample of */

@@ -185,9 +185,10 @@ static inline size_t pacer_growth(const struct pacer *pacer) {
     return pacer->goal - pacer->live;
 }
 
-/* What minor collections copy while `bytes` are allocated. */
-static inline size_t pacer_likely_copied(const struct pacer *pacer, size_t bytes) {
-    return bytes * pacer->copied_share >> 16;
+/* What a boundary may copy to vacate `bytes`: half of what minor collections would, since one of
+ * those may copy it again. */
+static inline size_t pacer_copying_spared(const struct pacer *pacer, size_t bytes) {
+    return bytes * pacer->copied_share >> 17;
 }
 
 static inline size_t pacer_outside(const struct pacer *pacer) {

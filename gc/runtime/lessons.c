@@ -12,7 +12,7 @@ enum {
 void lesson_learn(struct mutator *m, struct tracked_function *function, bool returned,
                   struct boundary_report report) {
     LOCKED(m);
-    report.spared = pacer_likely_copied(&m->heap->pacer, report.vacated);
+    report.spared = pacer_copying_spared(&m->heap->pacer, report.vacated);
     const size_t wasted = boundary_waste(report);
     if (wasted != 0) {
         m->heap->pacer.trials_from[returned] =
@@ -36,7 +36,7 @@ bool lesson_allows(struct mutator *m, const struct tracked_function *function,
         report->outcome = BOUNDARY_HELD_BACK;
         return false;
     }
-    if (!evacuation_is_within(&m->local, plan, pacer_likely_copied(pacer, report->vacated))) {
+    if (!evacuation_is_within(&m->local, plan, pacer_copying_spared(pacer, report->vacated))) {
         report->outcome = BOUNDARY_DECLINED;
         return false;
     }
