@@ -25,6 +25,12 @@ NEAP_API neap_status neap_pin(neap_mutator *mutator, neap_object *object);
 /* Returns NEAP_BAD_ARGUMENT if the object is not pinned. */
 NEAP_API neap_status neap_unpin(neap_mutator *mutator, neap_object *object);
 
+/* For giving foreign code the bytes of a string for as long as that lives. Returns the object if it
+ * is stable, and otherwise a copy that is: the object will move into that copy, so it must never be
+ * written again. It must have a length and no references. Returns null with NEAP_BAD_ARGUMENT, or
+ * for room. */
+NEAP_API neap_object *neap_object_stable_copy(neap_mutator *mutator, neap_object *object);
+
 /* Pins everything at once, for C code that calls back into the program with references that are
  * rooted but cannot be updated. Until as many calls of neap_heap_let_move, nothing that exists now
  * moves: collections mark and sweep in place. */

@@ -70,6 +70,10 @@ NEAP_INLINE bool neap_poll_wanted(const neap_mutator *mutator) {
     return NEAP_UNLIKELY(__atomic_load_n(&mutator->interrupt, __ATOMIC_RELAXED) != 0);
 }
 
+/* Sends the next poll or boundary out of line, where a runtime can look for work of its own. A
+ * signal handler or another thread may call it. */
+NEAP_API void neap_poll_interrupt(neap_mutator *mutator);
+
 NEAP_API void neap_poll_slow(neap_mutator *mutator);
 
 /* A safepoint: may collect and move objects. Every live reference must be in a root. */

@@ -213,6 +213,12 @@ static bool check_flags(struct verifier *verifier, const neap_object *object) {
         return corrupt(verifier, "%s has a header that does not fit where it lies (%#" PRIx64 ")",
                        name_object(m, object).text, header);
     }
+    const neap_object *const copy = young ? stable_copy_of(&m->heap->spaces, object) : NULL;
+    if (copy != NULL &&
+        (layout_of(m, copy) != layout || neap_object_len(copy) != header_len(header))) {
+        verifier->fault.holder = object;
+        return corrupt(verifier, "%s is unlike its stable copy", name_object(m, object).text);
+    }
     return true;
 }
 

@@ -8,7 +8,7 @@
 enum header_flag {
     HEADER_FORWARDED = 1, /* the rest of the word is the copy's address */
     HEADER_HASHED = NEAP_HEADER_HASHED,
-    HEADER_HASH_ASKED = 4, /* young, with its `len` in use: its hash is in a table until it moves */
+    HEADER_HASH_ASKED = 4, /* young, with a length: a table has its hash, or its stable copy */
     HEADER_VISITED = HEADER_HASH_ASKED, /* stable, and read by the minor collection in hand */
     HEADER_HASH_WORD = 8,               /* its hash follows its payload */
     HEADER_LEAF = NEAP_HEADER_LEAF,

@@ -48,6 +48,38 @@ neap_status neap_unpin(neap_mutator *mutator, neap_object *object) {
     return NEAP_OK;
 }
 
+neap_object *neap_object_stable_copy(neap_mutator *mutator, neap_object *object) {
+    struct mutator *const m = inner(mutator);
+    if (!neap_object_is_young(mutator, object)) {
+        return object;
+    }
+    LOCKED(m);
+    const struct spaces *const spaces = &m->heap->spaces;
+    const uint64_t header = neap_object_header(object);
+    const neap_layout *const layout = layout_at(&m->heap->layouts, header_layout_id(header));
+    if (!(header & HEADER_LEAF) || layout->stride_bytes == 0) {
+        fail(m, NEAP_BAD_ARGUMENT, "a '%.120s' can have no stable copy, as it has %s",
+             layout->spec.name, header & HEADER_LEAF ? "no length" : "references");
+        return NULL;
+    }
+    neap_object *const known = stable_copy_of(spaces, object);
+    if (known != NULL) {
+        return known;
+    }
+    const size_t words = object_words(spaces->layouts, header);
+    neap_word *const copy = stable_take(m, layout, 8 * words + hash_growth(header));
+    if (copy == NULL) {
+        return NULL;
+    }
+    young_copy(spaces, copy, header_of(object), words);
+    *copy &= ~(uint64_t)HEADER_PINNED;
+    if (!stable_copy_note(&m->local, object, copy + 1)) {
+        fail_no_table(m, "a stable copy");
+        return NULL;
+    }
+    return copy + 1;
+}
+
 void neap_heap_hold_still(neap_mutator *mutator) {
     struct mutator *const m = inner(mutator);
     m->holds++;

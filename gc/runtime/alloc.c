@@ -239,6 +239,29 @@ static neap_word *try_place(struct mutator *m, const neap_layout *layout, struct
     return header;
 }
 
+/* A stable cell from those that the mutator has in hand, which takes no decision; or null. */
+ALWAYS_INLINE neap_word *take_at_hand(struct mutator *m, const neap_layout *layout, size_t bytes) {
+    struct supply *const supply = &m->local.supply;
+    const bool is_plain = bytes <= NEAP_MAX_CELL_BYTES &&
+                          !(layout->spec.flags & NEAP_LAYOUT_ALIGN16) &&
+                          !operations_own(&layout->spec.operations);
+    return is_plain && m->observed == 0 && m->refusals.count == 0 &&
+                   (young_is_active(&m->local.young) || supply->cursors == m->public.cursors)
+               ? cursor_take(&supply->cursors[neap_cell_class(layout->header, bytes)],
+                             layout->header, bytes)
+               : NULL;
+}
+
+neap_word *stable_take(struct mutator *m, const neap_layout *layout, size_t bytes) {
+    const struct wanted wanted = {layout->header, bytes,
+                                  layout->spec.flags | NEAP_LAYOUT_BORN_STABLE};
+    neap_word *header = take_at_hand(m, layout, bytes);
+    if (header == NULL && (header = try_place(m, layout, wanted)) == NULL) {
+        fail_no_room(m, (struct request){layout, bytes}, "an object");
+    }
+    return header;
+}
+
 /* A collection that another mutator got in first may have done as well. Returns false if none can
  * take place. */
 static bool collect_and_place(struct mutator *m, const struct pending_value *value,
@@ -281,19 +304,16 @@ static OUT_OF_LINE void yield_with(struct mutator *m, const struct pending_value
     }
 }
 
-static neap_object *allocate(struct mutator *m, struct pending_value value, uint32_t flags) {
-    const neap_layout *const layout = value.layout;
-    const size_t bytes = 8 * object_checked_words(m, layout, value.len);
-    if (bytes == 0) {
-        return NULL;
-    }
+static OUT_OF_LINE neap_word *find_place(struct mutator *m, struct pending_value *value,
+                                         size_t bytes, uint32_t flags) {
+    const neap_layout *const layout = value->layout;
     const enum answer answer =
-        OBSERVE(m, EVENT_ALLOCATING, .allocation = {layout, bytes, flags, &value, NULL});
+        OBSERVE(m, EVENT_ALLOCATING, .allocation = {layout, bytes, flags, value, NULL});
     if (LOAD(m->heap->memory.lock.stop) != STOP_NONE && m->heap->options.step == NEAP_STEP_STABLE) {
-        yield_with(m, &value);
+        yield_with(m, value);
     }
     if (m->heap->options.step == NEAP_STEP_STABLE) {
-        has_room_for_stand_in(m, &value);
+        has_room_for_stand_in(m, value);
     }
     const struct wanted wanted = {layout->header, bytes, flags};
     neap_word *header = NULL;
@@ -302,9 +322,19 @@ static neap_object *allocate(struct mutator *m, struct pending_value value, uint
     }
     if (header == NULL && !(answer & ANSWER_REFUSE)) {
         header = try_place(m, layout, wanted);
-        header = header != NULL ? header : place_after_collecting(m, &value, wanted);
+        header = header != NULL ? header : place_after_collecting(m, value, wanted);
     }
-    if (header == NULL) {
+    return header;
+}
+
+static neap_object *allocate(struct mutator *m, struct pending_value value, uint32_t flags) {
+    const neap_layout *const layout = value.layout;
+    const size_t bytes = 8 * object_checked_words(m, layout, value.len);
+    if (bytes == 0) {
+        return NULL;
+    }
+    neap_word *header = flags & NEAP_LAYOUT_BORN_STABLE ? take_at_hand(m, layout, bytes) : NULL;
+    if (header == NULL && (header = find_place(m, &value, bytes, flags)) == NULL) {
         OBSERVE(m, EVENT_ALLOCATED, .allocation = {layout, bytes, flags, &value, NULL});
         return NULL;
     }
@@ -401,7 +431,17 @@ neap_object *neap_alloc_slow(neap_mutator *mutator, const neap_layout *layout, s
 }
 
 neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout, size_t len) {
-    return allocate(inner(mutator), (struct pending_value){.layout = layout, .len = len},
+    struct mutator *const m = inner(mutator);
+    const size_t bytes = payload_bytes(layout, len);
+    neap_word *const header =
+        layout->header & HEADER_LEAF && len <= NEAP_MAX_CELL_BYTES && is_inline_layout(m, layout)
+            ? take_at_hand(m, layout, NEAP_HEADER_BYTES + bytes)
+            : NULL;
+    if (header != NULL) {
+        *header = header_with_len(*header, len);
+        return memset(header + 1, 0, bytes);
+    }
+    return allocate(m, (struct pending_value){.layout = layout, .len = len},
                     layout->spec.flags | NEAP_LAYOUT_BORN_STABLE);
 }
 

@@ -200,6 +200,7 @@ void collect_full(struct mutator *m) {
     size_t released = 0;
     EACH_AWAKE(each, &heap->spaces) {
         log_clear(each);
+        stable_copies_prune(each);
         released += pins_forget_released(&heap->roots, each);
     }
     struct marking marking = mark_heap(&heap->roots, &heap->team, &m->local);

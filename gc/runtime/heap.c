@@ -18,7 +18,7 @@ static bool mutator_start(struct mutator *m, neap_heap *heap) {
         return false;
     }
     /* Each mutator counts its hashes from a different start. */
-    m->local.next_hash = (uint64_t)spaces->local_count << 48;
+    m->local.next_hash = spaces->local_count * 0x9e3779b9U;
     young_start(&m->local, spaces->local_count++);
     m->local.first_fiber_header = fiber_layout->header;
     m->public.nanbox_address_mask = heap->layouts.decodings[NEAP_REPR_NANBOX].keep;

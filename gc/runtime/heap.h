@@ -195,6 +195,8 @@ bool pending_hold(struct mutator *m, struct held_value *held, const struct pendi
 void pending_release(struct mutator *m, const struct held_value *held);
 /* The words of an object, for a length that a program chose. Fails with zero if it cannot exist. */
 size_t object_checked_words(struct mutator *m, const neap_layout *layout, size_t len);
+/* Room in the stable space for a copy of a young leaf. Fails with null. */
+neap_word *stable_take(struct mutator *m, const neap_layout *layout, size_t bytes);
 /* Whether an object of `bytes` can be placed in the stable space now, whatever its layout if that
  * is null. It needs the lock. */
 bool stable_can_place(struct mutator *m, const neap_layout *layout, size_t bytes);

@@ -229,6 +229,10 @@ void safepoint(struct mutator *m, neap_slots handed) {
     OBSERVE(m, EVENT_POLLED, .slots = handed);
 }
 
+void neap_poll_interrupt(neap_mutator *mutator) {
+    __atomic_store_n(&mutator->interrupt, UINTPTR_MAX, __ATOMIC_SEQ_CST);
+}
+
 void neap_poll_slow(neap_mutator *mutator) {
     safepoint(inner(mutator), NEAP_NO_SLOTS);
 }

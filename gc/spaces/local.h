@@ -33,7 +33,7 @@ struct local {
     size_t ran_count;                 /* of both kinds */
     neap_slots handed;                /* to the safepoint at which it stands */
     const struct pending_value *pending; /* for the allocation in which it stands, or null */
-    uint64_t next_hash;
+    uint32_t next_hash;
     neap_stats stats; /* its totals; neap_heap_stats works out the rest */
     struct supply supply;
     neap_word first_fiber_header;
@@ -136,10 +136,26 @@ void spaces_walk(const struct spaces *spaces, neap_walk_function *visit, void *c
 /* The stable object whose header or payload holds `address`, or null. */
 neap_object *spaces_object_around(const struct spaces *spaces, const void *address);
 
-/* Identity hashes, in hash.c. */
+/* Identity hashes and stable copies, in hash.c. All but the first need the lock. */
 
 uint32_t identity_hash(struct local *local, neap_object *object);
-/* That of an object with HEADER_HASH_ASKED. */
-uint32_t hash_of_young(const struct spaces *spaces, const neap_object *object);
+
+/* The bytes by which a young object's copy is longer. */
+static inline size_t hash_growth(uint64_t header) {
+    return header & HEADER_HASH_ASKED ? sizeof(neap_word) : 0;
+}
+
+/* Copies a young object of so many `words` that has no stable copy, with its hash. */
+void young_copy(const struct spaces *spaces, neap_word *copy, const neap_word *header,
+                size_t words);
+/* Says where a young object is to move. Returns false without the memory. */
+bool stable_copy_note(struct local *local, neap_object *object, const neap_object *copy);
+/* That place, for an object or for an entry of `hashes`, or null. */
+neap_object *stable_copy_of(const struct spaces *spaces, const neap_object *object);
+neap_object *stable_copy_in(const struct map_entry *entry);
+/* The same, for an object that is moving there, after which the table no longer keeps it alive. */
+neap_object *stable_copy_claim(const struct spaces *spaces, const neap_object *object);
+/* Lets go of the copies whose objects are known to have died or moved. */
+void stable_copies_prune(struct local *local);
 
 #endif

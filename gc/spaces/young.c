@@ -51,8 +51,7 @@ void young_request_floor(struct local *local) {
 
 void young_place(struct local *local, bool uses_arena) {
     struct young *const young = &local->young;
-    const bool needs_log =
-        young_bytes(young) != 0 && !(young->left_only_pins && young_used(young) == 0);
+    const bool needs_log = !young_holds_only_pins(young);
     young->placement = uses_arena  ? PLACEMENT_ARENA
                        : needs_log ? PLACEMENT_FROZEN
                                    : PLACEMENT_STABLE;

@@ -307,6 +307,11 @@ static inline size_t young_bytes(const struct young *young) {
     return bytes - size_less((uintptr_t)young->gap_end, (uintptr_t)*young->arena_top);
 }
 
+/* Whether every object in the regions, if there is any, is in the table of pins. */
+static inline bool young_holds_only_pins(const struct young *young) {
+    return young_bytes(young) == 0 || (young->left_only_pins && young_used(young) == 0);
+}
+
 static inline bool young_is_active(const struct young *young) {
     return young->placement == PLACEMENT_ARENA;
 }

@@ -58,16 +58,28 @@ static void leave_stray(struct copier *copier, neap_word *header) {
     copier->first_stray = size_min(copier->first_stray, word / PAGE_WORDS);
 }
 
+static uintptr_t forward_to(const struct copier *copier, neap_word *header,
+                            const neap_object *copy) {
+    *header = (uintptr_t)copy | HEADER_FORWARDED;
+    if (copier->marker != NULL) {
+        marker_push(copier->marker, (uintptr_t)copy);
+    }
+    return (uintptr_t)copy;
+}
+
 uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes) {
     struct local *const local = copier->local;
     const uint64_t word = *header;
     if (word & HEADER_PINNED) {
         return (uintptr_t)(header + 1);
     }
+    const neap_object *const ready = stable_copy_claim(local->spaces, header + 1);
+    if (ready != NULL) {
+        return forward_to(copier, header, ready);
+    }
     const struct plan *const plan = &copier->plans[header_layout_id(word)];
-    const bool gains_hash = (word & HEADER_HASH_ASKED) != 0;
     const size_t words = object_words(local->spaces->layouts, word);
-    const size_t bytes = 8 * (words + gains_hash);
+    const size_t bytes = 8 * words + hash_growth(word);
     neap_word *copy = promotes ? place_stable(copier, word, bytes, plan->is_aligned) : NULL;
     if (copy == NULL && copier->into == NULL) {
         leave_stray(copier, header);
@@ -75,20 +87,12 @@ uintptr_t copier_copy(struct copier *copier, neap_word *header, bool promotes) {
     }
     *(copy != NULL ? &copier->promoted : &copier->copied) += bytes;
     copy = copy != NULL ? copy : place_young(copier, bytes, plan->is_aligned);
-    memcpy(copy, header, 8 * words);
-    if (gains_hash) {
-        copy[words] = hash_of_young(local->spaces, header + 1);
-        copy[0] ^= HEADER_HASH_ASKED | HEADER_HASH_WORD;
-    }
-    header[0] = (uintptr_t)(copy + 1) | HEADER_FORWARDED;
+    young_copy(local->spaces, copy, header, words);
     if (plan_words(plan, word) > 1 && !(word & HEADER_LEAF)) {
         header[1] = (uintptr_t)copier->unscanned;
         copier->unscanned = header;
     }
-    if (copier->marker != NULL) {
-        marker_push(copier->marker, (uintptr_t)(copy + 1));
-    }
-    return (uintptr_t)(copy + 1);
+    return forward_to(copier, header, copy + 1);
 }
 
 void copier_defer_weak(neap_tracer *tracer, neap_word *slot, const neap_weakness *weakness) {

@@ -113,6 +113,11 @@ static void trace_local(struct local *local, neap_tracer *tracer) {
             trace_fixed(tracer, pin->key);
         }
     }
+    if (!tracer->class->moves) {
+        MAP_EACH(entry, &local->young.hashes) {
+            trace_fixed(tracer, (uintptr_t)stable_copy_in(entry));
+        }
+    }
     local->fiber->public.frame = local->public.frame;
     trace_object(tracer, &local->first_fiber);
     if (local->fiber != &local->first_fiber) {

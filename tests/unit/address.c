@@ -312,3 +312,53 @@ TestEachStep(address, a_layout_of_another_heap_is_refused_by_name) {
     expect_list(cell, 2);
     close_heap(other);
 }
+
+static char *new_text(neap_mutator *mutator) {
+    return strcpy(new_object(mutator, builtin(mutator, NEAP_BUILTIN_STR), 12), "hello there");
+}
+
+TestEachStep(stable_copy, the_object_moves_into_it_with_its_hash) {
+    for (int hashed_first = 0; hashed_first < 2; hashed_first++) {
+        enter(mutator);
+        char *text = new_text(mutator);
+        const uint32_t before = hashed_first ? neap_identity_hash(mutator, text) : 0;
+        char *const copy = neap_object_stable_copy(mutator, text);
+        expect(!neap_object_is_young(mutator, copy));
+        expect_eq(neap_object_stable_copy(mutator, text), copy);
+        const uint32_t hash = neap_identity_hash(mutator, text);
+        expect(!hashed_first || hash == before);
+        text = (char *)return_littered(mutator, (struct cell *)text);
+        NEAP_ROOTS(mutator, &text);
+        shake(mutator);
+        expect_eq(text, copy);
+        expect_eq(strcmp(text, "hello there"), 0);
+        expect_eq(neap_identity_hash(mutator, text), hash);
+    }
+}
+
+TestMoving(stable_copy, it_lasts_as_long_as_an_object_that_stays_young) {
+    char *text = new_text(mutator);
+    expect_ok(neap_pin(mutator, text));
+    const char *const copy = neap_object_stable_copy(mutator, text);
+    shake(mutator);
+    expect_eq(survivors(mutator, builtin(mutator, NEAP_BUILTIN_STR)), 2);
+    expect_eq(strcmp(copy, "hello there"), 0);
+    expect_ok(neap_unpin(mutator, text));
+    shake(mutator);
+    expect_eq(survivors(mutator, builtin(mutator, NEAP_BUILTIN_STR)), 0);
+}
+
+TestMoving(stable_copy, only_a_leaf_with_a_length_has_one) {
+    expect_eq(neap_object_stable_copy(mutator, new_array(mutator, 2)), NULL);
+    expect_error(mutator, NEAP_BAD_ARGUMENT, "has references");
+    expect_eq(neap_object_stable_copy(mutator, NEAP_NEW(mutator, neap_int, 1)), NULL);
+    expect_error(mutator, NEAP_BAD_ARGUMENT, "has no length");
+}
+
+TestEachStep(poll, an_interrupt_lasts_until_the_next_poll) {
+    neap_poll_interrupt(mutator);
+    expect(neap_poll_wanted(mutator));
+    neap_poll(mutator);
+    expect(!neap_poll_wanted(mutator));
+    expect_eq(neap_heap_stats(mutator).minor_collections, 0);
+}

@@ -80,6 +80,28 @@ static outcome note_address(void) {
     return DONE;
 }
 
+/* The object may never be written again, so the model takes it for one of the library's. */
+static outcome copy_to_stable(void) {
+    const uint32_t reg = any_register();
+    node *const object = fetch(reg);
+    if (object == NULL || object->kind != NODE_OBJECT || !family_is_plain(object->family) ||
+        object->family->stride_bytes == 0 || object->is_storage || object->is_static ||
+        !(neap_object_header(r[reg]) & NEAP_HEADER_LEAF)) {
+        return SKIPPED;
+    }
+    PERFORM(cursor = neap_object_stable_copy(m, r[reg]), NUM(reg));
+    if (cursor == NULL) {
+        return REFUSED;
+    }
+    CHECK(!neap_object_is_young(m, cursor) && neap_object_stable_copy(m, r[reg]) == cursor,
+          "a stable copy does not stay", NUM(reg));
+    object->kind = NODE_OPAQUE;
+    object->family = NULL;
+    object->has_copy = true;
+    world.copies++;
+    return DONE;
+}
+
 static outcome find_base(void) {
     const uint32_t reg = any_register();
     const node *const object = fetch_stable(reg);
@@ -188,13 +210,9 @@ static outcome change_layout(void) {
 }
 
 const operation address_operations[] = {
-    {"identity hash", take_hash, 40, false},
-    {"pin or unpin", pin_or_unpin, 10, false},
-    {"hold still", hold_or_let_move, 15, false},
-    {"note an address", note_address, 10, false},
-    {"find a base", find_base, 10, false},
-    {"make immortal", make_immortal, 2, false},
-    {"make a static", make_static, 4, false},
-    {"change a layout", change_layout, 40, false},
-    {0},
+    {"identity hash", take_hash, 40, false},           {"pin or unpin", pin_or_unpin, 10, false},
+    {"hold still", hold_or_let_move, 15, false},       {"note an address", note_address, 10, false},
+    {"take a stable copy", copy_to_stable, 60, false}, {"find a base", find_base, 10, false},
+    {"make immortal", make_immortal, 2, false},        {"make a static", make_static, 4, false},
+    {"change a layout", change_layout, 40, false},     {0},
 };

@@ -97,6 +97,7 @@ struct node {
     const family *family;
     bool is_static;               /* it lies outside the heap */
     bool changes_mode;            /* a table's buffer that is weak only some of the time */
+    bool has_copy;                /* a stable one */
     bool is_storage;              /* a buffer may use it */
     bool is_fitted;               /* storage that its buffer must leave alone */
     const family *element_family; /* of a neap_buffer, whose `len` is its length */
@@ -186,7 +187,8 @@ typedef struct model {
     size_t limit;
     size_t external_bytes;
     bool spilled;
-    bool is_held; /* by neap_heap_hold_still */
+    uint32_t copies; /* stable ones that have been taken */
+    bool is_held;    /* by neap_heap_hold_still */
 
     family families[LAYOUT_COUNT];
     routine routines[FUNCTION_COUNT];

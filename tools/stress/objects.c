@@ -332,7 +332,7 @@ static outcome flood_log(void) {
 static outcome set_client_bits(void) {
     const uint32_t reg = any_register();
     const uint32_t bits = below(NEAP_HEADER_CLIENT_MASK + 1);
-    if (fetch(reg) == NULL) {
+    if (fetch(reg) == NULL || held(reg)->has_copy) {
         return SKIPPED;
     }
     const family *const kind = held(reg)->family;

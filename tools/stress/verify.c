@@ -241,8 +241,10 @@ void verify(certainty known) {
         CHECK(tables_open <= live.tables, "a dead object was not dropped", NUM(live.tables));
         /* With no room to promote into, a collection leaves the young regions as they are. */
         const bool has_room = world.limit == 0 && !world.is_held && !memory_is_unreliable();
-        PERFORM(expect(census(has_room) <= live.objects, "a dead object was not reclaimed"),
-                NUM(has_room), NUM(live.objects));
+        /* A stable copy is an object of its own, and may outlast its original by a collection. */
+        const size_t most = live.objects + world.copies;
+        PERFORM(expect(census(has_room) <= most, "a dead object was not reclaimed"), NUM(has_room),
+                NUM(most));
     }
     if (trait_of(TRAIT_LIBRARY_VERIFIER)) {
         PERFORM(expect(neap_heap_verify(m) != NEAP_CORRUPT, neap_last_error(m)->message));
