@@ -34,6 +34,11 @@ AS_CASE([$host], [x86_64-*-linux*], [], [enable_jit=no])
 AS_IF([test "$enable_jit" = yes], [AC_DEFINE([NEAP_LUA_JIT], [1], [Define to 1 to build the JIT.])])
 AM_CONDITIONAL([ENABLE_JIT], [test "$enable_jit" = yes])
 
+dnl Debian keeps Lua's C modules in a folder of this name.
+multiarch=$($CC -print-multiarch 2>/dev/null)
+AS_IF([test -n "$multiarch"],
+  [AC_DEFINE_UNQUOTED([NEAP_MULTIARCH], ["$multiarch"], [The host's name among /usr/lib's folders.])])
+
 AC_ARG_ENABLE([assertions],
   [AS_HELP_STRING([--enable-assertions], [stop at an invariant of the library that does not hold])])
 AS_IF([test "$enable_assertions" = yes], [CPPFLAGS="$CPPFLAGS -DNEAP_ASSERTIONS"])
@@ -47,7 +52,7 @@ AC_CHECK_PROGS([PYTHON], [python3], [python3])
 AC_CHECK_PROGS([CLANG_FORMAT], [clang-format-14 clang-format], [clang-format])
 AC_CHECK_PROGS([CLANG_TIDY], [clang-tidy-14 clang-tidy], [clang-tidy])
 
-AC_CONFIG_FILES([Makefile abi/neap.pc])
+AC_CONFIG_FILES([Makefile abi/neap.pc vm/neap-lua.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([Neap $PACKAGE_VERSION

@@ -68,3 +68,14 @@ String *buffer_finish(Buffer buffer) {
     buffer_discard(buffer);
     return string;
 }
+
+void buffer_add_replacing(Buffer out, const char *text, const char *end, const char *wanted,
+                          const char *replacement) {
+    const size_t length = strlen(wanted);
+    for (const char *found; (found = memmem(text, (size_t)(end - text), wanted, length));
+         text = found + length) {
+        buffer_add(out, text, (size_t)(found - text));
+        buffer_add(out, replacement, strlen(replacement));
+    }
+    buffer_add(out, text, (size_t)(end - text));
+}

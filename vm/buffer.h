@@ -57,6 +57,9 @@ VM_INLINE void buffer_add_string(Buffer buffer, const String *string) {
 /* A string or a number. Returns false, and adds nothing, for any other value. */
 bool buffer_add_value(Buffer buffer, Value value);
 void buffer_add_format(Buffer buffer, const char *format, ...) VM_PRINTF(2, 3);
+/* Adds the text up to `end`, with `replacement` for each `wanted`, which is not empty. */
+void buffer_add_replacing(Buffer out, const char *text, const char *end, const char *wanted,
+                          const char *replacement);
 
 /* Every buffer ends in one of these two. */
 String *buffer_finish(Buffer buffer);

@@ -161,6 +161,10 @@ static inline bool instruction_is_open(const Code *pc) {
            (pc->op == OP_SET_LIST && pc->c == CODE_OPEN);
 }
 
+static inline bool opcode_transfers(Opcode op) {
+    return op >= OP_CALL && op <= OP_RETURN_OPEN;
+}
+
 /* Of an instruction from ADD to DIV_F. */
 static inline Operator opcode_operator(Opcode op) {
     if (op >= OP_ADD_F) {

@@ -4,6 +4,7 @@
 
 #include "vm/coroutine.h"
 #include "vm/error.h"
+#include "vm/hook.h"
 #include "vm/operations.h"
 
 enum {
@@ -13,6 +14,7 @@ enum {
 
 typedef enum Step {
     STEP_CALL,          /* values: the callee; count: its arguments */
+    STEP_START,         /* the same, for the body of a coroutine */
     STEP_CONTINUE,      /* the innermost native's continuation */
     STEP_NATIVE_RESULT, /* count: what it returned */
     STEP_RETURN,        /* values and count: the results */
@@ -78,7 +80,9 @@ VM_INLINE void adjust_arguments(const Proto *proto, Value *start, int count, uin
  * a hidden frame, as the host makes the outermost call. */
 static bool is_cleaning_up(const Vm *vm) {
     for (const Catch *catcher = vm->catcher; catcher->outer; catcher = catcher->outer) {
-        if (catcher->coroutine->fiber->frames[catcher->frame_depth].ip & FRAME_HIDDEN) {
+        if (catcher->coroutine && catcher->frame_depth != 0 &&
+            (catcher->coroutine->fiber->frames[catcher->frame_depth].ip &
+             (FRAME_HIDDEN | FRAME_OF_HOST)) == FRAME_HIDDEN) {
             return true;
         }
     }
@@ -91,6 +95,13 @@ static VM_COLD void check_nesting(Vm *vm) {
     }
 }
 
+VM_INLINE Transfer start_lua(Vm *vm) {
+    if (UNLIKELY(vm->hooks.mask)) {
+        hook_call(vm);
+    }
+    return transfer(STEP_RUN, NULL, 0);
+}
+
 /* `nests` says whether `flags` has a bit of FRAME_NESTING, and is a constant. */
 VM_INLINE Transfer call(Vm *vm, Value *callee, int count, uint32_t flags, bool nests) {
     uint32_t nesting = nests ? flags & FRAME_NESTING : 0;
@@ -99,12 +110,16 @@ VM_INLINE Transfer call(Vm *vm, Value *callee, int count, uint32_t flags, bool n
     }
     if (LIKELY(frame_try_enter(vm->mutator, callee, count, flags))) {
         vm->nesting += nesting;
-        return transfer(STEP_RUN, NULL, 0);
+        return start_lua(vm);
     }
     callee = resolve_callee(vm, callee, &count);
     if (callee->tag == TAG_NATIVE) {
         callee = frame_push_native(vm, callee, (uint32_t)count + 1, flags);
         vm->nesting += nesting;
+        if (UNLIKELY(vm->hooks.mask)) {
+            hook_call(vm);
+            callee = vm_arguments(vm) - 1;
+        }
         return transfer(STEP_NATIVE_RESULT, NULL,
                         callee->as.native->function(vm, callee + 1, count));
     }
@@ -115,7 +130,7 @@ VM_INLINE Transfer call(Vm *vm, Value *callee, int count, uint32_t flags, bool n
                    flags | (shift != 0 ? FRAME_VARARG : 0), (uintptr_t)proto->code);
     vm->nesting += nesting;
     adjust_arguments(proto, callee, count, shift);
-    return transfer(STEP_RUN, NULL, 0);
+    return start_lua(vm);
 }
 
 /* Copies values from another fiber's stack to `gap` slots above vm->top. May collect. */
@@ -135,21 +150,45 @@ VM_INLINE Value *receive(Vm *vm, uint32_t gap, const Value *values, int count) {
     return first;
 }
 
+/* For a coroutine that has frames, and what it is resumed with at the top of its stack. */
+VM_INLINE Transfer go_on(Vm *vm, bool is_fresh, int count) {
+    if (is_fresh) {
+        frame_keep_until(vm, vm->top - count - 1);
+        return transfer(STEP_START, vm->top - count - 1, count);
+    }
+    const uint32_t flags = vm->mutator->frame->ip;
+    if (LIKELY(!(flags & (FRAME_CONTINUES | FRAME_OF_HOOK)))) {
+        return transfer(STEP_RETURN, vm->top - count, count);
+    }
+    if (flags & FRAME_OF_HOOK) {
+        hook_end(vm);
+        return transfer(STEP_RUN, NULL, 0);
+    }
+    vm->pending_count = count;
+    return transfer(STEP_CONTINUE, NULL, 0);
+}
+
 VM_INLINE Transfer resume(Vm *vm, int count) {
     Coroutine *coroutine = vm->resumed;
     const Value *values = vm->top -= count;
     bool is_fresh = coroutine->state == COROUTINE_FRESH;
     coroutine_enter(vm, coroutine);
-    if (!is_fresh) {
-        return transfer(STEP_RETURN, receive(vm, 0, values, count), count);
+    if (LIKELY(vm->mutator->frame != coroutine->fiber->frames)) {
+        receive(vm, 0, values, count);
+        return go_on(vm, is_fresh, count);
     }
     Value *body = receive(vm, 1, values, count) - 1;
     value_copy(body, &coroutine->value);
     heap_store(vm, &coroutine->value, value_nil());
-    return call(vm, body, count, FRAME_TO_RESUMER | CODE_OPEN, false);
+    return transfer(STEP_START, body, count);
 }
 
 VM_INLINE Transfer suspend(Vm *vm, CoroutineState state, const Value *values, int count) {
+    if (UNLIKELY(vm->coroutine->is_resumed_by_c)) {
+        coroutine_stop(vm, state);
+        vm->pending_count = count;
+        return transfer(STEP_DONE, NULL, 0);
+    }
     coroutine_leave(vm, state);
     vm_push(vm, value_boolean(state != COROUTINE_FAILED));
     receive(vm, 0, values, count);
@@ -165,7 +204,7 @@ VM_INLINE Transfer native_result(Vm *vm, int result) {
         return resume(vm, count);
     }
     if (result == NATIVE_YIELD) {
-        frame_keep_until(vm, vm_arguments(vm));
+        frame_keep_until(vm, vm->top - count);
         return suspend(vm, COROUTINE_SUSPENDED, vm->top - count, count);
     }
     frame_keep_until(vm, vm->top - count - 1);
@@ -189,6 +228,9 @@ VM_INLINE void restore_room(Vm *vm) {
 
 VM_INLINE Transfer finish_frame(Vm *vm, const Value *results, int count) {
     neap_mutator *mutator = vm->mutator;
+    if (UNLIKELY(vm->hooks.mask)) {
+        results = hook_return(vm, results, count);
+    }
     uint32_t flags = mutator->frame->ip;
     uint32_t word = mutator->frame->bp;
     count = control_place_results((Value *)(mutator->stack + word), flags, results, count);
@@ -208,8 +250,11 @@ VM_INLINE Transfer finish_frame(Vm *vm, const Value *results, int count) {
     }
     if (flags & FRAME_TO_RESUMER) {
         Coroutine *finished = vm->coroutine;
+        const bool is_empty = mutator->frame == finished->fiber->frames;
         Transfer next = suspend(vm, COROUTINE_DEAD, values, count);
-        coroutine_release_fiber(vm, finished);
+        if (is_empty && next.step != STEP_DONE) {
+            coroutine_release_fiber(vm, finished);
+        }
         return next;
     }
     if (flags & FRAME_TO_INSTRUCTION) {
@@ -237,6 +282,9 @@ static bool drive(Vm *vm, Transfer next) {
         }
         if (next.step == STEP_CALL) {
             next = call(vm, next.values, next.count, FRAME_TO_NATIVE | CODE_OPEN, true);
+        }
+        if (next.step == STEP_START) {
+            next = call(vm, next.values, next.count, FRAME_TO_RESUMER | CODE_OPEN, false);
         }
         if (next.step == STEP_RETURN) {
             next = finish_frame(vm, next.values, next.count);
@@ -271,13 +319,7 @@ bool control_native_result(Vm *vm, int result) {
 }
 
 void control_back_edge(Vm *vm) {
-    /* A GET_METHOD that has not begun counts its results as live all the same. */
-    const Code *pc = frame_pc(vm->mutator->frame);
-    if (pc->op == OP_GET_METHOD) {
-        Value *base = frame_base(vm->mutator, vm->mutator->frame);
-        value_copy(register_at(base, pc->a), register_at(base, pc->b));
-        value_copy(register_at(base, pc->a) + 1, register_at(base, pc->b));
-    }
+    frame_settle(vm);
     neap_frame_loop_slow(vm->mutator, NEAP_NO_SLOTS);
     finalizers_run(vm, frame_free_slots(vm), 0);
 }
@@ -306,6 +348,7 @@ bool control_tail_call(Vm *vm, Value *callee, int count) {
     if (neap_frame_loop_wanted(mutator)) {
         control_back_edge(vm);
     }
+    start_lua(vm);
     return true;
 }
 
@@ -378,15 +421,35 @@ static void unwind_to_pcall(Vm *vm, neap_frame *pcall) {
 static void leave_interpreter(Vm *vm, const Catch *catcher) {
     vm->catcher = catcher->outer;
     vm->c_depth = catcher->c_depth - 1;
-    catcher->coroutine->c_calls--;
+    catcher->coroutine->c_calls -= !catcher->resumption;
+    catcher->coroutine->state = catcher->state;
+    vm->home = catcher->home;
+}
+
+/* No pcall further down will end the frames of a call that C made on a stack which was idle. */
+static void abandon_frames(Vm *vm, const Catch *catcher) {
+    Value error = vm->error;
+    const Status status = vm->status;
+    frame_unwind(vm, catcher->frame_depth, value_slots(&error, 1));
+    vm->top = frame_free_slots(vm);
+    vm_push(vm, error);
+    closing_run_all(vm, vm->coroutine, stack_word(vm->mutator, vm->top - 1));
+    vm->error = vm_pop(vm);
+    vm->status = status;
+    vm->overflow_word = 0;
 }
 
 static bool recover(Vm *vm, Catch *catcher) {
     vm->c_depth = catcher->c_depth;
     vm->scratch.length = catcher->scratch_length;
+    coroutine_go_home(vm);
     frame_materialise_or_collect(vm);
+    if (vm->status == STATUS_YIELD) {
+        return control_native_result(vm, NATIVE_YIELD);
+    }
+    hook_recover(vm);
     Coroutine *coroutine = vm->coroutine;
-    bool is_own = coroutine == catcher->coroutine;
+    bool is_own = coroutine == catcher->coroutine && catcher->frame_depth != 0;
     uint32_t floor = is_own ? catcher->frame_depth : 0;
     if (vm->status == STATUS_RETRY && neap_frame_depth(vm->mutator) > floor && is_restartable(vm)) {
         return retry(vm, &catcher->attempts);
@@ -400,15 +463,23 @@ static bool recover(Vm *vm, Catch *catcher) {
         return drive(vm, continue_native(vm));
     }
     if (is_own) {
+        if (catcher->home || !catcher->outer || !catcher->outer->coroutine) {
+            abandon_frames(vm, catcher);
+        }
         leave_interpreter(vm, catcher);
         error_rethrow(vm);
     }
     if (vm->mutator->frame > coroutine->fiber->frames && (vm->mutator->frame->ip & FRAME_NATIVE)) {
-        vm->mutator->frame->client = (vm->mutator->frame->ip & FRAME_HIDDEN) ? 0 : 1;
+        vm->mutator->frame->client =
+            (vm->mutator->frame->ip & (FRAME_HIDDEN | FRAME_OF_HOST)) != FRAME_HIDDEN;
     }
     vm->overflow_word = 0;
     heap_store(vm, &coroutine->value, vm->error);
+    coroutine->failure = vm->status;
     Transfer next = suspend(vm, COROUTINE_FAILED, &coroutine->value, 1);
+    if (next.step == STEP_DONE) {
+        return false;
+    }
     if ((vm->mutator->frame->ip & FRAME_HIDDEN) ||
         !vm_arguments(vm)[-1].as.native->spec->continuation) {
         error_rethrow(vm); /* it was being closed */
@@ -425,64 +496,141 @@ static VM_COLD void check_c_depth(Vm *vm) {
     }
 }
 
+/* With FRAME_PROTECTED, the callee is pcall itself, and its arguments start with a handler. */
 static __attribute__((noinline)) void run(Vm *vm, Value *callee, int count, uint32_t flags) {
     if (UNLIKELY(vm->c_depth >= MAX_C_DEPTH)) {
         check_c_depth(vm);
     }
-    if (frame_try_enter(vm->mutator, callee, count, flags) ||
-        control_call(vm, callee, count, flags)) {
+    if (flags & FRAME_PROTECTED) {
+        callee = frame_push_native(vm, callee, (uint32_t)count + 1, flags) + 2;
+        frame_keep_until(vm, callee);
+        if (control_nested_call(vm, callee, count - 2, FRAME_TO_NATIVE | CODE_OPEN)) {
+            interpret(vm);
+        }
+    } else if ((!vm->hooks.mask && frame_try_enter(vm->mutator, callee, count, flags)) ||
+               control_call(vm, callee, count, flags)) {
         interpret(vm);
     }
 }
 
-int vm_call(Vm *vm, int count, int wanted) {
-    frame_materialise_or_collect(vm);
-    if (UNLIKELY(wanted > NATIVE_ROOM) && !vm_reserve(vm, (size_t)wanted)) {
-        error_runtime(vm, "stack overflow");
-    }
+VM_INLINE void open_catch(Vm *vm, Catch *catcher, uint32_t depth, const Resumption *resumption) {
+    catcher->outer = vm->catcher;
+    catcher->coroutine = vm->coroutine;
+    catcher->frame_depth = depth;
+    catcher->c_depth = ++vm->c_depth;
+    catcher->scratch_length = vm->scratch.length;
+    catcher->attempts = (Attempts){0};
+    catcher->resumption = resumption;
+    vm->catcher = catcher;
+}
+
+static void call_from_c(Vm *vm, int count, uint32_t flags, const Resumption *resumption) {
     Value *callee = vm->top - count - 1;
-    const uint32_t word = stack_word(vm->mutator, callee);
+    Coroutine *coroutine = vm->coroutine;
     frame_keep_until(vm, callee);
     Catch catcher;
-    catcher.outer = vm->catcher;
-    catcher.coroutine = vm->coroutine;
-    catcher.frame_depth = (uint32_t)(vm->mutator->frame - vm->coroutine->fiber->frames);
-    catcher.c_depth = ++vm->c_depth;
-    catcher.scratch_length = vm->scratch.length;
-    catcher.attempts = (Attempts){0};
-    vm->coroutine->c_calls++;
-    vm->catcher = &catcher;
+    open_catch(vm, &catcher, (uint32_t)(vm->mutator->frame - coroutine->fiber->frames), resumption);
+    catcher.home = vm->home;
+    catcher.state = coroutine->state;
+    vm->home = NULL;
+    coroutine->state = COROUTINE_RUNNING;
+    coroutine->c_calls += !resumption;
     if (_setjmp(catcher.target) == 0) {
-        run(vm, callee, count, FRAME_TO_C | ((uint32_t)wanted & CODE_OPEN));
+        run(vm, callee, count, FRAME_TO_C | flags);
     } else if (recover(vm, &catcher)) {
         interpret(vm);
     }
     leave_interpreter(vm, &catcher);
     restore_room(vm);
+}
+
+void control_resume(Vm *vm, bool is_fresh, int count) {
+    Catch catcher;
+    open_catch(vm, &catcher, 0, NULL);
+    if (_setjmp(catcher.target) == 0) {
+        if (drive(vm, go_on(vm, is_fresh, count))) {
+            interpret(vm);
+        }
+    } else if (recover(vm, &catcher)) {
+        interpret(vm);
+    }
+    vm->catcher = catcher.outer;
+    vm->c_depth = catcher.c_depth - 1;
+}
+
+/* Each call that C is waiting for becomes one that a continuation is. The list of those is kept
+ * outermost last, so they are noted on the way back from the outermost. */
+static Catch *give_up_calls(Vm *vm, Catch *catcher) {
+    if (!catcher->resumption || catcher->coroutine != vm->coroutine) {
+        return catcher;
+    }
+    Catch *const outermost = give_up_calls(vm, catcher->outer);
+    coroutine_note_resumption(vm, catcher->frame_depth, *catcher->resumption);
+    return outermost;
+}
+
+void control_yield_from_c(Vm *vm, const Resumption *own) {
+    Catch *const target = give_up_calls(vm, vm->catcher);
+    vm->mutator->frame->ip &= ~(uint32_t)FRAME_CONTINUES;
+    if (own) {
+        coroutine_note_resumption(vm, neap_frame_depth(vm->mutator), *own);
+    }
+    for (; vm->catcher != target; vm->catcher = vm->catcher->outer) {
+        vm->coroutine->fiber->frames[vm->catcher->frame_depth + 1].ip ^=
+            FRAME_TO_C | FRAME_TO_NATIVE;
+        vm->nesting += FRAME_TO_NATIVE;
+    }
+    vm_throw_status(vm, STATUS_YIELD, value_nil());
+}
+
+int control_call_from_c(Vm *vm, int count, int wanted, const Resumption *resumption) {
+    frame_materialise_or_collect(vm);
+    if (UNLIKELY(wanted > NATIVE_ROOM) &&
+        (wanted >= CODE_OPEN || !vm_reserve(vm, (size_t)wanted))) {
+        error_runtime(vm, "stack overflow");
+    }
+    const uint32_t word = stack_word(vm->mutator, vm->top - count - 1);
+    call_from_c(vm, count, (uint32_t)wanted & CODE_OPEN, resumption);
     return (int)((stack_word(vm->mutator, vm->top) - word) / VALUE_WORDS);
 }
 
-/* It calls pcall itself, and takes the status off the results. */
-bool vm_pcall(Vm *vm, int count, int wanted, Value handler) {
+int vm_call(Vm *vm, int count, int wanted) {
+    return control_call_from_c(vm, count, wanted, NULL);
+}
+
+void control_pcall_from_c(Vm *vm, int count, Value handler, const Resumption *resumption) {
     Value *callee = vm->top - count - 1;
     if (vm->c_depth + 1 >= MAX_C_DEPTH && vm->c_depth < MAX_C_DEPTH) {
         vm->top = callee;
+        vm_push(vm, value_boolean(false));
         vm_push(vm, value_string(string_from_text(vm, "C stack overflow")));
-        return false;
+        vm->status = STATUS_ERROR;
+        return;
     }
-    int extra = value_is_nil(handler) ? 1 : 2;
-    memmove(callee + 1 + extra, callee + 1, (size_t)count * sizeof(Value));
-    callee[1] = callee[0];
-    callee[0] = vm->roots[extra == 1 ? ROOT_PCALL : ROOT_XPCALL];
-    callee[extra] = extra == 1 ? callee[1] : handler;
-    vm->top += extra;
-    int results = vm_call(vm, count + extra, ALL_RESULTS) - 1;
-    Value *first = vm->top - results - 1;
-    bool succeeded = value_is_truthy(*first);
-    memmove(first, first + 1, (size_t)results * sizeof(Value));
-    vm->top = first + results;
-    if (succeeded && wanted != ALL_RESULTS) {
-        vm->top = first + control_place_results(first, (uint32_t)wanted, first, results);
+    for (int i = count; i >= 0; i--) {
+        value_copy(&callee[i + 2], &callee[i]);
     }
+    value_copy(&callee[0], &vm->roots[ROOT_PCALL]);
+    value_store(&callee[1], handler);
+    vm->top += 2;
+    frame_materialise_or_collect(vm);
+    call_from_c(vm, count + 2, FRAME_PROTECTED | FRAME_UNSEEN | CODE_OPEN, resumption);
+}
+
+bool control_end_pcall(Vm *vm, uint32_t first, int wanted) {
+    Value *start = (Value *)(vm->mutator->stack + first);
+    const bool succeeded = value_is_truthy(*start);
+    const int count = (int)(vm->top - start - 1);
+    wanted = succeeded && wanted != ALL_RESULTS ? wanted : count;
+    for (int i = 0; i < wanted; i++) {
+        value_store(&start[i], i < count ? value_load(&start[i + 1]) : value_nil());
+    }
+    vm->top = start + wanted;
     return succeeded;
+}
+
+bool vm_pcall(Vm *vm, int count, int wanted, Value handler) {
+    const uint32_t first = stack_word(vm->mutator, vm->top - count - 1);
+    control_pcall_from_c(vm, count, handler, NULL);
+    return control_end_pcall(vm, first, wanted);
 }

@@ -30,6 +30,21 @@ bool control_return(Vm *vm, const Value *results, int count);
 /* Acts on what the running native has returned. */
 bool control_native_result(Vm *vm, int result);
 
+/* Runs vm->coroutine, which has just been made to, until it stops. Its top `count` values are what
+ * it is resumed with. vm->pending_count then says how many it has left there. */
+void control_resume(Vm *vm, bool is_fresh, int count);
+
+/* Yields the top vm->pending_count values of the innermost frame, from under C frames. `own` is
+ * how that one goes on, or null if it returns what it is resumed with. */
+_Noreturn void control_yield_from_c(Vm *vm, const Resumption *own);
+
+/* As vm_call and vm_pcall, but with a `resumption` that is not null the callee may yield, and then
+ * neither returns. The second leaves its status below the results, for control_end_pcall. */
+int control_call_from_c(Vm *vm, int count, int wanted, const Resumption *resumption);
+void control_pcall_from_c(Vm *vm, int count, Value handler, const Resumption *resumption);
+/* `first` is the word at which the callee was. Returns that status. */
+bool control_end_pcall(Vm *vm, uint32_t first, int wanted);
+
 /* The slow half of a back-edge. The frame then goes on at its saved instruction. */
 void control_back_edge(Vm *vm);
 
@@ -53,6 +68,8 @@ void interpret(Vm *vm);
 
 /* fallback.c: executes the saved instruction in full generality. */
 bool instruction_execute(Vm *vm);
+/* The same for a call or a return. */
+bool instruction_transfer(Vm *vm);
 /* Completes the saved instruction with the result of the metamethod that it called. */
 void instruction_finish(Vm *vm, Value result);
 /* Whether the saved instruction can be executed again after an allocation in it has failed. */
@@ -60,6 +77,8 @@ bool instruction_is_restartable(const Code *pc);
 
 /* builtins.c */
 void builtins_create(Vm *vm);
+/* Has the value in a slot closed, unless it is nil or false. `operand` names it in an error. */
+void closing_mark(Vm *vm, const Value *slot, int operand);
 /* Writes a variable's __close and the two arguments of that from `call`. */
 void closing_prepare_call(Vm *vm, const Closing *closing, Value *call, Value error);
 /* Pushes the call that closes the next variable at or above word `floor`, after the error at the
@@ -70,11 +89,13 @@ bool closing_push_next(Vm *vm, Coroutine *coroutine, uint32_t floor);
  */
 void coroutine_enter(Vm *vm, Coroutine *coroutine);
 void coroutine_leave(Vm *vm, CoroutineState state);
+/* The half of that which switches nothing. */
+void coroutine_stop(Vm *vm, CoroutineState state);
 /* Keeps a dead coroutine's fiber, which has no frames, for the next that starts. */
 void coroutine_release_fiber(Vm *vm, Coroutine *coroutine);
-/* Closes all its variables, passing on the error at the top of the stack. One that fails replaces
- * that error, and makes the result false. */
-bool closing_run_all(Vm *vm, Coroutine *coroutine);
+/* Closes its variables from word `floor` up, passing on the error at the top of the stack. One that
+ * fails replaces that error, and its status is returned. */
+Status closing_run_all(Vm *vm, Coroutine *coroutine, uint32_t floor);
 
 /* finalizers.c: runs those that are due, and keeps the `count` values that lie just above the
  * innermost frame's live ones, from `values`. Returns where those now are. */

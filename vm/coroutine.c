@@ -7,7 +7,15 @@
 
 Coroutine *coroutine_new(Vm *vm, Value body) {
     Coroutine *coroutine = heap_allocate_stable(vm, LAYOUT_COROUTINE, 0);
+    const Hook *hook = &vm->coroutine->hook;
     heap_store(vm, &coroutine->value, body);
+    coroutine->state = value_is_nil(body) ? COROUTINE_DEAD : COROUTINE_FRESH;
+    coroutine->hook = (Hook){.function = hook->function,
+                             .period = hook->period,
+                             .left = hook->period,
+                             .mask = hook->mask};
+    coroutine->extra = vm->roots[ROOT_MAIN_COROUTINE].as.coroutine->extra;
+    coroutine->handle.vm = vm;
     return coroutine;
 }
 
@@ -16,9 +24,7 @@ static void acquire_fiber(Vm *vm, Coroutine *coroutine) {
     neap_fiber *fiber = vm->spare_fiber;
     vm->spare_fiber = NULL;
     for (Attempts attempts = {0}; !fiber && !(fiber = neap_fiber_new(vm->mutator));) {
-        if (!retry_is_advised(vm) || !retry_collect(vm, &attempts, 0)) {
-            vm_out_of_memory(vm);
-        }
+        retry_or_fail(vm, &attempts, 0);
     }
     HEAP_STORE_POINTER(vm, coroutine->fiber, fiber);
     HEAP_STORE_POINTER(vm, fiber->owner, coroutine);
@@ -34,33 +40,81 @@ static void switch_to(Vm *vm, Coroutine *coroutine) {
     neap_mutator *mutator = vm->mutator;
     neap_fiber_switch(mutator, coroutine->fiber);
     vm->coroutine = coroutine;
-    coroutine->state = COROUTINE_RUNNING;
+    coroutine_apply_hook(vm);
     const neap_frame *frame = mutator->frame;
     bool is_empty = frame == coroutine->fiber->frames;
     vm->top =
         is_empty ? (Value *)mutator->stack : frame_start(mutator, frame) + frame_live_slots(frame);
 }
 
-void coroutine_enter(Vm *vm, Coroutine *coroutine) {
-    frame_keep_until(vm, vm->top);
-    vm->coroutine->state = COROUTINE_NORMAL;
-    coroutine->depth = vm->coroutine->depth + 1;
+static void start_waiting(Vm *vm, Coroutine *resumer, Coroutine *coroutine) {
+    resumer->state = COROUTINE_NORMAL;
+    coroutine->state = COROUTINE_RUNNING;
+    coroutine->depth = resumer->depth + 1;
     uint32_t outer = vm->nesting;
     vm->nesting += coroutine->nesting;
     coroutine->nesting = outer;
-    HEAP_STORE_POINTER(vm, coroutine->resumer, vm->coroutine);
-    switch_to(vm, coroutine);
+    HEAP_STORE_POINTER(vm, coroutine->resumer, resumer);
 }
 
-void coroutine_leave(Vm *vm, CoroutineState state) {
+void coroutine_stop(Vm *vm, CoroutineState state) {
     Coroutine *coroutine = vm->coroutine;
-    Coroutine *resumer = coroutine->resumer;
     coroutine->state = state;
     coroutine->resumer = NULL;
     uint32_t outer = coroutine->nesting;
     coroutine->nesting = vm->nesting - outer;
     vm->nesting = outer;
+}
+
+void coroutine_enter(Vm *vm, Coroutine *coroutine) {
+    frame_keep_until(vm, vm->top);
+    start_waiting(vm, vm->coroutine, coroutine);
+    switch_to(vm, coroutine);
+}
+
+void coroutine_leave(Vm *vm, CoroutineState state) {
+    Coroutine *resumer = vm->coroutine->resumer;
+    coroutine_stop(vm, state);
+    resumer->state = COROUTINE_RUNNING;
     switch_to(vm, resumer);
+}
+
+static bool is_idle(const Coroutine *coroutine) {
+    return coroutine->state == COROUTINE_FRESH || coroutine->state == COROUTINE_DEAD;
+}
+
+static bool has_frame_of_host(const Vm *vm) {
+    const neap_frame *frame = vm->mutator->frame;
+    return frame != vm->coroutine->fiber->frames && (frame->ip & FRAME_OF_HOST);
+}
+
+/* One that runs nothing can be resumed whenever its stack holds something to call. */
+static void end_visit(Vm *vm) {
+    if (is_idle(vm->coroutine)) {
+        vm->coroutine->state = vm->top > vm_arguments(vm) ? COROUTINE_FRESH : COROUTINE_DEAD;
+    }
+}
+
+void coroutine_visit(Vm *vm, Coroutine *coroutine) {
+    frame_materialise_or_collect(vm);
+    if (!coroutine->fiber) {
+        acquire_fiber(vm, coroutine);
+    }
+    frame_keep_until(vm, vm->top);
+    end_visit(vm);
+    Coroutine *home = vm->home ? vm->home : vm->coroutine;
+    vm->home = home != coroutine ? home : NULL;
+    switch_to(vm, coroutine);
+    if ((!is_idle(coroutine) && coroutine->state != COROUTINE_FAILED) || has_frame_of_host(vm)) {
+        return;
+    }
+    frame_push_for_host(vm, 0);
+    if (coroutine->state != COROUTINE_DEAD) {
+        vm_push(vm, coroutine->value);
+    }
+    if (coroutine->state == COROUTINE_FRESH) {
+        heap_store(vm, &coroutine->value, value_nil());
+    }
 }
 
 static const char *refusal(const Vm *vm, const Coroutine *coroutine) {
@@ -70,7 +124,7 @@ static const char *refusal(const Vm *vm, const Coroutine *coroutine) {
     if (coroutine->state > COROUTINE_SUSPENDED) {
         return "cannot resume non-suspended coroutine";
     }
-    return vm->coroutine->depth >= MAX_C_DEPTH ? "C stack overflow" : NULL;
+    return (vm->home ? vm->home : vm->coroutine)->depth >= MAX_C_DEPTH ? "C stack overflow" : NULL;
 }
 
 int coroutine_resume(Vm *vm, Coroutine *coroutine, int count) {
@@ -91,53 +145,167 @@ int coroutine_resume(Vm *vm, Coroutine *coroutine, int count) {
     return NATIVE_RESUME;
 }
 
-int coroutine_yield(Vm *vm, int count) {
-    if (!coroutine_is_yieldable(vm, vm->coroutine)) {
+/* The main coroutine may be resumed by the host too, and is then its own resumer. */
+typedef struct Takeover {
+    Coroutine *home;
+    CoroutineState state;
+} Takeover;
+
+static Takeover take_over(Vm *vm) {
+    Coroutine *resumer = vm->home ? vm->home : vm->coroutine;
+    const Takeover takeover = {vm->home, resumer->state};
+    start_waiting(vm, resumer, vm->coroutine);
+    vm->home = NULL;
+    return takeover;
+}
+
+static void hand_back(Vm *vm, Takeover takeover) {
+    vm->home = takeover.home;
+    if (takeover.home) {
+        takeover.home->state = takeover.state;
+    }
+}
+
+Status coroutine_resume_here(Vm *vm, int *count) {
+    Coroutine *coroutine = vm->coroutine;
+    if (is_idle(coroutine) || (has_frame_of_host(vm) && neap_frame_depth(vm->mutator) == 1 &&
+                               coroutine->state == COROUTINE_RUNNING)) {
+        coroutine->state = vm->top - *count > vm_arguments(vm) ? COROUTINE_FRESH : COROUTINE_DEAD;
+    }
+    const char *message =
+        vm->c_depth + 1 >= MAX_C_DEPTH ? "C stack overflow" : refusal(vm, coroutine);
+    if (message) {
+        vm->top -= *count;
+        vm_push(vm, value_string(string_from_text(vm, message)));
+        *count = 1;
+        return STATUS_ERROR;
+    }
+    const bool is_fresh = coroutine->state == COROUTINE_FRESH;
+    const Takeover takeover = take_over(vm);
+    coroutine->is_resumed_by_c = true;
+    control_resume(vm, is_fresh, *count);
+    coroutine->is_resumed_by_c = false;
+    hand_back(vm, takeover);
+    *count = vm->pending_count;
+    if (coroutine->state == COROUTINE_FAILED) {
+        vm->top = frame_free_slots(vm);
+        frame_push_for_host(vm, 0);
+        vm_push(vm, coroutine->value);
+        return coroutine->failure;
+    }
+    if (coroutine->state == COROUTINE_DEAD && !has_frame_of_host(vm)) {
+        frame_push_for_host(vm, *count);
+    }
+    return STATUS_OK;
+}
+
+static Continuation *continuation_below(const Coroutine *coroutine, uint32_t depth) {
+    Continuation *continuation = coroutine->continuations;
+    while (continuation && continuation->depth >= depth) {
+        continuation = continuation->outer;
+    }
+    return continuation;
+}
+
+void coroutine_note_resumption(Vm *vm, uint32_t depth, Resumption resumption) {
+    Coroutine *coroutine = vm->coroutine;
+    Continuation *made = heap_allocate(vm, LAYOUT_CONTINUATION, 0, sizeof *made);
+    *made = (Continuation){continuation_below(coroutine, depth), depth, resumption};
+    HEAP_STORE_POINTER(vm, coroutine->continuations, made);
+    coroutine->fiber->frames[depth].ip |= FRAME_CONTINUES;
+}
+
+Resumption coroutine_take_resumption(Vm *vm) {
+    Coroutine *coroutine = vm->coroutine;
+    const Continuation *own = continuation_below(coroutine, neap_frame_depth(vm->mutator) + 1);
+    HEAP_STORE_POINTER(vm, coroutine->continuations, own->outer);
+    vm->mutator->frame->ip &= ~(uint32_t)FRAME_CONTINUES;
+    return own->resumption;
+}
+
+void coroutine_prepare_yield(Vm *vm, int count) {
+    if (!vm->coroutine->resumer || vm->coroutine->c_calls != 0) {
         error_runtime(vm, "attempt to yield %s",
                       vm->coroutine->resumer ? "across a C-call boundary"
                                              : "from outside a coroutine");
     }
     frame_materialise_or_collect(vm);
     vm->pending_count = count;
+}
+
+int coroutine_yield(Vm *vm, int count) {
+    coroutine_prepare_yield(vm, count);
+    if (UNLIKELY(vm->catcher->resumption) && vm->catcher->coroutine == vm->coroutine) {
+        control_yield_from_c(vm, NULL);
+    }
     return NATIVE_YIELD;
 }
 
-bool closing_run_all(Vm *vm, Coroutine *coroutine) {
-    bool clean = true;
-    while (closing_push_next(vm, coroutine, 0)) {
+Status closing_run_all(Vm *vm, Coroutine *coroutine, uint32_t floor) {
+    Status status = STATUS_OK;
+    while (closing_push_next(vm, coroutine, floor)) {
         if (!vm_pcall(vm, 2, 0, value_nil())) {
             Value error = vm_pop(vm);
             vm->top[-1] = error;
-            clean = false;
+            status = vm->status;
         }
     }
-    return clean;
+    return status;
 }
 
-bool coroutine_close(Vm *vm, Coroutine *coroutine) {
-    bool clean = coroutine->state != COROUTINE_FAILED;
-    if (clean) {
+/* Ends all the frames of vm->coroutine, and closes its variables. Its `value` is the error. */
+static Status empty(Vm *vm, Status status) {
+    Coroutine *coroutine = vm->coroutine;
+    frame_unwind(vm, 0, NEAP_NO_SLOTS);
+    coroutine->continuations = NULL;
+    coroutine->hook.has_yielded = false;
+    vm->top = (Value *)vm->mutator->stack;
+    if (status == STATUS_OK) {
         heap_store(vm, &coroutine->value, value_nil());
     }
-    if (!coroutine->fiber) {
-        coroutine->state = COROUTINE_DEAD;
-        return true;
-    }
-    frame_materialise_or_collect(vm);
-    coroutine_enter(vm, coroutine);
-    frame_unwind(vm, 0, NEAP_NO_SLOTS);
     if (coroutine->closing) {
-        frame_push_native(vm, (Value *)vm->mutator->stack, 0, FRAME_HIDDEN);
+        frame_push_native(vm, vm->top, 0, FRAME_HIDDEN);
         vm_push(vm, coroutine->value);
-        clean &= closing_run_all(vm, coroutine);
+        const Status later = closing_run_all(vm, coroutine, 0);
+        status = later != STATUS_OK ? later : status;
         heap_store(vm, &coroutine->value, vm_pop(vm));
         neap_frame_leave(vm->mutator);
+        vm->top = (Value *)vm->mutator->stack;
     }
-    coroutine_leave(vm, COROUTINE_DEAD);
-    coroutine_release_fiber(vm, coroutine);
-    if (!clean) {
+    return status;
+}
+
+static Status failure_of(const Coroutine *coroutine) {
+    return coroutine->state == COROUTINE_FAILED ? coroutine->failure : STATUS_OK;
+}
+
+static Status push_error(Vm *vm, Coroutine *coroutine, Status status) {
+    if (status != STATUS_OK) {
         vm_push(vm, coroutine->value);
     }
     heap_store(vm, &coroutine->value, value_nil());
-    return clean;
+    return status;
+}
+
+Status coroutine_close_here(Vm *vm) {
+    Status status = failure_of(vm->coroutine);
+    const Takeover takeover = take_over(vm);
+    status = empty(vm, status);
+    coroutine_stop(vm, COROUTINE_DEAD);
+    hand_back(vm, takeover);
+    frame_push_for_host(vm, 0);
+    return push_error(vm, vm->coroutine, status);
+}
+
+bool coroutine_close(Vm *vm, Coroutine *coroutine) {
+    Status status = failure_of(coroutine);
+    if (coroutine->fiber) {
+        frame_materialise_or_collect(vm);
+        coroutine_enter(vm, coroutine);
+        status = empty(vm, status);
+        coroutine_leave(vm, COROUTINE_DEAD);
+        coroutine_release_fiber(vm, coroutine);
+    }
+    coroutine->state = COROUTINE_DEAD;
+    return push_error(vm, coroutine, status) == STATUS_OK;
 }

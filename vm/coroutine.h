@@ -1,6 +1,9 @@
 /* Coroutines. Each is a libneap fiber, and none has a C stack: switching is a jump within the
  * interpreter. So a coroutine can yield across pcall, metamethods, iterators and vm_call_then, but
- * not across vm_call. */
+ * not across vm_call, unless its caller is a C function that has given a continuation.
+ *
+ * C code may use the stack of any coroutine. It then *visits* that one, which becomes vm->coroutine
+ * without running, while vm->home is the one that runs. */
 #ifndef VM_COROUTINE_H
 #define VM_COROUTINE_H
 
@@ -25,22 +28,78 @@ typedef struct Closing {
     uint32_t depth; /* how many such calls it is within */
 } Closing;
 
+/* How a C function goes on once a yield has left its C frame. */
+typedef struct Resumption {
+    lua_KFunction function;
+    lua_KContext context;
+    int wanted;     /* of the results of a protected call, */
+    uint32_t first; /* and the word in the stack at which those start; or zero for any other */
+} Resumption;
+
+/* Only the newest for a frame with FRAME_CONTINUES means anything. */
+typedef struct Continuation {
+    struct Continuation *outer;
+    uint64_t depth;
+    Resumption resumption;
+} Continuation;
+
+typedef struct Hook {
+    lua_Hook function;
+    int period; /* of count events, in instructions */
+    int left;
+    uint8_t mask;
+    uint8_t suspended_at; /* one more than the C depth at which it or a finalizer began, or zero */
+    bool may_yield;       /* for the event that it is being told of */
+    bool has_yielded;     /* before the instruction that is next, which it has seen */
+} Hook;
+
+struct lua_State {
+    Vm *vm;
+};
+
 /* Never moves. */
 struct Coroutine {
     Value value;       /* the body while it is fresh, and the error once it has failed */
-    neap_fiber *fiber; /* null while it is fresh, and once it is dead */
+    neap_fiber *fiber; /* null while it is fresh and once it is dead, unless C has visited it */
     Coroutine *resumer;
-    Closing *closing; /* innermost first */
-    CoroutineState state;
-    uint32_t depth;   /* how many coroutines wait for it */
-    uint32_t nesting; /* its own part of vm->nesting; while it has a resumer, the rest */
-    uint32_t c_calls; /* vm_calls in progress in it; it can yield only if there are none */
+    Closing *closing;            /* innermost first */
+    Continuation *continuations; /* likewise */
+    CoroutineState state : 8;
+    Status failure : 8;
+    bool is_resumed_by_c; /* so it stays vm->coroutine when it yields or ends */
+    uint32_t depth;       /* how many coroutines wait for it */
+    uint32_t nesting;     /* its own part of vm->nesting; while it has a resumer, the rest */
+    uint32_t c_calls;     /* vm_calls in progress in it that no yield can cross */
+    Hook hook;
+    void *extra; /* lua_getextraspace finds it just before the handle */
+    lua_State handle;
 };
 
+/* With nil for a body, it is dead until C gives it one. */
 Coroutine *coroutine_new(Vm *vm, Value body);
 
+VM_INLINE Coroutine *coroutine_of(const lua_State *handle) {
+    return (Coroutine *)((uintptr_t)handle - offsetof(Coroutine, handle));
+}
+
 VM_INLINE bool coroutine_is_yieldable(const Vm *vm, const Coroutine *coroutine) {
-    return coroutine->c_calls == 0 && coroutine != vm->roots[ROOT_MAIN_COROUTINE].as.coroutine;
+    return coroutine->c_calls == 0 &&
+           (coroutine->resumer || coroutine != vm->roots[ROOT_MAIN_COROUTINE].as.coroutine);
+}
+
+/* Has the interpreter follow the hook of vm->coroutine. */
+VM_INLINE void coroutine_apply_hook(Vm *vm) {
+    const Hook *hook = &vm->coroutine->hook;
+    vm->hooks.mask = hook->suspended_at == 0 ? hook->mask : 0;
+}
+
+/* Makes another one vm->coroutine, with a native frame on top. May collect, unless it is home. */
+void coroutine_visit(Vm *vm, Coroutine *coroutine);
+
+VM_INLINE void coroutine_go_home(Vm *vm) {
+    if (UNLIKELY(vm->home)) {
+        coroutine_visit(vm, vm->home);
+    }
 }
 
 /* `return coroutine_resume(vm, coroutine, count)` resumes it with the top `count` values, which it
@@ -51,6 +110,19 @@ int coroutine_resume(Vm *vm, Coroutine *coroutine, int count);
 /* `return coroutine_yield(vm, count)` yields the top `count` values. What the next resume passes
  * becomes the native's results. Raises an error where it cannot yield. May collect. */
 int coroutine_yield(Vm *vm, int count);
+/* Its first half, for control_yield_from_c. */
+void coroutine_prepare_yield(Vm *vm, int count);
+
+/* Gives the frame at `depth` of vm->coroutine FRAME_CONTINUES. */
+void coroutine_note_resumption(Vm *vm, uint32_t depth, Resumption resumption);
+/* Takes that back from the innermost frame. */
+Resumption coroutine_take_resumption(Vm *vm);
+
+/* These two act on vm->coroutine for C, and leave what they have to say at the top of its stack.
+ * The first resumes it with its top `*count` values, and sets that to how many it left. The second
+ * closes it. Both return the status of its error, if it has one. May collect. */
+Status coroutine_resume_here(Vm *vm, int *count);
+Status coroutine_close_here(Vm *vm);
 
 /* Closes the pending variables of one that is neither running nor normal, and leaves it dead.
  * Returns false, and pushes the error, if it had failed or a __close fails. May collect. */

@@ -4,8 +4,7 @@
 #include "vm/coroutine.h"
 #include "vm/error.h"
 #include "vm/frame.h"
-#include "vm/number.h"
-#include "vm/string.h"
+#include "vm/operations.h"
 
 #include <stdio.h>
 
@@ -22,15 +21,14 @@ static neap_frame *innermost(Vm *vm, const Coroutine *coroutine) {
     return vm->mutator->frame;
 }
 
-/* The pcall that vm_pcall makes is no level either. */
 static bool is_level(const neap_frame *frame) {
-    const uint32_t from_c = FRAME_PROTECTED | FRAME_TO_C;
-    return !(frame->ip & FRAME_HIDDEN) && (frame->ip & from_c) != from_c;
+    return !(frame->ip & (FRAME_HIDDEN | FRAME_UNSEEN));
 }
 
 /* Goes out by `*levels`, and returns the frame there. If there is none it returns null, and leaves
  * how many were lacking. A frame that is no level is one of the first or the last, or is next to a
- * vm_call, so the runs between those are passed over whole and the cost is not the depth. */
+ * vm_call that no yield has left, so the runs between those are passed over whole and the cost is
+ * not the depth. */
 static neap_frame *go_out(Vm *vm, const Coroutine *coroutine, uint32_t *levels) {
     if (!coroutine->fiber) {
         return NULL;
@@ -47,7 +45,7 @@ static neap_frame *go_out(Vm *vm, const Coroutine *coroutine, uint32_t *levels) 
                 catcher = catcher->outer;
             }
             uint32_t callee = catcher ? catcher->frame_depth + 1 : 1;
-            run = depth > callee ? depth - callee : 1;
+            run = depth > callee && !coroutine->continuations ? depth - callee : 1;
             run = run < *levels ? run : *levels;
             *levels -= run;
         }
@@ -60,6 +58,11 @@ static neap_frame *go_out(Vm *vm, const Coroutine *coroutine, uint32_t *levels) 
 static neap_frame *frame_at(Vm *vm, const Coroutine *coroutine, int level) {
     uint32_t levels = (uint32_t)level;
     return level >= 0 ? go_out(vm, coroutine, &levels) : NULL;
+}
+
+uint32_t debug_find_level(Vm *vm, const Coroutine *coroutine, int level) {
+    const neap_frame *frame = frame_at(vm, coroutine, level);
+    return frame ? (uint32_t)(frame - coroutine->fiber->frames) : 0;
 }
 
 int debug_depth(Vm *vm, const Coroutine *coroutine) {
@@ -84,7 +87,8 @@ static Name operand_name(const neap_frame *frame, int operand) {
     }
     const Proto *proto = frame_proto(frame);
     if (frame_pc(frame)->op == OP_GET_UP_FIELD) {
-        return (Name){kinds[ORIGIN_UPVALUE], proto->upvalues[operand].name->bytes};
+        return (Name){kinds[ORIGIN_UPVALUE],
+                      proto->is_stripped ? "?" : proto->upvalues[operand].name->bytes};
     }
     uint32_t word = word_of(frame);
     uint32_t low = 0;
@@ -133,8 +137,11 @@ static Event event_of(Opcode op) {
 }
 
 static Name callee_name(const Vm *vm, const neap_frame *caller) {
+    caller -= (caller->ip & FRAME_UNSEEN) != 0;
     if (caller->ip & FRAME_NATIVE) {
-        return (Name){0};
+        return caller->ip & FRAME_OF_HOOK         ? (Name){"hook", "?"}
+               : caller->ip & FRAME_OF_FINALIZERS ? (Name){"metamethod", "__gc"}
+                                                  : (Name){0};
     }
     const Code *pc = frame_pc(caller);
     if (pc->op >= OP_CALL && pc->op <= OP_TAIL_CALL) {
@@ -161,22 +168,41 @@ const char *debug_operand_name(const Vm *vm, int operand) {
     return name.kind ? name.text : "?";
 }
 
-bool debug_call_info(Vm *vm, const Coroutine *coroutine, int level, CallInfo *info) {
-    const neap_frame *frame = frame_at(vm, coroutine, level);
-    if (!frame) {
-        return false;
-    }
+/* The frame of a hook that is being told of this one, or null. */
+static const neap_frame *hook_above(const Vm *vm, const Coroutine *coroutine,
+                                    const neap_frame *frame) {
+    const neap_frame *last =
+        coroutine == vm->coroutine ? vm->mutator->frame : coroutine->fiber->frame;
+    return frame != last && (frame[1].ip & FRAME_OF_HOOK) ? frame + 1 : NULL;
+}
+
+CallInfo debug_call_at(const Vm *vm, const Coroutine *coroutine, uint32_t depth) {
+    const neap_frame *frame = coroutine->fiber->frames + depth;
+    const neap_frame *hook = hook_above(vm, coroutine, frame);
+    const uint64_t passed =
+        hook ? start_of(vm, coroutine, hook)[frame_argument_count(hook)].as.bits : 0;
     bool is_named = !(frame->ip & (FRAME_TAIL_CALLED | FRAME_TO_RESUMER));
     Name name = is_named ? callee_name(vm, frame - 1) : (Name){0};
-    *info = (CallInfo){
+    return (CallInfo){
         .function = *start_of(vm, coroutine, frame),
         .line = frame->ip & FRAME_NATIVE ? -1 : frame_position(frame)->line,
         .name = name.text,
         .name_kind = name.kind ? name.kind : "",
         .tail_called = (frame->ip & FRAME_TAIL_CALLED) != 0,
+        .first_passed = (uint32_t)passed,
+        .passed_count = (uint32_t)(passed >> 32),
     };
-    return true;
 }
+
+bool debug_call_info(Vm *vm, const Coroutine *coroutine, int level, CallInfo *info) {
+    const uint32_t depth = debug_find_level(vm, coroutine, level);
+    if (depth != 0) {
+        *info = debug_call_at(vm, coroutine, depth);
+    }
+    return depth != 0;
+}
+
+static const char temporary[] = "(temporary)";
 
 static const char *register_name(const neap_frame *frame, int number) {
     const Proto *proto = frame_proto(frame);
@@ -186,12 +212,13 @@ static const char *register_name(const neap_frame *frame, int number) {
             return proto->locals[i].name->bytes;
         }
     }
-    return "(temporary)";
+    return temporary;
 }
 
-static const char *find_local(Vm *vm, const Coroutine *coroutine, int level, int number,
+static const char *find_local(Vm *vm, const Coroutine *coroutine, uint32_t depth, int number,
                               Value **slot) {
-    const neap_frame *frame = frame_at(vm, coroutine, level);
+    const neap_frame *frame = coroutine->fiber->frames + depth;
+    const neap_frame *hook = hook_above(vm, coroutine, frame);
     Value *start = start_of(vm, coroutine, frame);
     if (number < 0) {
         if (!(frame->ip & FRAME_VARARG) || -(int64_t)number > frame_vararg_count(frame)) {
@@ -202,31 +229,50 @@ static const char *find_local(Vm *vm, const Coroutine *coroutine, int level, int
     }
     bool is_native = (frame->ip & FRAME_NATIVE) != 0;
     uint32_t base = is_native ? 1 : frame_base_offset(frame);
-    if (number == 0 || base + (uint32_t)number > frame_live_slots(frame)) {
-        return NULL;
+    uint32_t live = frame_live_slots(frame) + (hook ? (uint32_t)frame_argument_count(hook) : 0);
+    if (frame == vm->mutator->frame && is_native) {
+        live = (uint32_t)(vm->top - start);
+    }
+    if (number == 0 || base + (uint32_t)number > live) {
+        /* A hook may see the register that is to be written next, as nil. */
+        return hook && !is_native && base + (uint32_t)number == live + 1 ? temporary : NULL;
     }
     *slot = start + base + number - 1;
     return is_native ? "(C temporary)" : register_name(frame, number);
 }
 
-const char *debug_get_local(Vm *vm, const Coroutine *coroutine, int level, int number,
+static const char *shown_name(const Coroutine *coroutine, uint32_t depth, int number,
+                              const char *name) {
+    const neap_frame *frame = coroutine->fiber->frames + depth;
+    return name && number > 0 && !(frame->ip & FRAME_NATIVE) && frame_proto(frame)->is_stripped
+               ? temporary
+               : name;
+}
+
+const char *debug_get_local(Vm *vm, const Coroutine *coroutine, uint32_t depth, int number,
                             Value *value) {
+    jit_before_inspecting(vm);
     Value *slot = NULL;
-    const char *name = find_local(vm, coroutine, level, number, &slot);
-    if (name) {
+    const char *name = find_local(vm, coroutine, depth, number, &slot);
+    *value = value_nil();
+    if (slot) {
         bool is_internal = slot->tag != TAG_CELL && value_type(*slot) == TYPE_NIL;
         *value = slot->tag == TAG_CELL ? slot->as.cell->value : *slot;
         *value = is_internal ? value_nil() : *value;
     }
-    return name;
+    return shown_name(coroutine, depth, number, name);
 }
 
-/* The interpreter and natives trust their hidden slots, so a store to one does nothing. */
-const char *debug_set_local(Vm *vm, const Coroutine *coroutine, int level, int number,
+/* The interpreter and natives trust their hidden slots, and a table that is being filled in, so a
+ * store to one of those does nothing. */
+const char *debug_set_local(Vm *vm, const Coroutine *coroutine, uint32_t depth, int number,
                             Value value) {
     Value *slot = NULL;
-    const char *name = find_local(vm, coroutine, level, number, &slot);
-    if (!name || (name[0] == '(' && number > 0)) {
+    const char *name = find_local(vm, coroutine, depth, number, &slot);
+    const bool is_trusted = !slot || (name == temporary ? slot->tag == TAG_TABLE || slot->tag == TAG_VALUES
+                                              : name[0] == '(' && number > 0);
+    name = shown_name(coroutine, depth, number, name);
+    if (is_trusted) {
         return name;
     }
     if (slot->tag == TAG_CELL) {

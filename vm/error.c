@@ -6,11 +6,13 @@
 #include "vm/frame.h"
 #include "vm/operations.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 Status error_try(Vm *vm, void (*body)(Vm *vm, void *context), void *context) {
-    Catch catcher = {.outer = vm->catcher};
+    Catch catcher;
+    catcher.outer = vm->catcher;
+    catcher.coroutine = NULL;
+    catcher.resumption = NULL;
     vm->catcher = &catcher;
     if (_setjmp(catcher.target) != 0) {
         vm->catcher = catcher.outer;
@@ -23,10 +25,11 @@ Status error_try(Vm *vm, void (*body)(Vm *vm, void *context), void *context) {
 
 void error_rethrow(Vm *vm) {
     if (!vm->catcher) {
-        bool is_text = vm->error.tag == TAG_STRING;
-        fprintf(stderr, "neap-lua: unprotected error: %s\n",
-                is_text ? vm->error.as.string->bytes : "error object is not a string");
-        exit(EXIT_FAILURE);
+        if (vm->panic) {
+            vm_push(vm, vm->error);
+            vm->panic(&vm->coroutine->handle);
+        }
+        abort();
     }
     _longjmp(vm->catcher->target, 1);
 }
@@ -52,6 +55,7 @@ neap_frame *error_find_pcall(const Vm *vm, uint32_t floor) {
 
 /* A message handler runs here, on top of the frames that it may want to describe. */
 void vm_throw(Vm *vm, Value error) {
+    coroutine_go_home(vm);
     frame_materialise(vm);
     const neap_frame *pcall = error_find_pcall(vm, 0);
     Value handler = pcall ? frame_start(vm->mutator, pcall)[1] : value_nil();

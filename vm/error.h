@@ -2,6 +2,7 @@
 #ifndef VM_ERROR_H
 #define VM_ERROR_H
 
+#include "vm/coroutine.h"
 #include "vm/retry.h"
 
 #include <setjmp.h>
@@ -12,17 +13,21 @@ struct Catch {
     jmp_buf target;
     Catch *outer;
     Coroutine *coroutine;
-    uint32_t frame_depth; /* of `coroutine`, on entry */
+    uint32_t frame_depth; /* of `coroutine` on entry, or zero if that is being resumed by C */
     uint32_t c_depth;
     size_t scratch_length;
-    Attempts attempts; /* of the operation that is being run again */
+    Attempts attempts;            /* of the operation that is being run again */
+    const Resumption *resumption; /* if a yield may leave the C function that is waiting */
+    Coroutine *home;              /* these two are restored afterwards */
+    CoroutineState state;
 };
 
 enum {
     NO_OPERAND = -1
 };
 
-/* Runs `body`, which pushes no frame, and returns the status of its error, which is vm->error. */
+/* Runs `body`, which pushes no frame but through vm_call, and returns the status of its error,
+ * which is vm->error. */
 Status error_try(Vm *vm, void (*body)(Vm *vm, void *context), void *context);
 
 /* Sends vm->error, with vm->status, to the innermost Catch. */

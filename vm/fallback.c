@@ -195,15 +195,14 @@ static bool prepare_loop(Vm *vm, Value *state) {
     return prepare_integer_loop(state, last);
 }
 
-static void mark_to_close(Vm *vm, Value *base, uint32_t operand) {
-    Value *slot = register_at(base, operand);
+void closing_mark(Vm *vm, const Value *slot, int operand) {
     Value value = value_load(slot->tag == TAG_CELL ? &slot->as.cell->value : slot);
     if (!value_is_truthy(value)) {
         return;
     }
     if (value_is_nil(vm_metamethod(vm, value, EVENT_CLOSE))) {
         error_runtime(vm, "variable '%s' got a non-closable value",
-                      debug_operand_name(vm, (int)operand));
+                      debug_operand_name(vm, operand));
     }
     uint32_t depth = vm->coroutine->closing ? vm->coroutine->closing->depth : 0;
     if (depth >= MAX_C_DEPTH) {
@@ -269,10 +268,10 @@ static bool execute_rare(Vm *vm, Value *base, Code *pc) {
     case OP_FOR_PREPARE:
         return prepare_loop(vm, a) ? advance(vm, pc) : go_to(vm, instruction_target(pc));
     case OP_ITERATE_PREPARE:
-        mark_to_close(vm, base, pc->a + 3 * REGISTER_SIZE);
+        closing_mark(vm, a + 3, pc->a + 3 * REGISTER_SIZE);
         return go_to(vm, instruction_target(pc));
     case OP_MARK_CLOSE:
-        mark_to_close(vm, base, pc->a);
+        closing_mark(vm, a, pc->a);
         break;
     case OP_CLOSE:
         return must_close(vm, a) ? close_variable(vm) : advance(vm, pc);
@@ -285,6 +284,18 @@ static bool execute_rare(Vm *vm, Value *base, Code *pc) {
         break;
     }
     return advance(vm, pc);
+}
+
+bool instruction_transfer(Vm *vm) {
+    const Code *pc = frame_pc(vm->mutator->frame);
+    Value *first = register_at(frame_base(vm->mutator, vm->mutator->frame), pc->a);
+    const int open = (int)(vm->top - first);
+    if (pc->op > OP_TAIL_CALL) {
+        return control_return(vm, first, pc->op == OP_RETURN_OPEN ? open : pc->b);
+    }
+    const int count = instruction_is_open(pc) ? open - 1 : pc->b;
+    return pc->op == OP_TAIL_CALL ? control_tail_call(vm, first, count)
+                                  : control_call(vm, first, count, pc->c);
 }
 
 bool instruction_execute(Vm *vm) {

@@ -1,9 +1,11 @@
 /* Where Lua meets the collector: __gc, __mode and explicit collections. */
 #include "vm/control.h"
 #include "vm/error.h"
+#include "vm/hook.h"
 #include "vm/operations.h"
 
 #include <neap/finalizer.h>
+#include <stdlib.h>
 
 enum {
     /* With less than these to spare, finalizers wait. */
@@ -12,13 +14,13 @@ enum {
 };
 
 static void warn(Vm *vm, Value error) {
-    if (vm->warn) {
-        vm->warn(vm, "error in __gc (", true);
-        vm->warn(vm,
-                 error.tag == TAG_STRING ? error.as.string->bytes : "error object is not a string",
-                 true);
-        vm->warn(vm, ")", false);
-    }
+    char *const text =
+        strdup(error.tag == TAG_STRING ? error.as.string->bytes : "error object is not a string");
+    /* The host's function may collect. */
+    vm_warn(vm, "error in __gc (", true);
+    vm_warn(vm, text ? text : "?", true);
+    vm_warn(vm, ")", false);
+    free(text);
 }
 
 static void finalize(neap_mutator *mutator, neap_object *object, void *context) {
@@ -146,13 +148,16 @@ Value *finalizers_run(Vm *vm, Value *values, int count) {
     if (!room_try(vm, room)) {
         return values;
     }
-    frame_push_native(vm, (Value *)(mutator->stack + word), (uint32_t)count, FRAME_HIDDEN);
+    frame_push_native(vm, (Value *)(mutator->stack + word), (uint32_t)count,
+                      FRAME_HIDDEN | FRAME_OF_FINALIZERS);
     if (has_modes) {
         vm->modes_collections = 0;
         apply_changed_modes(vm);
     }
     vm->finalizing = true;
+    const uint8_t suspended_at = hook_suspend(vm);
     neap_finalizers_run(mutator, neap_finalizers_pending(mutator));
+    hook_resume(vm, suspended_at);
     vm->finalizing = false;
     neap_frame_return(mutator, value_slots((Value *)(mutator->stack + word), (size_t)count));
     return (Value *)(mutator->stack + word);
@@ -184,6 +189,12 @@ bool vm_collect_step(Vm *vm, uint64_t nanoseconds) {
     bool ended = neap_collect_step(vm->mutator, nanoseconds);
     vm->top = finalizers_run(vm, slot_of_native(vm, live), 0);
     return ended;
+}
+
+void vm_poll(Vm *vm) {
+    uint32_t live = prepare_to_collect(vm);
+    neap_poll(vm->mutator);
+    vm->top = finalizers_run(vm, slot_of_native(vm, live), 0);
 }
 
 void vm_make_room(Vm *vm, size_t bytes) {

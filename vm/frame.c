@@ -4,6 +4,8 @@
 #include "vm/coroutine.h"
 #include "vm/error.h"
 
+#include <string.h>
+
 enum {
     HANDLER_WORDS = 1 << 16 /* that a message handler may use beyond an overflow */
 };
@@ -60,6 +62,26 @@ void frame_push_for_native(Vm *vm, bool may_collect) {
     vm->frameless = NULL;
     mutator->frame->ip = flags;
     mutator->frame->client = (uint64_t)count << 32 | (count + 1);
+}
+
+void frame_push_for_host(Vm *vm, int count) {
+    const uint32_t words = ((uint32_t)count + 1 + NATIVE_ROOM) * VALUE_WORDS;
+    Value *const start =
+        frame_push(vm, vm->native_function, vm->top - count, count, words,
+                   FRAME_NATIVE | FRAME_HIDDEN | FRAME_OF_HOST, (uint32_t)count + 1);
+    memmove(start + 1, start, (size_t)count * sizeof(Value));
+    value_store(start, value_nil()); /* where a native's function would be */
+    vm->top = start + 1 + count;
+}
+
+/* A GET_METHOD that has not begun counts its results as live all the same. */
+void frame_settle(const Vm *vm) {
+    const Code *pc = frame_pc(vm->mutator->frame);
+    if (pc->op == OP_GET_METHOD) {
+        Value *base = frame_base(vm->mutator, vm->mutator->frame);
+        value_copy(register_at(base, pc->a), register_at(base, pc->b));
+        value_copy(register_at(base, pc->a) + 1, register_at(base, pc->b));
+    }
 }
 
 void frame_unwind(Vm *vm, uint32_t depth, neap_slots error) {

@@ -35,6 +35,11 @@ typedef enum FrameFlag {
     FRAME_FAILED = 1 << 21,    /* of a pcall that has caught an error, its second argument */
     FRAME_COMMITTED = 1 << 22, /* of a native that may no longer be restarted */
     FRAME_HANDLING = 1 << 23, /* under a message handler; its argument count is its pcall's depth */
+    FRAME_OF_HOST = 1 << 24,  /* a hidden one, which is the stack that C sees of an idle thread */
+    FRAME_OF_HOOK = 1 << 25,  /* a hidden one, whose argument count is the values that it keeps */
+    FRAME_OF_FINALIZERS = 1 << 26,
+    FRAME_CONTINUES = 1 << 27, /* of a C function that has yielded, and has a Continuation */
+    FRAME_UNSEEN = 1 << 28,    /* of the pcall that vm_pcall makes */
 } FrameFlag;
 
 /* Calls by pcall and its like, and metamethods, take no C stack. They have a limit all the same,
@@ -174,6 +179,12 @@ VM_INLINE Value *frame_push_native(Vm *vm, Value *start, uint32_t live, uint32_t
     vm->top = start + live;
     return start;
 }
+
+/* Pushes a FRAME_OF_HOST, whose arguments are the top `count` values. May collect. */
+void frame_push_for_host(Vm *vm, int count);
+
+/* Makes every live slot of the innermost frame valid, before its saved instruction has begun. */
+void frame_settle(const Vm *vm);
 
 /* Ends every frame of the running fiber above the first `depth`. May collect. */
 void frame_unwind(Vm *vm, uint32_t depth, neap_slots error);

@@ -25,6 +25,21 @@ typedef struct UpvalueInfo {
     bool assigned; /* some statement assigns to it; otherwise only the debug library can */
 } UpvalueInfo;
 
+/* A <const> variable of an enclosing function, whose value took the place of its name. */
+typedef struct ConstantInfo {
+    const String *name;
+    Value value;
+} ConstantInfo;
+
+/* Where a function is in its chunk: from its parameters to its `end`, or the whole of a main one.
+ */
+typedef struct Extent {
+    uint32_t start;
+    uint32_t end;
+    int line; /* at the start */
+    bool has_self;
+} Extent;
+
 /* What an instruction's operand was in the source, for error messages. */
 typedef struct Origin {
     uint32_t position;
@@ -49,6 +64,7 @@ struct Proto {
     String *source;  /* the chunk's name */
     Proto *children; /* the first function that it makes, */
     Proto *sibling;  /* and the next that its parent does */
+    String *text;    /* the chunk itself, for string.dump */
     Code *code;
     neap_function *function; /* whose context is this prototype */
     uint32_t frame_words;    /* for its closure, its registers, and NATIVE_ROOM for what it calls */
@@ -59,14 +75,23 @@ struct Proto {
     uint32_t code_length;
     uint32_t local_count;
     uint32_t origin_count;
+    uint32_t constant_count;
+    Extent extent;
     int first_line; /* zero for a main chunk */
     int last_line;
     bool is_vararg;
+    bool is_stripped; /* it shows no names, and its lines are -1 */
     Position *positions;
     LocalInfo *locals; /* in order of declaration; those in scope fill the registers from 0 */
     UpvalueInfo *upvalues;
     Origin *origins;
+    ConstantInfo *constants;
 };
+
+/* One that puts a parameter in a cell belongs to no line. */
+VM_INLINE bool instruction_is_preamble(const Proto *proto, const Code *pc) {
+    return pc->op == OP_NEW_CELL && pc->a < proto->parameter_count * REGISTER_SIZE;
+}
 
 struct Cell {
     Value value; /* written with heap_store */

@@ -55,11 +55,14 @@
         return;                                                                                    \
     } while (0)
 
+#define HEED_HOOKS() (handlers = UNLIKELY(vm->hooks.any) ? hooked : handlers)
+
 #define POLL()                                                                                     \
     do {                                                                                           \
         if (neap_frame_loop_wanted(mutator)) {                                                     \
             SAVE();                                                                                \
             control_back_edge(vm);                                                                 \
+            HEED_HOOKS();                                                                          \
             base = frame_base(mutator, mutator->frame);                                            \
         }                                                                                          \
     } while (0)

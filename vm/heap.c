@@ -17,12 +17,14 @@ bool heap_register_layouts(Vm *vm) {
     static const neap_field cell[] = {VALUE(Cell, value)};
     static const neap_field closure[] = {REFERENCE(Closure, proto)};
     static const neap_field userdata[] = {REFERENCE(Userdata, metatable),
-                                          VALUE(Userdata, user_value)};
+                                          REFERENCE(Userdata, values)};
     static const neap_field proto[] = {REFERENCE(Proto, strings), REFERENCE(Proto, source),
-                                       REFERENCE(Proto, children), REFERENCE(Proto, sibling)};
-    static const neap_field coroutine[] = {VALUE(Coroutine, value), REFERENCE(Coroutine, fiber),
-                                           REFERENCE(Coroutine, resumer),
-                                           REFERENCE(Coroutine, closing)};
+                                       REFERENCE(Proto, children), REFERENCE(Proto, sibling),
+                                       REFERENCE(Proto, text)};
+    static const neap_field coroutine[] = {
+        VALUE(Coroutine, value), REFERENCE(Coroutine, fiber), REFERENCE(Coroutine, resumer),
+        REFERENCE(Coroutine, closing), REFERENCE(Coroutine, continuations)};
+    static const neap_field continuation[] = {REFERENCE(Continuation, outer)};
     static const neap_field closing[] = {VALUE(Closing, value), REFERENCE(Closing, outer)};
     const neap_layout *value = neap_layout_at(vm->mutator, NEAP_BUILTIN_PAIRED);
     const neap_layout *reference = neap_layout_at(vm->mutator, NEAP_BUILTIN_REF);
@@ -48,8 +50,10 @@ bool heap_register_layouts(Vm *vm) {
         [LAYOUT_PROTO] = {RECORD("lua.Proto", Proto), FIELDS(proto),
                           .operations = {.drop = proto_drop, .owned_bytes = proto_owned_bytes}},
         [LAYOUT_COROUTINE] = {RECORD("lua.Coroutine", Coroutine), FIELDS(coroutine),
-                              .flags = NEAP_LAYOUT_BORN_STABLE},
+                              .flags = NEAP_LAYOUT_BORN_STABLE | NEAP_LAYOUT_UNAUDITED},
         [LAYOUT_CLOSING] = {RECORD("lua.Closing", Closing), FIELDS(closing)},
+        [LAYOUT_CONTINUATION] = {RECORD("lua.Continuation", Continuation), FIELDS(continuation),
+                                 .flags = NEAP_LAYOUT_UNAUDITED},
         [LAYOUT_INTERNED] = {RECORD("lua.Interned", uint64_t), .packed_bytes = 1,
                              .operations = {.trace = interned_trace}},
     };
@@ -89,8 +93,26 @@ Native *native_new(Vm *vm, const NativeSpec *spec, uint32_t upvalue_count) {
     return native;
 }
 
-Userdata *userdata_new(Vm *vm, const void *kind, size_t bytes) {
+Userdata *userdata_new(Vm *vm, size_t bytes, uint16_t value_count) {
     Userdata *userdata = heap_allocate_stable(vm, LAYOUT_USERDATA, bytes);
-    userdata->kind = kind;
+    *userdata = (Userdata){.size = bytes, .value_count = value_count};
     return userdata;
+}
+
+bool userdata_get(const Userdata *userdata, int64_t number, Value *value) {
+    const bool exists = number >= 1 && number <= userdata->value_count;
+    *value = exists && userdata->values ? userdata->values[number - 1] : value_nil();
+    return exists;
+}
+
+bool userdata_set(Vm *vm, Userdata *userdata, int64_t number, Value value) {
+    if (number < 1 || number > userdata->value_count) {
+        return false;
+    }
+    if (!userdata->values) {
+        HEAP_STORE_POINTER(vm, userdata->values,
+                           heap_allocate_zeroed(vm, LAYOUT_VALUES, userdata->value_count));
+    }
+    heap_store(vm, &userdata->values[number - 1], value);
+    return true;
 }

@@ -10,6 +10,7 @@
 #endif
 
 #include "vm/handlers.h"
+#include "vm/hook.h"
 
 void interpret(Vm *vm) {
     static const void *const labels[] = {
@@ -18,6 +19,7 @@ void interpret(Vm *vm) {
 #undef X
     };
     __extension__ static const void *const recording[] = {[0 ... OPCODE_COUNT - 1] = &&record};
+    __extension__ static const void *const hooked[] = {[0 ... OPCODE_COUNT - 1] = &&hook};
     const void *const *handlers = labels;
     __asm__(""
             : "+r"(handlers)); /* so that it gets a register, and is not made anew at each jump */
@@ -33,8 +35,25 @@ void interpret(Vm *vm) {
     int16_t *heat = NULL;
 
 resume:
+    HEED_HOOKS();
     base = frame_base(mutator, mutator->frame);
     GO(frame_pc(mutator->frame));
+
+/* Calls and returns go through control.c meanwhile, which tells the hook of them. */
+hook:
+    if (!vm->hooks.any) {
+        handlers = labels;
+        DISPATCH();
+    }
+    SAVE();
+    if (!hook_instruction(vm)) {
+        TRANSFER(control_native_result(vm, NATIVE_YIELD));
+    }
+    if (opcode_transfers(pc->op) || pc->op == OP_PACK) {
+        TRANSFER(pc->op == OP_PACK ? instruction_execute(vm) : instruction_transfer(vm));
+    }
+    base = frame_base(mutator, mutator->frame);
+    goto *labels[pc->op];
 
 hot : {
     if (handlers != labels) {
@@ -58,7 +77,7 @@ fallback:
     TRANSFER(instruction_execute(vm));
 
 metamethod:
-    if (operands[0].tag == TAG_TABLE) {
+    if (operands[0].tag == TAG_TABLE && handlers != hooked) {
         Value handler = metatable_event(vm, operands[0].as.table->metatable, event);
         if (value_is_function(handler)) {
             SAVE();
@@ -492,6 +511,7 @@ return_from_any_frame : {
     uint32_t word = mutator->frame->bp;
     count = control_place_results(start, flags, source, count);
     neap_frame_return(mutator, value_slots(start, (size_t)count));
+    HEED_HOOKS();
     start = (Value *)(mutator->stack + word);
     if (ends_pcall) {
         vm->nesting -= FRAME_TO_NATIVE;

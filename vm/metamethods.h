@@ -27,6 +27,9 @@ void outcome_of_order(Vm *vm, Outcome *outcome, Event event, Value left, Value r
 void outcome_of_binary(Vm *vm, Outcome *outcome, Event event, const Value values[2],
                        const int operands[2]);
 
+/* Calls its metamethod from a native, if it has one, and returns the result. May collect. */
+Value outcome_complete(Vm *vm, const Outcome *outcome);
+
 /* The join of two strings or numbers, or null if either is neither. */
 String *concat_pair(Vm *vm, Value left, Value right);
 

@@ -28,6 +28,10 @@ uintptr_t vm_identity(Vm *vm, Value value) {
     if (!value_is_reference(value)) {
         return value.tag == TAG_POINTER ? value.as.bits : 0;
     }
+    if (value.tag == TAG_USERDATA || value.tag == TAG_COROUTINE) {
+        return value.tag == TAG_USERDATA ? (uintptr_t)value.as.userdata->data
+                                         : (uintptr_t)&value.as.coroutine->handle;
+    }
     if (value.tag == TAG_STRING && value.as.string->length <= MAX_SHORT_STRING) {
         return (uintptr_t)value.as.string->length << 36 | string_hash(value.as.string);
     }
@@ -218,7 +222,7 @@ void outcome_of_binary(Vm *vm, Outcome *outcome, Event event, const Value values
     }
 }
 
-static Value complete(Vm *vm, const Outcome *outcome) {
+Value outcome_complete(Vm *vm, const Outcome *outcome) {
     if (outcome->count == 0) {
         return value_load(&outcome->values[0]);
     }
@@ -233,35 +237,35 @@ static Value complete(Vm *vm, const Outcome *outcome) {
 Value vm_get(Vm *vm, Value object, Value key) {
     Outcome outcome;
     outcome_of_get(vm, &outcome, object, key, NO_OPERAND);
-    return complete(vm, &outcome);
+    return outcome_complete(vm, &outcome);
 }
 
 void vm_set(Vm *vm, Value object, Value key, Value value) {
     Outcome outcome;
     outcome_of_set(vm, &outcome, object, key, value, NO_OPERAND);
-    complete(vm, &outcome);
+    outcome_complete(vm, &outcome);
 }
 
 Value vm_length(Vm *vm, Value object) {
     Outcome outcome;
     outcome_of_length(vm, &outcome, object, NO_OPERAND);
-    return complete(vm, &outcome);
+    return outcome_complete(vm, &outcome);
 }
 
 bool vm_equal(Vm *vm, Value left, Value right) {
     Outcome outcome;
     outcome_of_equal(vm, &outcome, left, right);
-    return value_is_truthy(complete(vm, &outcome));
+    return value_is_truthy(outcome_complete(vm, &outcome));
 }
 
 bool vm_less(Vm *vm, Value left, Value right) {
     Outcome outcome;
     outcome_of_order(vm, &outcome, EVENT_LT, left, right);
-    return value_is_truthy(complete(vm, &outcome));
+    return value_is_truthy(outcome_complete(vm, &outcome));
 }
 
 bool vm_less_equal(Vm *vm, Value left, Value right) {
     Outcome outcome;
     outcome_of_order(vm, &outcome, EVENT_LE, left, right);
-    return value_is_truthy(complete(vm, &outcome));
+    return value_is_truthy(outcome_complete(vm, &outcome));
 }

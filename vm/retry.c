@@ -1,6 +1,7 @@
 /* The collection between two attempts, and room on the stack, which may need one. */
 #include "vm/retry.h"
 
+#include "vm/error.h"
 #include "vm/frame.h"
 
 #include <stdlib.h>
@@ -17,6 +18,10 @@ void retry_trace(neap_tracer *tracer, void *context) {
     const Vm *vm = context;
     if (vm->held.count > 0) {
         neap_trace_slots(tracer, vm->held);
+    }
+    /* C may have let go of a coroutine that it is waiting for. */
+    for (Catch *catcher = vm->catcher; catcher; catcher = catcher->outer) {
+        neap_trace_ref(tracer, &catcher->coroutine);
     }
 }
 
@@ -41,6 +46,32 @@ bool retry_collect(Vm *vm, Attempts *attempts, size_t wanted) {
     bool may_succeed = collect(vm, attempts, wanted, NULL, 0);
     vm->top = frame_free_slots(vm);
     return may_succeed;
+}
+
+static void collect_or_fail(Vm *vm, Attempts *attempts, size_t wanted) {
+    frame_materialise_or_collect(vm);
+    if (!retry_collect(vm, attempts, wanted)) {
+        vm_out_of_memory(vm);
+    }
+}
+
+void retry_or_fail(Vm *vm, Attempts *attempts, size_t wanted) {
+    if (!retry_is_advised(vm)) {
+        vm_out_of_memory(vm);
+    }
+    collect_or_fail(vm, attempts, wanted);
+}
+
+void retry_until_done(Vm *vm, void (*body)(Vm *vm, void *context), void *context) {
+    const size_t scratch_length = vm->scratch.length;
+    Attempts attempts = {0};
+    for (Status status; UNLIKELY((status = error_try(vm, body, context)) != STATUS_OK);) {
+        if (status != STATUS_RETRY) {
+            error_rethrow(vm);
+        }
+        vm->scratch.length = scratch_length;
+        collect_or_fail(vm, &attempts, vm->wanted_bytes);
+    }
 }
 
 static Value *slot_at(const Vm *vm, uint32_t word) {

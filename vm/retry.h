@@ -18,13 +18,21 @@ typedef struct Attempts {
     bool has_shrunk;
 } Attempts;
 
-/* Reports vm->held. The context is the state. */
+/* Reports vm->held, and the coroutines that C frames stand in. The context is the state. */
 neap_root_function retry_trace;
 
 /* Makes room for what libneap last refused and for `wanted` bytes of objects, or returns false if
  * the operation should give up. A native with a frame is running, and its values below vm->top
  * survive. May collect. */
 bool retry_collect(Vm *vm, Attempts *attempts, size_t wanted);
+
+/* The same after libneap has refused a call of the native's own, but raises an error to give up. */
+void retry_or_fail(Vm *vm, Attempts *attempts, size_t wanted);
+
+/* Runs `body` for a native that cannot be restarted, and collects and runs it again while memory is
+ * refused. So it must read what it needs from the stack, and change nothing before its last
+ * allocation. May collect. */
+void retry_until_done(Vm *vm, void (*body)(Vm *vm, void *context), void *context);
 
 /* Whether libneap's last failure is one that a collection may cure. */
 VM_INLINE bool retry_is_advised(const Vm *vm) {

@@ -137,6 +137,17 @@ void strings_create(Vm *vm) {
     vm->empty_string = string_intern(vm, "", 0);
 }
 
+String *string_try_stable(Vm *vm, size_t length) {
+    if (length > STRING_MAX_LENGTH) {
+        vm_out_of_memory(vm);
+    }
+    String *string = neap_alloc_stable(vm->mutator, vm->layouts[LAYOUT_STRING], length + 1);
+    if (string) {
+        string->length = (uint32_t)length;
+    }
+    return string;
+}
+
 String *string_from_text(Vm *vm, const char *text) {
     return string_new(vm, text, strlen(text));
 }

@@ -49,6 +49,9 @@ VM_INLINE String *string_allocate(Vm *vm, size_t length) {
     return string;
 }
 
+/* The same, of zeros, and it never moves. Returns null if libneap refuses. */
+String *string_try_stable(Vm *vm, size_t length);
+
 /* memcpy, with no call for short runs. */
 VM_INLINE void copy_bytes(char *to, const char *from, size_t length) {
     if (length > 16) {

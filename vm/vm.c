@@ -40,6 +40,7 @@ static void populate(Vm *vm, void *context) {
     add_roots(vm, vm->events, EVENT_COUNT, NEAP_REPR_REF);
     add_roots(vm, vm->characters, 256, NEAP_REPR_REF);
     add_roots(vm, &vm->empty_string, 1, NEAP_REPR_REF);
+    add_roots(vm, vm->names, CACHED_NAMES, NEAP_REPR_REF);
     /* Interned, so that it stays where it is while it is in flight. */
     static const char message[] = "not enough memory";
     heap_store(vm, &vm->roots[ROOT_MEMORY_MESSAGE],
@@ -47,15 +48,17 @@ static void populate(Vm *vm, void *context) {
     shapes_create(vm);
     heap_store(vm, &vm->roots[ROOT_GLOBALS], value_table(table_new(vm)));
     heap_store(vm, &vm->roots[ROOT_REGISTRY], value_table(table_new(vm)));
+    heap_store(vm, &vm->roots[ROOT_C_FUNCTIONS], value_table(table_new(vm)));
     builtins_create(vm);
 
     Coroutine *coroutine = heap_allocate_stable(vm, LAYOUT_COROUTINE, 0);
     coroutine->fiber = neap_fiber_current(vm->mutator);
     coroutine->state = COROUTINE_RUNNING;
+    coroutine->handle.vm = vm;
     vm->coroutine = coroutine;
     heap_store(vm, &vm->roots[ROOT_MAIN_COROUTINE], value_coroutine(coroutine));
-    frame_push_native(vm, (Value *)vm->mutator->stack, 0, FRAME_HIDDEN);
-    vm_push(vm, value_nil()); /* where a native's function would be */
+    vm->top = (Value *)vm->mutator->stack;
+    frame_push_for_host(vm, 0);
 }
 
 static void release(Vm *vm) {
@@ -66,13 +69,14 @@ static void release(Vm *vm) {
     free(vm);
 }
 
-Vm *vm_create(const char *options, neap_error *error) {
+Vm *vm_create(const char *options, neap_hooks hooks, neap_error *error) {
     const neap_options settings = {
         .step = NEAP_STEP_FRAMES,
         .max_frames = MAX_FRAMES,
         .growth_percent = 100, /* the reference's default pause */
         .paired = {.mask = TAG_REFERENCE_BIT, .value = TAG_REFERENCE_BIT},
         .text = options,
+        .hooks = hooks,
     };
     neap_heap *heap = neap_heap_create(&settings, error);
     if (!heap) {
@@ -94,9 +98,10 @@ Vm *vm_create(const char *options, neap_error *error) {
 }
 
 void vm_destroy(Vm *vm) {
+    coroutine_go_home(vm);
     frame_materialise(vm);
     vm_push(vm, value_nil());
-    closing_run_all(vm, vm->roots[ROOT_MAIN_COROUTINE].as.coroutine);
+    closing_run_all(vm, vm->roots[ROOT_MAIN_COROUTINE].as.coroutine, 0);
     vm->closing = true;
     neap_finalizers_queue_all(vm->mutator);
     frame_keep_until(vm, vm->top);

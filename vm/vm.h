@@ -20,6 +20,7 @@
 #ifndef VM_VM_H
 #define VM_VM_H
 
+#include "vm/include/lua.h"
 #include "vm/value.h"
 
 #include <neap/neap.h>
@@ -30,7 +31,9 @@ typedef enum Status {
     STATUS_SYNTAX,
     STATUS_MEMORY,
     STATUS_HANDLER, /* an error while handling an error */
+    STATUS_FILE,    /* one that was to be loaded cannot be read */
     STATUS_RETRY,   /* within the core: collect, and run the operation again */
+    STATUS_YIELD,   /* likewise: a yield is leaving the C functions that it was made under */
 } Status;
 
 /* X(name, text). Those up to BNOT are in the order of Operator. */
@@ -87,6 +90,7 @@ typedef enum Layout {
     LAYOUT_PROTO,
     LAYOUT_COROUTINE,
     LAYOUT_CLOSING,
+    LAYOUT_CONTINUATION,
     LAYOUT_INTERNED,
     LAYOUT_COUNT
 } Layout;
@@ -97,7 +101,8 @@ typedef enum Root {
     ROOT_REGISTRY, /* a table, the library's to use */
     ROOT_MAIN_COROUTINE,
     ROOT_MEMORY_MESSAGE,
-    ROOT_PCALL, /* natives of the core, for the library to publish */
+    ROOT_C_FUNCTIONS, /* a table of those that have no upvalues, by their addresses */
+    ROOT_PCALL,       /* natives of the core, for the library to publish */
     ROOT_XPCALL,
     ROOT_NEXT,
     ROOT_IPAIRS_STEP, /* the iterator that `ipairs` returns; loops over it and `next` run inline */
@@ -106,9 +111,10 @@ typedef enum Root {
 } Root;
 
 enum {
-    NATIVE_ROOM = 20,
+    NATIVE_ROOM = LUA_MINSTACK + 8, /* a C function leaves the rest to the API */
     ALL_RESULTS = -1,
     MAX_STACK_SLOTS = 1000000,
+    CACHED_NAMES = 128,
     MAX_C_DEPTH = 200, /* of calls back into Lua, and of coroutines within coroutines */
 };
 
@@ -122,6 +128,15 @@ struct Vm {
     Value *top;
     Value *frameless; /* the running native's `args`, until something needs it to have a frame */
     Coroutine *coroutine;
+    Coroutine *home; /* the one that is running, while C code is using the stack of another */
+    /* Why each instruction has to be looked at. A signal handler may set either. */
+    volatile union {
+        uint16_t any;
+        struct {
+            uint8_t mask; /* of the hook of `coroutine`, unless that is suspended */
+            bool interrupted;
+        };
+    } hooks;
     const Shape *empty_shape;
     uint64_t headers[LAYOUT_COUNT];
     const neap_layout *layouts[LAYOUT_COUNT];
@@ -129,6 +144,7 @@ struct Vm {
     String *events[EVENT_COUNT];
     String *characters[256]; /* the strings of one byte */
     String *empty_string;
+    String *names[CACHED_NAMES]; /* that C code has spelt lately, by the address of its text */
     Interned *interned;
     Shapes *shapes;
     Jit *jit; /* or null */
@@ -146,17 +162,20 @@ struct Vm {
         char *bytes;
         size_t length;
         size_t capacity;
-    } scratch;                  /* see buffer.h */
-    size_t wanted_bytes;        /* by the allocation that raised STATUS_RETRY */
-    neap_slots held;            /* roots, during the collection between two attempts */
-    uint64_t modes_collections; /* the full collection after which `modes_changed` is acted on */
-    uint32_t overflow_word;     /* where the stack overflowed, while that is being handled */
-    bool modes_changed;         /* a table that was already a metatable has had its __mode set */
-    bool collates_by_locale;    /* os.setlocale has left the C locale */
-    bool finalizing;            /* a __gc metamethod is running */
-    bool closing;               /* vm_destroy is running */
-    /* The host's to set. Receives the pieces of a warning. */
-    void (*warn)(Vm *vm, const char *text, bool continues);
+    } scratch;                   /* see buffer.h */
+    size_t wanted_bytes;         /* by the allocation that raised STATUS_RETRY */
+    neap_slots held;             /* roots, during the collection between two attempts */
+    uint64_t modes_collections;  /* the full collection after which `modes_changed` is acted on */
+    uint32_t overflow_word;      /* where the stack overflowed, while that is being handled */
+    bool modes_changed;          /* a table that was already a metatable has had its __mode set */
+    bool collates_by_locale;     /* os.setlocale has left the C locale */
+    bool finalizing;             /* a __gc metamethod is running */
+    bool closing;                /* vm_destroy is running */
+    const union Code *hooked_pc; /* the instruction that a line hook saw last, or null */
+    /* These are the host's to set. */
+    lua_CFunction panic;
+    lua_WarnFunction warn;
+    void *warn_data;
     void *host;
     void *library;
 };
@@ -177,21 +196,23 @@ typedef struct NativeSpec {
 struct Native {
     NativeFunction *function;
     const NativeSpec *spec;
-    Value upvalues[]; /* written with heap_store */
+    lua_CFunction foreign; /* what `function` calls, if it was made through the C API */
+    Value upvalues[];      /* written with heap_store */
 };
 
-/* Never moves. `kind` is any address that tells the library's kinds apart. */
+/* Never moves. */
 struct Userdata {
     Table *metatable;
-    Value user_value;
-    const void *kind;
+    Value *values; /* its user values, or null while none has been set */
+    uint64_t size : 48;
+    uint64_t value_count : 16;
     uint64_t data[];
 };
 
 /* Returns null, with the cause in `error`. `options` is in the syntax of NEAP_OPTIONS, or null.
  * The host may then use the stack as a native with no arguments would, but an error ends the
  * process, so it should do its work in a native under vm_pcall. */
-Vm *vm_create(const char *options, neap_error *error);
+Vm *vm_create(const char *options, neap_hooks hooks, neap_error *error);
 
 /* Closes the main coroutine's pending variables and runs every finalizer. `os.exit` may call it
  * from any depth, provided it never returns to Lua. */
@@ -201,7 +222,16 @@ void vm_destroy(Vm *vm);
 Native *native_new(Vm *vm, const NativeSpec *spec, uint32_t upvalue_count);
 
 /* Its data is zeroed. A metatable with __gc is given through vm_set_metatable. */
-Userdata *userdata_new(Vm *vm, const void *kind, size_t bytes);
+Userdata *userdata_new(Vm *vm, size_t bytes, uint16_t value_count);
+/* These take a number from 1, and return false if there is no such user value. */
+bool userdata_get(const Userdata *userdata, int64_t number, Value *value);
+bool userdata_set(Vm *vm, Userdata *userdata, int64_t number, Value value);
+
+VM_INLINE void vm_warn(const Vm *vm, const char *text, bool continues) {
+    if (vm->warn) {
+        vm->warn(vm->warn_data, text, continues);
+    }
+}
 
 VM_INLINE int vm_return(Value *args, Value result) {
     value_store(args, result);
@@ -224,6 +254,9 @@ VM_INLINE Value *vm_arguments(const Vm *vm) {
 /* Moves the top `count` values to args[0], and returns `count`. */
 int vm_return_top(Vm *vm, int count);
 
+/* Lets a collection that is due take place, and runs finalizers. May collect. */
+void vm_poll(Vm *vm);
+
 /* Makes room for `slots` values above vm->top, or returns false if that would pass MAX_STACK_SLOTS.
  * Moves no object, but may move the stack. */
 bool vm_reserve(Vm *vm, size_t slots);
@@ -244,9 +277,13 @@ int vm_call_then(Vm *vm, int count);
 /* For a restartable native that is about to do what must not be done twice. */
 void vm_forbid_restart(Vm *vm);
 
-/* Compiles `text` from `start`, which must be past any BOM or #! line, to a function whose _ENV is
- * the globals. `name` is as for `load`. On failure `result` is the message instead. May collect. */
-Status vm_load(Vm *vm, const String *text, size_t start, const String *name, Value *result);
+/* Loads `text` from `start`, which must be past any BOM or #! line, as a function whose first
+ * upvalue is the globals. `name` and `mode` are as for `load`. On failure `result` is the message
+ * instead. May collect. */
+Status vm_load(Vm *vm, const String *text, size_t start, const String *name, const char *mode,
+               Value *result);
+/* The binary chunk of a function. */
+String *vm_dump(Vm *vm, const Proto *proto, bool strips);
 
 /* Raises `error` as it is. */
 _Noreturn void vm_throw(Vm *vm, Value error);

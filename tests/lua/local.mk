@@ -8,13 +8,13 @@ EXTRA_DIST += $(lua_test_modes) tests/lua/command.tap tests/lua/run.sh tests/lua
 # make fuzz-lua: libFuzzer, which needs clang. Its corpus and findings go to fuzz-lua/.
 FUZZ_FLAGS = -max_total_time=60
 fuzz_lua_sources = $(addprefix $(srcdir)/,tests/lua/fuzz/fuzzer.c \
-	$(filter-out vm/main.c vm/command/%,$(filter %.c,$(neap_lua_SOURCES))))
+	$(filter %.c,$(libneap_lua_la_SOURCES)))
 CLEANFILES += tests/lua/fuzzer
 
 tests/lua/fuzzer: $(fuzz_lua_sources) neap-lua$(EXEEXT)
 	$(AM_V_GEN)$(MKDIR_P) tests/lua && $(LIBTOOL) --quiet --tag=CC --mode=link clang -no-install \
-		-I. $(AM_CPPFLAGS) $(neap_lua_CFLAGS) -g -O1 -fsanitize=fuzzer,address,undefined \
-		-fno-sanitize-recover=all -o $@ $(fuzz_lua_sources) $(neap_lua_LDADD)
+		-I. $(AM_CPPFLAGS) $(libneap_lua_la_CFLAGS) -g -O1 -fsanitize=fuzzer,address,undefined \
+		-fno-sanitize-recover=all -o $@ $(fuzz_lua_sources) $(neap_lua_libraries)
 
 .PHONY: fuzz-lua
 fuzz-lua: tests/lua/fuzzer

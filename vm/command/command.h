@@ -28,7 +28,7 @@ typedef struct Options {
     JitOptions jit;
 } Options;
 
-/* Ends the process after --help or a mistake. The caller frees `actions`. */
+/* Ends the process after --help or a mistake. */
 Options options_parse(int argc, char **argv);
 
 /* The rest runs inside a native. */
@@ -37,7 +37,8 @@ Options options_parse(int argc, char **argv);
  * starts with `program`, unless that is null. */
 bool command_accept(Vm *vm, const char *program, Status status, Value loaded);
 
-/* As vm_pcall, but reports an error, with a traceback, and leaves nothing in its place. */
+/* As vm_pcall, but reports an error, with a traceback, and leaves nothing in its place. Ctrl-C
+ * is such an error. */
 bool command_call(Vm *vm, const char *program, int count, int wanted);
 
 /* Reads, runs and prints until standard input ends. May collect. */

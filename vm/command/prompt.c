@@ -2,14 +2,57 @@
 #include "vm/command/command.h"
 #include "vm/lib/arguments.h"
 
+#include <dlfcn.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 static const char chunk_name[] = "=stdin";
+
+/* Null where lines are read as they come. */
+static char *(*edit_line)(const char *prompt);
+static int (*add_history)(const char *line);
+
+/* It is loaded here so that scripts do not wait for it. */
+static void load_editor(void) {
+    void *const editor =
+        isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? dlopen("libedit.so.2", RTLD_NOW) : NULL;
+    if (editor) {
+        *(void **)&edit_line = dlsym(editor, "readline");
+        *(void **)&add_history = dlsym(editor, "add_history");
+    }
+}
+
+/* The editor takes only ASCII in the C locale, which is the one that Lua starts in. */
+static bool read_edited_line(Buffer text, const char *prompt) {
+    const locale_t user = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
+    const locale_t before = uselocale(user);
+    char *const line = edit_line(prompt);
+    if (line && *line) {
+        add_history(line);
+    }
+    uselocale(before);
+    if (user) {
+        freelocale(user);
+    }
+    if (line) {
+        buffer_add(text, line, strlen(line));
+    }
+    free(line);
+    return line != NULL;
+}
 
 /* Shows the prompt that a global holds, and adds a line without its newline. Returns false at the
  * end of the input. May collect. */
 static bool read_line(Buffer text, const char *global, const char *usual_prompt) {
     Vm *const vm = text.vm;
     const Value custom = table_get_named(vm, vm->roots[ROOT_GLOBALS].as.table, global);
-    fputs(value_is_nil(custom) ? usual_prompt : library_to_string(vm, custom)->bytes, stdout);
+    const char *const prompt =
+        value_is_nil(custom) ? usual_prompt : library_to_string(vm, custom)->bytes;
+    if (edit_line) {
+        return read_edited_line(text, prompt);
+    }
+    fputs(prompt, stdout);
     fflush(stdout);
     int byte = getchar();
     if (byte == EOF) {
@@ -34,7 +77,7 @@ static Status load_buffer(Buffer text, const char *prefix, size_t skipped, Value
     const String *const source =
         string_format(text.vm, "%s%.*s", prefix, (int)(buffer_length(text) - skipped),
                       buffer_bytes(text) + skipped);
-    return vm_load(text.vm, source, 0, string_from_text(text.vm, chunk_name), loaded);
+    return vm_load(text.vm, source, 0, string_from_text(text.vm, chunk_name), "t", loaded);
 }
 
 /* Loads the line as an expression or else as statements, for which it may read more lines. A
@@ -60,6 +103,7 @@ static Status load_entry(Buffer text, Value *loaded) {
 }
 
 void prompt_run(Vm *vm) {
+    load_editor();
     const ptrdiff_t base = vm->top - vm_arguments(vm);
     for (;;) {
         vm->top = vm_arguments(vm) + base;

@@ -1,6 +1,11 @@
 /* Calling Lua code for the command, and telling the user when it fails. */
 #include "vm/command/command.h"
+#include "vm/hook.h"
 #include "vm/lib/arguments.h"
+
+#include <signal.h>
+
+static Vm *interruptible;
 
 static void report(const char *program, Value error) {
     fflush(stdout);
@@ -32,9 +37,25 @@ bool command_accept(Vm *vm, const char *program, Status status, Value loaded) {
     return status == STATUS_OK;
 }
 
+static void interrupt(UNUSED int number) {
+    hook_interrupt(interruptible);
+}
+
+/* A second Ctrl-C ends the process, in case C code does not return. */
+static bool call_interruptibly(Vm *vm, int count, int wanted, Value handler) {
+    struct sigaction before;
+    interruptible = vm;
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESETHAND},
+              &before);
+    const bool succeeded = vm_pcall(vm, count, wanted, handler);
+    sigaction(SIGINT, &before, NULL);
+    vm->hooks.interrupted = false;
+    return succeeded;
+}
+
 bool command_call(Vm *vm, const char *program, int count, int wanted) {
     static const NativeSpec handler = {.name = "message handler", .function = explain};
-    if (vm_pcall(vm, count, wanted, value_native(native_new(vm, &handler, 0)))) {
+    if (call_interruptibly(vm, count, wanted, value_native(native_new(vm, &handler, 0)))) {
         return true;
     }
     report(program, vm_pop(vm));

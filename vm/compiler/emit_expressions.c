@@ -286,24 +286,28 @@ static bool is_logical(const Expression *expression) {
     return expression->kind == EXPRESSION_AND || expression->kind == EXPRESSION_OR;
 }
 
-void emit_branch(Emitter *emitter, const Expression *expression, bool sense, JumpList *list) {
+void emit_branch_at(Emitter *emitter, const Expression *expression, bool sense, JumpList *list,
+                    int line) {
     uint32_t free = emitter->free;
     if (expression->kind == EXPRESSION_CONSTANT) {
+        emitter->line = line != 0 ? line : emitter->line;
         if (value_is_truthy(expression->constant) == sense) {
             emit_jump(emitter, list);
         }
     } else if (expression->kind == EXPRESSION_NOT) {
-        emit_branch(emitter, expression->left, !sense, list);
+        emit_branch_at(emitter, expression->left, !sense, list, line);
     } else if (is_logical(expression)) {
         bool decisive = expression->kind == EXPRESSION_OR;
         JumpList skip = {0};
         emit_branch(emitter, expression->left, decisive, decisive == sense ? list : &skip);
-        emit_branch(emitter, expression->right, sense, list);
+        emit_branch_at(emitter, expression->right, sense, list, line);
         emitter_place(emitter, skip);
     } else if (expression->kind >= EXPRESSION_EQ) {
         emit_comparison(emitter, expression, sense, list);
     } else {
-        emit_test(emitter, emit_operand(emitter, expression), sense, list);
+        uint32_t tested = emit_operand(emitter, expression);
+        emitter->line = line != 0 ? line : emitter->line;
+        emit_test(emitter, tested, sense, list);
     }
     emitter->free = free;
 }

@@ -245,13 +245,13 @@ static void emit_if(Emitter *emitter, const Statement *branch) {
     for (; branch && branch->kind == STATEMENT_IF; branch = branch->otherwise) {
         const Statement *body = branch->body;
         emitter->line = branch->line;
-        if (body && body->kind == STATEMENT_GOTO && !body->next && !body->label->placed &&
+        if (body && body->kind == STATEMENT_GOTO && body->line == branch->body_line && !body->next && !body->label->placed &&
             !has_closes(emitter, body->label->scope)) {
-            emit_branch(emitter, branch->values, true, &body->label->jumps);
+            emit_branch_at(emitter, branch->values, true, &body->label->jumps, branch->body_line);
             continue;
         }
         JumpList skip = {0};
-        emit_branch(emitter, branch->values, false, &skip);
+        emit_branch_at(emitter, branch->values, false, &skip, branch->body_line);
         emit_body(emitter, branch, emitter->scope);
         if (branch->otherwise && !leaves_block(body)) {
             emit_jump(emitter, &done);

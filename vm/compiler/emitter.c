@@ -31,7 +31,8 @@ Code *emit_word(Emitter *emitter) {
     if (emitter->code.count == MAX_CODE_WORDS) {
         lexer_fail_at(emitter->lexer, emitter->line, "function is too long");
     }
-    *APPEND(emitter, emitter->positions) = (Position){emitter->line, emitter->free};
+    *APPEND(emitter, emitter->positions) =
+        (Position){emitter->lexer->strips ? -1 : emitter->line, emitter->free};
     return APPEND(emitter, emitter->code);
 }
 
@@ -149,6 +150,8 @@ static void shorten_jumps(Emitter *emitter) {
                    (target->op == OP_RETURN_NONE || target->op == OP_RETURN_ONE)) {
             jump[0] = *target;
             jump[1] = *target;
+            emitter->positions.items[jump - code].line =
+                emitter->positions.items[target - code].line;
         }
     }
     lexer_resize(emitter->lexer, jumps, 0);
@@ -199,6 +202,13 @@ Proto *emitter_finish(Emitter *emitter) {
     HEAP_STORE_POINTER(vm, proto->strings, emitter->lexer->strings);
     proto->source = (String *)emitter->lexer->source_name;
     proto->children = emitter->children;
+    HEAP_STORE_POINTER(vm, proto->text, emitter->lexer->chunk);
+    proto->extent = function->extent;
+    proto->constant_count = function->constant_count;
+    proto->is_stripped = emitter->lexer->strips;
+    if (proto->is_stripped) {
+        emitter->origins.count = 0;
+    }
     for (const Variable *variable = function->parameters; variable; variable = variable->next) {
         proto->parameter_count++;
     }
@@ -223,6 +233,11 @@ Proto *emitter_finish(Emitter *emitter) {
     proto->origins = CARVE(&memory, emitter->origins);
     proto->upvalues = (UpvalueInfo *)memory;
     describe_upvalues(function, proto->upvalues);
+    ConstantInfo *info = proto->constants =
+        (ConstantInfo *)(proto->upvalues + proto->upvalue_count);
+    for (const Capture *each = function->constants; each; each = each->next) {
+        *info++ = (ConstantInfo){each->variable->name, each->variable->constant->constant};
+    }
 
     neap_function_spec spec = {.name = "lua.function",
                                .hint = classify(emitter),
@@ -240,7 +255,8 @@ size_t proto_owned_bytes(const neap_object *object) {
     const Proto *proto = object;
     return proto->code_length * (sizeof(Code) + sizeof(Position)) +
            proto->local_count * sizeof(LocalInfo) + proto->origin_count * sizeof(Origin) +
-           proto->upvalue_count * sizeof(UpvalueInfo);
+           proto->upvalue_count * sizeof(UpvalueInfo) +
+           proto->constant_count * sizeof(ConstantInfo);
 }
 
 void proto_drop(neap_object *object) {

@@ -73,8 +73,15 @@ uint32_t emit_operand(Emitter *emitter, const Expression *expression);
 uint32_t emit_values(Emitter *emitter, const Expression *list, uint32_t wanted);
 /* Calls at register `free`, and reserves nothing. */
 void emit_call(Emitter *emitter, const Expression *call, uint32_t wanted, bool is_tail);
-/* Jumps if the expression's truth is `sense`. */
-void emit_branch(Emitter *emitter, const Expression *expression, bool sense, JumpList *list);
+/* Jumps if the expression's truth is `sense`. The last test belongs to `line`, unless that is 0. */
+void emit_branch_at(Emitter *emitter, const Expression *expression, bool sense, JumpList *list,
+                    int line);
+
+static inline void emit_branch(Emitter *emitter, const Expression *expression, bool sense,
+                               JumpList *list) {
+    emit_branch_at(emitter, expression, sense, list, 0);
+}
+
 /* Names an operand after the expression that it came from. */
 void emit_origin(Emitter *emitter, const Expression *expression, uint32_t index);
 

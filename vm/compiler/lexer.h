@@ -69,6 +69,8 @@ enum {
 typedef struct Lexer {
     Vm *vm;
     const String *source_name;
+    const String *chunk; /* within which `at` and `end` lie */
+    bool strips;
     Table *strings; /* has each string of the chunk as a key; the prototypes keep it */
     String *recent[RECENT_STRINGS]; /* some of those keys, which need not be looked up again */
     const char *at;

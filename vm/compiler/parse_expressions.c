@@ -76,9 +76,11 @@ static void parse_parameters(Parser *parser, Function *function, bool has_self) 
     scope_activate(parser, function->parameters);
 }
 
-Expression *parse_function(Parser *parser, int line, bool has_self) {
-    Function *function = PARSER_NEW(parser, Function);
+void parse_function_into(Parser *parser, Function *function, int line, bool has_self) {
+    const Lexer *lexer = parser->lexer;
     function->first_line = line;
+    function->extent = (Extent){(uint32_t)(lexer->token.start - lexer->chunk->bytes), 0,
+                                token_line(parser), has_self};
     Label *loop_exit = parser->loop_exit;
     parser->loop_exit = NULL;
     Block outer;
@@ -88,10 +90,16 @@ Expression *parse_function(Parser *parser, int line, bool has_self) {
     scope_enter_block(parser, &body);
     function->body = parse_statements(parser);
     function->last_line = token_line(parser);
+    function->extent.end = (uint32_t)(lexer->token.end - lexer->chunk->bytes);
     expect_closing(parser, TOKEN_END, TOKEN_FUNCTION, line);
     scope_leave_block(parser);
     scope_leave_function(parser);
     parser->loop_exit = loop_exit;
+}
+
+Expression *parse_function(Parser *parser, int line, bool has_self) {
+    Function *function = PARSER_NEW(parser, Function);
+    parse_function_into(parser, function, line, has_self);
     Expression *expression = expression_new(parser, EXPRESSION_FUNCTION, NULL, NULL);
     expression->function = function;
     return expression;
@@ -126,7 +134,8 @@ static Expression *parse_literal(Parser *parser, Value value) {
     return expression_constant(parser, value);
 }
 
-static Expression *parse_call(Parser *parser, Expression *callee, int line) {
+static Expression *parse_call(Parser *parser, Expression *callee) {
+    int line = token_line(parser);
     Expression *arguments = NULL;
     if (token(parser) == '{') {
         arguments = parse_table(parser);
@@ -157,7 +166,7 @@ Expression *parse_primary(Parser *parser) {
     return multiple ? expression_new(parser, EXPRESSION_FIRST, inner, NULL) : inner;
 }
 
-Expression *parse_suffixes(Parser *parser, Expression *expression, int line) {
+Expression *parse_suffixes(Parser *parser, Expression *expression) {
     for (;;) {
         if (accept(parser, '.')) {
             Expression *key = parse_name_constant(parser);
@@ -169,9 +178,9 @@ Expression *parse_suffixes(Parser *parser, Expression *expression, int line) {
         } else if (accept(parser, ':')) {
             Expression *key = parse_name_constant(parser);
             expression = expression_new(parser, EXPRESSION_METHOD, expression, key);
-            expression = parse_call(parser, expression, line);
+            expression = parse_call(parser, expression);
         } else if (token(parser) == '(' || token(parser) == '{' || token(parser) == TOKEN_STRING) {
-            expression = parse_call(parser, expression, line);
+            expression = parse_call(parser, expression);
         } else {
             return expression;
         }
@@ -213,7 +222,6 @@ static Expression *parse_unary(Parser *parser) {
 }
 
 static Expression *parse_operand(Parser *parser) {
-    int line = token_line(parser);
     switch (token(parser)) {
     case TOKEN_NUMBER:
     case TOKEN_STRING:
@@ -240,7 +248,7 @@ static Expression *parse_operand(Parser *parser) {
     case '#':
         return parse_unary(parser);
     default:
-        return parse_suffixes(parser, parse_primary(parser), line);
+        return parse_suffixes(parser, parse_primary(parser));
     }
 }
 
@@ -252,6 +260,8 @@ static Expression *parse_above(Parser *parser, int precedence) {
         const Binary *binary = &binaries[token(parser)];
         int to_the_right = token(parser) == '^' || token(parser) == TOKEN_CONCAT;
         int line = token_line(parser);
+        /* As in the reference implementation, it is read once the operator has been seen. */
+        left->line = left->kind == EXPRESSION_INDEX ? line : left->line;
         lexer_advance(parser->lexer);
         Expression *right = parse_above(parser, binary->precedence - to_the_right);
         if (binary->kind == EXPRESSION_ARITHMETIC) {

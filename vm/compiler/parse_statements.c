@@ -54,6 +54,7 @@ static Statement *parse_if(Parser *parser) {
     do {
         Statement *branch = statement_open(parser, STATEMENT_IF);
         branch->values = parse_expression(parser);
+        branch->body_line = token_line(parser);
         expect(parser, TOKEN_THEN);
         parse_body(parser, branch);
         *link = branch;
@@ -194,11 +195,10 @@ static Statement *parse_assignment_or_call(Parser *parser) {
     uint32_t depth = parser->depth;
     Expression **link = &statement->targets;
     do {
-        int line = token_line(parser);
         bool named = token(parser) == TOKEN_NAME;
         const String *name = named ? parser->lexer->token.value.as.string : NULL;
         Expression *primary = parse_primary(parser);
-        Expression *target = parse_suffixes(parser, primary, line);
+        Expression *target = parse_suffixes(parser, primary);
         if (!statement->targets && token(parser) != '=' && token(parser) != ',') {
             if (target->kind != EXPRESSION_CALL) {
                 lexer_fail(parser->lexer, "syntax error");
@@ -303,24 +303,55 @@ Statement *parse_statements(Parser *parser) {
     return first;
 }
 
-Function *parse_chunk(Lexer *lexer) {
-    Parser parser = {.lexer = lexer, .environment = lexer_intern(lexer, "_ENV", 4)};
-    /* _ENV belongs to an imaginary function around the chunk, whose first upvalue it is. */
-    parser.scope.function = PARSER_NEW(&parser, Function);
-    scope_activate(&parser, scope_declare(&parser, parser.environment, 0));
-    Function *function = PARSER_NEW(&parser, Function);
-    function->is_vararg = true;
+/* They belong to an imaginary function around the chunk, and there may be any number. */
+static Variable *declare_outside(Parser *parser, const String *name) {
+    Variable *variable = scope_declare(parser, name, 0);
+    scope_activate(parser, variable);
+    parser->scope.variable_count = 0;
+    return variable;
+}
+
+static void parse_main(Parser *parser, Function *function) {
+    const Lexer *lexer = parser->lexer;
     Block outer;
     Block body;
-    scope_enter_function(&parser, &outer, function);
-    scope_resolve(&parser, parser.environment);
-    scope_enter_block(&parser, &body);
+    function->is_vararg = true;
+    scope_enter_function(parser, &outer, function);
+    scope_enter_block(parser, &body);
+    function->body = parse_statements(parser);
+    if (token(parser) == TOKEN_EOF) {
+        scope_leave_block(parser);
+        scope_leave_function(parser);
+    }
+    function->extent.end = (uint32_t)(lexer->end - lexer->chunk->bytes);
+}
+
+Function *parse_chunk(Lexer *lexer, const Surroundings *surroundings) {
+    Parser parser = {.lexer = lexer, .environment = lexer_intern(lexer, "_ENV", 4)};
+    parser.scope.function = PARSER_NEW(&parser, Function);
+    declare_outside(&parser, parser.environment);
+    Function *function = PARSER_NEW(&parser, Function);
+    for (; function->capture_count < surroundings->upvalue_count; function->capture_count++) {
+        Variable *upvalue =
+            declare_outside(&parser, surroundings->upvalues[function->capture_count]);
+        upvalue->captured = true;
+        scope_add_capture(&parser, &function->captures, upvalue);
+    }
+    for (uint32_t i = 0; i < surroundings->constant_count; i++) {
+        const ConstantInfo *info = &surroundings->constants[i];
+        Variable *constant = declare_outside(&parser, info->name);
+        constant->constant = expression_constant(&parser, info->value);
+        constant->read_only = true;
+    }
+    function->extent = (Extent){(uint32_t)(lexer->at - lexer->chunk->bytes), 0, lexer->line, false};
     lexer_advance(lexer);
-    function->body = parse_statements(&parser);
+    if (surroundings->first_line == 0) {
+        parse_main(&parser, function);
+    } else {
+        parse_function_into(&parser, function, surroundings->first_line, surroundings->has_self);
+    }
     if (token(&parser) != TOKEN_EOF) {
         lexer_fail(lexer, "<eof> expected");
     }
-    scope_leave_block(&parser);
-    scope_leave_function(&parser);
     return function;
 }

@@ -13,9 +13,10 @@ enum {
 Expression *parse_expression(Parser *parser);
 Expression *parse_expression_list(Parser *parser);
 Expression *parse_name_constant(Parser *parser);
+void parse_function_into(Parser *parser, Function *function, int line, bool has_self);
 Expression *parse_function(Parser *parser, int line, bool has_self);
 Expression *parse_primary(Parser *parser);
-Expression *parse_suffixes(Parser *parser, Expression *expression, int line);
+Expression *parse_suffixes(Parser *parser, Expression *expression);
 Statement *parse_statements(Parser *parser);
 
 static inline int token(const Parser *parser) {

@@ -109,6 +109,28 @@ void scope_activate(Parser *parser, Variable *list) {
     }
 }
 
+void scope_add_capture(Parser *parser, Capture **link, const Variable *variable) {
+    while (*link) {
+        link = &(*link)->next;
+    }
+    *link = PARSER_NEW(parser, Capture);
+    (*link)->variable = variable;
+}
+
+/* A function that is dumped takes these along. */
+static void note_constant(Parser *parser, const Variable *variable) {
+    for (Function *function = parser->scope.function; function != variable->owner;
+         function = function->parent) {
+        for (const Capture *known = function->constants; known; known = known->next) {
+            if (known->variable == variable) {
+                return;
+            }
+        }
+        scope_add_capture(parser, &function->constants, variable);
+        function->constant_count++;
+    }
+}
+
 /* Returns the upvalue of `function` that is `variable`, adding it on the way down if need be. */
 static uint32_t capture(Parser *parser, Function *function, Variable *variable) {
     Capture **link = &function->captures;
@@ -122,8 +144,7 @@ static uint32_t capture(Parser *parser, Function *function, Variable *variable) 
     }
     check_limit(parser, function, function->capture_count + 1, MAX_UPVALUES, "upvalues");
     variable->captured = true;
-    *link = PARSER_NEW(parser, Capture);
-    (*link)->variable = variable;
+    scope_add_capture(parser, link, variable);
     return function->capture_count++;
 }
 
@@ -137,6 +158,7 @@ Expression *scope_resolve(Parser *parser, const String *name) {
                               expression_constant(parser, value_string(name)));
     }
     if (variable->constant) {
+        note_constant(parser, variable);
         return expression_constant(parser, variable->constant->constant);
     }
     Expression *expression = expression_new(parser, EXPRESSION_LOCAL, NULL, NULL);

@@ -54,6 +54,7 @@ Variable *scope_declare(Parser *parser, const String *name, uint32_t pending);
 void scope_activate(Parser *parser, Variable *list);
 
 /* A local, an upvalue, a constant, or a field of _ENV. */
+void scope_add_capture(Parser *parser, Capture **link, const Variable *variable);
 Expression *scope_resolve(Parser *parser, const String *name);
 
 /* A label that ends its block lies outside the scope of the block's variables. */

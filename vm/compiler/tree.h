@@ -4,6 +4,7 @@
 #define VM_COMPILER_TREE_H
 
 #include "vm/compiler/lexer.h"
+#include "vm/function.h"
 #include "vm/number.h"
 
 /* The hidden variables of the two kinds of `for`. */
@@ -39,9 +40,12 @@ struct Function {
     Function *parent;
     const Variable *scope; /* the innermost variable around it */
     Variable *parameters;
-    Capture *captures; /* in upvalue order */
+    Capture *captures;  /* in upvalue order */
+    Capture *constants; /* of enclosing functions, that it names */
     Statement *body;
+    Extent extent;
     uint32_t capture_count;
+    uint32_t constant_count;
     int first_line;
     int last_line;
     bool is_vararg;
@@ -125,7 +129,7 @@ typedef enum StatementKind {
 struct Statement {
     StatementKind kind;
     int line;
-    int body_line; /* of `do` */
+    int body_line; /* of `do` or `then` */
     int last_line;
     Statement *next;
     Variable *variables;
@@ -144,8 +148,20 @@ static inline bool expression_has_tag(const Expression *expression, Tag tag) {
     return expression->kind == EXPRESSION_CONSTANT && expression->constant.tag == tag;
 }
 
-/* The two stages. Either may raise a syntax error. */
-Function *parse_chunk(Lexer *lexer);
+/* What the lexer's text is, and the names that it can see. */
+typedef struct Surroundings {
+    const String **upvalues;
+    const ConstantInfo *constants;
+    uint32_t upvalue_count;
+    uint32_t constant_count;
+    int first_line; /* of a function, or zero for a main chunk */
+    bool has_self;
+} Surroundings;
+
+/* The stages. Each may raise a syntax error. The first is for a binary chunk, and leaves the lexer
+ * at the text within it. */
+Surroundings read_dump(Lexer *lexer, const char *name);
+Function *parse_chunk(Lexer *lexer, const Surroundings *surroundings);
 Proto *generate_function(Lexer *lexer, const Function *function);
 
 #endif

@@ -65,6 +65,12 @@ void jit_destroy(Jit *jit) {
     free(jit);
 }
 
+void jit_learn_module(Vm *vm, const char *name, const Table *module) {
+    if (vm->jit && vm->jit->recorder) {
+        intrinsics_find(vm->jit->recorder, name, module);
+    }
+}
+
 void jit_forget(const Profile *profile) {
     if (profile->jit) {
         profile->jit->stale = true;
@@ -126,15 +132,8 @@ static JitVerdict arrive_without_code(Jit *jit, uint32_t threshold) {
     return JIT_RECORD;
 }
 
-static bool execute_call(Vm *vm, Value *callee, const Code *pc) {
-    bool is_open = pc->op == OP_CALL_OPEN || pc->b == CODE_OPEN;
-    int count = is_open ? (int)(vm->top - callee - 1) : pc->b;
-    if (pc->op == OP_TAIL_CALL && callee->tag != TAG_NATIVE) {
-        return control_tail_call(vm, callee, count);
-    }
-    if (callee->tag != TAG_NATIVE || is_open) {
-        return control_call(vm, callee, count, pc->c);
-    }
+static bool call_native(Vm *vm, Value *callee, const Code *pc) {
+    int count = pc->b;
     vm->frameless = callee + 1;
     vm->top = callee + 1 + count;
     count = callee->as.native->function(vm, callee + 1, count);
@@ -152,14 +151,12 @@ static bool execute(Jit *jit) {
     Vm *vm = jit->vm;
     const Code *pc = frame_pc(vm->mutator->frame);
     Value *first = register_at(frame_base(vm->mutator, vm->mutator->frame), pc->a);
-    if (pc->op >= OP_CALL && pc->op <= OP_TAIL_CALL) {
-        return execute_call(vm, first, pc);
+    if (pc->op < OP_CALL || pc->op > OP_TAIL_CALL) {
+        jit_release_texts(jit);
+    } else if (first->tag == TAG_NATIVE && !instruction_is_open(pc)) {
+        return call_native(vm, first, pc);
     }
-    jit_release_texts(jit);
-    if (pc->op >= OP_RETURN_NONE && pc->op <= OP_RETURN_OPEN) {
-        return control_return(vm, first, pc->op == OP_RETURN_OPEN ? (int)(vm->top - first) : pc->b);
-    }
-    return instruction_execute(vm);
+    return opcode_transfers(pc->op) ? instruction_transfer(vm) : instruction_execute(vm);
 }
 
 static bool finish_return(Vm *vm, uint32_t count) {
@@ -232,6 +229,9 @@ static JitVerdict run(Jit *jit, const void *code) {
             jit_release_texts(jit);
         }
         jit->recording = false;
+        if (UNLIKELY(vm->hooks.any)) {
+            return JIT_INTERPRET;
+        }
     }
     return arrive_without_code(jit, HOT_ANCHOR);
 }

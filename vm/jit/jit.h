@@ -38,8 +38,11 @@ enum {
     JIT_BUILT = 1
 };
 
-/* Comes just after library_open. If the system refuses, the state is left to the interpreter. */
+/* Comes before any module is opened. If the system refuses, the state is left to the interpreter.
+ */
 void jit_create(Vm *vm, const JitOptions *options);
+/* Comes just after one of the standard modules has been filled. */
+void jit_learn_module(Vm *vm, const char *name, const Table *module);
 /* Comes after the heap has been destroyed. Accepts null. */
 void jit_destroy(Jit *jit);
 
@@ -64,6 +67,7 @@ enum {
 };
 
 #define jit_create(vm, options) ((void)(vm), (void)(options))
+#define jit_learn_module(vm, name, module) ((void)(vm))
 #define jit_destroy(jit) ((void)(jit))
 #define jit_hot(vm, heat) ((void)(heat), JIT_INTERPRET)
 #define jit_record(vm) false

@@ -1,9 +1,9 @@
 # The trace compiler. Without it, jit.h makes every hook empty.
 
-neap_lua_SOURCES += vm/jit/jit.h
+libneap_lua_la_SOURCES += vm/jit/jit.h
 
 if ENABLE_JIT
-neap_lua_SOURCES += \
+libneap_lua_la_SOURCES += \
 	vm/jit/code.c vm/jit/driver.c vm/jit/exit.c vm/jit/helpers.c vm/jit/helpers.h vm/jit/ir.c \
 	vm/jit/ir.h vm/jit/liveness.c vm/jit/loop.c vm/jit/memory.c vm/jit/operands.c \
 	vm/jit/record.c vm/jit/record.h vm/jit/record_calls.c vm/jit/record_events.c \

@@ -47,7 +47,6 @@ Recorder *recorder_create(Jit *jit) {
         recorder_destroy(recorder);
         return NULL;
     }
-    intrinsics_find(recorder);
     return recorder;
 }
 

@@ -207,6 +207,5 @@ void enter_metamethod(Recorder *recorder, Operand *values, uint32_t count);
 
 /* record_library.c: replaces the arguments by the results, and returns their number. */
 uint32_t record_native(Recorder *recorder, Operand native, Operand *values, uint32_t count);
-void intrinsics_find(Recorder *recorder);
 
 #endif

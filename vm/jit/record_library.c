@@ -403,24 +403,24 @@ static uint32_t table_unpack(const Call *call) {
 }
 
 static const struct {
-    const char *module; /* or null for a global */
+    const char *module;
     const char *name;
     uint32_t (*record)(const Call *call);
     int variant;
 } intrinsics[] = {
-    {NULL, "assert", base_assert, 0},
-    {NULL, "getmetatable", base_getmetatable, 0},
-    {NULL, "ipairs", base_pairs, ROOT_IPAIRS_STEP},
-    {NULL, "pairs", base_pairs, ROOT_NEXT},
-    {NULL, "rawequal", base_rawequal, 0},
-    {NULL, "rawget", base_rawget, 0},
-    {NULL, "rawlen", base_rawlen, 0},
-    {NULL, "rawset", base_rawset, 0},
-    {NULL, "select", base_select, 0},
-    {NULL, "setmetatable", base_setmetatable, 0},
-    {NULL, "tonumber", base_tonumber, 0},
-    {NULL, "tostring", base_tostring, 0},
-    {NULL, "type", base_type, 0},
+    {"_G", "assert", base_assert, 0},
+    {"_G", "getmetatable", base_getmetatable, 0},
+    {"_G", "ipairs", base_pairs, ROOT_IPAIRS_STEP},
+    {"_G", "pairs", base_pairs, ROOT_NEXT},
+    {"_G", "rawequal", base_rawequal, 0},
+    {"_G", "rawget", base_rawget, 0},
+    {"_G", "rawlen", base_rawlen, 0},
+    {"_G", "rawset", base_rawset, 0},
+    {"_G", "select", base_select, 0},
+    {"_G", "setmetatable", base_setmetatable, 0},
+    {"_G", "tonumber", base_tonumber, 0},
+    {"_G", "tostring", base_tostring, 0},
+    {"_G", "type", base_type, 0},
     {"math", "abs", math_abs, 0},
     {"math", "acos", math_leaf, 1},
     {"math", "asin", math_leaf, 1},
@@ -461,15 +461,13 @@ enum {
 
 _Static_assert((int)INTRINSIC_COUNT <= (int)MAX_INTRINSICS, "the recorder has room for them");
 
-void intrinsics_find(Recorder *recorder) {
+void intrinsics_find(Recorder *recorder, const char *module_name, const Table *module) {
     Vm *vm = recorder->vm;
     for (size_t i = 0; i < INTRINSIC_COUNT; i++) {
-        const Table *module = vm->roots[ROOT_GLOBALS].as.table;
-        if (intrinsics[i].module) {
-            module = table_get_named(vm, module, intrinsics[i].module).as.table;
+        if (strcmp(intrinsics[i].module, module_name) == 0) {
+            recorder->intrinsics[i] =
+                table_get_named(vm, module, intrinsics[i].name).as.native->function;
         }
-        recorder->intrinsics[i] =
-            table_get_named(vm, module, intrinsics[i].name).as.native->function;
     }
     for (int i = 0; i < TYPE_COUNT + 2; i++) {
         const char *name = i < TYPE_COUNT    ? type_name((Type)i)

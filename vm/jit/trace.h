@@ -213,6 +213,7 @@ uint32_t exit_nesting(const Ir *ir, uint16_t frame);
 
 /* record.c. Recording starts at the saved instruction, which is where any `parent` has exited. */
 Recorder *recorder_create(Jit *jit);
+void intrinsics_find(Recorder *recorder, const char *module_name, const Table *module);
 void recorder_destroy(Recorder *recorder);
 void record_start(Jit *jit, Trace *parent, uint16_t exit);
 

@@ -26,12 +26,15 @@ void arg_error(Vm *vm, int index, const char *format, ...) {
     vm_error(vm, "bad argument #%d to '%s' (%s)", index + !is_method, call.name, complaint);
 }
 
+const char *arg_type_name(const Vm *vm, const Value *argument) {
+    return !argument                      ? "no value"
+           : argument->tag == TAG_POINTER ? "light userdata"
+                                          : vm_type_name(vm, *argument);
+}
+
 void arg_type_error(Vm *vm, const Value *args, int count, int index, const char *expected) {
-    const char *got = "no value";
-    if (index < count) {
-        got = args[index].tag == TAG_POINTER ? "light userdata" : vm_type_name(vm, args[index]);
-    }
-    arg_error(vm, index, "%s expected, got %s", expected, got);
+    arg_error(vm, index, "%s expected, got %s", expected,
+              arg_type_name(vm, index < count ? &args[index] : NULL));
 }
 
 Value arg_number_slow(Vm *vm, const Value *args, int count, int index) {
@@ -62,6 +65,10 @@ int arg_choice(Vm *vm, Value *args, int count, int index, const char *otherwise,
                const char *const *choices) {
     const char *const given = otherwise ? opt_text(vm, args, count, index, otherwise)
                                         : arg_string(vm, args, count, index)->bytes;
+    return arg_find_choice(vm, index, given, choices);
+}
+
+int arg_find_choice(Vm *vm, int index, const char *given, const char *const *choices) {
     for (int choice = 0; choices[choice]; choice++) {
         if (strcmp(given, choices[choice]) == 0) {
             return choice;

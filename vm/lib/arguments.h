@@ -19,6 +19,9 @@ VM_COLD _Noreturn void arg_error(Vm *vm, int index, const char *format, ...) VM_
 VM_COLD _Noreturn void arg_type_error(Vm *vm, const Value *args, int count, int index,
                                       const char *expected);
 
+/* What that says it got. `argument` is null if there is none. */
+const char *arg_type_name(const Vm *vm, const Value *argument);
+
 VM_INLINE void arg_check(Vm *vm, bool acceptable, int index, const char *complaint) {
     if (UNLIKELY(!acceptable)) {
         arg_error(vm, index, "%s", complaint);
@@ -107,6 +110,7 @@ VM_INLINE const char *opt_text(Vm *vm, Value *args, int count, int index, const 
  * argument is required. */
 int arg_choice(Vm *vm, Value *args, int count, int index, const char *otherwise,
                const char *const *choices);
+int arg_find_choice(Vm *vm, int index, const char *given, const char *const *choices);
 
 /* A position in a string, where a negative one counts from the end, as the offset of a range's
  * first byte, which may pass `length`, and as the offset just after its last, which may not. */

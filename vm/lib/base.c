@@ -1,4 +1,5 @@
 /* The basic functions, apart from those that load code or control the collector. */
+#include "vm/coroutine.h"
 #include "vm/debug.h"
 #include "vm/lib/arguments.h"
 
@@ -208,27 +209,13 @@ static int base_print(Vm *vm, UNUSED Value *args, int count) {
     return 0;
 }
 
-static void write_warning(Vm *vm, const char *text, bool continues) {
-    Library *const library = library_of(vm);
-    if (!library->warning_continues && !continues && text[0] == '@') {
-        if (strcmp(text, "@on") == 0 || strcmp(text, "@off") == 0) {
-            library->warnings_on = strcmp(text, "@on") == 0;
-        }
-        return;
-    }
-    if (library->warnings_on) {
-        fprintf(stderr, "%s%s%s", library->warning_continues ? "" : "Lua warning: ", text,
-                continues ? "" : "\n");
-    }
-    library->warning_continues = continues;
-}
-
 static int base_warn(Vm *vm, Value *args, int count) {
     for (int i = 0; i < count || i == 0; i++) {
         arg_string(vm, args, count, i);
     }
     for (int i = 0; i < count; i++) {
-        vm->warn(vm, args[i].as.string->bytes, i + 1 < count);
+        lua_warning(&vm->coroutine->handle, lua_tostring(&vm->coroutine->handle, i + 1),
+                    i + 1 < count);
     }
     return 0;
 }
@@ -262,6 +249,6 @@ void base_open(Vm *vm, Table *globals) {
     table_set_named(vm, globals, "next", vm->roots[ROOT_NEXT]);
     table_set_named(vm, globals, "pcall", vm->roots[ROOT_PCALL]);
     table_set_named(vm, globals, "xpcall", vm->roots[ROOT_XPCALL]);
-    table_set_named(vm, globals, "_VERSION", value_text(vm, "Lua 5.4"));
-    vm->warn = write_warning;
+    table_set_named(vm, globals, "_G", value_table(globals));
+    table_set_named(vm, globals, "_VERSION", value_text(vm, LUA_VERSION));
 }

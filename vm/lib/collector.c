@@ -1,5 +1,6 @@
 /* collectgarbage, in terms of Neap's collector. The two modes differ in whether a full
  * collection is one pause or is marked in slices. */
+#include "vm/api/api.h"
 #include "vm/lib/arguments.h"
 
 enum {
@@ -86,6 +87,10 @@ static Table *statistics(Vm *vm) {
     return table;
 }
 
+static bool takes_amount(Request request) {
+    return request == REQUEST_STEP || request >= REQUEST_INCREMENTAL;
+}
+
 /* May collect. */
 static Value perform(Vm *vm, Request request, int64_t amount) {
     Library *const library = library_of(vm);
@@ -132,8 +137,7 @@ static int base_collectgarbage(Vm *vm, Value *args, int count) {
         "incremental", "generational", "setpause", "setstepmul", "stats",   NULL,
     };
     const Request request = (Request)arg_choice(vm, args, count, 0, "collect", requests);
-    const bool takes_amount = request == REQUEST_STEP || request >= REQUEST_INCREMENTAL;
-    const int64_t amount = takes_amount ? opt_integer(vm, args, count, 1, 0) : 0;
+    const int64_t amount = takes_amount(request) ? opt_integer(vm, args, count, 1, 0) : 0;
     const Value result = vm->finalizing ? value_nil() : perform(vm, request, amount);
     return vm_return(vm_arguments(vm), result);
 }
@@ -143,8 +147,47 @@ void collector_open(Vm *vm, Table *globals) {
         {.name = "collectgarbage", .function = base_collectgarbage},
         {0},
     };
-    library_of(vm)->collector.other_pause_target = PAUSE_TARGET_MICROSECONDS;
-    library_of(vm)->collector.pause = DEFAULT_PAUSE;
-    library_of(vm)->collector.step_multiplier = DEFAULT_STEP_MULTIPLIER;
     module_add(vm, globals, functions);
+}
+
+void collector_start(Library *library) {
+    library->collector.other_pause_target = PAUSE_TARGET_MICROSECONDS;
+    library->collector.pause = DEFAULT_PAUSE;
+    library->collector.step_multiplier = DEFAULT_STEP_MULTIPLIER;
+}
+
+int lua_gc(lua_State *L, int request, ...) {
+    static const int8_t requests[] = {REQUEST_STOP,
+                                      REQUEST_RESTART,
+                                      REQUEST_COLLECT,
+                                      REQUEST_COUNT,
+                                      REQUEST_COUNT,
+                                      REQUEST_STEP,
+                                      REQUEST_SET_PAUSE,
+                                      REQUEST_SET_STEP_MULTIPLIER,
+                                      -1,
+                                      REQUEST_IS_RUNNING,
+                                      REQUEST_GENERATIONAL,
+                                      REQUEST_INCREMENTAL};
+    Vm *const vm = api_enter(L);
+    if (vm->finalizing || request < 0 || request > LUA_GCINC || requests[request] < 0) {
+        return -1;
+    }
+    va_list arguments;
+    va_start(arguments, request);
+    const int amount = takes_amount((Request)requests[request]) ? va_arg(arguments, int) : 0;
+    va_end(arguments);
+    const int mode = library_of(vm)->collector.incremental ? LUA_GCINC : LUA_GCGEN;
+    const Value result = perform(vm, (Request)requests[request], amount);
+    switch (result.tag) {
+    case TAG_FLOAT:
+        return request == LUA_GCCOUNT ? (int)result.as.number
+                                      : (int)((uint64_t)(result.as.number * 1024) % 1024);
+    case TAG_INTEGER:
+        return (int)result.as.integer;
+    case TAG_STRING:
+        return mode;
+    default:
+        return value_is_truthy(result);
+    }
 }

@@ -10,13 +10,15 @@ static Coroutine *arg_coroutine(Vm *vm, const Value *args, int count) {
     return args[0].as.coroutine;
 }
 
-static const char *status_name(const Coroutine *coroutine) {
+static const char *status_name(const Vm *vm, const Coroutine *coroutine) {
     static const char *const names[] = {
         [COROUTINE_FRESH] = "suspended", [COROUTINE_SUSPENDED] = "suspended",
         [COROUTINE_RUNNING] = "running", [COROUTINE_NORMAL] = "normal",
         [COROUTINE_FAILED] = "dead",     [COROUTINE_DEAD] = "dead",
     };
-    return names[coroutine->state];
+    /* C code may have made a call on another's stack. */
+    const bool waits = coroutine->state == COROUTINE_RUNNING && coroutine != vm->coroutine;
+    return names[waits ? COROUTINE_NORMAL : coroutine->state];
 }
 
 static int co_create(Vm *vm, Value *args, int count) {
@@ -63,7 +65,7 @@ static int co_wrap(Vm *vm, Value *args, int count) {
 }
 
 static int co_status(Vm *vm, Value *args, int count) {
-    return vm_return(args, value_text(vm, status_name(arg_coroutine(vm, args, count))));
+    return vm_return(args, value_text(vm, status_name(vm, arg_coroutine(vm, args, count))));
 }
 
 static int co_running(Vm *vm, Value *args, UNUSED int count) {
@@ -79,7 +81,7 @@ static int co_isyieldable(Vm *vm, Value *args, int count) {
 static int co_close(Vm *vm, Value *args, int count) {
     Coroutine *const coroutine = arg_coroutine(vm, args, count);
     if (coroutine->state == COROUTINE_RUNNING || coroutine->state == COROUTINE_NORMAL) {
-        vm_error(vm, "cannot close a %s coroutine", status_name(coroutine));
+        vm_error(vm, "cannot close a %s coroutine", status_name(vm, coroutine));
     }
     if (coroutine_close(vm, coroutine)) {
         return vm_return(vm_arguments(vm), value_boolean(true));

@@ -1,8 +1,8 @@
-/* The debug library. A native's upvalues can be read but not written, so that no Lua code can
- * break what the native assumes of them. */
+/* The debug library. */
 #include "vm/debug.h"
 
-#include "vm/function.h"
+#include "vm/frame.h"
+#include "vm/hook.h"
 #include "vm/lib/arguments.h"
 
 #include <limits.h>
@@ -10,7 +10,7 @@
 
 /* The coroutine that an optional first argument names, and the index of the argument after it. */
 typedef struct Target {
-    const Coroutine *coroutine;
+    Coroutine *coroutine;
     int next;
 } Target;
 
@@ -28,98 +28,69 @@ static int arg_int(Vm *vm, const Value *args, int count, int index) {
     return number < -INT_MAX ? -INT_MAX : (int)number;
 }
 
-static int arg_level(Vm *vm, const Value *args, int count, Target target) {
-    const int level = arg_int(vm, args, count, target.next);
-    CallInfo call;
-    arg_check(vm, level >= 0 && debug_call_info(vm, target.coroutine, level, &call), target.next,
-              "level out of range");
-    return level;
+/* Returns the depth of its frame. */
+static uint32_t arg_level(Vm *vm, const Value *args, int count, Target target) {
+    const uint32_t depth =
+        debug_find_level(vm, target.coroutine, arg_int(vm, args, count, target.next));
+    arg_check(vm, depth != 0, target.next, "level out of range");
+    return depth;
 }
 
-static const Proto *proto_of(Value function) {
-    return function.tag == TAG_CLOSURE ? function.as.closure->proto : NULL;
-}
-
-static uint32_t upvalue_count(Value function) {
-    const Proto *const proto = proto_of(function);
-    return proto ? proto->upvalue_count : neap_object_len(function.as.native);
-}
-
-static void describe_source(Vm *vm, Table *info, const Proto *proto) {
-    char source[SHORT_SOURCE_SIZE] = "[C]";
-    const char *what = "C";
-    if (proto) {
-        debug_short_source(proto->source, source);
-        what = proto->first_line == 0 ? "main" : "Lua";
-    }
-    table_set_named(vm, info, "source",
-                    proto ? value_string(proto->source) : value_text(vm, "=[C]"));
-    table_set_named(vm, info, "short_src", value_text(vm, source));
-    table_set_named(vm, info, "linedefined", value_integer(proto ? proto->first_line : -1));
-    table_set_named(vm, info, "lastlinedefined", value_integer(proto ? proto->last_line : -1));
-    table_set_named(vm, info, "what", value_text(vm, what));
-}
-
-static Value active_lines(Vm *vm, const Proto *proto) {
-    Table *const lines = table_new(vm);
-    for (uint32_t i = 0; i < proto->code_length; i++) {
-        table_set_integer(vm, lines, proto->positions[i].line, value_boolean(true));
-    }
-    return value_table(lines);
-}
-
-/* Returns false for an unknown option. */
-static bool describe(Vm *vm, Table *info, const CallInfo *call, char option) {
-    const Proto *const proto = proto_of(call->function);
+static void describe(Vm *vm, Table *info, Value function, const lua_Debug *record, char option) {
     switch (option) {
     case 'S':
-        describe_source(vm, info, proto);
-        return true;
+        table_set_named(vm, info, "source",
+                        function.tag == TAG_CLOSURE
+                            ? value_string(function.as.closure->proto->source)
+                            : value_text(vm, record->source));
+        table_set_named(vm, info, "short_src", value_text(vm, record->short_src));
+        table_set_named(vm, info, "linedefined", value_integer(record->linedefined));
+        table_set_named(vm, info, "lastlinedefined", value_integer(record->lastlinedefined));
+        table_set_named(vm, info, "what", value_text(vm, record->what));
+        break;
     case 'l':
-        table_set_named(vm, info, "currentline", value_integer(call->line));
-        return true;
+        table_set_named(vm, info, "currentline", value_integer(record->currentline));
+        break;
     case 'u':
-        table_set_named(vm, info, "nups", value_integer(upvalue_count(call->function)));
-        table_set_named(vm, info, "nparams", value_integer(proto ? proto->parameter_count : 0));
-        table_set_named(vm, info, "isvararg", value_boolean(!proto || proto->is_vararg));
-        return true;
+        table_set_named(vm, info, "nups", value_integer(record->nups));
+        table_set_named(vm, info, "nparams", value_integer(record->nparams));
+        table_set_named(vm, info, "isvararg", value_boolean(record->isvararg));
+        break;
     case 'n':
-        table_set_named(vm, info, "name", value_text(vm, call->name));
-        table_set_named(vm, info, "namewhat", value_text(vm, call->name_kind));
-        return true;
+        table_set_named(vm, info, "name", value_text(vm, record->name));
+        table_set_named(vm, info, "namewhat", value_text(vm, record->namewhat));
+        break;
     case 'r':
-        table_set_named(vm, info, "ftransfer", value_integer(0));
-        table_set_named(vm, info, "ntransfer", value_integer(0));
-        return true;
+        table_set_named(vm, info, "ftransfer", value_integer(record->ftransfer));
+        table_set_named(vm, info, "ntransfer", value_integer(record->ntransfer));
+        break;
     case 't':
-        table_set_named(vm, info, "istailcall", value_boolean(call->tail_called));
-        return true;
+        table_set_named(vm, info, "istailcall", value_boolean(record->istailcall));
+        break;
     case 'L':
-        table_set_named(vm, info, "activelines", proto ? active_lines(vm, proto) : value_nil());
-        return true;
-    case 'f':
-        table_set_named(vm, info, "func", call->function);
-        return true;
+        table_set_named(vm, info, "activelines", debug_active_lines(vm, function));
+        break;
     default:
-        return false;
+        table_set_named(vm, info, "func", function);
     }
 }
 
 static int db_getinfo(Vm *vm, Value *args, int count) {
     const Target target = arg_target(vm, args, count);
     const char *const options = opt_text(vm, args, count, target.next + 1, "flnSrtu");
-    CallInfo call = {.function = opt_value(args, count, target.next), .line = -1, .name_kind = ""};
-    if (!value_is_function(call.function)) {
-        const int level = arg_int(vm, args, count, target.next);
-        if (level < 0 || !debug_call_info(vm, target.coroutine, level, &call)) {
-            return vm_return(args, value_nil());
-        }
+    CallInfo call = debug_no_call(opt_value(args, count, target.next));
+    if (!value_is_function(call.function) &&
+        !debug_call_info(vm, target.coroutine, arg_int(vm, args, count, target.next), &call)) {
+        return vm_return(args, value_nil());
+    }
+    lua_Debug record = {0};
+    const char unknown = debug_describe(&call, options, &record);
+    if (unknown) {
+        arg_error(vm, target.next + 1, "invalid option '%c'", unknown);
     }
     Table *const info = table_new(vm);
     for (const char *option = options; *option; option++) {
-        if (!describe(vm, info, &call, *option)) {
-            arg_error(vm, target.next + 1, "invalid option '%c'", *option);
-        }
+        describe(vm, info, call.function, &record, *option);
     }
     return vm_return(args, value_table(info));
 }
@@ -128,11 +99,8 @@ static int db_getlocal(Vm *vm, Value *args, int count) {
     const Target target = arg_target(vm, args, count);
     const int number = arg_int(vm, args, count, target.next + 1);
     if (value_is_function(args[target.next])) {
-        const Proto *const proto = proto_of(args[target.next]);
-        const bool exists = proto && number >= 1 && (uint32_t)number <= proto->parameter_count;
-        return vm_return(args, exists ? value_string(proto->locals[number - 1].name) : value_nil());
+        return vm_return(args, value_text(vm, debug_parameter_name(args[target.next], number)));
     }
-    jit_before_inspecting(vm);
     Value value;
     const char *const name =
         debug_get_local(vm, target.coroutine, arg_level(vm, args, count, target), number, &value);
@@ -141,68 +109,52 @@ static int db_getlocal(Vm *vm, Value *args, int count) {
 
 static int db_setlocal(Vm *vm, Value *args, int count) {
     const Target target = arg_target(vm, args, count);
-    const int level = arg_level(vm, args, count, target);
+    const uint32_t depth = arg_level(vm, args, count, target);
     const int number = arg_int(vm, args, count, target.next + 1);
     const Value value = arg_value(vm, args, count, target.next + 2);
     return vm_return(args,
-                     value_text(vm, debug_set_local(vm, target.coroutine, level, number, value)));
+                     value_text(vm, debug_set_local(vm, target.coroutine, depth, number, value)));
 }
 
-/* The offset of the upvalue that a function argument and the number after it name, or -1. */
+/* The number of an upvalue, which follows the function at `index`. */
 static int arg_upvalue(Vm *vm, const Value *args, int count, int index) {
     const int number = arg_int(vm, args, count, index + 1);
-    const Value function = arg_function(vm, args, count, index);
-    return number >= 1 && (uint32_t)number <= upvalue_count(function) ? number - 1 : -1;
+    arg_function(vm, args, count, index);
+    return number;
 }
 
 static int db_getupvalue(Vm *vm, Value *args, int count) {
-    const int offset = arg_upvalue(vm, args, count, 0);
-    if (offset < 0) {
-        return 0;
-    }
-    if (args[0].tag == TAG_NATIVE) {
-        return return_pair(args, value_string(vm->empty_string),
-                           args[0].as.native->upvalues[offset]);
-    }
-    const Closure *const closure = args[0].as.closure;
-    return return_pair(args, value_string(closure->proto->upvalues[offset].name),
-                       closure->cells[offset]->value);
+    Value value;
+    const int number = arg_upvalue(vm, args, count, 0);
+    const char *const name = debug_get_upvalue(args[0], number, &value);
+    return name ? return_pair(args, value_text(vm, name), value) : 0;
 }
 
 static int db_setupvalue(Vm *vm, Value *args, int count) {
     const Value value = arg_value(vm, args, count, 2);
-    const int offset = arg_upvalue(vm, args, count, 0);
-    if (offset < 0 || args[0].tag == TAG_NATIVE) {
-        return 0;
-    }
-    const Closure *const closure = args[0].as.closure;
-    heap_store(vm, &closure->cells[offset]->value, value);
-    return vm_return(args, value_string(closure->proto->upvalues[offset].name));
+    const char *const name = debug_set_upvalue(vm, args[0], arg_upvalue(vm, args, count, 0), value);
+    return name ? vm_return(args, value_text(vm, name)) : 0;
 }
 
 static int db_upvalueid(Vm *vm, Value *args, int count) {
-    const int offset = arg_upvalue(vm, args, count, 0);
-    if (offset < 0) {
-        return vm_return(args, value_nil());
-    }
-    const uintptr_t identity =
-        args[0].tag == TAG_NATIVE
-            ? vm_identity(vm, args[0]) ^ (uintptr_t)(offset + 1) << 48
-            : vm_identity(vm, value_make(TAG_CELL, (uintptr_t)args[0].as.closure->cells[offset]));
-    return vm_return(args, value_pointer((void *)identity));
+    const int number = arg_upvalue(vm, args, count, 0);
+    void *const id = debug_upvalue_id(vm, args[0], number);
+    return vm_return(args, id ? value_pointer(id) : value_nil());
 }
 
-static Cell **arg_cell(Vm *vm, const Value *args, int count, int index) {
-    const int offset = arg_upvalue(vm, args, count, index);
-    arg_check(vm, offset >= 0, index + 1, "invalid upvalue index");
+static int arg_cell(Vm *vm, const Value *args, int count, int index) {
+    Value value;
+    const int number = arg_upvalue(vm, args, count, index);
+    arg_check(vm, debug_get_upvalue(args[index], number, &value), index + 1,
+              "invalid upvalue index");
     arg_check(vm, args[index].tag == TAG_CLOSURE, index, "Lua function expected");
-    return &args[index].as.closure->cells[offset];
+    return number;
 }
 
 static int db_upvaluejoin(Vm *vm, Value *args, int count) {
-    Cell **const joining = arg_cell(vm, args, count, 0);
-    jit_before_joining(vm);
-    HEAP_STORE_POINTER(vm, *joining, *arg_cell(vm, args, count, 2));
+    const int number = arg_cell(vm, args, count, 0);
+    const int other = arg_cell(vm, args, count, 2);
+    debug_join_upvalues(vm, args[0].as.closure, number, args[2].as.closure, other);
     return 0;
 }
 
@@ -222,10 +174,13 @@ static int db_getregistry(Vm *vm, Value *args, UNUSED int count) {
 }
 
 static int db_getuservalue(Vm *vm, Value *args, int count) {
-    if (opt_integer(vm, args, count, 1, 1) != 1 || !arg_is(args, count, 0, TAG_USERDATA)) {
+    const int64_t number = opt_integer(vm, args, count, 1, 1);
+    Value value;
+    if (!arg_is(args, count, 0, TAG_USERDATA) ||
+        !userdata_get(args[0].as.userdata, number, &value)) {
         return vm_return(args, value_nil());
     }
-    return return_pair(args, args[0].as.userdata->user_value, value_boolean(true));
+    return return_pair(args, value, value_boolean(true));
 }
 
 static int db_setuservalue(Vm *vm, Value *args, int count) {
@@ -233,23 +188,83 @@ static int db_setuservalue(Vm *vm, Value *args, int count) {
     if (!arg_is(args, count, 0, TAG_USERDATA)) {
         arg_type_error(vm, args, count, 0, "userdata");
     }
-    const Value value = arg_value(vm, args, count, 1);
-    if (number != 1) {
+    const bool exists =
+        userdata_set(vm, args[0].as.userdata, number, arg_value(vm, args, count, 1));
+    return exists ? 1 : vm_return(args, value_nil());
+}
+
+/* The letters of a mask, in the order of its bits. */
+static const char mask_letters[] = "crl";
+
+static Value hook_function(Vm *vm, const Coroutine *coroutine) {
+    const Value hooks = library_of(vm)->roots[LIBRARY_HOOKS];
+    return value_is_nil(hooks) ? hooks : table_get(vm, hooks.as.table, value_coroutine(coroutine));
+}
+
+static void call_hook_function(lua_State *L, lua_Debug *record) {
+    static const char *const events[] = {"call", "return", "line", "count", "tail call"};
+    Vm *const vm = L->vm;
+    const Value function = hook_function(vm, vm->coroutine);
+    if (value_is_function(function)) {
+        vm_push(vm, function);
+        vm_push(vm, value_name(vm, events[record->event]));
+        vm_push(vm, record->currentline >= 0 ? value_integer(record->currentline) : value_nil());
+        vm_call(vm, 2, 0);
+    }
+}
+
+static int db_gethook(Vm *vm, Value *args, int count) {
+    const Coroutine *const coroutine = arg_target(vm, args, count).coroutine;
+    const Hook *const hook = &coroutine->hook;
+    if (!hook->function) {
         return vm_return(args, value_nil());
     }
-    heap_store(vm, &args[0].as.userdata->user_value, value);
-    return 1;
-}
-
-static int db_gethook(UNUSED Vm *vm, Value *args, UNUSED int count) {
-    return vm_return(args, value_nil());
-}
-
-/* Turning the hook off is harmless, and programs do it to be sure. */
-static int db_sethook(Vm *vm, Value *args, int count) {
-    if (!arg_is_absent(args, count, arg_target(vm, args, count).next)) {
-        vm_error(vm, "debug hooks are not supported");
+    const Buffer letters = buffer_open(vm);
+    for (size_t bit = 0; mask_letters[bit]; bit++) {
+        buffer_add(letters, &mask_letters[bit], hook->mask >> bit & 1);
     }
+    const Value mask = value_string(buffer_finish(letters));
+    return_pair(args,
+                hook->function == call_hook_function ? hook_function(vm, coroutine)
+                                                     : value_text(vm, "external hook"),
+                mask);
+    value_store(&args[2], value_integer(hook->period));
+    return 3;
+}
+
+/* Each coroutine's function is in a table with weak keys. */
+static Table *hook_functions(Vm *vm) {
+    Value *const root = &library_of(vm)->roots[LIBRARY_HOOKS];
+    if (value_is_nil(*root)) {
+        Table *const hooks = table_new(vm);
+        Table *const metatable = table_new(vm);
+        table_set_named(vm, metatable, "__mode", value_text(vm, "k"));
+        vm_set_metatable(vm, value_table(hooks), metatable);
+        table_set_named(vm, vm->roots[ROOT_REGISTRY].as.table, "_HOOKKEY", value_table(hooks));
+        heap_store(vm, root, value_table(hooks));
+    }
+    return root->as.table;
+}
+
+static int db_sethook(Vm *vm, Value *args, int count) {
+    const Target target = arg_target(vm, args, count);
+    int mask = 0;
+    int period = 0;
+    if (!arg_is_absent(args, count, target.next)) {
+        const char *const letters = arg_string(vm, args, count, target.next + 1)->bytes;
+        arg_function(vm, args, count, target.next);
+        period = arg_is_absent(args, count, target.next + 2)
+                     ? 0
+                     : arg_int(vm, args, count, target.next + 2);
+        mask = period > 0 ? LUA_MASKCOUNT : 0;
+        for (size_t bit = 0; mask_letters[bit]; bit++) {
+            mask |= (strchr(letters, mask_letters[bit]) != NULL) << bit;
+        }
+    }
+    table_set(vm, hook_functions(vm), value_coroutine(target.coroutine),
+              opt_value(args, count, target.next));
+    frame_materialise(vm); /* so that its return is seen */
+    hook_set(target.coroutine, call_hook_function, mask, period);
     return 0;
 }
 
@@ -277,7 +292,7 @@ static int db_debug(Vm *vm, UNUSED Value *args, UNUSED int count) {
         }
         Value loaded;
         const Status status = vm_load(vm, string_new(vm, library->line.bytes, (size_t)length), 0,
-                                      string_from_text(vm, "=(debug command)"), &loaded);
+                                      string_from_text(vm, "=(debug command)"), "t", &loaded);
         vm_push(vm, loaded);
         if (status != STATUS_OK || !vm_pcall(vm, 0, 0, value_nil())) {
             fprintf(stderr, "%s\n", library_to_string(vm, vm_pop(vm))->bytes);
@@ -288,18 +303,18 @@ static int db_debug(Vm *vm, UNUSED Value *args, UNUSED int count) {
 void debug_open(Vm *vm, Table *module) {
     static const NativeSpec functions[] = {
         {.name = "debug", .function = db_debug},
-        {.name = "gethook", .function = db_gethook},
+        {.name = "gethook", .function = db_gethook, .restartable = true},
         {.name = "getinfo", .function = db_getinfo, .restartable = true},
         {.name = "getlocal", .function = db_getlocal, .restartable = true},
         {.name = "getmetatable", .function = db_getmetatable},
         {.name = "getregistry", .function = db_getregistry},
-        {.name = "getupvalue", .function = db_getupvalue},
+        {.name = "getupvalue", .function = db_getupvalue, .restartable = true},
         {.name = "getuservalue", .function = db_getuservalue},
-        {.name = "sethook", .function = db_sethook},
+        {.name = "sethook", .function = db_sethook, .restartable = true},
         {.name = "setlocal", .function = db_setlocal},
         {.name = "setmetatable", .function = db_setmetatable, .restartable = true},
         {.name = "setupvalue", .function = db_setupvalue},
-        {.name = "setuservalue", .function = db_setuservalue},
+        {.name = "setuservalue", .function = db_setuservalue, .restartable = true},
         {.name = "traceback", .function = db_traceback, .restartable = true},
         {.name = "upvalueid", .function = db_upvalueid},
         {.name = "upvaluejoin", .function = db_upvaluejoin},

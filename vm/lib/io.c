@@ -1,4 +1,5 @@
 /* The io library and the methods of files, on C's streams. */
+#include "vm/api/api.h"
 #include "vm/lib/arguments.h"
 #include "vm/lib/file.h"
 
@@ -8,33 +9,62 @@ enum {
     MAX_LINES_FORMATS = 250
 };
 
-/* Its address marks the userdata that are files. */
-static const char file_type[] = "FILE*";
+static const char file_type[] = LUA_FILEHANDLE;
 
-Value file_new(Vm *vm, FILE *stream, FileKind kind) {
-    const Value handle = value_userdata(userdata_new(vm, file_type, sizeof(File)));
-    *file_of(handle) = (File){stream, kind};
+/* A handle that is closed, until it is given a stream. C modules make their own. */
+static Value file_new(Vm *vm) {
+    const Value handle = value_userdata(userdata_new(vm, sizeof(File), 0));
     vm_set_metatable(vm, handle, library_table(vm, LIBRARY_FILE_METATABLE));
     return handle;
 }
 
-File *file_of(Value value) {
-    const bool is_file = value.tag == TAG_USERDATA && value.as.userdata->kind == file_type;
-    return is_file ? (File *)(void *)value.as.userdata->data : NULL;
+static File *file_in(Value handle) {
+    return (File *)(void *)handle.as.userdata->data;
 }
 
-int file_release(File *file) {
-    FILE *const stream = file->stream;
-    if (!stream || file->kind == FILE_STANDARD) {
-        return 0;
-    }
-    file->stream = NULL;
-    return file->kind == FILE_PIPE ? pclose(stream) : fclose(stream);
+/* Null if the value is not a handle. */
+static File *file_of(const Vm *vm, Value value) {
+    const bool is_file =
+        value.tag == TAG_USERDATA &&
+        value.as.userdata->metatable == library_table(vm, LIBRARY_FILE_METATABLE) &&
+        value.as.userdata->size >= sizeof(File);
+    return is_file ? file_in(value) : NULL;
+}
+
+/* Returns whether there is a stream. */
+static bool file_attach(Value handle, FILE *stream, lua_CFunction close) {
+    *file_in(handle) = (File){stream, stream ? close : NULL};
+    return stream != NULL;
+}
+
+static int close_opened(lua_State *L) {
+    return luaL_fileresult(L, fclose(((File *)lua_touserdata(L, 1))->f) == 0, NULL);
+}
+
+static int close_pipe(lua_State *L) {
+    return luaL_execresult(L, pclose(((File *)lua_touserdata(L, 1))->f));
+}
+
+static int keep_standard(lua_State *L) {
+    ((File *)lua_touserdata(L, 1))->closef = keep_standard;
+    luaL_pushfail(L);
+    lua_pushliteral(L, "cannot close standard file");
+    return 2;
+}
+
+/* Closes an open handle, which takes the place of the arguments, and returns as `close` does. May
+ * collect. */
+static int close_handle(Vm *vm, Value handle) {
+    const lua_CFunction close = file_in(handle)->closef;
+    file_in(handle)->closef = NULL;
+    vm->top = vm_arguments(vm);
+    vm_push(vm, handle);
+    return api_call_here(vm, close);
 }
 
 /* The first argument, open or not. */
 static File *arg_handle(Vm *vm, const Value *args, int count) {
-    File *const file = file_of(opt_value(args, count, 0));
+    File *const file = file_of(vm, opt_value(args, count, 0));
     if (!file) {
         arg_type_error(vm, args, count, 0, file_type);
     }
@@ -43,15 +73,15 @@ static File *arg_handle(Vm *vm, const Value *args, int count) {
 
 static File *arg_file(Vm *vm, const Value *args, int count) {
     File *const file = arg_handle(vm, args, count);
-    if (!file->stream) {
+    if (!file->closef) {
         vm_error(vm, "attempt to use a closed file");
     }
     return file;
 }
 
 static File *default_file(Vm *vm, LibraryRoot which) {
-    File *const file = file_of(library_of(vm)->roots[which]);
-    if (!file->stream) {
+    File *const file = file_in(library_of(vm)->roots[which]);
+    if (!file->closef) {
         vm_error(vm, "default %s file is closed", which == LIBRARY_INPUT ? "input" : "output");
     }
     return file;
@@ -59,12 +89,12 @@ static File *default_file(Vm *vm, LibraryRoot which) {
 
 /* Opens what the first argument, a string, names. Returns nil with errno set on failure. Out of
  * descriptors, it first collects, to close the files that the program has dropped. */
-static Value open_named(Vm *vm, const char *mode, FileKind kind) {
+static Value open_named(Vm *vm, const char *mode, lua_CFunction close) {
     for (bool collected = false;; collected = true) {
-        const Value handle = file_new(vm, NULL, kind);
+        const Value handle = file_new(vm);
         const char *const name = vm_arguments(vm)[0].as.string->bytes;
-        file_of(handle)->stream = kind == FILE_PIPE ? popen(name, mode) : fopen(name, mode);
-        if (file_of(handle)->stream) {
+        if (file_attach(handle, close == close_pipe ? popen(name, mode) : fopen(name, mode),
+                        close)) {
             return handle;
         }
         if (collected || errno != EMFILE || vm->finalizing) {
@@ -76,7 +106,7 @@ static Value open_named(Vm *vm, const char *mode, FileKind kind) {
 
 static Value open_or_fail(Vm *vm, Value *args, int count, const char *mode) {
     arg_string(vm, args, count, 0);
-    const Value handle = open_named(vm, mode, FILE_OPENED);
+    const Value handle = open_named(vm, mode, close_opened);
     if (value_is_nil(handle)) {
         vm_error(vm, "cannot open file '%s' (%s)", vm_arguments(vm)[0].as.string->bytes,
                  strerror(errno));
@@ -84,8 +114,8 @@ static Value open_or_fail(Vm *vm, Value *args, int count, const char *mode) {
     return handle;
 }
 
-static int return_opened(Vm *vm, const char *mode, FileKind kind) {
-    const Value handle = open_named(vm, mode, kind);
+static int return_opened(Vm *vm, const char *mode, lua_CFunction close) {
+    const Value handle = open_named(vm, mode, close);
     Value *const args = vm_arguments(vm);
     return value_is_nil(handle) ? return_system_result(vm, args, false, args[0].as.string->bytes)
                                 : vm_return(args, handle);
@@ -98,7 +128,7 @@ static int io_open_file(Vm *vm, Value *args, int count) {
     const char *const mode = opt_text(vm, args, count, 1, "r");
     for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {
         if (strcmp(mode, modes[i]) == 0) {
-            return return_opened(vm, modes[i], FILE_OPENED);
+            return return_opened(vm, modes[i], close_opened);
         }
     }
     arg_error(vm, 1, "invalid mode");
@@ -110,24 +140,19 @@ static int io_popen(Vm *vm, Value *args, int count) {
     const bool writes = strcmp(mode, "w") == 0;
     arg_check(vm, writes || strcmp(mode, "r") == 0, 1, "invalid mode");
     fflush(NULL);
-    return return_opened(vm, writes ? "w" : "r", FILE_PIPE);
+    return return_opened(vm, writes ? "w" : "r", close_pipe);
 }
 
 static int io_tmpfile(Vm *vm, Value *args, UNUSED int count) {
-    const Value handle = file_new(vm, NULL, FILE_OPENED);
-    file_of(handle)->stream = tmpfile();
-    return file_of(handle)->stream ? vm_return(args, handle)
-                                   : return_system_result(vm, args, false, NULL);
+    const Value handle = file_new(vm);
+    return file_attach(handle, tmpfile(), close_opened)
+               ? vm_return(args, handle)
+               : return_system_result(vm, args, false, NULL);
 }
 
 static int file_close(Vm *vm, Value *args, int count) {
-    File *const file = arg_file(vm, args, count);
-    if (file->kind == FILE_STANDARD) {
-        return return_pair(args, value_nil(), value_text(vm, "cannot close standard file"));
-    }
-    const int status = file_release(file);
-    return file->kind == FILE_PIPE ? return_process_result(vm, args, status)
-                                   : return_system_result(vm, args, status == 0, NULL);
+    arg_file(vm, args, count);
+    return close_handle(vm, args[0]);
 }
 
 static int io_close(Vm *vm, Value *args, int count) {
@@ -138,21 +163,25 @@ static int io_close(Vm *vm, Value *args, int count) {
 }
 
 static int file_finalize(Vm *vm, Value *args, int count) {
-    file_release(arg_handle(vm, args, count));
+    const File *const file = arg_handle(vm, args, count);
+    if (file->closef && file->f) {
+        close_handle(vm, args[0]);
+    }
     return 0;
 }
 
 static int file_tostring(Vm *vm, Value *args, int count) {
-    const FILE *const stream = arg_handle(vm, args, count)->stream;
+    const File *const file = arg_handle(vm, args, count);
+    const FILE *const stream = file->closef ? file->f : NULL;
     return vm_return(args, stream
                                ? value_string(string_format(vm, "file (%p)", (const void *)stream))
                                : value_text(vm, "file (closed)"));
 }
 
 static int io_type(Vm *vm, Value *args, int count) {
-    const File *const file = file_of(arg_value(vm, args, count, 0));
+    const File *const file = file_of(vm, arg_value(vm, args, count, 0));
     return vm_return(args,
-                     file ? value_text(vm, file->stream ? "file" : "closed file") : value_nil());
+                     file ? value_text(vm, file->closef ? "file" : "closed file") : value_nil());
 }
 
 static int choose_default(Vm *vm, Value *args, int count, LibraryRoot which, const char *mode) {
@@ -195,10 +224,10 @@ enum {
 
 static int lines_step(Vm *vm, Value *args, UNUSED int count) {
     const Value *const state = args[-1].as.native->upvalues;
-    File *const file = file_of(state[LINES_FILE]);
+    File *const file = file_in(state[LINES_FILE]);
     const bool closes = value_is_truthy(state[LINES_CLOSES]);
     const int formats = (int)state[LINES_FORMAT_COUNT].as.integer;
-    if (!file->stream) {
+    if (!file->closef) {
         vm_error(vm, "file is already closed");
     }
     vm->top = reserve_results(vm, args, (uint64_t)formats, "too many arguments");
@@ -213,8 +242,8 @@ static int lines_step(Vm *vm, Value *args, UNUSED int count) {
     if (results > 1) {
         vm_error(vm, "%s", args[1].as.string->bytes);
     }
-    if (closes) {
-        file_release(file);
+    if (closes && file->closef) {
+        close_handle(vm, args[-1].as.native->upvalues[LINES_FILE]);
     }
     return 0;
 }
@@ -253,7 +282,7 @@ static int io_lines(Vm *vm, Value *args, int count) {
 
 /* Writes the arguments from `first` on, and returns `handle`. */
 static int write_values(Vm *vm, Value *args, int count, int first, Value handle) {
-    FILE *const stream = file_of(handle)->stream;
+    FILE *const stream = file_in(handle)->f;
     bool written = true;
     for (int i = first; i < count; i++) {
         char digits[NUMBER_TEXT_SIZE];
@@ -287,18 +316,18 @@ static int io_write(Vm *vm, Value *args, int count) {
 }
 
 static int file_flush(Vm *vm, Value *args, int count) {
-    return return_system_result(vm, args, fflush(arg_file(vm, args, count)->stream) == 0, NULL);
+    return return_system_result(vm, args, fflush(arg_file(vm, args, count)->f) == 0, NULL);
 }
 
 static int io_flush(Vm *vm, Value *args, UNUSED int count) {
-    FILE *const stream = default_file(vm, LIBRARY_OUTPUT)->stream;
+    FILE *const stream = default_file(vm, LIBRARY_OUTPUT)->f;
     return return_system_result(vm, args, fflush(stream) == 0, NULL);
 }
 
 static int file_seek(Vm *vm, Value *args, int count) {
     static const char *const names[] = {"set", "cur", "end", NULL};
     static const int origins[] = {SEEK_SET, SEEK_CUR, SEEK_END};
-    FILE *const stream = arg_file(vm, args, count)->stream;
+    FILE *const stream = arg_file(vm, args, count)->f;
     const int origin = origins[arg_choice(vm, args, count, 1, "cur", names)];
     if (fseeko(stream, opt_integer(vm, args, count, 2, 0), origin) != 0) {
         return return_system_result(vm, args, false, NULL);
@@ -309,14 +338,15 @@ static int file_seek(Vm *vm, Value *args, int count) {
 static int file_setvbuf(Vm *vm, Value *args, int count) {
     static const char *const names[] = {"no", "full", "line", NULL};
     static const int modes[] = {_IONBF, _IOFBF, _IOLBF};
-    FILE *const stream = arg_file(vm, args, count)->stream;
+    FILE *const stream = arg_file(vm, args, count)->f;
     const int mode = modes[arg_choice(vm, args, count, 1, NULL, names)];
     const size_t size = (size_t)opt_integer(vm, args, count, 2, BUFSIZ);
     return return_system_result(vm, args, setvbuf(stream, NULL, mode, size) == 0, NULL);
 }
 
 static Value add_standard_file(Vm *vm, Table *module, const char *name, FILE *stream) {
-    const Value handle = file_new(vm, stream, FILE_STANDARD);
+    const Value handle = file_new(vm);
+    file_attach(handle, stream, keep_standard);
     table_set_named(vm, module, name, handle);
     return handle;
 }

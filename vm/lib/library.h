@@ -14,14 +14,13 @@ typedef enum LibraryRoot {
     LIBRARY_FILE_METATABLE,
     LIBRARY_INPUT, /* the default files */
     LIBRARY_OUTPUT,
+    LIBRARY_HOOKS,
     LIBRARY_ROOT_COUNT
 } LibraryRoot;
 
-/* The host zeroes it, sets the first three members, and keeps it until after vm_destroy. */
+/* It starts as zeros, and lasts until after vm_destroy. The host may set the first two members. */
 typedef struct Library {
-    /* Ends the process for `os.exit`, and destroys the state first if `close` says so. */
-    void (*exit)(Vm *vm, int status, bool close);
-    bool ignore_environment;
+    void (*before_exit)(Vm *vm); /* by `os.exit` */
     bool warnings_on;
 
     bool warning_continues;
@@ -29,6 +28,10 @@ typedef struct Library {
     Value roots[LIBRARY_ROOT_COUNT]; /* written with heap_store */
     PatternCache *patterns;          /* null until the first pattern */
     uint64_t random[4];
+    struct {
+        void **handles;
+        size_t count;
+    } loaded; /* shared libraries */
     struct {
         char *bytes;
         size_t capacity;
@@ -43,8 +46,8 @@ typedef struct Library {
     } collector;
 } Library;
 
-/* Fills the globals. Call it from a native. */
-void library_open(Vm *vm, Library *library);
+/* Comes before any module is opened. */
+void library_start(Vm *vm, Library *library);
 /* Frees what the library holds outside the heap, after vm_destroy. */
 void library_close(Library *library);
 
@@ -80,6 +83,7 @@ void module_add(Vm *vm, Table *module, const NativeSpec *specs);
 
 void base_open(Vm *vm, Table *globals);
 void load_open(Vm *vm, Table *globals);
+void collector_start(Library *library);
 void collector_open(Vm *vm, Table *globals);
 void package_open(Vm *vm, Table *module);
 void coroutine_open(Vm *vm, Table *module);

@@ -1,29 +1,10 @@
 /* load, loadfile and dofile. */
-#include "vm/function.h"
+#include "vm/error.h"
+#include "vm/frame.h"
 #include "vm/lib/arguments.h"
 #include "vm/lib/file.h"
 
 #include <errno.h>
-
-enum {
-    BINARY_CHUNK_MARK = '\033'
-};
-
-/* May collect. */
-static Status load_text(Vm *vm, const String *text, size_t start, const String *name,
-                        const char *mode, Value *result) {
-    const bool binary = text->bytes[start] == BINARY_CHUNK_MARK;
-    if (!strchr(mode, binary ? 'b' : 't')) {
-        *result = value_string(string_format(vm, "attempt to load a %s chunk (mode is '%s')",
-                                             binary ? "binary" : "text", mode));
-        return STATUS_SYNTAX;
-    }
-    if (binary) {
-        *result = value_text(vm, "binary chunks are not supported: load the source text instead");
-        return STATUS_SYNTAX;
-    }
-    return vm_load(vm, text, start, name, result);
-}
 
 /* Where the code starts. A skipped line keeps its newline, so that line numbers stay true. */
 static const char *skip_preamble(const char *text, const char *end) {
@@ -35,16 +16,28 @@ static const char *skip_preamble(const char *text, const char *end) {
         return text;
     }
     const char *const newline = memchr(text, '\n', (size_t)(end - text));
-    return newline ? newline + (newline[1] == BINARY_CHUNK_MARK) : end;
+    return newline ? newline + (newline[1] == LUA_SIGNATURE[0]) : end;
 }
 
-Status library_load_file(Vm *vm, const char *path, const char *mode, Value *result) {
-    /* With a handle to own it, the stream is closed even if reading runs out of memory. */
-    File *const file = file_of(file_new(vm, NULL, path ? FILE_OPENED : FILE_STANDARD));
-    FILE *const stream = file->stream = path ? fopen(path, "re") : stdin;
+typedef struct Reading {
+    const char *path;
+    FILE *stream; /* which is closed whatever happens */
+    const String *content;
+    const String *name;
+} Reading;
+
+static _Noreturn void fail_to(Vm *vm, const char *action, const char *name, int cause) {
+    vm_throw_status(
+        vm, STATUS_FILE,
+        value_string(string_format(vm, "cannot %s %s: %s", action, name, strerror(cause))));
+}
+
+static void read_chunk(Vm *vm, void *context) {
+    Reading *const reading = context;
+    const char *const path = reading->path;
+    FILE *const stream = reading->stream = path ? fopen(path, "re") : stdin;
     if (!stream) {
-        *result = value_string(string_format(vm, "cannot open %s: %s", path, strerror(errno)));
-        return STATUS_ERROR;
+        fail_to(vm, "open", path, errno);
     }
     if (!path || ftell(stream) < 0) {
         vm_forbid_restart(vm); /* it cannot be read twice */
@@ -52,17 +45,29 @@ Status library_load_file(Vm *vm, const char *path, const char *mode, Value *resu
     const Buffer buffer = buffer_open(vm);
     stream_read(stream, buffer, SIZE_MAX);
     const int failure = ferror(stream) ? errno : 0;
-    file_release(file);
-    const String *const content = buffer_finish(buffer);
-    const String *const name =
-        path ? string_format(vm, "@%s", path) : string_from_text(vm, "=stdin");
+    reading->content = buffer_finish(buffer);
+    reading->name = path ? string_format(vm, "@%s", path) : string_from_text(vm, "=stdin");
     if (failure) {
-        *result = value_string(
-            string_format(vm, "cannot read %s: %s", name->bytes + 1, strerror(failure)));
-        return STATUS_ERROR;
+        fail_to(vm, "read", reading->name->bytes + 1, failure);
     }
+}
+
+Status library_load_file(Vm *vm, const char *path, const char *mode, Value *result) {
+    Reading reading = {.path = path};
+    const Status status = error_try(vm, read_chunk, &reading);
+    if (path && reading.stream) {
+        fclose(reading.stream);
+    }
+    if (status == STATUS_FILE) {
+        *result = vm->error;
+        return status;
+    }
+    if (status != STATUS_OK) {
+        error_rethrow(vm);
+    }
+    const String *const content = reading.content;
     const char *const code = skip_preamble(content->bytes, content->bytes + content->length);
-    return load_text(vm, content, (size_t)(code - content->bytes), name, mode, result);
+    return vm_load(vm, content, (size_t)(code - content->bytes), reading.name, mode, result);
 }
 
 /* `environment` is the index of that optional argument. */
@@ -71,7 +76,7 @@ static int return_loaded(Vm *vm, int count, int environment, Status status, Valu
     if (status != STATUS_OK) {
         return return_pair(args, value_nil(), result);
     }
-    if (environment < count) {
+    if (environment < count && result.as.closure->proto->upvalue_count > 0) {
         heap_store(vm, &result.as.closure->cells[0]->value, args[environment]);
     }
     return vm_return(args, result);
@@ -115,7 +120,7 @@ static int base_load(Vm *vm, Value *args, int count) {
     name = arg_is_absent(args, count, 1) ? name : arg_string(vm, args, count, 1);
     const char *const mode = opt_text(vm, args, count, 2, "bt");
     Value result;
-    const Status status = load_text(vm, text, 0, name, mode, &result);
+    const Status status = vm_load(vm, text, 0, name, mode, &result);
     return return_loaded(vm, count, 3, status, result);
 }
 

@@ -1,10 +1,5 @@
-# The standard library of neap-lua, and its command.
-neap_lua_SOURCES += \
-	vm/command/command.h \
-	vm/command/options.c \
-	vm/command/prompt.c \
-	vm/command/report.c \
-	vm/command/stats.c \
+# Lua's standard library.
+libneap_lua_la_SOURCES += \
 	vm/lib/arguments.c \
 	vm/lib/arguments.h \
 	vm/lib/base.c \
@@ -33,5 +28,4 @@ neap_lua_SOURCES += \
 	vm/lib/string.c \
 	vm/lib/table.c \
 	vm/lib/traceback.c \
-	vm/lib/utf8.c \
-	vm/main.c
+	vm/lib/utf8.c

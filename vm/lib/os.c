@@ -1,4 +1,5 @@
 /* The os library. */
+#include "vm/coroutine.h"
 #include "vm/lib/arguments.h"
 
 #include <locale.h>
@@ -153,8 +154,14 @@ static int os_exit(Vm *vm, Value *args, int count) {
     if (!value_is_boolean(code)) {
         status = (int)opt_integer(vm, args, count, 0, EXIT_SUCCESS);
     }
-    library_of(vm)->exit(vm, status, value_is_truthy(opt_value(args, count, 1)));
-    return 0;
+    const bool closes = value_is_truthy(opt_value(args, count, 1));
+    if (library_of(vm)->before_exit) {
+        library_of(vm)->before_exit(vm);
+    }
+    if (closes && !vm->closing) {
+        lua_close(&vm->coroutine->handle);
+    }
+    exit(status);
 }
 
 static int os_getenv(Vm *vm, Value *args, int count) {

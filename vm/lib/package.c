@@ -1,6 +1,9 @@
-/* require and the package library. Modules written in C are found, to say that they cannot load. */
+/* require and the package library. */
+#include "config.h"
+#include "vm/api/api.h"
 #include "vm/lib/arguments.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,20 +11,12 @@
 
 static const char default_path[] = MODULES_IN("/usr/local/share/lua/5.4") ";" MODULES_IN(
     "/usr/local/lib/lua/5.4") ";" MODULES_IN("/usr/share/lua/5.4") ";" MODULES_IN(".");
-static const char default_c_path[] = "/usr/local/lib/lua/5.4/?.so;/usr/lib/lua/5.4/?.so;./?.so";
-static const char no_c_modules[] = "C modules are not supported";
-
-/* Adds the text up to `end`, with `replacement` for each `wanted`, which is not empty. */
-static void add_replacing(Buffer out, const char *text, const char *end, const char *wanted,
-                          const char *replacement) {
-    const size_t length = strlen(wanted);
-    for (const char *found; (found = memmem(text, (size_t)(end - text), wanted, length));
-         text = found + length) {
-        buffer_add(out, text, (size_t)(found - text));
-        buffer_add(out, replacement, strlen(replacement));
-    }
-    buffer_add(out, text, (size_t)(end - text));
-}
+static const char default_c_path[] =
+    "/usr/local/lib/lua/5.4/?.so;"
+#ifdef NEAP_MULTIARCH
+    "/usr/lib/" NEAP_MULTIARCH "/lua/5.4/?.so;"
+#endif
+    "/usr/lib/lua/5.4/?.so;/usr/local/lib/lua/5.4/loadall.so;./?.so";
 
 /* Returns whether a template of `path` names a readable file. `*text` is then the file's name, and
  * otherwise the list of those tried. */
@@ -29,14 +24,14 @@ static bool search_path(Vm *vm, const char *name, const char *path, const char *
                         const char *folder_separator, const String **text) {
     if (*separator) {
         const Buffer converted = buffer_open(vm);
-        add_replacing(converted, name, name + strlen(name), separator, folder_separator);
+        buffer_add_replacing(converted, name, name + strlen(name), separator, folder_separator);
         name = buffer_finish(converted)->bytes;
     }
     const Buffer tried = buffer_open(vm);
     for (const char *template = path;;) {
         const char *const end = strchrnul(template, ';');
         const Buffer candidate = buffer_open(vm);
-        add_replacing(candidate, template, end, "?", name);
+        buffer_add_replacing(candidate, template, end, "?", name);
         *text = buffer_finish(candidate);
         if (access((*text)->bytes, R_OK) == 0) {
             buffer_discard(tried);
@@ -62,11 +57,74 @@ static int package_searchpath(Vm *vm, Value *args, int count) {
     return return_pair(args, value_nil(), value_string(text));
 }
 
+typedef enum Linking {
+    LINKED,
+    NO_LIBRARY,
+    NO_FUNCTION,
+} Linking;
+
+/* The state holds each once, until it is closed. */
+static void keep_library(Vm *vm, void *handle) {
+    Library *const library = library_of(vm);
+    for (size_t i = 0; i < library->loaded.count; i++) {
+        if (library->loaded.handles[i] == handle) {
+            dlclose(handle);
+            return;
+        }
+    }
+    void **const handles =
+        realloc((void *)library->loaded.handles, (library->loaded.count + 1) * sizeof *handles);
+    if (!handles) {
+        dlclose(handle);
+        vm_malloc_failed(vm);
+    }
+    handles[library->loaded.count++] = handle;
+    library->loaded.handles = handles;
+}
+
+/* `result` is the function or the linker's message. For a name of "*" it is true, and the library's
+ * symbols become global. */
+static Linking link_function(Vm *vm, const char *path, const char *name, Value *result) {
+    const bool is_global = name[0] == '*';
+    void *const handle = dlopen(path, RTLD_NOW | (is_global ? RTLD_GLOBAL : RTLD_LOCAL));
+    if (!handle) {
+        *result = value_text(vm, dlerror());
+        return NO_LIBRARY;
+    }
+    keep_library(vm, handle);
+    void *const function = is_global ? handle : dlsym(handle, name);
+    *result = !function   ? value_text(vm, dlerror())
+              : is_global ? value_boolean(true)
+                          : api_function(vm, __extension__(lua_CFunction) function);
+    return function ? LINKED : NO_FUNCTION;
+}
+
 static int package_loadlib(Vm *vm, Value *args, int count) {
-    arg_string(vm, args, count, 0);
-    arg_string(vm, args, count, 1);
-    value_store(&args[2], value_text(vm, "absent"));
-    return return_pair(args, value_nil(), value_text(vm, no_c_modules)) + 1;
+    const char *const path = arg_string(vm, args, count, 0)->bytes;
+    Value result;
+    const Linking linking = link_function(vm, path, arg_string(vm, args, count, 1)->bytes, &result);
+    if (linking == LINKED) {
+        return vm_return(args, result);
+    }
+    value_store(&args[2], value_text(vm, linking == NO_LIBRARY ? "open" : "init"));
+    return return_pair(args, value_nil(), result) + 1;
+}
+
+static Linking link_opener(Vm *vm, const char *path, const char *name, const char *end,
+                           Value *result) {
+    const Buffer symbol = buffer_open(vm);
+    buffer_add_format(symbol, "luaopen_");
+    buffer_add_replacing(symbol, name, end, ".", "_");
+    return link_function(vm, path, buffer_finish(symbol)->bytes, result);
+}
+
+/* A hyphen ends the part of the name that counts, or in older modules begins it. */
+static Linking link_module(Vm *vm, const char *path, const char *name, Value *result) {
+    const char *const hyphen = strchrnul(name, '-');
+    const Linking linking = link_opener(vm, path, name, hyphen, result);
+    return linking == NO_FUNCTION && *hyphen
+               ? link_opener(vm, path, hyphen + 1, hyphen + strlen(hyphen), result)
+               : linking;
 }
 
 /* table[name], for one of the library's tables. May collect. */
@@ -85,48 +143,58 @@ static int search_preload(Vm *vm, Value *args, int count) {
     return return_pair(args, loader, value_text(vm, ":preload:"));
 }
 
+typedef enum Search {
+    SEARCH_LUA,
+    SEARCH_C,
+    SEARCH_C_ROOT, /* for the library of a submodule's root */
+} Search;
+
 /* Searches package.path, or package.cpath, for the module that the first argument names. */
-static int search_files(Vm *vm, Value *args, int count, bool in_c) {
-    const char *const field = in_c ? "cpath" : "path";
-    arg_string(vm, args, count, 0);
+static int search_files(Vm *vm, Value *args, int count, Search search) {
+    const char *const field = search == SEARCH_LUA ? "path" : "cpath";
+    if (!strchr(arg_string(vm, args, count, 0)->bytes, '.') && search == SEARCH_C_ROOT) {
+        return 0;
+    }
     const Value path = get_field(vm, LIBRARY_PACKAGE, value_name(vm, field));
     if (path.tag != TAG_STRING) {
         vm_error(vm, "'package.%s' must be a string", field);
     }
     const char *const name = vm_arguments(vm)[0].as.string->bytes;
+    const char *const sought =
+        search == SEARCH_C_ROOT ? string_new(vm, name, strcspn(name, "."))->bytes : name;
     const String *text = NULL;
-    if (!search_path(vm, name, path.as.string->bytes, ".", "/", &text)) {
+    if (!search_path(vm, sought, path.as.string->bytes, ".", "/", &text)) {
         return vm_return(vm_arguments(vm), value_string(text));
     }
     Value loaded = value_nil();
     vm_push(vm, value_string(text));
-    const bool failed = in_c || library_load_file(vm, text->bytes, "bt", &loaded) != STATUS_OK;
+    if (search == SEARCH_LUA) {
+        library_load_file(vm, text->bytes, "bt", &loaded);
+    } else if (link_module(vm, text->bytes, name, &loaded) == NO_FUNCTION &&
+               search == SEARCH_C_ROOT) {
+        return vm_return(
+            vm_arguments(vm),
+            value_string(string_format(vm, "no module '%s' in file '%s'", name, text->bytes)));
+    }
     text = vm_pop(vm).as.string;
-    if (failed) {
+    if (!value_is_function(loaded)) {
         vm_error(vm, "error loading module '%s' from file '%s':\n\t%s",
                  vm_arguments(vm)[0].as.string->bytes, text->bytes,
-                 in_c ? no_c_modules : loaded.as.string->bytes);
+                 loaded.tag == TAG_STRING ? loaded.as.string->bytes : "?");
     }
     return return_pair(vm_arguments(vm), loaded, value_string(text));
 }
 
 static int search_lua(Vm *vm, Value *args, int count) {
-    return search_files(vm, args, count, false);
+    return search_files(vm, args, count, SEARCH_LUA);
 }
 
 static int search_c(Vm *vm, Value *args, int count) {
-    return search_files(vm, args, count, true);
+    return search_files(vm, args, count, SEARCH_C);
 }
 
-/* Looks for the C library of a submodule's root. */
 static int search_c_root(Vm *vm, Value *args, int count) {
-    const char *const name = arg_string(vm, args, count, 0)->bytes;
-    const char *const dot = strchr(name, '.');
-    if (!dot) {
-        return 0;
-    }
-    value_store(&args[0], value_string(string_new(vm, name, (size_t)(dot - name))));
-    return search_c(vm, args, count);
+    return search_files(vm, args, count, SEARCH_C_ROOT);
 }
 
 /* The slots in which `require` works. */
@@ -195,7 +263,8 @@ static int base_require(Vm *vm, Value *args, int count) {
 /* The path that the environment gives, where ";;" stands for the usual one. */
 static Value initial_path(Vm *vm, const char *versioned, const char *plain, const char *usual) {
     const char *const given = getenv(versioned) ? getenv(versioned) : getenv(plain);
-    if (!given || library_of(vm)->ignore_environment) {
+    if (!given ||
+        value_is_truthy(table_get_named(vm, vm->roots[ROOT_REGISTRY].as.table, "LUA_NOENV"))) {
         return value_text(vm, usual);
     }
     const char *const mark = strstr(given, ";;");
@@ -209,7 +278,7 @@ static Value initial_path(Vm *vm, const char *versioned, const char *plain, cons
 
 void package_open(Vm *vm, Table *module) {
     static const NativeSpec functions[] = {
-        {.name = "loadlib", .function = package_loadlib},
+        {.name = "loadlib", .function = package_loadlib, .restartable = true},
         {.name = "searchpath", .function = package_searchpath, .restartable = true},
         {0},
     };
@@ -221,7 +290,7 @@ void package_open(Vm *vm, Table *module) {
         {.name = "preload searcher", .function = search_preload, .restartable = true},
         {.name = "Lua searcher", .function = search_lua, .restartable = true},
         {.name = "C searcher", .function = search_c, .restartable = true},
-        {.name = "C root searcher", .function = search_c_root},
+        {.name = "C root searcher", .function = search_c_root, .restartable = true},
     };
     Library *const library = library_of(vm);
     Table *const list = table_new(vm);

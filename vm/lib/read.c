@@ -132,7 +132,7 @@ static Value read_format(Vm *vm, FILE *stream, int count, int index) {
 }
 
 int file_read_formats(Vm *vm, const File *file, int first, int count) {
-    FILE *const stream = file->stream;
+    FILE *const stream = file->f;
     clearerr_unlocked(stream);
     int index = first;
     Value result;
@@ -141,9 +141,9 @@ int file_read_formats(Vm *vm, const File *file, int first, int count) {
             index < count ? read_format(vm, stream, count, index) : read_line(vm, stream, false);
         value_store(&vm_arguments(vm)[index++], result);
         /* Making room for a long string can run finalizers, which may close the file. */
-    } while (index < count && !value_is_nil(result) && file->stream);
+    } while (index < count && !value_is_nil(result) && file->closef);
     Value *const args = vm_arguments(vm);
-    if (file->stream && ferror_unlocked(stream)) {
+    if (file->closef && ferror_unlocked(stream)) {
         return return_system_result(vm, args, false, NULL);
     }
     return return_arguments(args, index, first);

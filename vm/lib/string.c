@@ -1,4 +1,5 @@
 /* The string library's simple functions, and the metatable that strings share. */
+#include "vm/function.h"
 #include "vm/lib/arguments.h"
 
 #include <ctype.h>
@@ -136,8 +137,12 @@ static int str_rep(Vm *vm, Value *args, int count) {
 }
 
 static int str_dump(Vm *vm, Value *args, int count) {
-    arg_function(vm, args, count, 0);
-    vm_error(vm, "unable to dump given function: binary chunks are not supported");
+    const Value function = arg_function(vm, args, count, 0);
+    if (function.tag != TAG_CLOSURE) {
+        vm_error(vm, "unable to dump given function");
+    }
+    const bool strips = value_is_truthy(opt_value(args, count, 1));
+    return vm_return(args, value_string(vm_dump(vm, function.as.closure->proto, strips)));
 }
 
 /* The metamethod of the Operator in its upvalue. It converts numerals, and otherwise leaves the
@@ -172,7 +177,7 @@ void string_open(Vm *vm, Table *module) {
     static const NativeSpec functions[] = {
         {.name = "byte", .function = str_byte, .restartable = true},
         {.name = "char", .function = str_char, .restartable = true},
-        {.name = "dump", .function = str_dump},
+        {.name = "dump", .function = str_dump, .restartable = true},
         {.name = "len", .function = str_len},
         {.name = "lower", .function = str_lower, .restartable = true},
         {.name = "rep", .function = str_rep, .restartable = true},

@@ -9,10 +9,6 @@ for _, shape in ipairs{{"(", ")"}, {"{", "}"}, {"- ", ""}, {"function() return "
 end
 assert(not load(("do "):rep(100000)))
 fails("too many local variables", "local a" .. (", a"):rep(300))
-fails("C modules", function() assert(package.loadlib("libm.so.6", "sin")) end)
-fails("binary chunks", string.dump, check.equal)
-fails("binary chunks", "\27Lua")
-fails("hooks", debug.sethook, print, "l")
 
 if check.slow then return end
 

@@ -1,52 +1,34 @@
 /* A libFuzzer target for the front end, patterns, format and pack. It hands each input to the
  * function that targets.lua returns. `make fuzz-lua` builds and runs it. */
-#include "vm/lib/arguments.h"
+#include "vm/include/lauxlib.h"
+#include "vm/include/lualib.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static Library library;
-static Vm *state;
+static lua_State *state;
 
 /* The leak checker cannot see into the heap, so the state must be gone before it runs. */
 static void destroy_state(void) {
-    vm_destroy(state);
-    library_close(&library);
+    lua_close(state);
 }
 
-static int start(Vm *vm, UNUSED Value *args, UNUSED int count) {
-    library_open(vm, &library);
-    Value loaded;
-    if (library_load_file(vm, getenv("NEAP_LUA_FUZZ_TARGETS"), "t", &loaded) != STATUS_OK) {
-        vm_throw(vm, loaded);
-    }
-    vm_push(vm, loaded);
-    return vm_return_top(vm, vm_call(vm, 0, 1));
-}
-
-/* An error that reaches here is a broken promise, so it counts as a crash. */
-static void call(Vm *vm, int count, int wanted) {
-    if (!vm_pcall(vm, count, wanted, value_nil())) {
-        fprintf(stderr, "%s\n", library_to_string(vm, vm_pop(vm))->bytes);
-        abort();
-    }
-}
-
+/* An error that reaches here is a broken promise, so it panics, which counts as a crash. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const NativeSpec start_spec = {.name = "start", .function = start};
     if (!state) {
-        state = vm_create("limit=256M", NULL);
+        state = neap_lua_newstate("limit=256M", NULL, 0);
         if (!state) {
             abort();
         }
         atexit(destroy_state);
-        vm_push(state, value_native(native_new(state, &start_spec, 0)));
-        call(state, 0, 1);
+        luaL_openlibs(state);
+        if (luaL_dofile(state, getenv("NEAP_LUA_FUZZ_TARGETS"))) {
+            lua_error(state);
+        }
     }
-    vm_push(state, state->top[-1]);
-    vm_push(state, value_string(string_new(state, (const char *)data, size)));
-    call(state, 1, 0);
+    lua_pushvalue(state, -1);
+    lua_pushlstring(state, (const char *)data, size);
+    lua_call(state, 1, 0);
     return 0;
 }

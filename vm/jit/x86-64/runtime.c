@@ -114,6 +114,9 @@ static void generate_poll(Generator *generator) {
         exit_if(generator, CC_SIGN);
     }
     if (is_idle_poll(generator)) {
+        put(assembler, X_LOAD, RAX, OF_MUTATOR(INTERRUPT));
+        put(assembler, X_TEST, RAX, in_register(RAX));
+        exit_if(generator, CC_NOT_EQUAL);
         return;
     }
     put(assembler, X_LOAD, RCX, OF_MUTATOR(FRAME));

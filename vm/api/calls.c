@@ -1,0 +1,103 @@
+/* The C API: calls, errors, and coroutines with their continuations. */
+#include "vm/api/api.h"
+#include "vm/error.h"
+
+/* Only a C function's own frame can go on in a continuation. */
+static bool may_continue(Vm *vm, lua_KFunction continuation) {
+    if (LIKELY(!continuation) || !vm->coroutine->resumer || vm->coroutine->c_calls != 0 ||
+        vm->home) {
+        return false;
+    }
+    frame_materialise_or_collect(vm);
+    return !(vm->mutator->frame->ip & FRAME_HIDDEN) && vm_arguments(vm)[-1].as.native->foreign;
+}
+
+void lua_callk(lua_State *L, int arguments, int results, lua_KContext context,
+               lua_KFunction continuation) {
+    Vm *const vm = api_enter(L);
+    const Resumption resumption = {.function = continuation, .context = context};
+    control_call_from_c(vm, arguments, results,
+                        may_continue(vm, continuation) ? &resumption : NULL);
+}
+
+static int end_pcall(Vm *vm, const Resumption *resumption, int success) {
+    return LIKELY(control_end_pcall(vm, resumption->first, resumption->wanted)) ? success
+           : vm->status == STATUS_MEMORY || vm->status == STATUS_HANDLER ? api_status(vm->status)
+                                                                         : LUA_ERRRUN;
+}
+
+int lua_pcallk(lua_State *L, int arguments, int results, int handler, lua_KContext context,
+               lua_KFunction continuation) {
+    Vm *const vm = api_enter(L);
+    const bool continues = may_continue(vm, continuation);
+    const Resumption resumption = {continuation, context, results,
+                                   stack_word(vm->mutator, vm->top - arguments - 1)};
+    control_pcall_from_c(vm, arguments, handler != 0 ? api_value(vm, handler) : value_nil(),
+                         continues ? &resumption : NULL);
+    return end_pcall(vm, &resumption, LUA_OK);
+}
+
+int api_continue(Vm *vm, Value *args, int count) {
+    (void)args;
+    (void)count;
+    const Resumption resumption = coroutine_take_resumption(vm);
+    if (!resumption.function) {
+        return api_return(vm, vm->pending_count);
+    }
+    const int status = resumption.first != 0 ? end_pcall(vm, &resumption, LUA_YIELD) : LUA_YIELD;
+    return api_return(vm, resumption.function(&vm->coroutine->handle, status, resumption.context));
+}
+
+int lua_error(lua_State *L) {
+    Vm *const vm = api_enter(L);
+    const Value error = vm_pop(vm);
+    if (error.tag == TAG_STRING && error.as.bits == vm->roots[ROOT_MEMORY_MESSAGE].as.bits) {
+        vm_out_of_memory(vm);
+    }
+    vm_throw(vm, error);
+}
+
+/* A hook goes on, and yields when it returns. */
+int lua_yieldk(lua_State *L, int results, lua_KContext context, lua_KFunction continuation) {
+    Vm *const vm = api_enter(L);
+    Hook *const hook = &vm->coroutine->hook;
+    coroutine_prepare_yield(vm, results);
+    if (vm->mutator->frame->ip & FRAME_OF_HOOK) {
+        if (!hook->may_yield) {
+            error_runtime(vm, "attempt to yield across a C-call boundary");
+        }
+        hook->has_yielded = true;
+        return 0;
+    }
+    const Resumption own = {.function = continuation, .context = context};
+    control_yield_from_c(vm, continuation || vm->coroutine->closing ? &own : NULL);
+}
+
+int lua_resume(lua_State *L, lua_State *from, int arguments, int *results) {
+    (void)from;
+    Vm *const vm = api_enter(L);
+    *results = arguments;
+    const Status status = coroutine_resume_here(vm, results);
+    return status == STATUS_OK && vm->coroutine->state == COROUTINE_SUSPENDED ? LUA_YIELD
+                                                                              : api_status(status);
+}
+
+int lua_status(lua_State *L) {
+    const Coroutine *const coroutine = coroutine_of(L);
+    return coroutine->state == COROUTINE_SUSPENDED ? LUA_YIELD
+           : coroutine->state == COROUTINE_FAILED  ? api_status(coroutine->failure)
+                                                   : LUA_OK;
+}
+
+int lua_isyieldable(lua_State *L) {
+    return coroutine_is_yieldable(L->vm, coroutine_of(L));
+}
+
+int lua_closethread(lua_State *L, lua_State *from) {
+    (void)from;
+    return api_status(coroutine_close_here(api_enter(L)));
+}
+
+int lua_resetthread(lua_State *L) {
+    return lua_closethread(L, NULL);
+}
