@@ -16,10 +16,15 @@
 #define NEAP_API __attribute__((visibility("default")))
 #define NEAP_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define NEAP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#if __GNUC__ >= 9 || (defined(__clang__) && __clang_major__ >= 11)
-#define NEAP_EVEN_ODDS(condition) __builtin_expect_with_probability(!!(condition), 1, 0.5)
+
+/* Tells the compiler how likely a new object is to be young. A runtime that is past step 1 defines
+ * NEAP_EXPECT_YOUNG, which lays its allocations out for that case. It changes only their speed. */
+#ifdef NEAP_EXPECT_YOUNG
+#define NEAP_ODDS_OF_YOUNG(condition) NEAP_LIKELY(condition)
+#elif __GNUC__ >= 9 || (defined(__clang__) && __clang_major__ >= 11)
+#define NEAP_ODDS_OF_YOUNG(condition) __builtin_expect_with_probability(!!(condition), 1, 0.5)
 #else
-#define NEAP_EVEN_ODDS(condition) (condition)
+#define NEAP_ODDS_OF_YOUNG(condition) (condition)
 #endif
 
 /* An inline path. The library exports a twin of each under the same name. */

@@ -98,7 +98,7 @@ NEAP_INLINE neap_object *neap_payload_try(neap_mutator *mutator, const neap_desc
     const size_t bytes = NEAP_HEADER_BYTES + 8 * words;
     const uint64_t header = neap_descriptor_header(mutator, key) | (uint64_t)len
                                                                        << NEAP_HEADER_LEN_SHIFT;
-    if (NEAP_EVEN_ODDS(place == NEAP_PLACE_ARENA)) {
+    if (NEAP_ODDS_OF_YOUNG(place == NEAP_PLACE_ARENA)) {
         return NEAP_LIKELY(bytes <= NEAP_MAX_INLINE_BYTES) ? neap_arena_take(mutator, header, bytes)
                                                            : NULL;
     }

@@ -10,6 +10,10 @@
 #define NEAP_INLINE NEAP_API extern inline __attribute__((gnu_inline))
 #endif
 
+#if BENCH_STEP > 1
+#define NEAP_EXPECT_YOUNG
+#endif
+
 #include <neap/neap.h>
 
 typedef neap_mutator Heap;
