@@ -66,8 +66,9 @@ void frame_push_for_native(Vm *vm, bool may_collect) {
 
 void frame_push_for_host(Vm *vm, int count) {
     const uint32_t words = ((uint32_t)count + 1 + NATIVE_ROOM) * VALUE_WORDS;
+    Value *const first = count == 0 ? vm->top : vm->top - count; /* a new stack is null */
     Value *const start =
-        frame_push(vm, vm->native_function, vm->top - count, count, words,
+        frame_push(vm, vm->native_function, first, count, words,
                    FRAME_NATIVE | FRAME_HIDDEN | FRAME_OF_HOST, (uint32_t)count + 1);
     memmove(start + 1, start, (size_t)count * sizeof(Value));
     value_store(start, value_nil()); /* where a native's function would be */
