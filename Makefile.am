@@ -63,7 +63,8 @@ endif
 LINT_FILES = $(shell cd $(srcdir) && \
 	find abi gc vm tools examples tests -name '*.[ch]' -o -name '*.cc' | sort)
 LINT_JOBS = $(shell nproc)
-tidy_flags = -fno-caret-diagnostics $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(CRITERION_CFLAGS)
+tidy_flags = -fno-caret-diagnostics $(DEFS) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(CRITERION_CFLAGS) \
+	-I$(srcdir)/vm/include
 
 .PHONY: lint lint-layers lint-variants format
 lint: $(BUILT_SOURCES) lint-layers $(if $(filter file,$(origin LINT_FILES)),lint-variants)
@@ -98,6 +99,7 @@ include tests/planted/local.mk
 include tests/stress/local.mk
 include tests/lua/local.mk
 include tests/jit/local.mk
+include tests/api/local.mk
 include tests/install/local.mk
 include tests/bench/local.mk
 include tests/bench/threads/local.mk

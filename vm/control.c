@@ -585,10 +585,6 @@ void control_yield_from_c(Vm *vm, const Resumption *own) {
 
 int control_call_from_c(Vm *vm, int count, int wanted, const Resumption *resumption) {
     frame_materialise_or_collect(vm);
-    if (UNLIKELY(wanted > NATIVE_ROOM) &&
-        (wanted >= CODE_OPEN || !vm_reserve(vm, (size_t)wanted))) {
-        error_runtime(vm, "stack overflow");
-    }
     const uint32_t word = stack_word(vm->mutator, vm->top - count - 1);
     call_from_c(vm, count, (uint32_t)wanted & CODE_OPEN, resumption);
     return (int)((stack_word(vm->mutator, vm->top) - word) / VALUE_WORDS);

@@ -32,8 +32,9 @@ typedef struct Closing {
 typedef struct Resumption {
     lua_KFunction function;
     lua_KContext context;
-    int wanted;     /* of the results of a protected call, */
-    uint32_t first; /* and the word in the stack at which those start; or zero for any other */
+    int wanted;     /* of the results of its call, */
+    uint32_t first; /* and the word in the stack at which those start; or zero if it made none */
+    bool is_protected;
 } Resumption;
 
 /* Only the newest for a frame with FRAME_CONTINUES means anything. */

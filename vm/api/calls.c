@@ -12,12 +12,31 @@ static bool may_continue(Vm *vm, lua_KFunction continuation) {
     return !(vm->mutator->frame->ip & FRAME_HIDDEN) && vm_arguments(vm)[-1].as.native->foreign;
 }
 
+/* A frame cannot ask for as many results as C may, so such a call takes all and adjusts them. */
+static void adjust_results(Vm *vm, const Resumption *resumption) {
+    if (UNLIKELY(resumption->wanted >= CODE_OPEN)) {
+        const Value *const first = (Value *)(vm->mutator->stack + resumption->first);
+        lua_settop(&vm->coroutine->handle, (int)(first - vm_arguments(vm)) + resumption->wanted);
+    }
+}
+
+static __attribute__((noinline)) void call_generally(Vm *vm, int arguments, Resumption resumption) {
+    const bool continues = may_continue(vm, resumption.function);
+    resumption.first = stack_word(vm->mutator, vm->top - arguments - 1);
+    control_call_from_c(vm, arguments,
+                        resumption.wanted < CODE_OPEN ? resumption.wanted : ALL_RESULTS,
+                        continues ? &resumption : NULL);
+    adjust_results(vm, &resumption);
+}
+
 void lua_callk(lua_State *L, int arguments, int results, lua_KContext context,
                lua_KFunction continuation) {
     Vm *const vm = api_enter(L);
-    const Resumption resumption = {.function = continuation, .context = context};
-    control_call_from_c(vm, arguments, results,
-                        may_continue(vm, continuation) ? &resumption : NULL);
+    if (LIKELY(!continuation && results < CODE_OPEN)) {
+        control_call_from_c(vm, arguments, results, NULL);
+    } else {
+        call_generally(vm, arguments, (Resumption){continuation, context, results, 0, false});
+    }
 }
 
 static int end_pcall(Vm *vm, const Resumption *resumption, int success) {
@@ -31,7 +50,7 @@ int lua_pcallk(lua_State *L, int arguments, int results, int handler, lua_KConte
     Vm *const vm = api_enter(L);
     const bool continues = may_continue(vm, continuation);
     const Resumption resumption = {continuation, context, results,
-                                   stack_word(vm->mutator, vm->top - arguments - 1)};
+                                   stack_word(vm->mutator, vm->top - arguments - 1), true};
     control_pcall_from_c(vm, arguments, handler != 0 ? api_value(vm, handler) : value_nil(),
                          continues ? &resumption : NULL);
     return end_pcall(vm, &resumption, LUA_OK);
@@ -44,7 +63,12 @@ int api_continue(Vm *vm, Value *args, int count) {
     if (!resumption.function) {
         return api_return(vm, vm->pending_count);
     }
-    const int status = resumption.first != 0 ? end_pcall(vm, &resumption, LUA_YIELD) : LUA_YIELD;
+    int status = LUA_YIELD;
+    if (resumption.is_protected) {
+        status = end_pcall(vm, &resumption, LUA_YIELD);
+    } else {
+        adjust_results(vm, &resumption);
+    }
     return api_return(vm, resumption.function(&vm->coroutine->handle, status, resumption.context));
 }
 

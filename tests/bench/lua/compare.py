@@ -105,16 +105,16 @@ def compare_startup(neap, peers):
     print(f"{'start-up':<16}{own:8.5f}" + "".join(f"{other / own:14.2f}" for other in others))
 
 
-def compare_library(neap, peer, options):
-    """Times each case of library.lua, and prints the worst ratio first."""
+def compare_cases(neap, peer, script, options):
+    """Times each case of the script, and prints the worst ratio first."""
     best = [{}, {}]
     for _ in range(options.runs):
         for command, times in zip([neap, shlex.split(peer)], best):
-            for line in run(command + ["library.lua", options.only], HERE)[2].splitlines():
+            for line in run(command + [script, options.only], HERE)[2].splitlines():
                 name, nanoseconds = line.split("\t")
                 times[name] = min(float(nanoseconds), times.get(name, float("inf")))
     rows = sorted((best[1][name] / own, name, own) for name, own in best[0].items())
-    print(f"{'library function':<32}{'ns per call':>14}{peer:>10}")
+    print(f"{script:<32}{'ns per call':>14}{peer:>10}")
     for ratio, name, own in rows:
         print(f"{name:<32}{own:14.1f}{ratio:10.2f}")
     print(f"{'geometric mean':<46}{statistics.geometric_mean(row[0] for row in rows):10.2f}")
@@ -128,6 +128,8 @@ def main():
     parser.add_argument("--list", type=pathlib.Path,
                         help="a file whose lines are NAME SCRIPT ARGUMENTS..., to run in the folder")
     parser.add_argument("--library", action="store_true", help="time the standard library instead")
+    parser.add_argument("--api", type=pathlib.Path, metavar="MODULE",
+                        help="time the C API instead, with crossings.c compiled as this file")
     parser.add_argument("--only", default="", help="run the names that contain this")
     parser.add_argument("--peer", action="append", help=f"replaces {', '.join(PEERS)}")
     parser.add_argument("--runs", type=int, default=3)
@@ -138,8 +140,10 @@ def main():
         if not shutil.which(program):
             parser.error(f"cannot find the program {program}")
     neap[0] = os.path.abspath(shutil.which(neap[0]))
-    if options.library:
-        compare_library(neap, peers[0], options)
+    if options.api:
+        os.environ["LUA_CPATH_5_4"] = str(options.api.resolve())
+    if options.library or options.api:
+        compare_cases(neap, peers[0], "api.lua" if options.api else "library.lua", options)
         return 0
     if not list_programs(options):
         parser.error(f"no programs in {options.list or options.folder}")

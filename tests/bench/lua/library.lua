@@ -1,6 +1,6 @@
 -- Times the standard library function by function: `library.lua [TEXT]` runs the cases whose name
 -- contains TEXT, and prints each name with the nanoseconds that one call takes.
-local SECONDS = 0.02
+local time = require "timing"
 
 local function array(n, make)
   local a = {}
@@ -132,18 +132,7 @@ debug.getinfo           r = debug.getinfo(1, "Sl")
 debug.traceback         r = debug.traceback("message")
 ]]
 
-local function measure(name, body, input)
-  if not name:find(arg[1] or "", 1, true) then return end
-  local loop = assert(load(SETUP .. "local start = os.clock() for i = 1, count do " .. body ..
-                           " end return os.clock() - start, r"))
-  local count, seconds = 1, 0
-  collectgarbage()
-  while seconds < SECONDS do
-    count = math.ceil(count * math.min(20, 1.2 * SECONDS / (seconds + 1e-9)))
-    seconds = loop(input, count)
-  end
-  print(name, seconds / count * 1e9)
-end
+local function measure(name, body, input) time(name, SETUP, body, input) end
 
 local ROW = "([^\n]-)  +([^\n]+)"
 for name, body in SIZED:gmatch(ROW) do
