@@ -397,15 +397,15 @@ static bool retry(Vm *vm, Attempts *attempts) {
     return control_native_result(vm, result);
 }
 
-static void unwind_to_pcall(Vm *vm, neap_frame *pcall) {
+/* Ends the frames above a native one, and leaves the error at `word` as the top of its stack. */
+static void unwind_to(Vm *vm, neap_frame *frame, uint32_t word) {
     neap_mutator *mutator = vm->mutator;
-    pcall->ip |= FRAME_FAILED;
-    pcall->client = 2;
-    bool ends_overflow = pcall->bp < vm->overflow_word;
+    frame->client = (frame->client >> 32 << 32) | (word - frame->bp) / VALUE_WORDS;
+    bool ends_overflow = frame->bp < vm->overflow_word;
     bool lacked_memory = vm->status == STATUS_MEMORY;
     Value error = vm->error;
-    frame_unwind(vm, (uint32_t)(pcall - vm->coroutine->fiber->frames), value_slots(&error, 1));
-    vm->top = vm_arguments(vm) + 1;
+    frame_unwind(vm, (uint32_t)(frame - vm->coroutine->fiber->frames), value_slots(&error, 1));
+    vm->top = (Value *)(mutator->stack + word);
     vm_push(vm, error);
     if (ends_overflow) {
         vm->overflow_word = 0;
@@ -418,7 +418,7 @@ static void unwind_to_pcall(Vm *vm, neap_frame *pcall) {
     }
 }
 
-static void leave_interpreter(Vm *vm, const Catch *catcher) {
+VM_INLINE void leave_interpreter(Vm *vm, const Catch *catcher) {
     vm->catcher = catcher->outer;
     vm->c_depth = catcher->c_depth - 1;
     catcher->coroutine->c_calls -= !catcher->resumption;
@@ -458,9 +458,20 @@ static bool recover(Vm *vm, Catch *catcher) {
     catcher->attempts = (Attempts){0};
     neap_frame *pcall = error_find_pcall(vm, floor);
     if (pcall) {
-        unwind_to_pcall(vm, pcall);
+        pcall->ip |= FRAME_FAILED;
+        pcall->client = 0;
+        unwind_to(vm, pcall, pcall->bp + 2 * VALUE_WORDS);
         /* It makes do with the room that it has, since the stack may be full. */
         return drive(vm, continue_native(vm));
+    }
+    if (is_own && catcher->shield.callee != 0) {
+        catcher->status = vm->status;
+        unwind_to(vm, coroutine->fiber->frames + floor, catcher->shield.callee);
+        /* An error in one of these comes back here, and replaces the first. */
+        while (closing_push_next(vm, coroutine, catcher->shield.callee)) {
+            vm_call(vm, 2, 0);
+        }
+        return false;
     }
     if (is_own) {
         if (catcher->home || !catcher->outer || !catcher->outer->coroutine) {
@@ -497,20 +508,16 @@ static VM_COLD void check_c_depth(Vm *vm) {
 }
 
 /* With FRAME_PROTECTED, the callee is pcall itself, and its arguments start with a handler. */
-static __attribute__((noinline)) void run(Vm *vm, Value *callee, int count, uint32_t flags) {
+static __attribute__((noinline)) bool start_any_call(Vm *vm, Value *callee, int count, uint32_t flags) {
     if (UNLIKELY(vm->c_depth >= MAX_C_DEPTH)) {
         check_c_depth(vm);
     }
-    if (flags & FRAME_PROTECTED) {
-        callee = frame_push_native(vm, callee, (uint32_t)count + 1, flags) + 2;
-        frame_keep_until(vm, callee);
-        if (control_nested_call(vm, callee, count - 2, FRAME_TO_NATIVE | CODE_OPEN)) {
-            interpret(vm);
-        }
-    } else if ((!vm->hooks.mask && frame_try_enter(vm->mutator, callee, count, flags)) ||
-               control_call(vm, callee, count, flags)) {
-        interpret(vm);
+    if (!(flags & FRAME_PROTECTED)) {
+        return control_call(vm, callee, count, flags);
     }
+    callee = frame_push_native(vm, callee, (uint32_t)count + 1, flags) + 2;
+    frame_keep_until(vm, callee);
+    return control_nested_call(vm, callee, count - 2, FRAME_TO_NATIVE | CODE_OPEN);
 }
 
 VM_INLINE void open_catch(Vm *vm, Catch *catcher, uint32_t depth, const Resumption *resumption) {
@@ -521,33 +528,54 @@ VM_INLINE void open_catch(Vm *vm, Catch *catcher, uint32_t depth, const Resumpti
     catcher->scratch_length = vm->scratch.length;
     catcher->attempts = (Attempts){0};
     catcher->resumption = resumption;
+    catcher->shield = (Shield){0};
     vm->catcher = catcher;
 }
 
-static void call_from_c(Vm *vm, int count, uint32_t flags, const Resumption *resumption) {
+/* A function that sets a target keeps nothing in registers, so this one does no more. `callee` is
+ * null if its frame has been entered. */
+static __attribute__((noinline)) void run_caught(Vm *vm, Value *callee, int count, uint32_t flags) {
+    Catch *const catcher = vm->catcher;
+    if (CATCH_SET(catcher->target) == 0) {
+        if (LIKELY(!callee) || start_any_call(vm, callee, count, flags)) {
+            interpret(vm);
+        }
+    } else if (recover(vm, catcher)) {
+        interpret(vm);
+    }
+}
+
+VM_INLINE Status call_from_c(Vm *vm, int count, uint32_t flags, const Resumption *resumption, Shield shield) {
     Value *callee = vm->top - count - 1;
     Coroutine *coroutine = vm->coroutine;
     frame_keep_until(vm, callee);
     Catch catcher;
     open_catch(vm, &catcher, (uint32_t)(vm->mutator->frame - coroutine->fiber->frames), resumption);
+    catcher.shield = shield;
+    catcher.status = STATUS_OK;
     catcher.home = vm->home;
     catcher.state = coroutine->state;
     vm->home = NULL;
     coroutine->state = COROUTINE_RUNNING;
     coroutine->c_calls += !resumption;
-    if (_setjmp(catcher.target) == 0) {
-        run(vm, callee, count, FRAME_TO_C | flags);
-    } else if (recover(vm, &catcher)) {
-        interpret(vm);
-    }
+    const bool is_entered = LIKELY(!vm->hooks.mask && vm->c_depth < MAX_C_DEPTH) &&
+                            frame_try_enter(vm->mutator, callee, count, FRAME_TO_C | flags);
+    run_caught(vm, is_entered ? NULL : callee, count, FRAME_TO_C | flags);
     leave_interpreter(vm, &catcher);
-    restore_room(vm);
+    if (shield.callee != 0) {
+        vm->mutator->frame->ip &= ~(uint32_t)FRAME_SHIELDS;
+    }
+    /* A call that leaves no more than it took has used none of its caller's room. */
+    if ((flags & FRAME_WANTED) > (uint32_t)count + 1) {
+        restore_room(vm);
+    }
+    return catcher.status;
 }
 
 void control_resume(Vm *vm, bool is_fresh, int count) {
     Catch catcher;
     open_catch(vm, &catcher, 0, NULL);
-    if (_setjmp(catcher.target) == 0) {
+    if (CATCH_SET(catcher.target) == 0) {
         if (drive(vm, go_on(vm, is_fresh, count))) {
             interpret(vm);
         }
@@ -583,15 +611,22 @@ void control_yield_from_c(Vm *vm, const Resumption *own) {
     vm_throw_status(vm, STATUS_YIELD, value_nil());
 }
 
-int control_call_from_c(Vm *vm, int count, int wanted, const Resumption *resumption) {
+void control_call_from_c(Vm *vm, int count, int wanted, const Resumption *resumption) {
     frame_materialise_or_collect(vm);
-    const uint32_t word = stack_word(vm->mutator, vm->top - count - 1);
-    call_from_c(vm, count, (uint32_t)wanted & CODE_OPEN, resumption);
-    return (int)((stack_word(vm->mutator, vm->top) - word) / VALUE_WORDS);
+    call_from_c(vm, count, (uint32_t)wanted & CODE_OPEN, resumption, (Shield){0});
+}
+
+Status control_shielded_call(Vm *vm, int count, int wanted, uint32_t handler) {
+    frame_materialise_or_collect(vm);
+    const uint32_t callee = stack_word(vm->mutator, vm->top - count - 1);
+    vm->mutator->frame->ip |= FRAME_SHIELDS;
+    return call_from_c(vm, count, (uint32_t)wanted & CODE_OPEN, NULL, (Shield){callee, handler});
 }
 
 int vm_call(Vm *vm, int count, int wanted) {
-    return control_call_from_c(vm, count, wanted, NULL);
+    const uint32_t word = stack_word(vm->mutator, vm->top - count - 1);
+    control_call_from_c(vm, count, wanted, NULL);
+    return (int)((stack_word(vm->mutator, vm->top) - word) / VALUE_WORDS);
 }
 
 void control_pcall_from_c(Vm *vm, int count, Value handler, const Resumption *resumption) {
@@ -610,7 +645,7 @@ void control_pcall_from_c(Vm *vm, int count, Value handler, const Resumption *re
     value_store(&callee[1], handler);
     vm->top += 2;
     frame_materialise_or_collect(vm);
-    call_from_c(vm, count + 2, FRAME_PROTECTED | FRAME_UNSEEN | CODE_OPEN, resumption);
+    call_from_c(vm, count + 2, FRAME_PROTECTED | FRAME_UNSEEN | CODE_OPEN, resumption, (Shield){0});
 }
 
 bool control_end_pcall(Vm *vm, uint32_t first, int wanted) {

@@ -40,10 +40,13 @@ _Noreturn void control_yield_from_c(Vm *vm, const Resumption *own);
 
 /* As vm_call and vm_pcall, but with a `resumption` that is not null the callee may yield, and then
  * neither returns. The second leaves its status below the results, for control_end_pcall. */
-int control_call_from_c(Vm *vm, int count, int wanted, const Resumption *resumption);
+void control_call_from_c(Vm *vm, int count, int wanted, const Resumption *resumption);
 void control_pcall_from_c(Vm *vm, int count, Value handler, const Resumption *resumption);
 /* `first` is the word at which the callee was. Returns that status. */
 bool control_end_pcall(Vm *vm, uint32_t first, int wanted);
+
+/* A quicker vm_pcall, for fewer than CODE_OPEN results. `handler` is a word in the stack, or zero. */
+Status control_shielded_call(Vm *vm, int count, int wanted, uint32_t handler);
 
 /* The slow half of a back-edge. The frame then goes on at its saved instruction. */
 void control_back_edge(Vm *vm);

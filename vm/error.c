@@ -14,7 +14,7 @@ Status error_try(Vm *vm, void (*body)(Vm *vm, void *context), void *context) {
     catcher.coroutine = NULL;
     catcher.resumption = NULL;
     vm->catcher = &catcher;
-    if (_setjmp(catcher.target) != 0) {
+    if (CATCH_SET(catcher.target) != 0) {
         vm->catcher = catcher.outer;
         return vm->status;
     }
@@ -31,7 +31,7 @@ void error_rethrow(Vm *vm) {
         }
         abort();
     }
-    _longjmp(vm->catcher->target, 1);
+    CATCH_JUMP(vm->catcher->target);
 }
 
 void vm_throw_status(Vm *vm, Status status, Value error) {
@@ -43,7 +43,7 @@ void vm_throw_status(Vm *vm, Status status, Value error) {
 neap_frame *error_find_pcall(const Vm *vm, uint32_t floor) {
     const neap_frame *end = vm->coroutine->fiber->frames + floor;
     for (neap_frame *frame = vm->mutator->frame; frame > end; frame--) {
-        if (frame->ip & (FRAME_PROTECTED | FRAME_HANDLING)) {
+        if (frame->ip & (FRAME_PROTECTED | FRAME_HANDLING | FRAME_SHIELDS)) {
             if (frame->ip & FRAME_HANDLING) {
                 frame = vm->coroutine->fiber->frames + frame_argument_count(frame);
             }
@@ -53,12 +53,24 @@ neap_frame *error_find_pcall(const Vm *vm, uint32_t floor) {
     return NULL;
 }
 
+static Value handler_of(const Vm *vm, const neap_frame *pcall) {
+    if (!(pcall->ip & FRAME_SHIELDS)) {
+        return frame_start(vm->mutator, pcall)[1];
+    }
+    const Catch *catcher = vm->catcher;
+    while (catcher->coroutine != vm->coroutine || catcher->shield.callee == 0) {
+        catcher = catcher->outer;
+    }
+    const uint32_t word = catcher->shield.handler;
+    return word != 0 ? *(Value *)(vm->mutator->stack + word) : value_nil();
+}
+
 /* A message handler runs here, on top of the frames that it may want to describe. */
 void vm_throw(Vm *vm, Value error) {
     coroutine_go_home(vm);
     frame_materialise(vm);
     const neap_frame *pcall = error_find_pcall(vm, 0);
-    Value handler = pcall ? frame_start(vm->mutator, pcall)[1] : value_nil();
+    Value handler = pcall ? handler_of(vm, pcall) : value_nil();
     if (!value_is_nil(handler)) {
         neap_frame *frame = vm->mutator->frame;
         if ((frame->ip & FRAME_NATIVE) && frame != pcall && !(frame->ip & FRAME_HIDDEN)) {

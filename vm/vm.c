@@ -41,6 +41,7 @@ static void populate(Vm *vm, void *context) {
     add_roots(vm, vm->characters, 256, NEAP_REPR_REF);
     add_roots(vm, &vm->empty_string, 1, NEAP_REPR_REF);
     add_roots(vm, vm->names, CACHED_NAMES, NEAP_REPR_REF);
+    add_roots(vm, vm->texts, CACHED_NAMES, NEAP_REPR_REF);
     /* Interned, so that it stays where it is while it is in flight. */
     static const char message[] = "not enough memory";
     heap_store(vm, &vm->roots[ROOT_MEMORY_MESSAGE],

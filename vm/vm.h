@@ -145,6 +145,7 @@ struct Vm {
     String *characters[256]; /* the strings of one byte */
     String *empty_string;
     String *names[CACHED_NAMES]; /* that C code has spelt lately, by the address of its text */
+    String *texts[CACHED_NAMES]; /* likewise, those that it has pushed, which are not interned */
     Interned *interned;
     Shapes *shapes;
     Jit *jit; /* or null */

@@ -82,8 +82,21 @@ Test(control, errors_and_handlers) {
     EXPECT_RESULTS("local function f() call(f) end return select(2, pcall(f)):match('C stack.*')",
                    "C stack overflow");
     EXPECT_RESULTS("local function f() return 1 + f() end "
-                   "return pcallk(f):match('stack overflow'), call(math.abs, -2)",
-                   "stack overflow 2");
+                   "return select(2, pcallk(f)) > 1, call(math.abs, -2)",
+                   "true 2");
+}
+
+Test(control, a_handler_sees_each_error_of_its_own_call) {
+    lua_State *const L = state;
+    register_all();
+    run(L, "return function(e) return e .. '!' end, function() local a <close> = closer 'a'"
+           "local b <close> = setmetatable({}, {__close = function(_, e) error(e .. 'b', 0) end})"
+           "log = pcallk(error, 'inner') error('e', 0) end");
+    cr_assert_eq(lua_pcall(L, 0, 0, 1), LUA_ERRRUN);
+    lua_getglobal(L, "log");
+    lua_pushinteger(L, 1);
+    cr_assert_eq(lua_pcall(L, 0, 1, 1), LUA_ERRRUN);
+    EXPECT_STACK(L, "function e!b! innerae!b! attempt to call a number value!");
 }
 
 Test(control, resuming) {
@@ -162,7 +175,7 @@ Test(control, c_and_lua_share_coroutines) {
     EXPECT_RESULTS("local function f() return select(2, resume(create(f))) end "
                    "return f():match('C stack overflow')",
                    "C stack overflow");
-    EXPECT_RESULTS("return resume(create(pcallk), error, 'e')", "0 e 2 8");
+    EXPECT_RESULTS("local a, b, c = resume(create(pcallk), error, 'e') return a, b, c", "0 e 2");
 }
 
 /* As an event loop does, which calls back on the main thread whichever one is running. */

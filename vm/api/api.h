@@ -12,18 +12,24 @@
 #include "vm/include/lauxlib.h"
 #include "vm/operations.h"
 
+VM_COLD Vm *api_visit(lua_State *L);
+
 /* Every function starts with this. May collect. */
 VM_INLINE Vm *api_enter(lua_State *L) {
-    if (UNLIKELY(L->vm->coroutine != coroutine_of(L))) {
-        coroutine_visit(L->vm, coroutine_of(L));
-    }
-    return L->vm;
+    return LIKELY(L->vm->coroutine == coroutine_of(L)) ? L->vm : api_visit(L);
 }
 
 /* The nil at an index that is acceptable but not valid. */
-extern const Value api_none;
+extern const Value api_none __attribute__((visibility("hidden")));
 
-Value *api_pseudo_slot(Vm *vm, int index);
+VM_INLINE Value *api_pseudo_slot(Vm *vm, int index) {
+    const Value *const function = vm_arguments(vm) - 1;
+    const uint32_t offset = (uint32_t)(LUA_REGISTRYINDEX - index - 1);
+    return function->tag == TAG_NATIVE && function->as.native->foreign &&
+                   offset < neap_object_len(function->as.native)
+               ? &function->as.native->upvalues[offset]
+               : (Value *)&api_none;
+}
 
 VM_INLINE Value *api_slot(Vm *vm, int index) {
     if (index > 0) {
@@ -81,16 +87,23 @@ VM_INLINE void api_poll(Vm *vm) {
 /* A string of zeros that never moves, which is no root yet. May collect. */
 String *api_new_string(Vm *vm, size_t length);
 
-VM_INLINE String **api_cached_name(Vm *vm, const char *text) {
-    return &vm->names[((uintptr_t)text ^ (uintptr_t)text >> 7) % CACHED_NAMES];
+/* The place for a C string in vm->names or vm->texts. */
+VM_INLINE String **api_cached(String **cache, const char *text) {
+    return &cache[((uintptr_t)text ^ (uintptr_t)text >> 7) % CACHED_NAMES];
 }
 
 String *api_intern(Vm *vm, const char *text);
 
 /* An interned string, which lasts until the next. May collect. */
 VM_INLINE String *api_name(Vm *vm, const char *text) {
-    String *const known = *api_cached_name(vm, text);
+    String *const known = *api_cached(vm->names, text);
     return LIKELY(known && strcmp(known->bytes, text) == 0) ? known : api_intern(vm, text);
+}
+
+/* table_get_string, for an interned name. */
+VM_INLINE Value api_field(const Table *table, String *name) {
+    const uint32_t field = shape_find(table->shape, name);
+    return LIKELY(field != NO_FIELD) ? value_load(&table->fields[field]) : table_get_string(table, name);
 }
 
 /* The one value of a C function that has no upvalues. */

@@ -182,7 +182,7 @@ void *luaL_testudata(lua_State *L, int argument, const char *name) {
     Vm *const vm = api_enter(L);
     String *const key = api_name(vm, name);
     const Value value = api_value(vm, argument);
-    const Value wanted = table_get_string(vm->roots[ROOT_REGISTRY].as.table, key);
+    const Value wanted = api_field(vm->roots[ROOT_REGISTRY].as.table, key);
     if (value_type(value) != TYPE_USERDATA || wanted.tag != TAG_TABLE ||
         vm_metatable(vm, value) != wanted.as.table) {
         return NULL;

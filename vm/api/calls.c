@@ -39,21 +39,31 @@ void lua_callk(lua_State *L, int arguments, int results, lua_KContext context,
     }
 }
 
+static int failure_code(Status status) {
+    return status == STATUS_MEMORY || status == STATUS_HANDLER ? api_status(status) : LUA_ERRRUN;
+}
+
 static int end_pcall(Vm *vm, const Resumption *resumption, int success) {
-    return LIKELY(control_end_pcall(vm, resumption->first, resumption->wanted)) ? success
-           : vm->status == STATUS_MEMORY || vm->status == STATUS_HANDLER ? api_status(vm->status)
-                                                                         : LUA_ERRRUN;
+    return control_end_pcall(vm, resumption->first, resumption->wanted) ? success : failure_code(vm->status);
+}
+
+static __attribute__((noinline)) int pcall_generally(Vm *vm, int arguments, int handler, Resumption resumption) {
+    const bool continues = may_continue(vm, resumption.function);
+    resumption.first = stack_word(vm->mutator, vm->top - arguments - 1);
+    control_pcall_from_c(vm, arguments, handler != 0 ? api_value(vm, handler) : value_nil(),
+                         continues ? &resumption : NULL);
+    return end_pcall(vm, &resumption, LUA_OK);
 }
 
 int lua_pcallk(lua_State *L, int arguments, int results, int handler, lua_KContext context,
                lua_KFunction continuation) {
     Vm *const vm = api_enter(L);
-    const bool continues = may_continue(vm, continuation);
-    const Resumption resumption = {continuation, context, results,
-                                   stack_word(vm->mutator, vm->top - arguments - 1), true};
-    control_pcall_from_c(vm, arguments, handler != 0 ? api_value(vm, handler) : value_nil(),
-                         continues ? &resumption : NULL);
-    return end_pcall(vm, &resumption, LUA_OK);
+    if (UNLIKELY(continuation || results >= CODE_OPEN || handler <= LUA_REGISTRYINDEX)) {
+        return pcall_generally(vm, arguments, handler, (Resumption){continuation, context, results, 0, true});
+    }
+    const uint32_t word = handler != 0 ? stack_word(vm->mutator, api_slot(vm, handler)) : 0;
+    const Status status = control_shielded_call(vm, arguments, results, word);
+    return LIKELY(status == STATUS_OK) ? LUA_OK : failure_code(status);
 }
 
 int api_continue(Vm *vm, Value *args, int count) {

@@ -5,13 +5,9 @@
 
 const Value api_none;
 
-Value *api_pseudo_slot(Vm *vm, int index) {
-    const Value *const function = vm_arguments(vm) - 1;
-    const uint32_t offset = (uint32_t)(LUA_REGISTRYINDEX - index - 1);
-    return function->tag == TAG_NATIVE && function->as.native->foreign &&
-                   offset < neap_object_len(function->as.native)
-               ? &function->as.native->upvalues[offset]
-               : (Value *)&api_none;
+Vm *api_visit(lua_State *L) {
+    coroutine_visit(L->vm, coroutine_of(L));
+    return L->vm;
 }
 
 int lua_gettop(lua_State *L) {
@@ -64,6 +60,11 @@ static VM_COLD void close_from(Vm *vm, uint32_t word) {
     }
 }
 
+static VM_COLD void close_and_drop(Vm *vm, uint32_t word) {
+    close_from(vm, word);
+    vm->top = (Value *)(vm->mutator->stack + word);
+}
+
 void lua_settop(lua_State *L, int index) {
     Vm *const vm = api_enter(L);
     Value *top = vm->top + index + 1;
@@ -75,11 +76,10 @@ void lua_settop(lua_State *L, int index) {
     }
     /* Those of a coroutine that has failed lie below its stack as C sees it. */
     if (UNLIKELY(must_close(vm, top))) {
-        const uint32_t word = stack_word(vm->mutator, top);
-        close_from(vm, word);
-        top = (Value *)(vm->mutator->stack + word);
+        close_and_drop(vm, stack_word(vm->mutator, top));
+    } else {
+        vm->top = top;
     }
-    vm->top = top;
 }
 
 int api_return(Vm *vm, int count) {

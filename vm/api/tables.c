@@ -5,12 +5,12 @@
 
 static void intern(Vm *vm, void *context) {
     const char *const text = context;
-    HEAP_STORE_POINTER(vm, *api_cached_name(vm, text), string_intern(vm, text, strlen(text)));
+    HEAP_STORE_POINTER(vm, *api_cached(vm->names, text), string_intern(vm, text, strlen(text)));
 }
 
 String *api_intern(Vm *vm, const char *text) {
     retry_until_done(vm, intern, (void *)text);
-    return *api_cached_name(vm, text);
+    return *api_cached(vm->names, text);
 }
 
 static void push_table(Vm *vm, void *context) {
@@ -36,8 +36,7 @@ VM_INLINE int push_found(Vm *vm, Value object, Value key, Value found) {
 
 VM_INLINE int push_field(Vm *vm, Value object, String *name) {
     return push_found(vm, object, value_string(name),
-                      object.tag == TAG_TABLE ? table_get_string(object.as.table, name)
-                                              : value_nil());
+                      object.tag == TAG_TABLE ? api_field(object.as.table, name) : value_nil());
 }
 
 /* The host may have put another value in the registry's place for them. */
@@ -92,7 +91,16 @@ int lua_rawgetp(lua_State *L, int index, const void *key) {
 int lua_next(lua_State *L, int index) {
     Vm *const vm = api_enter(L);
     const Table *const table = api_slot(vm, index)->as.table;
-    Cursor cursor = table_cursor_after(vm, table, vm_pop(vm));
+    const Value key = vm_pop(vm);
+    if (key.tag == TAG_INTEGER && key.as.integer > 0 && key.as.bits < table->count) {
+        const Value next = table_element(table, key.as.bits);
+        if (LIKELY(!value_is_nil(next))) {
+            vm_push(vm, value_integer(key.as.integer + 1));
+            vm_push(vm, next);
+            return true;
+        }
+    }
+    Cursor cursor = table_cursor_after(vm, table, key);
     const bool goes_on = table_advance(table, &cursor, vm->top);
     vm->top += goes_on ? 2 : 0;
     return goes_on;
@@ -199,7 +207,13 @@ static void set_metatable(Vm *vm, void *index) {
 
 int lua_setmetatable(lua_State *L, int index) {
     Vm *const vm = api_enter(L);
-    retry_until_done(vm, set_metatable, &index);
+    const Value object = api_value(vm, index);
+    if (object.tag == TAG_USERDATA && vm->top[-1].tag == TAG_TABLE &&
+        value_is_nil(metatable_event(vm, vm->top[-1].as.table, EVENT_GC))) {
+        HEAP_STORE_POINTER(vm, object.as.userdata->metatable, vm->top[-1].as.table);
+    } else {
+        retry_until_done(vm, set_metatable, &index);
+    }
     vm->top--;
     return true;
 }

@@ -5,6 +5,10 @@
 #include "vm/lib/library.h"
 #include "vm/metamethods.h"
 
+enum {
+    LONGEST_CACHED_TEXT = 128
+};
+
 int lua_type(lua_State *L, int index) {
     const Value *const slot = api_slot(api_enter(L), index);
     return slot != &api_none ? api_type(*slot) : LUA_TNONE;
@@ -83,8 +87,15 @@ VM_INLINE String *stable_string(Vm *vm, const char *bytes, size_t length) {
     return string;
 }
 
-/* Replaces a string or a number with a string that does not move, and returns that. */
-static __attribute__((noinline)) const String *settle(Vm *vm, int index) {
+VM_INLINE const char *bytes_of(const String *string, size_t *length) {
+    if (length) {
+        *length = string ? string->length : 0;
+    }
+    return string ? string->bytes : NULL;
+}
+
+/* Replaces a string or a number with a string that does not move, and returns its bytes. */
+static __attribute__((noinline)) const char *settle(Vm *vm, int index, size_t *length) {
     const Value value = api_value(vm, index);
     const String *string = NULL;
     if (value_is_number(value)) {
@@ -100,19 +111,23 @@ static __attribute__((noinline)) const String *settle(Vm *vm, int index) {
         api_store(vm, index, value_string(string));
         api_poll(vm);
     }
-    return string;
+    return bytes_of(string, length);
+}
+
+/* The string keeps its copy alive, so its slot needs no change. */
+static __attribute__((noinline)) const char *stable_bytes(Vm *vm, String *string, int index, size_t *length) {
+    const String *const stable = neap_object_stable_copy(vm->mutator, string);
+    return LIKELY(stable && !neap_poll_wanted(vm->mutator)) ? bytes_of(stable, length) : settle(vm, index, length);
 }
 
 const char *lua_tolstring(lua_State *L, int index, size_t *length) {
     Vm *const vm = api_enter(L);
-    const Value value = api_value(vm, index);
-    const String *const string = value.tag == TAG_STRING && string_is_interned(value.as.string)
-                                     ? value.as.string
-                                     : settle(vm, index);
-    if (length) {
-        *length = string ? string->length : 0;
+    const Value *const slot = api_slot(vm, index);
+    if (UNLIKELY(slot->tag != TAG_STRING)) {
+        return settle(vm, index, length);
     }
-    return string ? string->bytes : NULL;
+    return string_is_interned(slot->as.string) ? bytes_of(slot->as.string, length)
+                                               : stable_bytes(vm, slot->as.string, index, length);
 }
 
 const void *lua_topointer(lua_State *L, int index) {
@@ -177,17 +192,26 @@ const char *lua_pushlstring(lua_State *L, const char *bytes, size_t length) {
     return push_stable(vm, stable_string(vm, bytes, length));
 }
 
-/* A name that is pushed as a key is often one that is known already. */
+static __attribute__((noinline)) const char *push_new_text(Vm *vm, const char *text) {
+    String *const string = stable_string(vm, text, strlen(text));
+    if (string->length <= LONGEST_CACHED_TEXT) {
+        HEAP_STORE_POINTER(vm, *api_cached(vm->texts, text), string);
+    }
+    return push_stable(vm, string);
+}
+
 const char *lua_pushstring(lua_State *L, const char *text) {
     if (!text) {
         lua_pushnil(L);
         return NULL;
     }
     Vm *const vm = api_enter(L);
-    const String *const known = *api_cached_name(vm, text);
-    return push_stable(vm, known && strcmp(known->bytes, text) == 0
-                               ? known
-                               : stable_string(vm, text, strlen(text)));
+    const String *const known = *api_cached(vm->texts, text);
+    if (!known || strcmp(known->bytes, text) != 0) {
+        return push_new_text(vm, text);
+    }
+    vm_push(vm, value_string(known));
+    return known->bytes;
 }
 
 static void add_conversion(Buffer out, char letter, va_list *arguments) {
