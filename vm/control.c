@@ -447,6 +447,9 @@ static bool recover(Vm *vm, Catch *catcher) {
     if (vm->status == STATUS_YIELD) {
         return control_native_result(vm, NATIVE_YIELD);
     }
+    if (vm->status == STATUS_CONTINUE) {
+        return drive(vm, transfer(STEP_CONTINUE, NULL, 0));
+    }
     hook_recover(vm);
     Coroutine *coroutine = vm->coroutine;
     bool is_own = coroutine == catcher->coroutine && catcher->frame_depth != 0;

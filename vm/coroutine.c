@@ -207,12 +207,17 @@ static Continuation *continuation_below(const Coroutine *coroutine, uint32_t dep
     return continuation;
 }
 
-void coroutine_note_resumption(Vm *vm, uint32_t depth, Resumption resumption) {
+static void add_continuation(Vm *vm, void *model) {
     Coroutine *coroutine = vm->coroutine;
     Continuation *made = heap_allocate(vm, LAYOUT_CONTINUATION, 0, sizeof *made);
-    *made = (Continuation){continuation_below(coroutine, depth), depth, resumption};
+    *made = *(const Continuation *)model;
+    made->outer = continuation_below(coroutine, (uint32_t)made->depth);
     HEAP_STORE_POINTER(vm, coroutine->continuations, made);
-    coroutine->fiber->frames[depth].ip |= FRAME_CONTINUES;
+}
+
+void coroutine_note_resumption(Vm *vm, uint32_t depth, Resumption resumption) {
+    retry_until_done(vm, add_continuation, &(Continuation){NULL, depth, resumption});
+    vm->coroutine->fiber->frames[depth].ip |= FRAME_CONTINUES;
 }
 
 Resumption coroutine_take_resumption(Vm *vm) {

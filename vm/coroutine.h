@@ -28,13 +28,22 @@ typedef struct Closing {
     uint32_t depth; /* how many such calls it is within */
 } Closing;
 
+/* What a C function is waiting for. */
+typedef enum Awaited {
+    AWAITED_RESUME,
+    AWAITED_CALL,
+    AWAITED_PCALL,
+    AWAITED_CLOSE, /* of one of its slots, as it returns `wanted` values that end at `first` */
+} Awaited;
+
 /* How a C function goes on once a yield has left its C frame. */
 typedef struct Resumption {
     lua_KFunction function;
     lua_KContext context;
     int wanted;     /* of the results of its call, */
-    uint32_t first; /* and the word in the stack at which those start; or zero if it made none */
-    bool is_protected;
+    uint32_t first; /* and the word in the stack at which those start */
+    Awaited awaited;
+    Status failure; /* of a protected call, if that is known already */
 } Resumption;
 
 /* Only the newest for a frame with FRAME_CONTINUES means anything. */
@@ -114,7 +123,7 @@ int coroutine_yield(Vm *vm, int count);
 /* Its first half, for control_yield_from_c. */
 void coroutine_prepare_yield(Vm *vm, int count);
 
-/* Gives the frame at `depth` of vm->coroutine FRAME_CONTINUES. */
+/* Gives the frame at `depth` of vm->coroutine FRAME_CONTINUES. May collect. */
 void coroutine_note_resumption(Vm *vm, uint32_t depth, Resumption resumption);
 /* Takes that back from the innermost frame. */
 Resumption coroutine_take_resumption(Vm *vm);

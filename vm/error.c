@@ -1,7 +1,7 @@
 /* Raising errors. control.c recovers from them. */
 #include "vm/error.h"
 
-#include "vm/coroutine.h"
+#include "vm/control.h"
 #include "vm/debug.h"
 #include "vm/frame.h"
 #include "vm/operations.h"
@@ -25,8 +25,9 @@ Status error_try(Vm *vm, void (*body)(Vm *vm, void *context), void *context) {
 
 void error_rethrow(Vm *vm) {
     if (!vm->catcher) {
+        vm_push(vm, vm->error);
+        closing_run_all(vm, vm->coroutine, 0);
         if (vm->panic) {
-            vm_push(vm, vm->error);
             vm->panic(&vm->coroutine->handle);
         }
         abort();

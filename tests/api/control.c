@@ -175,7 +175,7 @@ Test(control, c_and_lua_share_coroutines) {
     EXPECT_RESULTS("local function f() return select(2, resume(create(f))) end "
                    "return f():match('C stack overflow')",
                    "C stack overflow");
-    EXPECT_RESULTS("local a, b, c = resume(create(pcallk), error, 'e') return a, b, c", "0 e 2");
+    EXPECT_RESULTS("return resume(create(pcallk), error, 'e')", "0 e 2 8");
 }
 
 /* As an event loop does, which calls back on the main thread whichever one is running. */
@@ -217,6 +217,10 @@ Test(control, slots_are_closed) {
     EXPECT_RESULTS("local a, b = try(function() return log .. '.' end) return a, b, log",
                    "nil dc. dcba");
     EXPECT_RESULTS("pcall(try, function() error('!', 0) end) return log", "dcb!a!");
+    EXPECT_RESULTS("local a = setmetatable({}, {__close = function() log = log .. yield() end})"
+                   "log = '' return select(2, finish(close_in_turn, function() return 1 end,"
+                   "a, a, nil, nil)), log",
+                   "1 rr");
     EXPECT_RESULTS("finish(try, yield) return log", "dcba");
     EXPECT_RESULTS("local co = coroutine.create(try) coroutine.resume(co, yield)"
                    "return log, coroutine.close(co), log",
@@ -233,13 +237,16 @@ static int panic(lua_State *L) {
 }
 
 Test(control, panic) {
+    register_all();
+    run(state, "return closer 'a'");
+    lua_toclose(state, 1);
     lua_atpanic(state, panic);
     if (setjmp(escape) == 0) {
         run(state, "return function() error('unprotected', 0) end");
         lua_call(state, 0, 0);
         cr_assert_fail("the call returned");
     }
-    EXPECT_RESULTS("return 1 + 1", "2");
+    EXPECT_RESULTS("return log", "aunprotected");
 }
 
 static void collect_warning(void *text, const char *piece, int continues) {

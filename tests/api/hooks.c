@@ -40,6 +40,19 @@ Test(hooks, yield_at_each_instruction) {
     EXPECT_STACK(state, "thread true nsts");
 }
 
+static int yield_at_lines(lua_State *L) {
+    lua_sethook(L, yield_now, LUA_MASKLINE, 0);
+    return 0;
+}
+
+Test(hooks, one_that_a_c_function_sets_sees_the_next_line) {
+    REGISTER(yield_at_lines);
+    EXPECT_RESULTS("local co = coroutine.create(function(a) yield_at_lines()\nreturn a end)"
+                   "coroutine.resume(co, 1) debug.setlocal(co, 0, 1, 2)"
+                   "return debug.getinfo(co, 0).currentline, coroutine.resume(co)",
+                   "2 true 2");
+}
+
 static void stop(lua_State *L, lua_Debug *record) {
     (void)record;
     lua_sethook(L, NULL, 0, 0);

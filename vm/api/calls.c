@@ -35,7 +35,7 @@ void lua_callk(lua_State *L, int arguments, int results, lua_KContext context,
     if (LIKELY(!continuation && results < CODE_OPEN)) {
         control_call_from_c(vm, arguments, results, NULL);
     } else {
-        call_generally(vm, arguments, (Resumption){continuation, context, results, 0, false});
+        call_generally(vm, arguments, (Resumption){continuation, context, results, 0, AWAITED_CALL, STATUS_OK});
     }
 }
 
@@ -44,7 +44,7 @@ static int failure_code(Status status) {
 }
 
 static int end_pcall(Vm *vm, const Resumption *resumption, int success) {
-    return control_end_pcall(vm, resumption->first, resumption->wanted) ? success : failure_code(vm->status);
+    return control_end_pcall(vm, resumption->first, resumption->wanted) ? success : failure_code(resumption->failure != STATUS_OK ? resumption->failure : vm->status);
 }
 
 static __attribute__((noinline)) int pcall_generally(Vm *vm, int arguments, int handler, Resumption resumption) {
@@ -52,6 +52,12 @@ static __attribute__((noinline)) int pcall_generally(Vm *vm, int arguments, int 
     resumption.first = stack_word(vm->mutator, vm->top - arguments - 1);
     control_pcall_from_c(vm, arguments, handler != 0 ? api_value(vm, handler) : value_nil(),
                          continues ? &resumption : NULL);
+    /* Where a yield would have gone to the continuation, so does an error. */
+    if (continues && !value_is_truthy(*(Value *)(vm->mutator->stack + resumption.first))) {
+        resumption.failure = vm->status;
+        coroutine_note_resumption(vm, neap_frame_depth(vm->mutator), resumption);
+        vm_throw_status(vm, STATUS_CONTINUE, value_nil());
+    }
     return end_pcall(vm, &resumption, LUA_OK);
 }
 
@@ -59,7 +65,7 @@ int lua_pcallk(lua_State *L, int arguments, int results, int handler, lua_KConte
                lua_KFunction continuation) {
     Vm *const vm = api_enter(L);
     if (UNLIKELY(continuation || results >= CODE_OPEN || handler <= LUA_REGISTRYINDEX)) {
-        return pcall_generally(vm, arguments, handler, (Resumption){continuation, context, results, 0, true});
+        return pcall_generally(vm, arguments, handler, (Resumption){continuation, context, results, 0, AWAITED_PCALL, STATUS_OK});
     }
     const uint32_t word = handler != 0 ? stack_word(vm->mutator, api_slot(vm, handler)) : 0;
     const Status status = control_shielded_call(vm, arguments, results, word);
@@ -70,11 +76,15 @@ int api_continue(Vm *vm, Value *args, int count) {
     (void)args;
     (void)count;
     const Resumption resumption = coroutine_take_resumption(vm);
+    if (resumption.awaited == AWAITED_CLOSE) {
+        vm->top = (Value *)(vm->mutator->stack + resumption.first);
+        return api_return(vm, resumption.wanted);
+    }
     if (!resumption.function) {
         return api_return(vm, vm->pending_count);
     }
     int status = LUA_YIELD;
-    if (resumption.is_protected) {
+    if (resumption.awaited == AWAITED_PCALL) {
         status = end_pcall(vm, &resumption, LUA_YIELD);
     } else {
         adjust_results(vm, &resumption);

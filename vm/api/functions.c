@@ -9,7 +9,7 @@ static int call_foreign(Vm *vm, Value *args, int count) {
     Coroutine *const coroutine = vm->coroutine;
     count = args[-1].as.native->foreign(&coroutine->handle);
     /* With no frame, it has visited no other stack, and nothing has moved. */
-    if (LIKELY(vm->frameless && !coroutine->closing && count <= 1)) {
+    if (LIKELY(vm->frameless && !coroutine->closing && !vm->hooks.any && count <= 1)) {
         value_copy(args, vm->top - 1);
         return count;
     }

@@ -48,14 +48,18 @@ int lua_checkstack(lua_State *L, int count) {
     return reservation.is_granted;
 }
 
+static void push_closing_call(Vm *vm) {
+    const Closing *const closing = vm->coroutine->closing;
+    closing_prepare_call(vm, closing, vm->top, value_nil());
+    HEAP_STORE_POINTER(vm, vm->coroutine->closing, closing->outer);
+    vm->top += 3;
+}
+
 /* Closes the slots from `word` up. */
 static VM_COLD void close_from(Vm *vm, uint32_t word) {
     Coroutine *const coroutine = vm->coroutine;
     while (coroutine->closing && coroutine->closing->slot >= word) {
-        const Closing *const closing = coroutine->closing;
-        closing_prepare_call(vm, closing, vm->top, value_nil());
-        HEAP_STORE_POINTER(vm, coroutine->closing, closing->outer);
-        vm->top += 3;
+        push_closing_call(vm);
         vm_call(vm, 2, 0);
     }
 }
@@ -84,9 +88,21 @@ void lua_settop(lua_State *L, int index) {
 
 int api_return(Vm *vm, int count) {
     coroutine_go_home(vm);
+    /* The interpreter looks for a new hook only after a native that has a frame. */
+    if (UNLIKELY(vm->hooks.any)) {
+        frame_materialise_or_collect(vm);
+    }
     if (UNLIKELY(vm->coroutine->closing) && must_close(vm, vm_arguments(vm))) {
         if (!lua_checkstack(&vm->coroutine->handle, 3)) {
             error_runtime(vm, "stack overflow");
+        }
+        /* Only a C function's own frame has the continuation that lets a __close yield. */
+        if (vm_arguments(vm)[-1].as.native->foreign) {
+            frame_materialise_or_collect(vm);
+            const Resumption resumption = {.awaited = AWAITED_CLOSE, .wanted = count, .first = stack_word(vm->mutator, vm->top)};
+            coroutine_note_resumption(vm, neap_frame_depth(vm->mutator), resumption);
+            push_closing_call(vm);
+            return vm_call_then(vm, 2);
         }
         close_from(vm, stack_word(vm->mutator, vm_arguments(vm)));
     }
