@@ -511,7 +511,8 @@ static VM_COLD void check_c_depth(Vm *vm) {
 }
 
 /* With FRAME_PROTECTED, the callee is pcall itself, and its arguments start with a handler. */
-static __attribute__((noinline)) bool start_any_call(Vm *vm, Value *callee, int count, uint32_t flags) {
+static __attribute__((noinline)) bool start_any_call(Vm *vm, Value *callee, int count,
+                                                     uint32_t flags) {
     if (UNLIKELY(vm->c_depth >= MAX_C_DEPTH)) {
         check_c_depth(vm);
     }
@@ -548,7 +549,8 @@ static __attribute__((noinline)) void run_caught(Vm *vm, Value *callee, int coun
     }
 }
 
-VM_INLINE Status call_from_c(Vm *vm, int count, uint32_t flags, const Resumption *resumption, Shield shield) {
+VM_INLINE Status call_from_c(Vm *vm, int count, uint32_t flags, const Resumption *resumption,
+                             Shield shield) {
     Value *callee = vm->top - count - 1;
     Coroutine *coroutine = vm->coroutine;
     frame_keep_until(vm, callee);

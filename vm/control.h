@@ -45,7 +45,8 @@ void control_pcall_from_c(Vm *vm, int count, Value handler, const Resumption *re
 /* `first` is the word at which the callee was. Returns that status. */
 bool control_end_pcall(Vm *vm, uint32_t first, int wanted);
 
-/* A quicker vm_pcall, for fewer than CODE_OPEN results. `handler` is a word in the stack, or zero. */
+/* A quicker vm_pcall, for fewer than CODE_OPEN results. `handler` is a word in the stack, or zero.
+ */
 Status control_shielded_call(Vm *vm, int count, int wanted, uint32_t handler);
 
 /* The slow half of a back-edge. The frame then goes on at its saved instruction. */

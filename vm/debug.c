@@ -269,8 +269,9 @@ const char *debug_set_local(Vm *vm, const Coroutine *coroutine, uint32_t depth, 
                             Value value) {
     Value *slot = NULL;
     const char *name = find_local(vm, coroutine, depth, number, &slot);
-    const bool is_trusted = !slot || (name == temporary ? slot->tag == TAG_TABLE || slot->tag == TAG_VALUES
-                                              : name[0] == '(' && number > 0);
+    const bool is_trusted =
+        !slot || (name == temporary ? slot->tag == TAG_TABLE || slot->tag == TAG_VALUES
+                                    : name[0] == '(' && number > 0);
     name = shown_name(coroutine, depth, number, name);
     if (is_trusted) {
         return name;

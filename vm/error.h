@@ -8,7 +8,8 @@
 #include <setjmp.h>
 
 /* gcc's own pair stores three words and calls nothing. Sanitizers follow only the C library's. */
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) &&                \
+    !defined(__SANITIZE_THREAD__)
 typedef void *CatchTarget[5];
 #define CATCH_SET(target) __builtin_setjmp(target)
 #define CATCH_JUMP(target) __builtin_longjmp(target, 1)
@@ -37,7 +38,7 @@ struct Catch {
     Attempts attempts;            /* of the operation that is being run again */
     const Resumption *resumption; /* if a yield may leave the C function that is waiting */
     Shield shield;
-    Coroutine *home;              /* these two are restored afterwards */
+    Coroutine *home; /* these two are restored afterwards */
     CoroutineState state;
     Status status; /* of the error that its shield took */
 };

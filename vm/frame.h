@@ -40,7 +40,7 @@ typedef enum FrameFlag {
     FRAME_OF_FINALIZERS = 1 << 26,
     FRAME_CONTINUES = 1 << 27, /* of a C function that has yielded, and has a Continuation */
     FRAME_UNSEEN = 1 << 28,    /* of the pcall that vm_pcall makes */
-    FRAME_SHIELDS = 1 << 29, /* of a C function whose Catch takes its callee's errors */
+    FRAME_SHIELDS = 1 << 29,   /* of a C function whose Catch takes its callee's errors */
 } FrameFlag;
 
 /* Calls by pcall and its like, and metamethods, take no C stack. They have a limit all the same,

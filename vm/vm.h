@@ -30,10 +30,10 @@ typedef enum Status {
     STATUS_ERROR,
     STATUS_SYNTAX,
     STATUS_MEMORY,
-    STATUS_HANDLER, /* an error while handling an error */
-    STATUS_FILE,    /* one that was to be loaded cannot be read */
-    STATUS_RETRY,   /* within the core: collect, and run the operation again */
-    STATUS_YIELD,   /* likewise: a yield is leaving the C functions that it was made under */
+    STATUS_HANDLER,  /* an error while handling an error */
+    STATUS_FILE,     /* one that was to be loaded cannot be read */
+    STATUS_RETRY,    /* within the core: collect, and run the operation again */
+    STATUS_YIELD,    /* likewise: a yield is leaving the C functions that it was made under */
     STATUS_CONTINUE, /* likewise: a C function is being left, to go on in its continuation */
 } Status;
 

@@ -103,7 +103,8 @@ VM_INLINE String *api_name(Vm *vm, const char *text) {
 /* table_get_string, for an interned name. */
 VM_INLINE Value api_field(const Table *table, String *name) {
     const uint32_t field = shape_find(table->shape, name);
-    return LIKELY(field != NO_FIELD) ? value_load(&table->fields[field]) : table_get_string(table, name);
+    return LIKELY(field != NO_FIELD) ? value_load(&table->fields[field])
+                                     : table_get_string(table, name);
 }
 
 /* The one value of a C function that has no upvalues. */

@@ -35,7 +35,8 @@ void lua_callk(lua_State *L, int arguments, int results, lua_KContext context,
     if (LIKELY(!continuation && results < CODE_OPEN)) {
         control_call_from_c(vm, arguments, results, NULL);
     } else {
-        call_generally(vm, arguments, (Resumption){continuation, context, results, 0, AWAITED_CALL, STATUS_OK});
+        call_generally(vm, arguments,
+                       (Resumption){continuation, context, results, 0, AWAITED_CALL, STATUS_OK});
     }
 }
 
@@ -44,10 +45,13 @@ static int failure_code(Status status) {
 }
 
 static int end_pcall(Vm *vm, const Resumption *resumption, int success) {
-    return control_end_pcall(vm, resumption->first, resumption->wanted) ? success : failure_code(resumption->failure != STATUS_OK ? resumption->failure : vm->status);
+    return control_end_pcall(vm, resumption->first, resumption->wanted)
+               ? success
+               : failure_code(resumption->failure != STATUS_OK ? resumption->failure : vm->status);
 }
 
-static __attribute__((noinline)) int pcall_generally(Vm *vm, int arguments, int handler, Resumption resumption) {
+static __attribute__((noinline)) int pcall_generally(Vm *vm, int arguments, int handler,
+                                                     Resumption resumption) {
     const bool continues = may_continue(vm, resumption.function);
     resumption.first = stack_word(vm->mutator, vm->top - arguments - 1);
     control_pcall_from_c(vm, arguments, handler != 0 ? api_value(vm, handler) : value_nil(),
@@ -65,7 +69,9 @@ int lua_pcallk(lua_State *L, int arguments, int results, int handler, lua_KConte
                lua_KFunction continuation) {
     Vm *const vm = api_enter(L);
     if (UNLIKELY(continuation || results >= CODE_OPEN || handler <= LUA_REGISTRYINDEX)) {
-        return pcall_generally(vm, arguments, handler, (Resumption){continuation, context, results, 0, AWAITED_PCALL, STATUS_OK});
+        return pcall_generally(
+            vm, arguments, handler,
+            (Resumption){continuation, context, results, 0, AWAITED_PCALL, STATUS_OK});
     }
     const uint32_t word = handler != 0 ? stack_word(vm->mutator, api_slot(vm, handler)) : 0;
     const Status status = control_shielded_call(vm, arguments, results, word);

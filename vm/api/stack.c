@@ -99,7 +99,9 @@ int api_return(Vm *vm, int count) {
         /* Only a C function's own frame has the continuation that lets a __close yield. */
         if (vm_arguments(vm)[-1].as.native->foreign) {
             frame_materialise_or_collect(vm);
-            const Resumption resumption = {.awaited = AWAITED_CLOSE, .wanted = count, .first = stack_word(vm->mutator, vm->top)};
+            const Resumption resumption = {.awaited = AWAITED_CLOSE,
+                                           .wanted = count,
+                                           .first = stack_word(vm->mutator, vm->top)};
             coroutine_note_resumption(vm, neap_frame_depth(vm->mutator), resumption);
             push_closing_call(vm);
             return vm_call_then(vm, 2);

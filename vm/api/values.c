@@ -115,9 +115,11 @@ static __attribute__((noinline)) const char *settle(Vm *vm, int index, size_t *l
 }
 
 /* The string keeps its copy alive, so its slot needs no change. */
-static __attribute__((noinline)) const char *stable_bytes(Vm *vm, String *string, int index, size_t *length) {
+static __attribute__((noinline)) const char *stable_bytes(Vm *vm, String *string, int index,
+                                                          size_t *length) {
     const String *const stable = neap_object_stable_copy(vm->mutator, string);
-    return LIKELY(stable && !neap_poll_wanted(vm->mutator)) ? bytes_of(stable, length) : settle(vm, index, length);
+    return LIKELY(stable && !neap_poll_wanted(vm->mutator)) ? bytes_of(stable, length)
+                                                            : settle(vm, index, length);
 }
 
 const char *lua_tolstring(lua_State *L, int index, size_t *length) {

@@ -245,8 +245,8 @@ static void emit_if(Emitter *emitter, const Statement *branch) {
     for (; branch && branch->kind == STATEMENT_IF; branch = branch->otherwise) {
         const Statement *body = branch->body;
         emitter->line = branch->line;
-        if (body && body->kind == STATEMENT_GOTO && body->line == branch->body_line && !body->next && !body->label->placed &&
-            !has_closes(emitter, body->label->scope)) {
+        if (body && body->kind == STATEMENT_GOTO && body->line == branch->body_line &&
+            !body->next && !body->label->placed && !has_closes(emitter, body->label->scope)) {
             emit_branch_at(emitter, branch->values, true, &body->label->jumps, branch->body_line);
             continue;
         }

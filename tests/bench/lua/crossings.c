@@ -143,11 +143,12 @@ static int refer(lua_State *L) {
 LUAMOD_API int luaopen_crossings(lua_State *L);
 
 int luaopen_crossings(lua_State *L) {
-#define F(name) {#name, name}
+#define F(name)                                                                                    \
+    { #name, name }
     static const luaL_Reg functions[] = {
-        F(add),       F(last_byte), F(new_counter),   F(step),       F(call),       F(pcall),
-        F(resume),    F(new_array), F(new_record),    F(sum_record), F(sum_array),  F(sum_all),
-        F(pieces),    F(refer),     F(constant_text), F(fresh_text), {NULL, NULL}};
+        F(add),    F(last_byte), F(new_counter),   F(step),       F(call),      F(pcall),
+        F(resume), F(new_array), F(new_record),    F(sum_record), F(sum_array), F(sum_all),
+        F(pieces), F(refer),     F(constant_text), F(fresh_text), {NULL, NULL}};
     luaL_newmetatable(L, "Counter");
     luaL_newlib(L, functions);
     lua_pushvalue(L, -1);
