@@ -41,7 +41,7 @@ bool closing_push_next(Vm *vm, Coroutine *coroutine, uint32_t floor) {
 /* After an error, the variables that were to be closed are, each under the same protection. */
 static int pcall_continue(Vm *vm, Value *args, int count) {
     const neap_frame *frame = vm->mutator->frame;
-    if (!(frame->ip & FRAME_FAILED)) {
+    if (!(frame->client & FRAME_FAILED)) {
         value_store(args, value_boolean(true));
         return count;
     }
@@ -56,7 +56,7 @@ static int pcall_continue(Vm *vm, Value *args, int count) {
 
 static int protect(Vm *vm, int count) {
     int request = vm_call_then(vm, count);
-    vm->mutator->frame->ip |= FRAME_PROTECTED;
+    vm->mutator->frame->client |= FRAME_PROTECTED;
     return request;
 }
 

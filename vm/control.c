@@ -81,7 +81,7 @@ VM_INLINE void adjust_arguments(const Proto *proto, Value *start, int count, uin
 static bool is_cleaning_up(const Vm *vm) {
     for (const Catch *catcher = vm->catcher; catcher->outer; catcher = catcher->outer) {
         if (catcher->coroutine && catcher->frame_depth != 0 &&
-            (catcher->coroutine->fiber->frames[catcher->frame_depth].ip &
+            (catcher->coroutine->fiber->frames[catcher->frame_depth].client &
              (FRAME_HIDDEN | FRAME_OF_HOST)) == FRAME_HIDDEN) {
             return true;
         }
@@ -156,7 +156,7 @@ VM_INLINE Transfer go_on(Vm *vm, bool is_fresh, int count) {
         frame_keep_until(vm, vm->top - count - 1);
         return transfer(STEP_START, vm->top - count - 1, count);
     }
-    const uint32_t flags = vm->mutator->frame->ip;
+    const uint32_t flags = frame_flags(vm->mutator->frame);
     if (LIKELY(!(flags & (FRAME_CONTINUES | FRAME_OF_HOOK)))) {
         return transfer(STEP_RETURN, vm->top - count, count);
     }
@@ -231,7 +231,7 @@ VM_INLINE Transfer finish_frame(Vm *vm, const Value *results, int count) {
     if (UNLIKELY(vm->hooks.mask)) {
         results = hook_return(vm, results, count);
     }
-    uint32_t flags = mutator->frame->ip;
+    uint32_t flags = frame_flags(mutator->frame);
     uint32_t word = mutator->frame->bp;
     count = control_place_results((Value *)(mutator->stack + word), flags, results, count);
     vm->nesting -= flags & FRAME_NESTING;
@@ -260,7 +260,7 @@ VM_INLINE Transfer finish_frame(Vm *vm, const Value *results, int count) {
     if (flags & FRAME_TO_INSTRUCTION) {
         instruction_finish(vm, value_load(values));
     } else {
-        mutator->frame->client += sizeof(Code);
+        mutator->frame->wide_ip += sizeof(Code);
     }
     return transfer(STEP_RUN, NULL, 0);
 }
@@ -343,8 +343,8 @@ bool control_tail_call(Vm *vm, Value *callee, int count) {
     }
     adjust_arguments(proto, start, count, shift);
     frame_replace(mutator->frame, proto, words);
-    mutator->frame->ip |= shift != 0 ? FRAME_VARARG : 0;
-    mutator->frame->client = (uintptr_t)proto->code;
+    mutator->frame->client |= shift != 0 ? FRAME_VARARG : 0;
+    mutator->frame->wide_ip = (uintptr_t)proto->code;
     if (neap_frame_loop_wanted(mutator)) {
         control_back_edge(vm);
     }
@@ -360,15 +360,16 @@ int vm_call_then(Vm *vm, int count) {
 
 void vm_forbid_restart(Vm *vm) {
     frame_materialise(vm);
-    vm->mutator->frame->ip |= FRAME_COMMITTED;
+    vm->mutator->frame->client |= FRAME_COMMITTED;
 }
 
 static bool is_restartable(const Vm *vm) {
     const neap_frame *frame = vm->mutator->frame;
-    if (frame == vm->coroutine->fiber->frames || (frame->ip & (FRAME_HIDDEN | FRAME_COMMITTED))) {
+    if (frame == vm->coroutine->fiber->frames ||
+        (frame->client & (FRAME_HIDDEN | FRAME_COMMITTED))) {
         return false;
     }
-    if (frame->ip & FRAME_NATIVE) {
+    if (frame->client & FRAME_NATIVE) {
         return frame_start(vm->mutator, frame)->as.native->spec->restartable;
     }
     return instruction_is_restartable(frame_pc(frame));
@@ -377,7 +378,7 @@ static bool is_restartable(const Vm *vm) {
 /* Collects to make room for the operation that failed, and runs it again. */
 static bool retry(Vm *vm, Attempts *attempts) {
     const neap_frame *frame = vm->mutator->frame;
-    bool is_native = (frame->ip & FRAME_NATIVE) != 0;
+    bool is_native = (frame->client & FRAME_NATIVE) != 0;
     int count = frame_argument_count(frame);
     if (is_native) {
         frame_keep_until(vm, vm_arguments(vm) + count);
@@ -400,7 +401,7 @@ static bool retry(Vm *vm, Attempts *attempts) {
 /* Ends the frames above a native one, and leaves the error at `word` as the top of its stack. */
 static void unwind_to(Vm *vm, neap_frame *frame, uint32_t word) {
     neap_mutator *mutator = vm->mutator;
-    frame->client = (frame->client >> 32 << 32) | (word - frame->bp) / VALUE_WORDS;
+    frame->wide_ip = (frame->wide_ip >> 32 << 32) | (word - frame->bp) / VALUE_WORDS;
     bool ends_overflow = frame->bp < vm->overflow_word;
     bool lacked_memory = vm->status == STATUS_MEMORY;
     Value error = vm->error;
@@ -461,8 +462,8 @@ static bool recover(Vm *vm, Catch *catcher) {
     catcher->attempts = (Attempts){0};
     neap_frame *pcall = error_find_pcall(vm, floor);
     if (pcall) {
-        pcall->ip |= FRAME_FAILED;
-        pcall->client = 0;
+        pcall->client |= FRAME_FAILED;
+        pcall->wide_ip = 0;
         unwind_to(vm, pcall, pcall->bp + 2 * VALUE_WORDS);
         /* It makes do with the room that it has, since the stack may be full. */
         return drive(vm, continue_native(vm));
@@ -483,9 +484,10 @@ static bool recover(Vm *vm, Catch *catcher) {
         leave_interpreter(vm, catcher);
         error_rethrow(vm);
     }
-    if (vm->mutator->frame > coroutine->fiber->frames && (vm->mutator->frame->ip & FRAME_NATIVE)) {
-        vm->mutator->frame->client =
-            (vm->mutator->frame->ip & (FRAME_HIDDEN | FRAME_OF_HOST)) != FRAME_HIDDEN;
+    if (vm->mutator->frame > coroutine->fiber->frames &&
+        (vm->mutator->frame->client & FRAME_NATIVE)) {
+        vm->mutator->frame->wide_ip =
+            (vm->mutator->frame->client & (FRAME_HIDDEN | FRAME_OF_HOST)) != FRAME_HIDDEN;
     }
     vm->overflow_word = 0;
     heap_store(vm, &coroutine->value, vm->error);
@@ -494,7 +496,7 @@ static bool recover(Vm *vm, Catch *catcher) {
     if (next.step == STEP_DONE) {
         return false;
     }
-    if ((vm->mutator->frame->ip & FRAME_HIDDEN) ||
+    if ((vm->mutator->frame->client & FRAME_HIDDEN) ||
         !vm_arguments(vm)[-1].as.native->spec->continuation) {
         error_rethrow(vm); /* it was being closed */
     }
@@ -568,7 +570,7 @@ VM_INLINE Status call_from_c(Vm *vm, int count, uint32_t flags, const Resumption
     run_caught(vm, is_entered ? NULL : callee, count, FRAME_TO_C | flags);
     leave_interpreter(vm, &catcher);
     if (shield.callee != 0) {
-        vm->mutator->frame->ip &= ~(uint32_t)FRAME_SHIELDS;
+        vm->mutator->frame->client &= ~(uint32_t)FRAME_SHIELDS;
     }
     /* A call that leaves no more than it took has used none of its caller's room. */
     if ((flags & FRAME_WANTED) > (uint32_t)count + 1) {
@@ -604,12 +606,12 @@ static Catch *give_up_calls(Vm *vm, Catch *catcher) {
 
 void control_yield_from_c(Vm *vm, const Resumption *own) {
     Catch *const target = give_up_calls(vm, vm->catcher);
-    vm->mutator->frame->ip &= ~(uint32_t)FRAME_CONTINUES;
+    vm->mutator->frame->client &= ~(uint32_t)FRAME_CONTINUES;
     if (own) {
         coroutine_note_resumption(vm, neap_frame_depth(vm->mutator), *own);
     }
     for (; vm->catcher != target; vm->catcher = vm->catcher->outer) {
-        vm->coroutine->fiber->frames[vm->catcher->frame_depth + 1].ip ^=
+        vm->coroutine->fiber->frames[vm->catcher->frame_depth + 1].client ^=
             FRAME_TO_C | FRAME_TO_NATIVE;
         vm->nesting += FRAME_TO_NATIVE;
     }
@@ -624,7 +626,7 @@ void control_call_from_c(Vm *vm, int count, int wanted, const Resumption *resump
 Status control_shielded_call(Vm *vm, int count, int wanted, uint32_t handler) {
     frame_materialise_or_collect(vm);
     const uint32_t callee = stack_word(vm->mutator, vm->top - count - 1);
-    vm->mutator->frame->ip |= FRAME_SHIELDS;
+    vm->mutator->frame->client |= FRAME_SHIELDS;
     return call_from_c(vm, count, (uint32_t)wanted & CODE_OPEN, NULL, (Shield){callee, handler});
 }
 

@@ -85,7 +85,7 @@ static bool is_idle(const Coroutine *coroutine) {
 
 static bool has_frame_of_host(const Vm *vm) {
     const neap_frame *frame = vm->mutator->frame;
-    return frame != vm->coroutine->fiber->frames && (frame->ip & FRAME_OF_HOST);
+    return frame != vm->coroutine->fiber->frames && (frame->client & FRAME_OF_HOST);
 }
 
 /* One that runs nothing can be resumed whenever its stack holds something to call. */
@@ -217,14 +217,14 @@ static void add_continuation(Vm *vm, void *model) {
 
 void coroutine_note_resumption(Vm *vm, uint32_t depth, Resumption resumption) {
     retry_until_done(vm, add_continuation, &(Continuation){NULL, depth, resumption});
-    vm->coroutine->fiber->frames[depth].ip |= FRAME_CONTINUES;
+    vm->coroutine->fiber->frames[depth].client |= FRAME_CONTINUES;
 }
 
 Resumption coroutine_take_resumption(Vm *vm) {
     Coroutine *coroutine = vm->coroutine;
     const Continuation *own = continuation_below(coroutine, neap_frame_depth(vm->mutator) + 1);
     HEAP_STORE_POINTER(vm, coroutine->continuations, own->outer);
-    vm->mutator->frame->ip &= ~(uint32_t)FRAME_CONTINUES;
+    vm->mutator->frame->client &= ~(uint32_t)FRAME_CONTINUES;
     return own->resumption;
 }
 

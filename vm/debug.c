@@ -22,7 +22,7 @@ static neap_frame *innermost(Vm *vm, const Coroutine *coroutine) {
 }
 
 static bool is_level(const neap_frame *frame) {
-    return !(frame->ip & (FRAME_HIDDEN | FRAME_UNSEEN));
+    return !(frame->client & (FRAME_HIDDEN | FRAME_UNSEEN));
 }
 
 /* Goes out by `*levels`, and returns the frame there. If there is none it returns null, and leaves
@@ -82,7 +82,7 @@ static uint32_t word_of(const neap_frame *frame) {
 static Name operand_name(const neap_frame *frame, int operand) {
     static const char *const kinds[] = {"local",  "upvalue",  "global",      "field",
                                         "method", "constant", "for iterator"};
-    if (operand == NO_OPERAND || (frame->ip & FRAME_NATIVE)) {
+    if (operand == NO_OPERAND || (frame->client & FRAME_NATIVE)) {
         return (Name){0};
     }
     const Proto *proto = frame_proto(frame);
@@ -137,11 +137,11 @@ static Event event_of(Opcode op) {
 }
 
 static Name callee_name(const Vm *vm, const neap_frame *caller) {
-    caller -= (caller->ip & FRAME_UNSEEN) != 0;
-    if (caller->ip & FRAME_NATIVE) {
-        return caller->ip & FRAME_OF_HOOK         ? (Name){"hook", "?"}
-               : caller->ip & FRAME_OF_FINALIZERS ? (Name){"metamethod", "__gc"}
-                                                  : (Name){0};
+    caller -= (caller->client & FRAME_UNSEEN) != 0;
+    if (caller->client & FRAME_NATIVE) {
+        return caller->client & FRAME_OF_HOOK         ? (Name){"hook", "?"}
+               : caller->client & FRAME_OF_FINALIZERS ? (Name){"metamethod", "__gc"}
+                                                      : (Name){0};
     }
     const Code *pc = frame_pc(caller);
     if (pc->op >= OP_CALL && pc->op <= OP_TAIL_CALL) {
@@ -173,7 +173,7 @@ static const neap_frame *hook_above(const Vm *vm, const Coroutine *coroutine,
                                     const neap_frame *frame) {
     const neap_frame *last =
         coroutine == vm->coroutine ? vm->mutator->frame : coroutine->fiber->frame;
-    return frame != last && (frame[1].ip & FRAME_OF_HOOK) ? frame + 1 : NULL;
+    return frame != last && (frame[1].client & FRAME_OF_HOOK) ? frame + 1 : NULL;
 }
 
 CallInfo debug_call_at(const Vm *vm, const Coroutine *coroutine, uint32_t depth) {
@@ -181,14 +181,14 @@ CallInfo debug_call_at(const Vm *vm, const Coroutine *coroutine, uint32_t depth)
     const neap_frame *hook = hook_above(vm, coroutine, frame);
     const uint64_t passed =
         hook ? start_of(vm, coroutine, hook)[frame_argument_count(hook)].as.bits : 0;
-    bool is_named = !(frame->ip & (FRAME_TAIL_CALLED | FRAME_TO_RESUMER));
+    bool is_named = !(frame->client & (FRAME_TAIL_CALLED | FRAME_TO_RESUMER));
     Name name = is_named ? callee_name(vm, frame - 1) : (Name){0};
     return (CallInfo){
         .function = *start_of(vm, coroutine, frame),
-        .line = frame->ip & FRAME_NATIVE ? -1 : frame_position(frame)->line,
+        .line = frame->client & FRAME_NATIVE ? -1 : frame_position(frame)->line,
         .name = name.text,
         .name_kind = name.kind ? name.kind : "",
-        .tail_called = (frame->ip & FRAME_TAIL_CALLED) != 0,
+        .tail_called = (frame->client & FRAME_TAIL_CALLED) != 0,
         .first_passed = (uint32_t)passed,
         .passed_count = (uint32_t)(passed >> 32),
     };
@@ -221,13 +221,13 @@ static const char *find_local(Vm *vm, const Coroutine *coroutine, uint32_t depth
     const neap_frame *hook = hook_above(vm, coroutine, frame);
     Value *start = start_of(vm, coroutine, frame);
     if (number < 0) {
-        if (!(frame->ip & FRAME_VARARG) || -(int64_t)number > frame_vararg_count(frame)) {
+        if (!(frame->client & FRAME_VARARG) || -(int64_t)number > frame_vararg_count(frame)) {
             return NULL;
         }
         *slot = start + frame_proto(frame)->parameter_count - number;
         return "(vararg)";
     }
-    bool is_native = (frame->ip & FRAME_NATIVE) != 0;
+    bool is_native = (frame->client & FRAME_NATIVE) != 0;
     uint32_t base = is_native ? 1 : frame_base_offset(frame);
     uint32_t live = frame_live_slots(frame) + (hook ? (uint32_t)frame_argument_count(hook) : 0);
     if (frame == vm->mutator->frame && is_native) {
@@ -244,7 +244,7 @@ static const char *find_local(Vm *vm, const Coroutine *coroutine, uint32_t depth
 static const char *shown_name(const Coroutine *coroutine, uint32_t depth, int number,
                               const char *name) {
     const neap_frame *frame = coroutine->fiber->frames + depth;
-    return name && number > 0 && !(frame->ip & FRAME_NATIVE) && frame_proto(frame)->is_stripped
+    return name && number > 0 && !(frame->client & FRAME_NATIVE) && frame_proto(frame)->is_stripped
                ? temporary
                : name;
 }
@@ -309,7 +309,7 @@ void debug_short_source(const String *source, char text[SHORT_SOURCE_SIZE]) {
 
 String *debug_where(Vm *vm, int level) {
     const neap_frame *frame = frame_at(vm, vm->coroutine, level);
-    if (!frame || (frame->ip & FRAME_NATIVE)) {
+    if (!frame || (frame->client & FRAME_NATIVE)) {
         return vm->empty_string;
     }
     char source[SHORT_SOURCE_SIZE];
@@ -320,7 +320,7 @@ String *debug_where(Vm *vm, int level) {
 /* A frame's instruction is saved only when it is needed, so it may still be a tail caller's. */
 static bool has_position(const neap_frame *frame) {
     return frame->function->context &&
-           (frame->client - (uintptr_t)frame_proto(frame)->code) / sizeof(Code) <
+           (frame->wide_ip - (uintptr_t)frame_proto(frame)->code) / sizeof(Code) <
                frame_proto(frame)->code_length;
 }
 
@@ -335,7 +335,7 @@ void debug_describe_frame(const neap_frame *frame, const neap_word *locals,
     }
     const neap_frame *caller = frame - 1;
     const char *name = NULL;
-    if (!(frame->ip & (FRAME_TAIL_CALLED | FRAME_TO_OTHER)) && has_position(caller) &&
+    if (!(frame->client & (FRAME_TAIL_CALLED | FRAME_TO_OTHER)) && has_position(caller) &&
         frame_pc(caller)->op >= OP_CALL && frame_pc(caller)->op <= OP_TAIL_CALL) {
         name = operand_name(caller, frame_pc(caller)->a).text;
     }

@@ -44,8 +44,8 @@ void vm_throw_status(Vm *vm, Status status, Value error) {
 neap_frame *error_find_pcall(const Vm *vm, uint32_t floor) {
     const neap_frame *end = vm->coroutine->fiber->frames + floor;
     for (neap_frame *frame = vm->mutator->frame; frame > end; frame--) {
-        if (frame->ip & (FRAME_PROTECTED | FRAME_HANDLING | FRAME_SHIELDS)) {
-            if (frame->ip & FRAME_HANDLING) {
+        if (frame->client & (FRAME_PROTECTED | FRAME_HANDLING | FRAME_SHIELDS)) {
+            if (frame->client & FRAME_HANDLING) {
                 frame = vm->coroutine->fiber->frames + frame_argument_count(frame);
             }
             return frame > end ? frame : NULL;
@@ -55,7 +55,7 @@ neap_frame *error_find_pcall(const Vm *vm, uint32_t floor) {
 }
 
 static Value handler_of(const Vm *vm, const neap_frame *pcall) {
-    if (!(pcall->ip & FRAME_SHIELDS)) {
+    if (!(pcall->client & FRAME_SHIELDS)) {
         return frame_start(vm->mutator, pcall)[1];
     }
     const Catch *catcher = vm->catcher;
@@ -74,7 +74,7 @@ void vm_throw(Vm *vm, Value error) {
     Value handler = pcall ? handler_of(vm, pcall) : value_nil();
     if (!value_is_nil(handler)) {
         neap_frame *frame = vm->mutator->frame;
-        if ((frame->ip & FRAME_NATIVE) && frame != pcall && !(frame->ip & FRAME_HIDDEN)) {
+        if ((frame->client & FRAME_NATIVE) && frame != pcall && !(frame->client & FRAME_HIDDEN)) {
             vm_forbid_restart(vm);
             frame_keep_until(vm, vm_arguments(vm));
         }
@@ -83,7 +83,7 @@ void vm_throw(Vm *vm, Value error) {
         value_store(&call[1], error);
         uint64_t depth = (uint64_t)(pcall - vm->coroutine->fiber->frames);
         frame_push_native(vm, call, 2, FRAME_HIDDEN | FRAME_HANDLING);
-        vm->mutator->frame->client = depth << 32;
+        vm->mutator->frame->wide_ip = depth << 32;
         vm_call(vm, 1, 1);
         error = vm_pop(vm);
     }

@@ -65,7 +65,7 @@ String *concat_many(Vm *vm, Value *base, const Code *pc) {
 }
 
 static bool go_to(Vm *vm, const Code *pc) {
-    vm->mutator->frame->client = (uintptr_t)pc;
+    vm->mutator->frame->wide_ip = (uintptr_t)pc;
     return true;
 }
 

@@ -47,6 +47,9 @@ static VM_COLD void push_slowly(Vm *vm, Room room, int count, bool may_collect) 
 }
 
 void frame_push_for_native(Vm *vm, bool may_collect) {
+    if (vm->traced_call != 0) {
+        jit_materialise(vm);
+    }
     neap_mutator *mutator = vm->mutator;
     neap_frame *frame = mutator->frame + 1;
     const Code *call = frame_pc(frame - 1);
@@ -60,8 +63,8 @@ void frame_push_for_native(Vm *vm, bool may_collect) {
         push_slowly(vm, (Room){vm->native_function, word, words}, (int)count, may_collect);
     }
     vm->frameless = NULL;
-    mutator->frame->ip = flags;
-    mutator->frame->client = (uint64_t)count << 32 | (count + 1);
+    mutator->frame->client = flags;
+    mutator->frame->wide_ip = (uint64_t)count << 32 | (count + 1);
 }
 
 void frame_push_for_host(Vm *vm, int count) {
@@ -88,7 +91,7 @@ void frame_settle(const Vm *vm) {
 void frame_unwind(Vm *vm, uint32_t depth, neap_slots error) {
     const neap_frame *kept = vm->coroutine->fiber->frames + depth;
     for (const neap_frame *frame = vm->mutator->frame; frame > kept; frame--) {
-        vm->nesting -= frame->ip & FRAME_NESTING;
+        vm->nesting -= frame->client & FRAME_NESTING;
     }
     neap_checkpoint checkpoint = neap_frame_checkpoint(vm->mutator);
     checkpoint.depth = depth;

@@ -1,9 +1,9 @@
 /* Lua's calls as libneap's frames, which are the only call stack that there is.
  *
  * A frame's locals start at the slot of the function that was called, where its results will go.
- * `ip` holds FrameFlags. `client` is the instruction in progress in a Lua frame, and the numbers of
- * live slots and of arguments in a native one. A Lua function's registers follow its closure; if it
- * takes varargs, both are a copy above the arguments. Either way they end the frame.
+ * `client` holds FrameFlags. `wide_ip` is the instruction in progress in a Lua frame, and the
+ * numbers of live slots and of arguments in a native one. A Lua function's registers follow its
+ * closure; if it takes varargs, both are a copy above the arguments. Either way they end the frame.
  *
  * Every slot below a frame's own is valid, since each call is made just above its caller's live
  * values. A native that the interpreter calls has no frame until it calls back, raises an error or
@@ -56,8 +56,12 @@ VM_INLINE Proto *frame_proto(const neap_frame *frame) {
     return frame->function->context;
 }
 
+VM_INLINE uint32_t frame_flags(const neap_frame *frame) {
+    return (uint32_t)frame->client;
+}
+
 VM_INLINE Code *frame_pc(const neap_frame *frame) {
-    return (Code *)frame->client;
+    return (Code *)frame->wide_ip;
 }
 
 VM_INLINE const Position *frame_position(const neap_frame *frame) {
@@ -67,7 +71,7 @@ VM_INLINE const Position *frame_position(const neap_frame *frame) {
 
 /* How many slots lie between a Lua frame's start and its first register. */
 VM_INLINE uint32_t frame_base_offset(const neap_frame *frame) {
-    if (LIKELY(!(frame->ip & FRAME_VARARG))) {
+    if (LIKELY(!(frame->client & FRAME_VARARG))) {
         return 1;
     }
     return (frame->local_count - frame_proto(frame)->frame_words) / VALUE_WORDS + 1;
@@ -96,8 +100,8 @@ VM_INLINE Value *register_at(Value *base, uint32_t operand) {
 
 /* From the frame's start. While GET_METHOD is in progress, both its results hold the object. */
 VM_INLINE uint32_t frame_live_slots(const neap_frame *frame) {
-    if (frame->ip & FRAME_NATIVE) {
-        return (uint32_t)frame->client;
+    if (frame->client & FRAME_NATIVE) {
+        return (uint32_t)frame->wide_ip;
     }
     const Code *pc = frame_pc(frame);
     uint32_t live = frame_position(frame)->live;
@@ -105,14 +109,14 @@ VM_INLINE uint32_t frame_live_slots(const neap_frame *frame) {
 }
 
 VM_INLINE int frame_argument_count(const neap_frame *frame) {
-    return (int)(frame->client >> 32);
+    return (int)(frame->wide_ip >> 32);
 }
 
 /* Makes the slots below `end` the live ones of the innermost frame, which is native. */
 VM_INLINE void frame_keep_until(const Vm *vm, const Value *end) {
     neap_frame *frame = vm->mutator->frame;
     uint64_t live = (uint64_t)(end - frame_start(vm->mutator, frame));
-    frame->client = (frame->client >> 32 << 32) | live;
+    frame->wide_ip = (frame->wide_ip >> 32 << 32) | live;
 }
 
 neap_frame_tracer frame_trace;
@@ -149,15 +153,15 @@ VM_INLINE const Proto *frame_try_enter(neap_mutator *mutator, const Value *calle
     }
     neap_frame_link(mutator, frame, proto->function, stack_word(mutator, callee),
                     proto->frame_words);
-    frame->ip = flags;
-    frame->client = (uintptr_t)proto->code;
+    frame->client = flags;
+    frame->wide_ip = (uintptr_t)proto->code;
     return proto;
 }
 
 /* Pushes a frame at `start`, whose first `kept` slots survive, and returns where that now is. May
  * collect. */
 VM_INLINE Value *frame_push(Vm *vm, neap_function *function, Value *start, int kept, uint32_t words,
-                            uint32_t flags, uint64_t client) {
+                            uint32_t flags, uint64_t place) {
     neap_mutator *mutator = vm->mutator;
     neap_frame *frame = mutator->frame + 1;
     uint32_t word = stack_word(mutator, start);
@@ -166,17 +170,17 @@ VM_INLINE Value *frame_push(Vm *vm, neap_function *function, Value *start, int k
     } else {
         start = stack_grow(vm, (Room){function, word, words}, NULL, kept);
     }
-    mutator->frame->ip = flags;
-    mutator->frame->client = client;
+    mutator->frame->client = flags;
+    mutator->frame->wide_ip = place;
     return start;
 }
 
 /* The same for a native frame whose first `live` slots are, and sets vm->top after them. */
 VM_INLINE Value *frame_push_native(Vm *vm, Value *start, uint32_t live, uint32_t flags) {
-    uint64_t client = (uint64_t)(live - 1) << 32 | live;
+    uint64_t place = (uint64_t)(live - 1) << 32 | live;
     uint32_t words = (live + NATIVE_ROOM) * VALUE_WORDS;
     start =
-        frame_push(vm, vm->native_function, start, (int)live, words, flags | FRAME_NATIVE, client);
+        frame_push(vm, vm->native_function, start, (int)live, words, flags | FRAME_NATIVE, place);
     vm->top = start + live;
     return start;
 }
@@ -210,7 +214,7 @@ VM_INLINE void frame_materialise_or_collect(Vm *vm) {
 VM_INLINE void frame_replace(neap_frame *frame, const Proto *proto, uint32_t words) {
     frame->function = proto->function;
     frame->local_count = words;
-    frame->ip = (frame->ip & ~(uint32_t)FRAME_VARARG) | FRAME_TAIL_CALLED;
+    frame->client = (frame->client & ~(uint32_t)FRAME_VARARG) | FRAME_TAIL_CALLED;
 }
 
 /* The first slot above the innermost frame's live ones. */

@@ -9,7 +9,7 @@
 #define A register_at(base, pc->a)
 #define B register_at(base, pc->b)
 #define C register_at(base, pc->c)
-#define SAVE() (mutator->frame->client = (uintptr_t)pc)
+#define SAVE() (mutator->frame->wide_ip = (uintptr_t)pc)
 #define DISPATCH() goto *handlers[pc->op] /* NOLINT(bugprone-macro-parentheses) */
 
 #define GO(target)                                                                                 \

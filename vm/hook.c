@@ -50,13 +50,13 @@ void hook_end(Vm *vm) {
 static void begin(Vm *vm, const Value *first, const Value *end) {
     const neap_frame *const frame = vm->mutator->frame;
     const Value *const base =
-        frame->ip & FRAME_NATIVE ? vm_arguments(vm) : frame_base(vm->mutator, frame);
+        frame->client & FRAME_NATIVE ? vm_arguments(vm) : frame_base(vm->mutator, frame);
     Value *start = frame_free_slots(vm);
     const uint32_t kept = end > start ? (uint32_t)(end - start) : 0;
     const Value passed = value_make(
         TAG_INTEGER, first ? (uint64_t)(end - first) << 32 | (uint32_t)(first - base + 1) : 0);
     frame_push_native(vm, start, kept, FRAME_HIDDEN | FRAME_OF_HOOK);
-    vm->mutator->frame->client = (uint64_t)kept << 32 | (kept + 1);
+    vm->mutator->frame->wide_ip = (uint64_t)kept << 32 | (kept + 1);
     vm_push(vm, passed);
 }
 
@@ -149,8 +149,8 @@ bool hook_instruction(Vm *vm) {
 void hook_call(Vm *vm) {
     const neap_frame *const frame = vm->mutator->frame;
     if (vm->hooks.mask & LUA_MASKCALL) {
-        const bool is_native = frame->ip & FRAME_NATIVE;
-        const int event = frame->ip & FRAME_TAIL_CALLED ? LUA_HOOKTAILCALL : LUA_HOOKCALL;
+        const bool is_native = frame->client & FRAME_NATIVE;
+        const int event = frame->client & FRAME_TAIL_CALLED ? LUA_HOOKTAILCALL : LUA_HOOKCALL;
         const Value *const first = is_native ? vm_arguments(vm) : frame_base(vm->mutator, frame);
         if (!is_native) {
             frame_settle(vm);
@@ -165,8 +165,9 @@ void hook_call(Vm *vm) {
 const Value *hook_return(Vm *vm, const Value *results, int count) {
     neap_mutator *const mutator = vm->mutator;
     const uint32_t word = stack_word(mutator, results);
-    if ((vm->hooks.mask & LUA_MASKRET) && !(mutator->frame->ip & (FRAME_UNSEEN | FRAME_HIDDEN))) {
-        if (mutator->frame->ip & FRAME_NATIVE) {
+    if ((vm->hooks.mask & LUA_MASKRET) &&
+        !(mutator->frame->client & (FRAME_UNSEEN | FRAME_HIDDEN))) {
+        if (mutator->frame->client & FRAME_NATIVE) {
             frame_keep_until(vm, results + count);
         }
         begin(vm, count > 0 ? results : NULL, count > 0 ? results + count : frame_free_slots(vm));
@@ -175,6 +176,6 @@ const Value *hook_return(Vm *vm, const Value *results, int count) {
     }
     const neap_frame *const caller = mutator->frame - 1;
     vm->hooked_pc =
-        mutator->frame->ip & (FRAME_TO_OTHER & ~FRAME_TO_INSTRUCTION) ? NULL : frame_pc(caller);
+        mutator->frame->client & (FRAME_TO_OTHER & ~FRAME_TO_INSTRUCTION) ? NULL : frame_pc(caller);
     return (const Value *)(mutator->stack + word);
 }

@@ -401,8 +401,8 @@ call:
             }
             fill_nil(callee + 1, count, (int)proto->parameter_count);
         }
-        frame[-1].client = (uintptr_t)pc;
-        frame->ip = pc->c;
+        frame[-1].wide_ip = (uintptr_t)pc;
+        frame->client = pc->c;
         neap_frame_link(mutator, frame, proto->function, (uint32_t)word, (uint32_t)words);
         base = callee + 1;
         ENTER(proto);
@@ -453,7 +453,7 @@ op_TAIL_CALL : {
 }
 
 op_RETURN_NONE:
-    if (LIKELY((mutator->frame->ip & ~(uint32_t)FRAME_TAIL_CALLED) <= 1) &&
+    if (LIKELY((mutator->frame->client & ~(uint32_t)FRAME_TAIL_CALLED) <= 1) &&
         LIKELY(neap_frame_try_return(mutator, false))) {
         base[-1].tag = TAG_NIL;
         pc = frame_pc(mutator->frame);
@@ -473,14 +473,14 @@ op_RETURN_OPEN:
 op_RETURN_ONE : {
     source = A;
     Value result = value_load(source);
-    if (LIKELY((mutator->frame->ip & ~(uint32_t)FRAME_TAIL_CALLED) <= 1) &&
+    if (LIKELY((mutator->frame->client & ~(uint32_t)FRAME_TAIL_CALLED) <= 1) &&
         LIKELY(neap_frame_try_return(mutator, holds_own(mutator, result)))) {
         value_store(base - 1, result);
         pc = frame_pc(mutator->frame);
         base = (Value *)((char *)(base - 1) - pc->a);
         NEXT(1);
     }
-    uint32_t flags = mutator->frame->ip & ~(uint32_t)FRAME_TAIL_CALLED;
+    uint32_t flags = frame_flags(mutator->frame) & ~(uint32_t)FRAME_TAIL_CALLED;
     if ((flags == (FRAME_TO_INSTRUCTION | 1) || flags == (FRAME_TO_C | 1)) &&
         neap_frame_try_return(mutator, holds_own(mutator, result))) {
         if (flags & FRAME_TO_C) {
@@ -501,9 +501,10 @@ op_RETURN:
 return_values:
     SAVE();
 return_from_any_frame : {
-    uint32_t flags = mutator->frame->ip;
-    bool ends_pcall = (flags & FRAME_TO_NATIVE) &&
-                      (mutator->frame[-1].ip & (FRAME_PROTECTED | FRAME_FAILED)) == FRAME_PROTECTED;
+    uint32_t flags = frame_flags(mutator->frame);
+    bool ends_pcall =
+        (flags & FRAME_TO_NATIVE) &&
+        (mutator->frame[-1].client & (FRAME_PROTECTED | FRAME_FAILED)) == FRAME_PROTECTED;
     if (UNLIKELY(((flags & FRAME_TO_OTHER) && !ends_pcall) || neap_poll_wanted(mutator))) {
         TRANSFER(control_return(vm, source, count));
     }

@@ -63,6 +63,7 @@ static void populate(Vm *vm, void *context) {
 }
 
 static void release(Vm *vm) {
+    jit_close(vm->jit);
     neap_heap_destroy(vm->heap);
     jit_destroy(vm->jit);
     shapes_destroy(vm);

@@ -128,6 +128,8 @@ struct Vm {
     neap_mutator *mutator;
     Value *top;
     Value *frameless; /* the running native's `args`, until something needs it to have a frame */
+    uint32_t
+        traced_call; /* not zero if a trace or a recording has called it; see jit_materialise */
     Coroutine *coroutine;
     Coroutine *home; /* the one that is running, while C code is using the stack of another */
     /* Why each instruction has to be looked at. A signal handler may set either. */

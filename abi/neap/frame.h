@@ -94,11 +94,14 @@ struct neap_frame {
     char *arena_mark;
     neap_function *function;
     int32_t state;
-    uint32_t ip; /* the client's to write, as are `local_count` and `client` */
-    uint32_t bp; /* the index in the value stack at which the locals start */
-    uint32_t local_count;
+    uint32_t owner_id;    /* the `fn_id` that gave it a lane of its own, which a tail call leaves */
+    uint32_t bp;          /* the index in the value stack at which the locals start */
+    uint32_t local_count; /* the client's to write, as are those below */
+    union {
+        uint32_t ip;      /* where the function is, in the client's own terms */
+        uint64_t wide_ip; /* the same with room for an address; `ip` is its low half */
+    };
     uint64_t client;
-    uint32_t owner_id; /* the `fn_id` that gave it a lane of its own, which a tail call leaves */
 };
 
 /* Everything known about a frame. Marks are byte offsets in their regions, or log indices. */

@@ -60,12 +60,42 @@ typedef struct neap_pin_plan {
     neap_object *(*make_text)(neap_mutator *mutator, const char *bytes, size_t length);
 } neap_pin_plan;
 
+/* The next three are single pins, of which a run is made. They also serve a compiler whose regions
+ * hold no references across a collection, and so have no need of a run. */
+
+/* Whether the plan admits `array` as one of `elem`, and if so where it lies. It only reads. */
+NEAP_API bool neap_pins_check(const neap_mutator *mutator, const neap_pin_plan *plan,
+                              neap_object *array, neap_pin_elem elem, neap_pin_view *view);
+
+/* An accumulator: a text that is appended to in place, for as long as nothing else can see it. */
+typedef struct neap_text_pin {
+    neap_object *text; /* stable, or null; the client reports it from a root scope or a callback */
+    bool is_claimed; /* nothing else has seen `text`. The client clears this when something does */
+} neap_text_pin;
+
+/* Out of line for neap_pins_extend. */
+NEAP_API char *neap_pins_extend_slow(neap_mutator *mutator, neap_text_pin *pin,
+                                     const neap_layout *layout, neap_pin_view bytes, size_t more);
+
+/* Makes `pin->text` a claimed text that starts with `bytes`, and returns where `more` can be
+ * written after them, with one to spare. That takes no copy if `bytes` are its own and it has the
+ * room. Otherwise it is a new zeroed object of `layout`, whose tail is of bytes. Fails with null,
+ * and may collect, as an allocation does, and then changes nothing. */
+NEAP_INLINE char *neap_pins_extend(neap_mutator *mutator, neap_text_pin *pin,
+                                   const neap_layout *layout, neap_pin_view bytes, size_t more) {
+    const size_t head = layout->spec.word_count * sizeof(neap_word);
+    if (NEAP_LIKELY(pin->is_claimed && (uintptr_t)bytes.data == (uintptr_t)pin->text + head &&
+                    more < neap_object_len(pin->text) - bytes.length)) {
+        return (char *)bytes.data + bytes.length;
+    }
+    return neap_pins_extend_slow(mutator, pin, layout, bytes, more);
+}
+
 struct neap_pinned {
     neap_object *array; /* of a TextMut, its snapshot */
-    neap_object *text;  /* stable and unshared: the accumulator while `pending` */
+    neap_text_pin accumulator;
     neap_word entry[2];
     uint32_t length;
-    bool pending;
 };
 
 /* One run of a region. It is a root scope, and closes before the frame that opened it returns. */
@@ -202,19 +232,19 @@ NEAP_API neap_object *neap_native_alloc(neap_activation *activation, const neap_
 
 typedef struct neap_inlined_frame {
     neap_function *function;
-    uint32_t ip;
+    uint64_t ip;
     uint32_t base; /* of its locals, in words above the `bp` of the region's head frame */
     uint32_t local_count;
     uint64_t client;
 } neap_inlined_frame;
 
-/* Sets the innermost frame's `ip` to `head_resume_ip`, and pushes `chain`, outermost first.
+/* Sets the innermost frame's `wide_ip` to `head_resume_ip`, and pushes `chain`, outermost first.
  *
  * The new frames own nothing: what was allocated while they were inlined is the head frame's, and
  * so their returns cannot free what it refers to. So reserve the stack, allocate the sunk objects
  * and write the whole window back before this call. Afterwards, only the last frame's slots take
  * plain stores. Fails as neap_frame_push does, and then changes nothing. Never collects. */
-NEAP_API neap_status neap_frames_materialize(neap_mutator *mutator, uint32_t head_resume_ip,
+NEAP_API neap_status neap_frames_materialize(neap_mutator *mutator, uint64_t head_resume_ip,
                                              const neap_inlined_frame *chain, uint32_t count);
 
 /* Published offsets and constants, as X(name, value). They change only with NEAP_ABI_VERSION. */

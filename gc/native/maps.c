@@ -104,13 +104,13 @@ static bool visit_frame(struct visitor *visitor, uintptr_t address, char *base, 
 }
 
 /* The C function that opened the activation may keep anything in the frame pointer's register, but
- * not an address among the frames that it has called. */
+ * not an address among the frames that it has called. The innermost frame may lie anywhere. */
 static void walk_frame_pointers(struct visitor *visitor, const neap_activation *activation) {
     uintptr_t address = (uintptr_t)activation->exit_address;
     uintptr_t lowest = 0;
     char *frame = activation->exit_frame;
     while (address != 0 && (uintptr_t)frame > lowest &&
-           (uintptr_t)frame < (uintptr_t)activation->base &&
+           (lowest == 0 || (uintptr_t)frame < (uintptr_t)activation->base) &&
            visit_frame(visitor, address, frame, NULL)) {
         const neap_word *const record = (const neap_word *)frame;
         lowest = (uintptr_t)frame;

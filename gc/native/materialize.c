@@ -3,7 +3,7 @@
  * can own what they allocated. */
 #include "gc/runtime/heap.h"
 
-neap_status neap_frames_materialize(neap_mutator *mutator, uint32_t head_resume_ip,
+neap_status neap_frames_materialize(neap_mutator *mutator, uint64_t head_resume_ip,
                                     const neap_inlined_frame *chain, uint32_t count) {
     const size_t head_bp = mutator->frame->bp;
     for (uint32_t i = 0; i < count; i++) {
@@ -17,9 +17,9 @@ neap_status neap_frames_materialize(neap_mutator *mutator, uint32_t head_resume_
             mutator->frame -= i;
             return status;
         }
-        mutator->frame->ip = chain[i].ip;
+        mutator->frame->wide_ip = chain[i].ip;
         mutator->frame->client = chain[i].client;
     }
-    (mutator->frame - count)->ip = head_resume_ip;
+    (mutator->frame - count)->wide_ip = head_resume_ip;
     return NEAP_OK;
 }

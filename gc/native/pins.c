@@ -52,21 +52,21 @@ static neap_object *register_target(const neap_pins *pins, uint32_t pin) {
     return (neap_object *)slot_target(layouts, register_of(pins, pin), pins->plan->repr);
 }
 
+static neap_pin_viewer *viewer_of(const neap_pin_plan *plan) {
+    return plan->view != NULL ? plan->view : neap_pin_view_layout;
+}
+
 static bool view_of(const neap_pins *pins, uint32_t pin, neap_object *array, neap_pin_view *view) {
-    neap_pin_viewer *const viewer = pins->plan->view ? pins->plan->view : neap_pin_view_layout;
-    return array != NULL && viewer(pins->scope.mutator, array, pins->plan->pins[pin].elem, view);
+    return array != NULL &&
+           viewer_of(pins->plan)(pins->scope.mutator, array, pins->plan->pins[pin].elem, view);
 }
 
 static bool is_accumulator(const neap_pins *pins, uint32_t pin) {
     return pins->plan->pins[pin].elem == NEAP_PIN_TEXT_MUT;
 }
 
-static bool fill_slots(neap_pins *pins, uint32_t pin, neap_pin_view *view) {
+static void fill_slots(neap_pins *pins, uint32_t pin, const neap_pin_view *view) {
     const neap_array_pin *const named = &pins->plan->pins[pin];
-    const bool matches = view_of(pins, pin, pins->pinned[pin].array, view);
-    if (!matches) {
-        *view = (neap_pin_view){NULL, 0};
-    }
     if (named->elem == NEAP_PIN_TEXT_MUT) {
         pins->slots[named->vec_slot] = (uintptr_t)register_of(pins, pin);
     } else if (named->elem == NEAP_PIN_MAP) {
@@ -75,7 +75,6 @@ static bool fill_slots(neap_pins *pins, uint32_t pin, neap_pin_view *view) {
         pins->slots[named->ptr_slot] = (uintptr_t)view->data;
         pins->slots[named->len_slot] = view->length;
     }
-    return matches;
 }
 
 static bool is_ascii(neap_pin_view text) {
@@ -90,6 +89,12 @@ static bool is_ascii(neap_pin_view text) {
         seen |= (uint8_t)bytes[at];
     }
     return (seen & 0x8080808080808080) == 0;
+}
+
+bool neap_pins_check(const neap_mutator *mutator, const neap_pin_plan *plan, neap_object *array,
+                     neap_pin_elem elem, neap_pin_view *view) {
+    return array != NULL && viewer_of(plan)(mutator, array, elem, view) &&
+           (elem != NEAP_PIN_TEXT_BYTES || plan->any_text || is_ascii(*view));
 }
 
 /* Two registers that hold one text are two accumulators, as each will come to hold its own. */
@@ -117,10 +122,10 @@ bool neap_pins_open(neap_mutator *mutator, neap_pins *pins, const neap_pin_plan 
         struct neap_pinned *const pinned = &pins->pinned[pin];
         *pinned = (struct neap_pinned){.array = register_target(pins, pin)};
         neap_pin_view view;
-        if (!fill_slots(pins, pin, &view) ||
-            (plan->pins[pin].elem == NEAP_PIN_TEXT_BYTES && !plan->any_text && !is_ascii(view))) {
+        if (!neap_pins_check(mutator, plan, pinned->array, plan->pins[pin].elem, &view)) {
             return false;
         }
+        fill_slots(pins, pin, &view);
         uint8_t first = 0;
         while (!are_aliases(pins, first, pin)) {
             first++;
@@ -132,7 +137,7 @@ bool neap_pins_open(neap_mutator *mutator, neap_pins *pins, const neap_pin_plan 
             const neap_word *const cell = register_of(pins, pin);
             pinned->entry[0] = cell[0] - (uintptr_t)pinned->array;
             pinned->entry[1] = cell[plan->repr == NEAP_REPR_PAIRED];
-            pins->addresses[roots++] = &pinned->text;
+            pins->addresses[roots++] = &pinned->accumulator.text;
         }
     }
     neap_scope_open(mutator, &pins->scope, pins->addresses, roots, NEAP_REPR_REF);
@@ -143,55 +148,54 @@ bool neap_pins_refresh(neap_pins *pins) {
     bool all_match = true;
     for (uint32_t pin = 0; pin < pins->plan->count; pin++) {
         neap_pin_view view;
-        all_match &= fill_slots(pins, pin, &view);
+        const bool matches = view_of(pins, pin, pins->pinned[pin].array, &view);
+        fill_slots(pins, pin, matches ? &view : &(neap_pin_view){NULL, 0});
+        all_match &= matches;
     }
     return all_match;
 }
 
-static OUT_OF_LINE neap_status make_text_room(neap_pins *pins, uint32_t pin, size_t more) {
-    neap_mutator *const mutator = pins->scope.mutator;
-    struct neap_pinned *const pinned = &pins->pinned[pin];
-    neap_pin_view start = {pinned->text, pinned->length};
-    if (!pinned->pending && !view_of(pins, pin, register_target(pins, pin), &start)) {
-        return fail(inner(mutator), NEAP_BAD_ARGUMENT, "the register of pin %u holds no text", pin);
+char *neap_pins_extend_slow(neap_mutator *mutator, neap_text_pin *pin, const neap_layout *layout,
+                            neap_pin_view bytes, size_t more) {
+    if (more >= size_less(UINT32_MAX, bytes.length)) {
+        fail(inner(mutator), NEAP_TOO_LARGE, "a text of %zu bytes cannot grow by %zu", bytes.length,
+             more);
+        return NULL;
     }
-    if (more > size_less(UINT32_MAX, start.length) || start.length > UINT32_MAX) {
-        return fail(inner(mutator), NEAP_TOO_LARGE, "a text of %zu bytes cannot grow by %zu",
-                    start.length, more);
+    const size_t room = size_min(size_max(2 * (bytes.length + more), FIRST_TEXT_BYTES), UINT32_MAX);
+    neap_object *const text = neap_alloc_stable(mutator, layout, room);
+    if (text == NULL) {
+        return NULL;
     }
-    const size_t needed = start.length + more;
-    if (pinned->text == NULL || needed > neap_object_len(pinned->text)) {
-        neap_object *const text =
-            neap_alloc_stable(mutator, neap_layout_at(mutator, NEAP_BUILTIN_BYTES),
-                              size_min(size_max(2 * needed, FIRST_TEXT_BYTES), UINT32_MAX));
-        if (text == NULL) {
-            return neap_last_error(mutator)->status;
-        }
-        pinned->text = text;
+    char *const first = (char *)text + layout->spec.word_count * sizeof(neap_word);
+    if (bytes.length != 0) {
+        memcpy(first, bytes.data, bytes.length);
     }
-    if (start.data != NULL) {
-        memmove(pinned->text, start.data, start.length);
-    }
-    pinned->length = (uint32_t)start.length;
-    pinned->pending = true;
-    /* A collection at step 1 may have moved the value stack. */
-    neap_pins_refresh(pins);
-    return NEAP_OK;
+    *pin = (neap_text_pin){text, true};
+    return first + bytes.length;
 }
 
 neap_status neap_pins_append(neap_pins *pins, uint32_t pin, const char *bytes, size_t length) {
+    neap_mutator *const mutator = pins->scope.mutator;
     if (pin >= pins->plan->count || !is_accumulator(pins, pin)) {
-        return fail(inner(pins->scope.mutator), NEAP_BAD_ARGUMENT, "pin %u is no accumulator", pin);
+        return fail(inner(mutator), NEAP_BAD_ARGUMENT, "pin %u is no accumulator", pin);
     }
     struct neap_pinned *const pinned = &pins->pinned[pins->first_name[pin]];
-    if (!pinned->pending || length > neap_object_len(pinned->text) - pinned->length) {
-        const neap_status status = make_text_room(pins, pins->first_name[pin], length);
-        if (status != NEAP_OK) {
-            return status;
-        }
+    neap_pin_view start = {pinned->accumulator.text, pinned->length};
+    if (!pinned->accumulator.is_claimed &&
+        !view_of(pins, pin, register_target(pins, pin), &start)) {
+        return fail(inner(mutator), NEAP_BAD_ARGUMENT, "the register of pin %u holds no text", pin);
     }
-    char *const end = (char *)pinned->text + pinned->length;
-    pinned->length += (uint32_t)length;
+    char *const end = neap_pins_extend(mutator, &pinned->accumulator,
+                                       neap_layout_at(mutator, NEAP_BUILTIN_BYTES), start, length);
+    if (end == NULL) {
+        return neap_last_error(mutator)->status;
+    }
+    /* A collection at step 1 may have moved the value stack. */
+    if (pinned->accumulator.text != start.data) {
+        neap_pins_refresh(pins);
+    }
+    pinned->length = (uint32_t)(start.length + length);
     if (length == 1) {
         *end = *bytes;
     } else if (length != 0) {
@@ -215,21 +219,21 @@ static void set_accumulator(neap_pins *pins, uint32_t pin, const neap_object *te
     } else {
         cell[0] = word;
     }
-    pinned->pending = false;
+    pinned->accumulator.is_claimed = false;
 }
 
 neap_status neap_pins_publish(neap_pins *pins) {
     neap_mutator *const mutator = pins->scope.mutator;
     for (uint32_t pin = 0; pin < pins->plan->count; pin++) {
         const struct neap_pinned *const pinned = &pins->pinned[pin];
-        if (!pinned->pending) {
+        if (!pinned->accumulator.is_claimed) {
             continue;
         }
         const neap_object *const text =
             pins->plan->make_text != NULL
-                ? pins->plan->make_text(mutator, pinned->text, pinned->length)
+                ? pins->plan->make_text(mutator, pinned->accumulator.text, pinned->length)
                 : neap_alloc_copy(mutator, neap_object_layout(mutator, pinned->array),
-                                  pinned->length, pinned->text);
+                                  pinned->length, pinned->accumulator.text);
         if (text == NULL) {
             return neap_last_error(mutator)->status;
         }

@@ -144,7 +144,7 @@ neap_status neap_frame_call(neap_mutator *mutator, neap_function *function, uint
         status = neap_frame_push(mutator, function, bp, local_count);
     }
     if (status == NEAP_OK) {
-        mutator->frame->ip = 0;
+        mutator->frame->wide_ip = 0;
         mutator->frame->client = 0;
     }
     return status;
@@ -160,7 +160,7 @@ neap_status neap_frame_tail_call(neap_mutator *mutator, neap_function *function,
     }
     neap_frame *const frame = mutator->frame;
     frame->function = function;
-    frame->ip = 0;
+    frame->wide_ip = 0;
     frame->bp = bp;
     frame->local_count = local_count;
     neap_frame_loop(mutator, NEAP_NO_SLOTS);

@@ -115,7 +115,7 @@ case("deep recursion, and its overflow", {["exits, room"] = 1}, [[
   local function down(n) if n == 0 then return 0 end return 1 + down(n - 1) end
   print(down(1e5), select(2, pcall(down, 1e7)):match("stack overflow"))]])
 
-case("errors and yields inside a trace", {["inline exits"] = 1, ["aborts, library function"] = 1}, [[
+case("errors and yields inside a trace", {["inline exits"] = 1, ["aborts, native that takes a frame"] = 1}, [[
   local function check(i) if i % 70 == 0 then return i + {} end return i end
   local function pass(i) if i % 90 == 0 then coroutine.yield(debug.traceback()) end return (check(i)) end
   for report in coroutine.wrap(function()
@@ -126,7 +126,7 @@ case("code that cannot be recorded is blacklisted", {blacklisted = 1, ["root tra
   local wide = load("local s = 0 for i = 1, 9999 do s = s + select(i % 2 + 1, " .. ("i, "):rep(240) .. "i) end return s")
   print(wide())]])
 
-case("the traces of freed functions are dropped", {flushes = 2}, [[
+case("the traces of freed functions are dropped", {evictions = 2}, [[
   for round = 1, 5 do
     print(load(("local s = 0 for i = 1, 999 do s = s + i * %d end return s"):format(round))())
     collectgarbage()

@@ -9,7 +9,7 @@ static bool may_continue(Vm *vm, lua_KFunction continuation) {
         return false;
     }
     frame_materialise_or_collect(vm);
-    return !(vm->mutator->frame->ip & FRAME_HIDDEN) && vm_arguments(vm)[-1].as.native->foreign;
+    return !(vm->mutator->frame->client & FRAME_HIDDEN) && vm_arguments(vm)[-1].as.native->foreign;
 }
 
 /* A frame cannot ask for as many results as C may, so such a call takes all and adjusts them. */
@@ -112,7 +112,7 @@ int lua_yieldk(lua_State *L, int results, lua_KContext context, lua_KFunction co
     Vm *const vm = api_enter(L);
     Hook *const hook = &vm->coroutine->hook;
     coroutine_prepare_yield(vm, results);
-    if (vm->mutator->frame->ip & FRAME_OF_HOOK) {
+    if (vm->mutator->frame->client & FRAME_OF_HOOK) {
         if (!hook->may_yield) {
             error_runtime(vm, "attempt to yield across a C-call boundary");
         }

@@ -261,7 +261,7 @@ size_t proto_owned_bytes(const neap_object *object) {
 
 void proto_drop(neap_object *object) {
     Proto *proto = object;
-    jit_forget(&proto->profile);
+    jit_forget(proto);
     free(proto->code);
     if (proto->function) {
         neap_function_release(proto->function);

@@ -5,16 +5,12 @@
 #include <stdlib.h>
 
 enum {
-    HOT_ANCHOR = 60, /* arrivals before an instruction is recorded from */
-    HOT_EXIT = 20,
-    MAX_ATTEMPTS = 8,      /* at recording from one place, before it is blacklisted */
-    TRACES_PER_STEP = 100, /* so many traces add those two again: large programs are merely warm */
+    WARM_ANCHOR = 60, /* arrivals before an instruction may be recorded from */
+    WARM_EXIT = 20,
     COLD = INT16_MAX,
+    CLOSE_CALLS = 16,    /* natives that take frames within so many calls of each other, */
+    MAX_CLOSE_CALLS = 40 /* so many times running, are left to the driver */
 };
-
-/* An exit that cannot make its sunk objects cannot collect and try again either, so a heap that is
- * likely to meet its limit has none. */
-static const size_t least_limit_for_sinking = (size_t)1 << 30;
 
 /* These profiles read the frames, which traces do not keep. */
 static bool profiles_frames(const Vm *vm) {
@@ -31,10 +27,16 @@ void jit_create(Vm *vm, const JitOptions *options) {
     jit->vm = vm;
     jit->options = *options;
     jit->seed = options->forced_exits;
-    jit->sinks = neap_heap_stats(vm->mutator).limit >= least_limit_for_sinking;
     vm->jit = jit;
     jit->broken = true;
     jit->recorder = recorder_create(jit);
+}
+
+static void trace_texts(neap_tracer *tracer, void *context) {
+    Machine *machine = context;
+    for (int i = 0; i < ACCUMULATORS; i++) {
+        neap_trace_ref(tracer, &machine->accumulators[i].text);
+    }
 }
 
 /* Most short scripts never get here, and so pay for no mapping. */
@@ -42,21 +44,26 @@ static bool prepare(Jit *jit) {
     if (jit->machine || !jit->recorder) {
         return !jit->broken;
     }
-    jit->broken = !code_open(jit);
-    for (int i = 0; i < ACCUMULATORS && !jit->broken; i++) {
-        neap_slots root = neap_slots_of(&jit->machine->accumulators[i].text, 1, NEAP_REPR_REF);
-        jit->broken = neap_global_add(jit->vm->mutator, root) != NEAP_OK;
-    }
+    jit->maps = neap_stack_maps_new(jit->vm->mutator, NEAP_WALK_FRAME_POINTER);
+    jit->broken = !code_open(jit) || !jit->maps;
+    jit->broken =
+        jit->broken || neap_roots_add(jit->vm->mutator, trace_texts, jit->machine) != NEAP_OK;
     return !jit->broken;
+}
+
+void jit_close(Jit *jit) {
+    if (jit) {
+        neap_stack_maps_free(jit->maps);
+    }
 }
 
 void jit_destroy(Jit *jit) {
     if (!jit) {
         return;
     }
-    if (jit->stub_bytes != 0) {
-        traces_flush(jit);
-    }
+    traces_doom_all(jit);
+    traces_evict(jit);
+    free(jit->anchors);
     code_close(jit);
     recorder_destroy(jit->recorder);
     if (jit->perf_map) {
@@ -71,9 +78,9 @@ void jit_learn_module(Vm *vm, const char *name, const Table *module) {
     }
 }
 
-void jit_forget(const Profile *profile) {
-    if (profile->jit) {
-        profile->jit->stale = true;
+static void jit_release_texts(Jit *jit) {
+    for (int i = 0; i < ACCUMULATORS; i++) {
+        jit->machine->accumulators[i] = (neap_text_pin){0};
     }
 }
 
@@ -83,32 +90,19 @@ void jit_before_inspecting(Vm *vm) {
     }
 }
 
+/* A trace takes a closure's cells for fixed, so one that has called this cannot go on. */
 void jit_before_joining(Vm *vm) {
+    frame_materialise(vm);
     if (vm->jit && !vm->jit->cells_joined) {
-        vm->jit->cells_joined = vm->jit->stale = true;
+        vm->jit->cells_joined = true;
+        traces_doom_all(vm->jit);
     }
-}
-
-/* Counts an arrival, and says whether it is time to record. Each failure doubles the wait. */
-static bool is_due(Jit *jit, uint16_t *heat, uint8_t *attempts, uint32_t threshold) {
-    threshold += threshold * jit->trace_count / TRACES_PER_STEP;
-    if (*attempts > MAX_ATTEMPTS ||
-        (!jit->options.eager && ++*heat < threshold + (1U << *attempts))) {
-        return false;
-    }
-    *heat = 0;
-    if (++*attempts > MAX_ATTEMPTS) {
-        jit->statistics.blacklisted++;
-        return false;
-    }
-    return true;
 }
 
 /* The code for the saved instruction, or null. */
 VM_INLINE const void *code_for(Jit *jit) {
-    if (UNLIKELY(jit->stale)) {
-        jit->statistics.flushes++;
-        traces_flush(jit);
+    if (UNLIKELY(jit->has_doomed)) {
+        traces_evict(jit);
     }
     const Code *pc = frame_pc(jit->vm->mutator->frame);
     Dispatch *dispatch = dispatch_of(jit->machine, pc);
@@ -122,27 +116,75 @@ VM_INLINE const void *code_for(Jit *jit) {
     return dispatch->code;
 }
 
-static JitVerdict arrive_without_code(Jit *jit, uint32_t threshold) {
+static JitVerdict arrive_without_code(Jit *jit, uint32_t arrivals) {
     const neap_frame *frame = jit->vm->mutator->frame;
-    Anchor *anchor = jit->broken ? NULL : anchor_make(jit, frame_pc(frame), frame_proto(frame));
-    if (!anchor || !is_due(jit, &anchor->heat, &anchor->attempts, threshold)) {
+    Anchor *anchor = anchor_make(jit, frame_pc(frame), frame_proto(frame));
+    if (!anchor || !heat_is_due(jit, &anchor->heat, arrivals, WARM_ANCHOR)) {
         return JIT_INTERPRET;
     }
     record_start(jit, NULL, 0);
     return JIT_RECORD;
 }
 
-static bool call_native(Vm *vm, Value *callee, const Code *pc) {
-    int count = pc->b;
+/* Returns whether it has done without a frame, and so has left its results in place. */
+VM_INLINE bool call_frameless(Vm *vm, Value *callee, const Code *pc, int *count) {
     vm->frameless = callee + 1;
-    vm->top = callee + 1 + count;
-    count = callee->as.native->function(vm, callee + 1, count);
+    vm->top = callee + 1 + *count;
+    *count = callee->as.native->function(vm, callee + 1, *count);
     if (UNLIKELY(!vm->frameless)) {
-        return control_native_result(vm, count);
+        return false;
     }
     vm->frameless = NULL;
-    vm->top = callee + control_place_results(callee, pc->c, callee + 1, count);
-    vm->mutator->frame->client += sizeof(Code);
+    if (LIKELY(pc->c <= 1 && *count > 0)) {
+        value_copy(callee, callee + 1);
+    } else {
+        vm->top = callee + control_place_results(callee, pc->c, callee + 1, *count);
+    }
+    return true;
+}
+
+uint32_t call_from_trace(Jit *jit, Value *callee, const Code *pc, int count, uint32_t exit_id) {
+    Vm *vm = jit->vm;
+    jit->statistics.native_calls++;
+    vm->traced_call = exit_id;
+    vm->pending_count = count;
+    if (LIKELY(call_frameless(vm, callee, pc, &count))) {
+        vm->traced_call = 0;
+        return 0;
+    }
+    jit->native_result = count;
+    return DEPART_NATIVE;
+}
+
+void jit_materialise(Vm *vm) {
+    Jit *jit = vm->jit;
+    const uint32_t id = vm->traced_call;
+    vm->traced_call = 0;
+    if (id == RECORDED_CALL) {
+        return;
+    }
+    Trace *trace = jit->traces[id >> 16];
+    const Snapshot *snapshot = &trace->ir.snapshots[(uint16_t)id];
+    jit->statistics.exits[EXIT_NATIVE]++;
+    exit_restore(jit, trace, snapshot);
+    uint32_t *streak = &trace->exits[(uint16_t)id].heat.arrivals;
+    *streak = jit->statistics.native_calls - jit->last_materialised < CLOSE_CALLS ? *streak + 1 : 0;
+    jit->last_materialised = jit->statistics.native_calls;
+    Anchor *anchor = *streak < MAX_CLOSE_CALLS
+                         ? NULL
+                         : anchor_make(jit, snapshot->cont_pc, frame_proto(vm->mutator->frame));
+    if (anchor) {
+        anchor->takes_frame = true;
+        trace_doom(jit, trace);
+    }
+}
+
+static bool call_native(Vm *vm, Value *callee, const Code *pc) {
+    int count = pc->b;
+    if (!call_frameless(vm, callee, pc, &count)) {
+        return control_native_result(vm, count);
+    }
+    vm->mutator->frame->wide_ip += sizeof(Code);
     return true;
 }
 
@@ -199,11 +241,25 @@ static bool take_exit(Jit *jit, uint32_t id, JitVerdict *verdict) {
     *verdict = JIT_INTERPRET;
     if (snapshot->kind == EXIT_ROOM) {
         make_room(vm, head_word, trace->ir.room);
-    } else if (is_due(jit, &exit->heat, &exit->attempts, HOT_EXIT)) {
+    } else if (snapshot->kind != EXIT_MEMORY && heat_is_due(jit, &exit->heat, 1, WARM_EXIT)) {
         record_start(jit, trace, index);
         *verdict = JIT_RECORD;
     }
     return false;
+}
+
+/* Acts on a Departure, and returns as control.c's functions do. */
+static bool finish(Jit *jit, uint32_t departure) {
+    switch (departure) {
+    case DEPART_UNLINKED:
+        return true;
+    case DEPART_EXECUTE:
+        return execute(jit);
+    case DEPART_NATIVE:
+        return control_native_result(jit->vm, jit->native_result);
+    default:
+        return finish_return(jit->vm, departure - DEPART_RETURN);
+    }
 }
 
 static JitVerdict run(Jit *jit, const void *code) {
@@ -213,16 +269,11 @@ static JitVerdict run(Jit *jit, const void *code) {
     for (; code; code = code_for(jit)) {
         const Coroutine *coroutine = vm->coroutine;
         uint32_t result = jit->stubs.enter(code, frame_base(mutator, mutator->frame) - 1);
-        if (UNLIKELY(result == DEPART_FAILED)) {
-            exit_fail(vm);
-        }
         if (result == DEPART_INTERPRET ||
             (result >= EXIT_ID(1, 0) && !take_exit(jit, result, &verdict))) {
             return verdict;
         }
-        if (result != DEPART_UNLINKED && result < EXIT_ID(1, 0) &&
-            !(result == DEPART_EXECUTE ? execute(jit)
-                                       : finish_return(vm, result - DEPART_RETURN))) {
+        if (result < EXIT_ID(1, 0) && !finish(jit, result)) {
             return JIT_FINISHED;
         }
         if (UNLIKELY(vm->coroutine != coroutine)) {
@@ -233,13 +284,13 @@ static JitVerdict run(Jit *jit, const void *code) {
             return JIT_INTERPRET;
         }
     }
-    return arrive_without_code(jit, HOT_ANCHOR);
+    return arrive_without_code(jit, 1);
 }
 
 JitVerdict jit_hot(Vm *vm, int16_t *heat) {
     Jit *jit = vm->jit;
     if (jit && ((*heat < 0 && !jit->options.eager) || vm->nesting >= MAX_NESTING)) {
-        *heat = HOT_ANCHOR;
+        *heat = WARM_ANCHOR;
         return JIT_INTERPRET;
     }
     if (!jit || !prepare(jit)) {
@@ -247,15 +298,18 @@ JitVerdict jit_hot(Vm *vm, int16_t *heat) {
         return JIT_INTERPRET;
     }
     if (UNLIKELY(jit->recording)) {
-        report_abort(jit, ABORT_INTERRUPTED, NULL, NULL);
-        jit->recording = false;
+        record_interrupt(jit);
     }
     const void *code = code_for(jit);
     *heat = 1;
     if (!code) {
-        JitVerdict verdict = arrive_without_code(jit, 0);
+        JitVerdict verdict = arrive_without_code(jit, WARM_ANCHOR);
         const Anchor *anchor = anchor_find(jit, frame_pc(vm->mutator->frame));
-        *heat = !anchor || anchor->attempts > MAX_ATTEMPTS ? COLD : 1;
+        if (!anchor || heat_is_blacklisted(&anchor->heat)) {
+            *heat = COLD;
+        } else if (verdict == JIT_INTERPRET && !jit->options.eager) {
+            *heat = WARM_ANCHOR;
+        }
         return verdict;
     }
     jit_release_texts(jit);

@@ -40,12 +40,22 @@ static int64_t text_order(const Jit *jit, const String *left, const String *righ
     return string_compare(jit->vm, left, right);
 }
 
-int64_t text_is_ascii(const String *text) {
-    uint64_t seen = 0;
-    for (size_t i = 0; i < string_words(text->length); i++) {
-        seen |= string_as_words(text)[i];
-    }
-    return (seen & 0x8080808080808080U) == 0;
+static neap_pin_view bytes_of(String *text) {
+    return (neap_pin_view){text->bytes, text->length};
+}
+
+static bool view_text(const neap_mutator *mutator, neap_object *text, neap_pin_elem elem,
+                      neap_pin_view *view) {
+    (void)mutator;
+    (void)elem;
+    *view = bytes_of(text);
+    return true;
+}
+
+int64_t pin_text(const Jit *jit, String *text) {
+    static const neap_pin_plan plan = {.view = view_text};
+    neap_pin_view view;
+    return neap_pins_check(jit->vm->mutator, &plan, text, NEAP_PIN_TEXT_BYTES, &view);
 }
 
 /* As string_allocate, but null if the heap refuses. */
@@ -95,8 +105,8 @@ VM_INLINE size_t measure_pieces(Pieces *pieces, const Value *values, size_t coun
     return length;
 }
 
-VM_INLINE void copy_pieces(char *to, const Pieces *pieces, size_t first, size_t count) {
-    for (size_t i = first; i < count; i++) {
+VM_INLINE void copy_pieces(char *to, const Pieces *pieces, size_t count) {
+    for (size_t i = 0; i < count; i++) {
         copy_bytes(to, pieces->bytes[i], pieces->lengths[i]);
         to += pieces->lengths[i];
     }
@@ -107,35 +117,32 @@ static String *join(Jit *jit, size_t count) {
     Pieces pieces;
     String *whole = try_string(jit->vm, measure_pieces(&pieces, jit->machine->staged, count));
     if (whole) {
-        copy_pieces(whole->bytes, &pieces, 0, count);
+        copy_pieces(whole->bytes, &pieces, count);
     }
     return whole;
 }
 
 /* The same, in place if the first is the accumulator's own text and has the room. Otherwise it
  * copies, and leaves room only if nothing has looked at the text since the last time. */
-static String *append(Jit *jit, size_t count, Accumulator *accumulator) {
+static String *append(Jit *jit, size_t count, neap_text_pin *accumulator) {
     Vm *vm = jit->vm;
     String *text = jit->machine->staged[0].as.string;
-    if (accumulator->streak == 0 || text->length < LEAST_ACCUMULATOR) {
-        accumulator->text = NULL;
-        accumulator->streak = 1;
+    if (!accumulator->is_claimed || text->length < LEAST_ACCUMULATOR) {
+        *accumulator = (neap_text_pin){NULL, true};
         return join(jit, count);
     }
     Pieces pieces;
-    size_t length = measure_pieces(&pieces, jit->machine->staged, count);
-    if (text == accumulator->text && length < neap_object_len(text)) {
-        copy_pieces(text->bytes + text->length, &pieces, 1, count);
-    } else {
-        text = length > STRING_MAX_LENGTH / 2
-                   ? NULL
-                   : neap_alloc_stable(vm->mutator, vm->layouts[LAYOUT_STRING], 2 * length);
-        if (!text) {
-            return join(jit, count);
-        }
-        copy_pieces(text->bytes, &pieces, 0, count);
-        HEAP_STORE_POINTER(vm, accumulator->text, text);
+    size_t more = measure_pieces(&pieces, jit->machine->staged + 1, count - 1);
+    size_t length = text->length + more;
+    char *end = length > STRING_MAX_LENGTH / 2
+                    ? NULL
+                    : neap_pins_extend(vm->mutator, accumulator, vm->layouts[LAYOUT_STRING],
+                                       bytes_of(text), more);
+    if (!end) {
+        return join(jit, count);
     }
+    copy_pieces(end, &pieces, count - 1);
+    text = accumulator->text;
     *text = (String){.length = (uint32_t)length};
     return text;
 }

@@ -2,7 +2,7 @@
  *
  * None collects, runs Lua code or raises an error. One that fails has changed nothing and returns
  * zero; the trace then exits, and the interpreter does the operation again. A Value is two
- * operands, its payload first. */
+ * operands, its payload first. ANY_NATIVE is the exception; see record_natives.c. */
 #ifndef VM_JIT_HELPERS_H
 #define VM_JIT_HELPERS_H
 
@@ -23,6 +23,7 @@ typedef enum HelperTrait {
 enum {
     WRITES_ELEMENTS = 1 << AREA_ARRAY | 1 << AREA_ELEMENT | 1 << AREA_HASH,
     WRITES_FIELDS = 1 << AREA_SHAPE | 1 << AREA_FIELD | 1 << AREA_HASH,
+    WRITES_ALL = WRITES_ELEMENTS | WRITES_FIELDS | 1 << AREA_METATABLE | 1 << AREA_CELL,
 };
 
 /* X(name, function, type of result, traits, areas written). */
@@ -34,8 +35,8 @@ enum {
     X(EXP, exp, IR_FLOAT, HELPER_PURE, 0)                                                          \
     X(LOG, log, IR_FLOAT, HELPER_PURE, 0)                                                          \
     X(TEXT_EQUAL, text_equal, IR_INT, HELPER_PURE, 0)                                              \
-    X(TEXT_ORDER, text_order, IR_INT, HELPER_PURE | HELPER_TAKES_JIT, 0)                           \
-    X(TEXT_IS_ASCII, text_is_ascii, IR_INT, HELPER_PURE, 0)                                        \
+    X(TEXT_ORDER, text_order, IR_INT, HELPER_TAKES_JIT, 0)                                         \
+    X(PIN_TEXT, pin_text, IR_INT, HELPER_PURE | HELPER_TAKES_JIT, 0)                               \
     X(SUBSTRING, substring, IR_INT, HELPER_MAKES, 0)                                               \
     X(JOIN, join, IR_INT, HELPER_MAKES, 0)                                                         \
     X(APPEND, append, IR_INT, HELPER_CHANGES, 0)                                                   \
@@ -51,7 +52,8 @@ enum {
     X(STORE, store, IR_INT, HELPER_CHANGES, WRITES_ELEMENTS)                                       \
     X(STORE_FIELD, store_field, IR_INT, HELPER_CHANGES, WRITES_FIELDS)                             \
     X(STORE_LIST, store_list, IR_INT, HELPER_CHANGES, WRITES_ELEMENTS)                             \
-    X(NATIVE, call_native, IR_INT, HELPER_CHANGES, 0)
+    X(NATIVE, call_native, IR_INT, HELPER_CHANGES, 0)                                              \
+    X(ANY_NATIVE, call_from_trace, IR_VOID, HELPER_EFFECT | HELPER_ALLOCATES, WRITES_ALL)
 
 typedef enum Helper {
 #define X(name, function, type, traits, writes) HELPER_##name,
@@ -70,7 +72,8 @@ typedef struct HelperInfo {
 
 extern const HelperInfo helpers[HELPER_COUNT];
 
-int64_t text_is_ascii(const String *text);
+/* Whether it can be pinned as a text whose bytes are its characters. */
+int64_t pin_text(const Jit *jit, String *text);
 
 /* Takes an accumulator back to an earlier length. */
 void text_truncate(String *text, uint32_t length);

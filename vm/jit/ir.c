@@ -161,7 +161,8 @@ static Ref fold_floats(Ir *ir, IrOp op, Ref left, Ref right) {
 static Ref fold_unary(Ir *ir, const Instruction *instruction) {
     Ref operand = instruction->in[0];
     Instruction inner = ir->code[operand];
-    bool can_reread = inner.op == IR_CONSTANT || (inner.op == IR_WINDOW && ir->loop == 0);
+    bool can_reread = inner.op == IR_CONSTANT || (inner.op == IR_WINDOW && ir->loop == 0 &&
+                                                  ir_is_intact(ir, inner.k, ir->count));
     if (instruction->op == IR_CAST && can_reread) {
         return share(ir, (Instruction){.op = inner.op, .type = instruction->type, .k = inner.k});
     }

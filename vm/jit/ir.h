@@ -6,7 +6,7 @@
  *
  * The window is the Lua stack from the head frame's closure up. A trace writes it only at its very
  * end: until then the variables that have changed are described by snapshots, and WINDOW reads what
- * was there on entry.
+ * was there on entry. The exception is a native's arguments, which lie above all that is live.
  *
  * A trace that loops holds its body twice, around LOOP. In the second copy, a value of the first
  * means that value in the previous iteration, and `next` gives its successor.
@@ -57,7 +57,7 @@ typedef enum Trait {
     X(CALL, 0)             /* of Helper k; if it has a snapshot, exits on a result of zero */      \
     X(GUARD, TRAIT_PURE | TRAIT_NEEDED)      /* exits unless Condition k holds of a and b */       \
     X(STACK_ROOM, TRAIT_PURE | TRAIT_NEEDED) /* exits unless the stack holds the whole window */   \
-    X(FRAME_ROOM, TRAIT_NEEDED)              /* exits unless k frames can be pushed */             \
+    X(FRAME_ROOM, TRAIT_PURE | TRAIT_NEEDED) /* exits unless k frames can be pushed */             \
     X(POLL, TRAIT_NEEDED)                    /* exits if the head frame's back-edge has work */    \
     X(LOOP, TRAIT_NEEDED)                                                                          \
     X(PUSH, TRAIT_NEEDED)   /* makes the frames up to InlineFrame k real */                        \
@@ -183,8 +183,8 @@ typedef struct SnapshotEntry {
 
 /* A call that a trace has entered without pushing its frame. Frames of depth 0 are the head. */
 typedef struct InlineFrame {
-    Proto *proto;           /* null for pcall's */
-    uint64_t caller_client; /* what its caller's frame holds meanwhile; see frame.h */
+    Proto *proto;          /* null for pcall's */
+    uint64_t caller_place; /* what its caller's frame holds meanwhile; see frame.h */
     uint32_t flags;
     uint32_t words;
     uint16_t caller;
@@ -198,7 +198,9 @@ typedef struct InlineFrame {
     X(PRECISE, "precise") /* resumes at the instruction that failed */                             \
     X(REPLAY, "replay")   /* starts the iteration again, as nothing lasting has been done in it */ \
     X(POLL, "poll")                                                                                \
-    X(ROOM, "room")
+    X(ROOM, "room")                                                                                \
+    X(MEMORY, "memory") /* at a side trace's start, for an object that its parent had sunk */      \
+    X(NATIVE, "native") /* within a native that the trace has called, and that needs a frame */
 
 typedef enum ExitKind {
 #define X(name, text) EXIT_##name,
@@ -232,9 +234,11 @@ typedef struct Ir {
     uint16_t snapshot_count;
     uint32_t entry_count;
     uint32_t frame_count;
-    uint32_t room;   /* slots of the window that STACK_ROOM vouches for */
-    Ref loop;        /* or none */
-    bool impossible; /* a guard can never pass, or a limit has been reached */
+    uint32_t room;        /* slots of the window that STACK_ROOM vouches for */
+    uint32_t overwritten; /* natives have used the window's words from this one up, */
+    Ref overwritten_at;   /* starting here; or none */
+    Ref loop;             /* or none */
+    bool impossible;      /* a guard can never pass, or a limit has been reached */
     Ref last[IR_OP_COUNT];
     Ref likes[LIKE_BUCKETS]; /* chains of the pure instructions, by their hash */
 } Ir;
@@ -252,18 +256,30 @@ VM_INLINE bool ir_varies(const Ir *ir, Ref ref) {
     return ref < ir->loop && ir->code[ref].next != ref;
 }
 
-/* Whether the value is still in the window, so that no register need keep it for an exit. */
-VM_INLINE bool ir_is_in_window(const Ir *ir, Ref ref, bool in_loop) {
-    return ir->code[ref].op == IR_WINDOW && !(in_loop && ir_varies(ir, ref));
-}
-
 VM_INLINE bool ir_in_loop(const Ir *ir, Ref position) {
     return ir->loop != 0 && position > ir->loop;
 }
 
-/* Whether an exit has to make the object itself. */
+/* Whether a word of the window is, at `position`, as it was on entry. */
+VM_INLINE bool ir_is_intact(const Ir *ir, int64_t word, Ref position) {
+    return ir->overwritten_at == 0 || position <= ir->overwritten_at || word < ir->overwritten;
+}
+
+/* Whether the value is still in the window, so that no register need keep it for an exit. */
+VM_INLINE bool ir_is_in_window(const Ir *ir, Ref ref, Ref position) {
+    return ir->code[ref].op == IR_WINDOW && ir_is_intact(ir, ir->code[ref].k, position) &&
+           !(ir_in_loop(ir, position) && ir_varies(ir, ref));
+}
+
+/* Whether the object is made only by the exits that need it. */
 VM_INLINE bool ir_is_sunk(const Ir *ir, Ref ref) {
     return ir->code[ref].op == IR_ALLOCATE && !(ir->code[ref].flags & IS_LIVE);
+}
+
+/* Whether an exit has to make the object itself. */
+VM_INLINE bool ir_is_rebuilt(const Ir *ir, const Snapshot *snapshot, Ref ref) {
+    return ir_is_sunk(ir, ref) ||
+           (ir->code[ref].op == IR_ALLOCATE && snapshot->kind == EXIT_MEMORY);
 }
 
 /* Declares `name` as a `type` in the workspace. It starts dirty. */
@@ -293,8 +309,8 @@ bool ir_are_distinct(const Ir *ir, Ref left, Ref right);
  * adds nothing, if a tag does not come round to what the first assumed. */
 bool ir_close_loop(Ir *ir, uint16_t end);
 
-/* liveness.c: sets IS_LIVE and IS_CARRIED. With `sinks`, objects that only exits need stay dead. */
-void ir_mark_live(Ir *ir, bool sinks);
+/* liveness.c: sets IS_LIVE and IS_CARRIED. Objects that only exits need stay dead. */
+void ir_mark_live(Ir *ir);
 /* Calls `visit` for each value, but constants, that an exit reads from a register or a spill. */
 typedef void RefVisitor(void *context, Ref ref);
 void ir_visit_exit(const Ir *ir, const Snapshot *snapshot, RefVisitor *visit, void *context);

@@ -19,10 +19,12 @@ typedef struct JitOptions {
 
 /* What the compiler keeps in each prototype. It starts as zero. */
 typedef struct Profile {
-    Jit *jit;              /* set once a trace or an anchor refers to the prototype's code */
-    uint64_t accumulators; /* bit r: register r is a variable that is joined to in place */
-    int16_t heat;          /* of its entry; see jit_hot */
-    uint16_t side_traces;  /* that start within it */
+    Jit *jit; /* set once a trace or an anchor refers to the prototype's code */
+    struct Dependency *dependents; /* the traces that do */
+    uint64_t accumulators;         /* bit r: register r is a variable that is joined to in place */
+    int16_t heat;                  /* of its entry; see jit_hot */
+    uint16_t side_traces;          /* that start within it */
+    bool is_surveyed;              /* for accumulators */
 } Profile;
 
 /* What the interpreter does next, from the innermost frame's saved instruction. */
@@ -43,7 +45,8 @@ enum {
 void jit_create(Vm *vm, const JitOptions *options);
 /* Comes just after one of the standard modules has been filled. */
 void jit_learn_module(Vm *vm, const char *name, const Table *module);
-/* Comes after the heap has been destroyed. Accepts null. */
+/* These come before and after the heap is destroyed, and accept null. */
+void jit_close(Jit *jit);
 void jit_destroy(Jit *jit);
 
 /* `heat` counts down the back-edges or calls that lead to the saved instruction, and is no longer
@@ -51,8 +54,12 @@ void jit_destroy(Jit *jit);
 JitVerdict jit_hot(Vm *vm, int16_t *heat);
 bool jit_record(Vm *vm);
 
-/* A prototype with this profile is being freed. */
-void jit_forget(const Profile *profile);
+/* The running native is to have a frame, and vm->traced_call is set. A trace that called it is left
+ * here and now: its variables are written back and its inlined frames pushed. Moves nothing. */
+void jit_materialise(Vm *vm);
+
+/* The prototype is being freed. */
+void jit_forget(Proto *proto);
 /* The debug library is about to read a variable, or to make two upvalues one. */
 void jit_before_inspecting(Vm *vm);
 void jit_before_joining(Vm *vm);
@@ -68,10 +75,12 @@ enum {
 
 #define jit_create(vm, options) ((void)(vm), (void)(options))
 #define jit_learn_module(vm, name, module) ((void)(vm))
+#define jit_close(jit) ((void)(jit))
 #define jit_destroy(jit) ((void)(jit))
 #define jit_hot(vm, heat) ((void)(heat), JIT_INTERPRET)
 #define jit_record(vm) false
-#define jit_forget(profile) ((void)(profile))
+#define jit_materialise(vm) ((void)(vm))
+#define jit_forget(proto) ((void)(proto))
 #define jit_before_inspecting(vm) ((void)(vm))
 #define jit_before_joining(vm) ((void)(vm))
 #define jit_report(vm, stream) ((void)(vm), (void)fputs("jit: off\n", stream))

@@ -51,7 +51,7 @@ static void need(Marker *marker, Ref ref, bool in_loop) {
 
 typedef struct Walk {
     const Ir *ir;
-    Ref position;
+    const Snapshot *snapshot;
     RefVisitor *visit;
     void *context;
     uint64_t seen[MAX_INSTRUCTIONS / 64 + 1];
@@ -60,12 +60,14 @@ typedef struct Walk {
 static void walk_value(Walk *walk, Ref ref) {
     const Ir *ir = walk->ir;
     const Instruction *instruction = &ir->code[ref];
-    bool in_loop = ir_in_loop(ir, walk->position);
-    if (ref == 0 || instruction->op == IR_CONSTANT || ir_is_in_window(ir, ref, in_loop)) {
+    const Ref position = walk->snapshot->position;
+    if (ref == 0 || instruction->op == IR_CONSTANT || ir_is_in_window(ir, ref, position)) {
         return;
     }
-    /* An object that comes round the loop is sunk only along with its successor. */
-    if (!ir_is_sunk(ir, ref) || (in_loop && !ir_is_sunk(ir, instruction->next))) {
+    /* An exit within a native could not collect to make an object. One that comes round the loop is
+     * sunk only along with its successor. */
+    if (!ir_is_rebuilt(ir, walk->snapshot, ref) || walk->snapshot->kind == EXIT_NATIVE ||
+        (ir_in_loop(ir, position) && !ir_is_sunk(ir, instruction->next))) {
         walk->visit(walk->context, ref);
         return;
     }
@@ -73,7 +75,7 @@ static void walk_value(Walk *walk, Ref ref) {
         return;
     }
     walk->seen[ref / 64] |= 1ULL << ref % 64;
-    for (Ref store = instruction->previous; store && store < walk->position;
+    for (Ref store = instruction->previous; store && store < position;
          store = ir->code[store].previous) {
         walk_value(walk, ir->code[store].in[2]);
     }
@@ -82,7 +84,7 @@ static void walk_value(Walk *walk, Ref ref) {
 void ir_visit_exit(const Ir *ir, const Snapshot *snapshot, RefVisitor *visit, void *context) {
     Walk walk;
     walk.ir = ir;
-    walk.position = snapshot->position;
+    walk.snapshot = snapshot;
     walk.visit = visit;
     walk.context = context;
     memset(walk.seen, 0, (ir->count / 64 + 1) * sizeof *walk.seen);
@@ -105,12 +107,12 @@ static bool is_sinkable_store(const Ir *ir, const Instruction *store) {
            (store->in[1] == 0 || ir_is_constant(ir, store->in[1]));
 }
 
-static bool is_root(const Ir *ir, const Instruction *instruction, bool sinks) {
+static bool is_root(const Ir *ir, const Instruction *instruction) {
     switch (instruction->op) {
     case IR_STORE:
         return !is_sinkable_store(ir, instruction);
     case IR_ALLOCATE:
-        return !sinks || (instruction->flags & IS_UNREAD);
+        return instruction->flags & IS_UNREAD;
     case IR_CALL:
         return instruction->snapshot != 0 || (helpers[instruction->k].traits & HELPER_EFFECT);
     default:
@@ -134,13 +136,13 @@ static void chain_stores(Ir *ir) {
     }
 }
 
-void ir_mark_live(Ir *ir, bool sinks) {
+void ir_mark_live(Ir *ir) {
     WORKSPACE(ir, Marker, marker);
     marker->ir = ir;
     marker->pending_count = 0;
     chain_stores(ir);
     for (Ref ref = 1; ref < ir->count; ref++) {
-        if (is_root(ir, &ir->code[ref], sinks)) {
+        if (is_root(ir, &ir->code[ref])) {
             need(marker, ref, false);
         }
     }

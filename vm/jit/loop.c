@@ -54,7 +54,8 @@ static Ref copy_instruction(Copy *copy, Ref ref) {
         Ref word = instruction.k % 2 == 0 ? value.bits : value.tag;
         return word ? ir_as(ir, instruction.type, word) : ref;
     }
-    if (instruction.op < IR_WINDOW || instruction.op == IR_STACK_ROOM) {
+    if (instruction.op < IR_WINDOW || instruction.op == IR_STACK_ROOM ||
+        instruction.op == IR_FRAME_ROOM) {
         return ref;
     }
     for (int i = 0; i < MAX_OPERANDS; i++) {

@@ -41,7 +41,7 @@ Operand typed(Recorder *recorder, Operand operand) {
                                                                 known.tag);
     known.bits = ir_as(ir, type_of_tag(operand.seen.tag), operand.bits);
     const Instruction *tag = &ir->code[operand.tag];
-    if (tag->op == IR_WINDOW) {
+    if (tag->op == IR_WINDOW && ir_is_intact(ir, tag->k, ir->count)) {
         recorder->window_tags[tag->k / 2] = (uint8_t)(operand.seen.tag + 1);
         if (recorder->slots[tag->k / 2].tag == 0) {
             recorder->slots[tag->k / 2] = (Slot){operand.tag, operand.bits};
@@ -76,7 +76,7 @@ Operand read_slot(Recorder *recorder, uint32_t slot) {
     if (index < 64 && (frame->proto->profile.accumulators >> index & 1)) {
         Ref accumulator =
             address(recorder, &recorder->jit->machine->accumulators[index % ACCUMULATORS]);
-        store(recorder, MEMBER(accumulator, Accumulator, streak, AREA_VOLATILE),
+        store(recorder, MEMBER(accumulator, neap_text_pin, is_claimed, AREA_VOLATILE),
               integer(recorder, 0));
     }
     return peek_slot(recorder, slot);

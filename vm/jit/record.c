@@ -80,14 +80,20 @@ static uint32_t real_depth(const Vm *vm) {
     return (uint32_t)(vm->mutator->frame - vm->coroutine->fiber->frames);
 }
 
+void record_watch(Recorder *recorder, Proto *proto) {
+    proto->profile.jit = recorder->jit;
+    survey_accumulators(proto);
+}
+
 static void start_root(Recorder *recorder, Proto *proto) {
+    record_watch(recorder, proto);
     Anchor *anchor = anchor_find(recorder->jit, recorder->pc);
     recorder->ir->frames[recorder->ir->frame_count++] =
         (InlineFrame){.proto = proto, .words = proto->frame_words, .base = 1};
     recorder->frame = 0;
     recorder->may_loop = true;
     recorder->loop_end = find_loop_end(proto, recorder->pc);
-    recorder->insists = anchor->attempts > PATIENT_ATTEMPTS;
+    recorder->insists = anchor->heat.attempts > PATIENT_ATTEMPTS;
     anchor->heads_loop = recorder->loop_end != NULL;
 }
 
@@ -123,8 +129,8 @@ void record_start(Jit *jit, Trace *parent, uint16_t exit) {
     recorder->loop_end = NULL;
     recorder->coroutine = jit->vm->coroutine;
     recorder->steps = recorder->tail_calls = recorder->twin_count = 0;
-    recorder->top = recorder->replay = 0;
-    recorder->finished = false;
+    recorder->top = recorder->in_window = recorder->replay = 0;
+    recorder->finished = recorder->calls_native = false;
     recorder->arrival = BY_STEP;
     memset(recorder->unrolled, 0, sizeof recorder->unrolled);
     memset(recorder->slots, 0, sizeof recorder->slots);
@@ -261,10 +267,13 @@ static void find_top(Recorder *recorder) {
     if (top + NATIVE_ROOM > MAX_WINDOW) {
         record_stop(recorder, ABORT_TOO_WIDE);
     }
-    Ref base = ir_emit(recorder->ir, (Instruction){.op = IR_BASE, .type = IR_INT});
     guard(recorder, IF_EQUAL,
           load(recorder, MEMBER(address(recorder, recorder->vm), Vm, top, AREA_VOLATILE)),
-          plus(recorder, base, (int64_t)(top * sizeof(Value))));
+          plus(recorder, window_address(recorder), (int64_t)(top * sizeof(Value))));
+    for (uint32_t slot = recorder->in_window; slot != 0 && slot < top; slot++) {
+        write_slot(recorder, slot,
+                   load_untyped(recorder, window_slot(recorder, slot), value_nil()));
+    }
     recorder->top = (uint16_t)top;
     recorder->snapshot = 0;
 }
@@ -356,7 +365,10 @@ static RecordFunction *recorder_for(Opcode op) {
 }
 
 static void step(Recorder *recorder) {
-    Code *pc = recorder->pc;
+    if (recorder->calls_native) {
+        record_native_return(recorder);
+    }
+    Code *pc = recorder->pc = recorder->next_pc;
     Anchor *anchor = anchor_find(recorder->jit, pc);
     if (recorder->steps == 0 && recorder->assured > MAX_WINDOW) {
         record_abort(recorder, ABORT_TOO_WIDE);
@@ -384,6 +396,7 @@ static void step(Recorder *recorder) {
     if (instruction_is_open(pc) && recorder->top == 0) {
         find_top(recorder);
     }
+    recorder->in_window = 0;
     record_jump(recorder, pc + instruction_length(pc), BY_STEP);
     RecordFunction *function = recorder_for(pc->op);
     if (function) {
@@ -395,25 +408,61 @@ static void step(Recorder *recorder) {
 
 static bool is_on_course(const Recorder *recorder) {
     const Vm *vm = recorder->vm;
-    return !recorder->jit->stale && vm->coroutine == recorder->coroutine &&
+    return !(recorder->calls_native && vm->traced_call == 0) &&
+           vm->coroutine == recorder->coroutine &&
            frame_pc(vm->mutator->frame) == recorder->next_pc &&
            real_depth(vm) == recorder->head_depth + current_frame(recorder)->depth;
 }
 
+/* Ends the trace before the call, whose native has turned out to need a frame. */
+static void stop_before_native(Recorder *recorder) {
+    record_stop(recorder, ABORT_FRAME);
+}
+
 /* Returns false if the recording has been given up. */
-static bool try_step(Recorder *recorder) {
+static bool try_step(Recorder *recorder, RecordFunction *function) {
     switch (_setjmp(recorder->stopped)) {
     case ABORTED:
         return false;
     case STOPPED:
+        if (recorder->reason == ABORT_NATIVE) {
+            record_native_call(recorder);
+            break;
+        }
         report_abort(recorder->jit, recorder->reason, current_frame(recorder)->proto, recorder->pc);
         end_before_instruction(recorder);
         break;
     default:
-        step(recorder);
+        function(recorder);
     }
     recorder->reason = ABORT_TOO_LONG;
     return !recorder->ir->impossible;
+}
+
+static void advance(Jit *jit, RecordFunction *function) {
+    Recorder *recorder = jit->recorder;
+    bool goes_on = try_step(recorder, function);
+    jit->vm->traced_call =
+        goes_on && !recorder->finished && recorder->calls_native ? RECORDED_CALL : 0;
+    jit->recording = goes_on && !recorder->finished;
+    if (jit->recording) {
+        return;
+    }
+    heat_charge(jit, recorder->ir->count);
+    if (goes_on) {
+        trace_install(jit, &recorder->draft);
+    } else {
+        report_abort(jit, recorder->reason, current_frame(recorder)->proto, recorder->pc);
+    }
+}
+
+void record_interrupt(Jit *jit) {
+    if (jit->recorder->calls_native) {
+        advance(jit, stop_before_native);
+    } else {
+        report_abort(jit, ABORT_INTERRUPTED, NULL, NULL);
+        jit->recording = false;
+    }
 }
 
 bool jit_record(Vm *vm) {
@@ -422,19 +471,11 @@ bool jit_record(Vm *vm) {
     if (!jit->recording) {
         return false;
     }
-    jit->recording = false;
     if (!is_on_course(recorder)) {
-        report_abort(jit, ABORT_INTERRUPTED, NULL, NULL);
+        record_interrupt(jit);
         return false;
     }
-    recorder->pc = recorder->next_pc;
     recorder->window = frame_base(vm->mutator, vm->mutator->frame) - current_frame(recorder)->base;
-    if (!try_step(recorder)) {
-        report_abort(jit, recorder->reason, frame_proto(vm->mutator->frame), recorder->pc);
-    } else if (recorder->finished) {
-        trace_install(jit, &recorder->draft);
-    } else {
-        jit->recording = true;
-    }
+    advance(jit, step);
     return jit->recording;
 }

@@ -49,7 +49,9 @@ struct Recorder {
     uint32_t assured; /* slots that the stack is known to hold */
     uint32_t tail_calls;
     uint16_t frame;
-    uint16_t top;      /* as in a snapshot */
+    uint16_t top; /* as in a snapshot */
+    uint16_t
+        in_window; /* without that, the slot from which open values lie in the window, or zero */
     uint16_t snapshot; /* of this instruction, once a guard has needed it */
     uint16_t replay;   /* of the trace's head, while nothing lasting has been done */
     uint16_t variant;  /* how many traces have tried this instruction and failed */
@@ -57,6 +59,7 @@ struct Recorder {
     bool insists;      /* earlier attempts have failed, so anything that works will do */
     bool may_loop;     /* it starts with nothing but the window */
     bool finished;
+    bool calls_native; /* the instruction does, which is recorded once it has returned */
     Arrival arrival;
     Abort reason;
     jmp_buf stopped;
@@ -84,6 +87,8 @@ VM_INLINE uint32_t slot_of(const Recorder *recorder, uint32_t operand) {
 
 /* record.c. Ends the trace before the instruction, which is left to the driver. */
 _Noreturn void record_stop(Recorder *recorder, Abort reason);
+/* The trace will refer to the function's code. */
+void record_watch(Recorder *recorder, Proto *proto);
 /* Gives the recording up. */
 _Noreturn void record_abort(Recorder *recorder, Abort reason);
 void record_jump(Recorder *recorder, Code *target, Arrival arrival);
@@ -156,6 +161,10 @@ uint16_t snapshot_for_guard(Recorder *recorder);
 void snapshot_inherit(Recorder *recorder, const Ir *parent, const Snapshot *snapshot);
 /* Makes sure that the window can be `slots` long. */
 void need_room(Recorder *recorder, uint32_t slots);
+/* The same for the frames of the inlined calls. Returns its exit. */
+uint16_t need_frames(Recorder *recorder);
+Ref window_address(Recorder *recorder);
+Access window_slot(Recorder *recorder, uint32_t slot);
 void write_window(Recorder *recorder, uint32_t slot, Slot value);
 void write_top(Recorder *recorder, uint32_t slot);
 /* Makes the interpreter's state real, for an instruction that ends the trace. */
@@ -173,6 +182,7 @@ bool guard_raw_equal(Recorder *recorder, Operand left, Operand right);
 void record_loop(Recorder *recorder);
 
 /* record_texts.c */
+void survey_accumulators(Proto *proto);
 void record_join(Recorder *recorder);
 bool guard_texts_equal(Recorder *recorder, Operand left, Operand right);
 Ref text_length(Recorder *recorder, Ref text);
@@ -201,11 +211,17 @@ void record_call(Recorder *recorder);
 void record_return(Recorder *recorder);
 void record_vararg(Recorder *recorder);
 void record_variable(Recorder *recorder); /* cells, upvalues and closures */
+/* The name of the variable that register `index` is at an instruction, or null. */
+const String *variable_name(const Proto *proto, const Code *pc, uint32_t index);
 Operand read_upvalue(Recorder *recorder, uint32_t index);
 /* values[0] is the metamethod, and `count` arguments follow it. */
 void enter_metamethod(Recorder *recorder, Operand *values, uint32_t count);
 
 /* record_library.c: replaces the arguments by the results, and returns their number. */
 uint32_t record_native(Recorder *recorder, Operand native, Operand *values, uint32_t count);
+
+/* record_natives.c: the two halves of a call of any other native, before it runs and after. */
+void record_native_call(Recorder *recorder);
+void record_native_return(Recorder *recorder);
 
 #endif

@@ -23,7 +23,7 @@ static void push_frame(Recorder *recorder, InlineFrame frame) {
 
 /* A frame for the innermost one to call. */
 static InlineFrame callee_frame(const Recorder *recorder, uint32_t start, uint32_t flags) {
-    return (InlineFrame){.caller_client = (uintptr_t)recorder->pc,
+    return (InlineFrame){.caller_place = (uintptr_t)recorder->pc,
                          .flags = flags,
                          .caller = recorder->frame,
                          .depth = current_frame(recorder)->depth + 1,
@@ -55,7 +55,7 @@ static void guard_callee(Recorder *recorder, InlineFrame *frame, Operand *closur
     frame->flags = (frame->flags & ~(uint32_t)FRAME_VARARG) | (shift != 0 ? FRAME_VARARG : 0);
     uint32_t slots = frame->words / VALUE_WORDS;
     need_room(recorder, frame->start + (slots > count ? slots : count + 1));
-    jit_watch(recorder->jit, proto);
+    record_watch(recorder, proto);
     if (proto->upvalue_count > 0) {
         closure->bits = guard_twin(recorder, closure->bits, closure->seen.as.closure);
 
@@ -105,14 +105,14 @@ static void tail_call(Recorder *recorder, Operand *values, uint32_t count) {
     frame.flags |= FRAME_TAIL_CALLED;
     guard_callee(recorder, &frame, &values[0], count);
     if (frame.depth == 0) {
-        Ref flags = binary(recorder, IR_OR, load(recorder, HEAD_FRAME(recorder, ip)),
+        Ref flags = binary(recorder, IR_OR, load(recorder, HEAD_FRAME(recorder, client)),
                            integer(recorder, FRAME_TAIL_CALLED));
-        store(recorder, HEAD_FRAME(recorder, ip), flags);
+        store(recorder, HEAD_FRAME(recorder, client), flags);
     }
     if (frame.depth == 0 && frame.proto != caller) {
         store(recorder, HEAD_FRAME(recorder, function), address(recorder, frame.proto->function));
         store(recorder, HEAD_FRAME(recorder, local_count), integer(recorder, frame.words));
-        store(recorder, HEAD_FRAME(recorder, client), address(recorder, frame.proto->code));
+        store(recorder, HEAD_FRAME(recorder, wide_ip), address(recorder, frame.proto->code));
     }
     enter(recorder, frame, values, count, BY_TAIL_CALL);
 }
@@ -132,7 +132,7 @@ static void place_results(Recorder *recorder, uint32_t slot, uint32_t wanted,
 /* pcall's frame holds pcall and a nil handler, and its callee's follows. */
 static void enter_pcall(Recorder *recorder, uint32_t slot, Operand *values, uint32_t count) {
     if (count == 0 || values[1].seen.tag != TAG_CLOSURE) {
-        record_stop(recorder, ABORT_NATIVE);
+        record_stop(recorder, ABORT_FRAME);
     }
     guard(recorder, IF_EQUAL, load(recorder, MEMBER(values[0].bits, Native, spec, AREA_FIXED)),
           address(recorder, values[0].seen.as.native->spec));
@@ -145,7 +145,7 @@ static void enter_pcall(Recorder *recorder, uint32_t slot, Operand *values, uint
     guard_callee(recorder, &frame, &values[1], count - 1);
     write_slot(recorder, slot + 1, constant_operand(recorder, value_nil()));
     push_frame(recorder, protector);
-    frame.caller_client = (uint64_t)count << 32 | 2;
+    frame.caller_place = (uint64_t)count << 32 | 2;
     frame.caller = recorder->frame;
     frame.depth++;
     enter(recorder, frame, values + 1, count - 1, BY_CALL);
@@ -198,11 +198,11 @@ void record_call(Recorder *recorder) {
 }
 
 static void return_from_head(Recorder *recorder, const Operand *results, uint32_t count) {
-    uint32_t seen = recorder->vm->mutator->frame->ip & ~(uint32_t)FRAME_TAIL_CALLED;
+    uint32_t seen = frame_flags(recorder->vm->mutator->frame) & ~(uint32_t)FRAME_TAIL_CALLED;
     if (seen & FRAME_VARARG) {
         record_stop(recorder, ABORT_VARARG);
     }
-    Ref flags = binary(recorder, IR_AND, load(recorder, HEAD_FRAME(recorder, ip)),
+    Ref flags = binary(recorder, IR_AND, load(recorder, HEAD_FRAME(recorder, client)),
                        integer(recorder, ~(int64_t)FRAME_TAIL_CALLED));
     if (seen & FRAME_TO_OTHER) {
         guard(recorder, IF_NOT_BELOW, flags, integer(recorder, FRAME_WANTED + 1));
@@ -219,7 +219,8 @@ static void return_from_head(Recorder *recorder, const Operand *results, uint32_
         guard(recorder, IF_EQUAL, flags, integer(recorder, seen));
     }
     const neap_frame *caller = recorder->vm->mutator->frame - 1;
-    jit_watch(recorder->jit, frame_proto(caller));
+    recorder->draft.caller = frame_proto(caller);
+    record_watch(recorder, recorder->draft.caller);
     uint64_t references = 0;
     for (uint32_t i = 0; i < wanted; i++) {
         Operand result = i < count ? results[i] : constant_operand(recorder, value_nil());
@@ -240,7 +241,7 @@ static void return_from_head(Recorder *recorder, const Operand *results, uint32_
 
 /* As instruction_finish, once the metamethod's frame has gone. */
 static void return_to_instruction(Recorder *recorder, const InlineFrame *frame, Operand result) {
-    Code *pc = (Code *)frame->caller_client;
+    Code *pc = (Code *)frame->caller_place;
     bool is_comparison = pc->op >= OP_IF_EQ && pc->op <= OP_IF_GE_I;
     bool jumps = is_comparison && guard_truth(recorder, result) == pc->c;
     recorder->frame = frame->caller;
@@ -276,7 +277,7 @@ void record_return(Recorder *recorder) {
     }
     place_results(recorder, frame->start, frame->flags & FRAME_WANTED, results, count);
     recorder->frame = frame->caller;
-    record_jump(recorder, (Code *)frame->caller_client + 1, BY_JOIN);
+    record_jump(recorder, (Code *)frame->caller_place + 1, BY_JOIN);
 }
 
 /* The head frame's varargs lie below the window, and never change. */
@@ -297,7 +298,7 @@ void record_vararg(Recorder *recorder) {
     } else {
         Access words = MEMBER(head_frame(recorder), neap_frame, local_count, AREA_FIXED);
         guard(recorder, IF_EQUAL, load(recorder, words), integer(recorder, real->local_count));
-        Ref base = ir_emit(recorder->ir, (Instruction){.op = IR_BASE, .type = IR_INT});
+        Ref base = window_address(recorder);
         for (uint32_t i = 0; i < used; i++) {
             int32_t at = (int32_t)i - (int32_t)count;
             Access access = {base, 0, at * (int32_t)sizeof(Value), WIDTH_WORD,
@@ -334,6 +335,16 @@ Operand read_upvalue(Recorder *recorder, uint32_t index) {
     return load_value(recorder, upvalue_access(recorder, index), seen);
 }
 
+const String *variable_name(const Proto *proto, const Code *pc, uint32_t index) {
+    uint32_t position = (uint32_t)(pc - proto->code);
+    for (uint32_t i = 0; i < proto->local_count && proto->locals[i].start <= position; i++) {
+        if (position < proto->locals[i].end && index-- == 0) {
+            return proto->locals[i].name;
+        }
+    }
+    return NULL;
+}
+
 static Access local_access(Recorder *recorder, Ref cell, uint32_t operand) {
     const String *name =
         variable_name(current_frame(recorder)->proto, recorder->pc, operand / REGISTER_SIZE);
@@ -347,13 +358,14 @@ static Ref new_closure_of(Recorder *recorder, const Proto *proto) {
     uint32_t count = proto->upvalue_count;
     Ref closure =
         allocate(recorder, LAYOUT_CLOSURE, count, sizeof(Closure) + count * sizeof(Cell *));
-    store(recorder, MEMBER(closure, Closure, proto, AREA_FIXED), address(recorder, proto));
+    store_pointer(recorder, MEMBER(closure, Closure, proto, AREA_FIXED), address(recorder, proto));
     for (uint32_t i = 0; i < count; i++) {
         const UpvalueInfo *upvalue = &proto->upvalues[i];
-        store(recorder, closure_cell(closure, i),
-              upvalue->in_register
-                  ? read_assured(recorder, current_frame(recorder)->base + upvalue->source).bits
-                  : load(recorder, closure_cell(running_closure(recorder).bits, upvalue->source)));
+        store_pointer(
+            recorder, closure_cell(closure, i),
+            upvalue->in_register
+                ? read_assured(recorder, current_frame(recorder)->base + upvalue->source).bits
+                : load(recorder, closure_cell(running_closure(recorder).bits, upvalue->source)));
     }
     return closure;
 }

@@ -1,5 +1,5 @@
 /* Recording the common library functions, for the arguments that they commonly get. Any other call
- * of a native ends the trace, and the driver makes it. */
+ * of a native is left to record_natives.c. */
 #include "vm/jit/record.h"
 
 typedef struct Call {
@@ -341,9 +341,8 @@ static uint32_t string_leaf(const Call *call) {
 static Operand ascii_text(const Call *call) {
     Recorder *recorder = call->recorder;
     Operand text = tagged(call, 0, TAG_STRING);
-    require(call, text_is_ascii(text.seen.as.string));
-    guard_pin(recorder, IF_NOT_EQUAL, CALL(recorder, TEXT_IS_ASCII, text.bits),
-              integer(recorder, 0));
+    require(call, pin_text(recorder->jit, text.seen.as.string));
+    guard_pin(recorder, IF_NOT_EQUAL, CALL(recorder, PIN_TEXT, text.bits), integer(recorder, 0));
     note_pin(recorder, NEAP_PIN_TEXT_BYTES);
     return text;
 }

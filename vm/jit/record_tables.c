@@ -365,8 +365,8 @@ void record_new_table(Recorder *recorder) {
     store(recorder, TABLE(table, kind, AREA_ARRAY), integer(recorder, kind));
     store(recorder, TABLE(table, flags, AREA_METATABLE), none);
     store(recorder, TABLE(table, field_capacity, AREA_SHAPE), integer(recorder, field_count));
-    store(recorder, TABLE(table, fields, AREA_SHAPE), fields);
-    store(recorder, TABLE(table, array.memory, AREA_ARRAY), memory);
+    store_pointer(recorder, TABLE(table, fields, AREA_SHAPE), fields);
+    store_pointer(recorder, TABLE(table, array.memory, AREA_ARRAY), memory);
     store(recorder, TABLE(table, metatable, AREA_METATABLE), none);
     store(recorder, TABLE(table, hash, AREA_HASH), none);
     write_slot(recorder, slot_of(recorder, pc->a),

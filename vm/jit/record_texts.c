@@ -43,6 +43,26 @@ bool guard_texts_equal(Recorder *recorder, Operand left, Operand right) {
     return true;
 }
 
+/* Whether the instruction joins something to a register's own value. */
+static bool is_append(const Code *pc) {
+    return (pc->op == OP_CONCAT && pc->a == pc->b) ||
+           (pc->op == OP_CONCAT_MANY && pc->a == instruction_list(pc)[0]);
+}
+
+void survey_accumulators(Proto *proto) {
+    if (proto->profile.is_surveyed) {
+        return;
+    }
+    proto->profile.is_surveyed = true;
+    for (uint32_t at = 0; at < proto->code_length; at += instruction_length(&proto->code[at])) {
+        const Code *pc = &proto->code[at];
+        uint32_t index = pc->a / REGISTER_SIZE;
+        if (is_append(pc) && index < 64 && variable_name(proto, pc, index)) {
+            proto->profile.accumulators |= 1ULL << index;
+        }
+    }
+}
+
 /* The append can be undone by cutting the text back, so a replay may still follow one. */
 static Ref append(Recorder *recorder, Ref text, uint32_t count, uint32_t index) {
     Ir *ir = recorder->ir;

@@ -89,6 +89,7 @@ static bool try_fusing(Allocator *allocator, Ref ref) {
     Instruction *load = &ir->code[ref];
     const Life *life = &allocator->lives[ref];
     if ((load->op != IR_LOAD && load->op != IR_WINDOW) || life->uses != 1 || life->kept ||
+        (load->op == IR_WINDOW && !ir_is_intact(ir, load->k, life->user)) ||
         !target_can_fuse(ir, ref, &ir->code[life->user])) {
         return false;
     }

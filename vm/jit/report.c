@@ -139,11 +139,9 @@ static void dump(const Jit *jit, const Trace *trace) {
         }
     }
     for (uint32_t index = 1; index < ir->snapshot_count; index++) {
-        if (trace->exits[index].cell) {
-            print_exit(jit, ir, index);
-        }
+        print_exit(jit, ir, index);
     }
-    target_disassemble(stderr, trace->code, trace->code_bytes);
+    target_disassemble(stderr, jit->draft, trace->code_bytes, trace->code);
 }
 
 /* perf looks only there. Others can write to that folder, so no file that is there is opened. */
@@ -167,7 +165,8 @@ void report_trace(Jit *jit, const Trace *trace) {
         jit->options.perf = jit->perf_map != NULL;
     }
     if (jit->options.perf) {
-        fprintf(jit->perf_map, "%" PRIxPTR " %zx ", (uintptr_t)trace->code, trace->code_bytes);
+        fprintf(jit->perf_map, "%" PRIxPTR " %" PRIx32 " ", (uintptr_t)trace->code,
+                trace->code_bytes);
         print_name(jit->perf_map, trace);
         fflush(jit->perf_map);
     }
@@ -183,7 +182,7 @@ static void print_counts(FILE *stream, const char *group, const char *const *nam
 void jit_report(const Vm *vm, FILE *stream) {
     static const char *const names[] = {
         "root traces",     "loops",        "side traces", "code bytes", "objects sunk",
-        "objects rebuilt", "inline exits", "blacklisted", "flushes",
+        "objects rebuilt", "inline exits", "blacklisted", "evictions",  "calls of natives",
     };
     const Jit *jit = vm->jit;
     if (!jit || (jit->broken && jit->machine)) {
@@ -191,9 +190,9 @@ void jit_report(const Vm *vm, FILE *stream) {
         return;
     }
     const Statistics *all = &jit->statistics;
-    const uint64_t counts[] = {all->roots,        all->loops,       all->side_traces,
-                               all->code_bytes,   all->sunk,        all->rebuilt,
-                               all->inline_exits, all->blacklisted, all->flushes};
+    const uint64_t counts[] = {
+        all->roots,   all->loops,        all->side_traces, all->code_bytes, all->sunk,
+        all->rebuilt, all->inline_exits, all->blacklisted, all->evictions,  all->native_calls};
     print_counts(stream, "", names, counts, sizeof counts / sizeof *counts);
     print_counts(stream, "exits, ", exit_names, all->exits, EXIT_KIND_COUNT);
     print_counts(stream, "pins, ", pin_names, all->pins, PIN_KINDS);

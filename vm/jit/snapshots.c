@@ -7,8 +7,8 @@
 static uint32_t live_extent(const Recorder *recorder) {
     const Code *pc = recorder->pc->op == OP_JUMP ? instruction_target(recorder->pc) : recorder->pc;
     const Proto *proto = current_frame(recorder)->proto;
-    if (recorder->top != 0) {
-        return recorder->top;
+    if (recorder->top != 0 || recorder->in_window != 0) {
+        return recorder->top != 0 ? recorder->top : recorder->in_window;
     }
     if ((pc->op == OP_CALL || pc->op == OP_TAIL_CALL) && pc->b != CODE_OPEN) {
         return slot_of(recorder, pc->a) + 1 + pc->b;
@@ -48,7 +48,8 @@ uint16_t snapshot_for_guard(Recorder *recorder) {
 }
 
 static bool is_window_word(const Ir *ir, Ref ref, uint32_t word) {
-    return ir->code[ref].op == IR_WINDOW && ir->code[ref].k == word;
+    return ir->code[ref].op == IR_WINDOW && ir->code[ref].k == word &&
+           ir_is_intact(ir, word, ir->count);
 }
 
 static bool has_payload(const Ir *ir, Slot value) {
@@ -69,7 +70,7 @@ static Ref inherit(Heir *heir, Ref ref) {
     if (ref == 0) {
         return 0;
     }
-    if (old->op == IR_CONSTANT || ir_is_in_window(parent, ref, in_loop)) {
+    if (old->op == IR_CONSTANT || ir_is_in_window(parent, ref, heir->position)) {
         return ir_emit(heir->ir, (Instruction){.op = old->op, .type = old->type, .k = old->k});
     }
     if (!ir_is_sunk(parent, ref)) {
@@ -114,12 +115,23 @@ void snapshot_inherit(Recorder *recorder, const Ir *parent, const Snapshot *snap
             recorder->window_tags[entry.slot] = (uint8_t)(heir->ir->code[entry.value.tag].k + 1);
         }
     }
-    if (snapshot->text != 0) {
-        CALL(recorder, TRUNCATE, inherit(heir, snapshot->text),
-             inherit(heir, snapshot->text_length));
-    }
     recorder->frame = inherit_frames(heir->ir, parent, snapshot->frame);
     recorder->top = snapshot->top;
+    recorder->in_window = instruction_is_open(snapshot->cont_pc) ? snapshot->extent : 0;
+    Ref text = inherit(heir, snapshot->text);
+    Ref text_length = inherit(heir, snapshot->text_length);
+    Ir *ir = heir->ir;
+    if (ir->last[IR_ALLOCATE] != 0) {
+        uint16_t exit = snapshot_take(recorder, EXIT_MEMORY);
+        ir->snapshots[exit].text = text;
+        ir->snapshots[exit].text_length = text_length;
+        for (Ref ref = ir->last[IR_ALLOCATE]; ref != 0; ref = ir->code[ref].previous) {
+            ir->code[ref].snapshot = exit;
+        }
+    }
+    if (text != 0) {
+        CALL(recorder, TRUNCATE, text, text_length);
+    }
 }
 
 void need_room(Recorder *recorder, uint32_t slots) {
@@ -137,20 +149,25 @@ void need_room(Recorder *recorder, uint32_t slots) {
     ir->room = recorder->assured = slots;
 }
 
-static Ref window_address(Recorder *recorder) {
+Ref window_address(Recorder *recorder) {
     return ir_emit(recorder->ir, (Instruction){.op = IR_BASE, .type = IR_INT});
+}
+
+Access window_slot(Recorder *recorder, uint32_t slot) {
+    return (Access){.base = window_address(recorder),
+                    .offset = (int32_t)(slot * sizeof(Value)),
+                    .place = place_of(AREA_VOLATILE, 0)};
 }
 
 void write_window(Recorder *recorder, uint32_t slot, Slot value) {
     const Ir *ir = recorder->ir;
-    Access access = {.base = window_address(recorder),
-                     .offset = (int32_t)(slot * sizeof(Value)),
-                     .place = place_of(AREA_VOLATILE, 0)};
+    Access access = window_slot(recorder, slot);
     if (has_payload(ir, value) && !is_window_word(ir, value.bits, 2 * slot)) {
         store(recorder, access, value.bits);
     }
-    if (!ir_is(ir, value.tag, recorder->window_tags[slot] - 1) &&
-        !is_window_word(ir, value.tag, 2 * slot + 1)) {
+    bool is_there = ir_is_intact(ir, 2 * (int64_t)slot, ir->count) &&
+                    ir_is(ir, value.tag, recorder->window_tags[slot] - 1);
+    if (!is_there && !is_window_word(ir, value.tag, 2 * slot + 1)) {
         access.offset += offsetof(Value, tag);
         store(recorder, access, value.tag);
     }
@@ -175,12 +192,18 @@ static void count_nesting(Recorder *recorder, uint16_t exit) {
     store(recorder, nesting, plus(recorder, before, added));
 }
 
+uint16_t need_frames(Recorder *recorder) {
+    uint16_t exit = snapshot_take(recorder, EXIT_ROOM);
+    ir_emit(
+        recorder->ir,
+        (Instruction){.op = IR_FRAME_ROOM, .k = current_frame(recorder)->depth, .snapshot = exit});
+    return exit;
+}
+
 void write_back(Recorder *recorder) {
     uint16_t depth = current_frame(recorder)->depth;
     if (depth > 0) {
-        uint16_t exit = snapshot_take(recorder, EXIT_ROOM);
-        ir_append(recorder->ir, (Instruction){.op = IR_FRAME_ROOM, .k = depth, .snapshot = exit});
-        count_nesting(recorder, exit);
+        count_nesting(recorder, need_frames(recorder));
     }
     uint32_t extent = live_extent(recorder);
     for (uint32_t slot = 0; slot < extent; slot++) {

@@ -4,6 +4,11 @@
 
 #include "vm/jit/trace.h"
 
+enum {
+    TARGET_PAGE_BYTES = 4096,
+    TARGET_JUMP_BYTES = 4, /* that target_aim_jump writes */
+};
+
 /* Sets of Locations. */
 extern const uint32_t target_int_registers;
 extern const uint32_t target_float_registers;
@@ -30,6 +35,6 @@ typedef struct FrameRules {
 extern const FrameRules target_frame_rules;
 
 const char *target_register_name(Location reg);
-void target_disassemble(FILE *stream, const uint8_t *code, size_t bytes);
+void target_disassemble(FILE *stream, const uint8_t *code, size_t bytes, const void *origin);
 
 #endif

@@ -1,7 +1,8 @@
 /* The compiler's state: traces, their exits, the anchors that they start from, and their memory.
  *
- * Compiled code returns to the driver for whatever may run other code. So no trace is ever on the C
- * stack beneath the driver, which can drop them all at any time. */
+ * Compiled code returns to the driver for whatever may run other code, and a native that turns out
+ * to do so never returns to the trace that called it. So the driver can drop any trace at any time.
+ */
 #ifndef VM_JIT_TRACE_H
 #define VM_JIT_TRACE_H
 
@@ -11,7 +12,7 @@
 
 /* X(name, text): why a recording ended at an instruction that it could not take, or was dropped. */
 #define ABORTS(X)                                                                                  \
-    X(NATIVE, "library function")                                                                  \
+    X(FRAME, "native that takes a frame")                                                          \
     X(ERROR, "error or coercion")                                                                  \
     X(POLYMORPHIC, "call of many functions")                                                       \
     X(METAMETHOD, "metamethod")                                                                    \
@@ -30,7 +31,8 @@ typedef enum Abort {
 #define X(name, text) ABORT_##name,
     ABORTS(X)
 #undef X
-    ABORT_COUNT
+    ABORT_COUNT,
+    ABORT_NATIVE, /* is none: the native that could not be recorded inline is called instead */
 } Abort;
 
 /* What compiled code returns, unless it took an exit: then it is EXIT_ID. */
@@ -38,21 +40,23 @@ typedef enum Departure {
     DEPART_UNLINKED, /* it knows no code for the saved instruction */
     DEPART_EXECUTE,  /* the saved instruction is the driver's to do */
     DEPART_INTERPRET,
-    DEPART_FAILED, /* the heap has refused an object that a parent trace had sunk */
+    DEPART_NATIVE, /* one that it called has taken a frame, and has returned Jit.native_result */
     DEPART_RETURN, /* plus the number of results, which start the innermost frame */
 } Departure;
 
 #define EXIT_ID(trace_number, snapshot) ((uint32_t)(trace_number) << 16 | (snapshot))
 
 enum {
+    RECORDED_CALL = 1, /* as vm->traced_call, which is otherwise the EXIT_ID of the call */
     PIN_KINDS = NEAP_PIN_TEXT_MUT + 1,
     MAX_TRACES = 8000,
     MAX_STAGED = 64,
     ACCUMULATORS = 4,
     MAX_SHORTCUTS = 5,
     DISPATCH_SIZE = 1 << 14,
-    POOL_WORDS = 1 << 19,
     CODE_BYTES = 16 << 20,
+    CODE_PER_POOL_WORD = 32,  /* bytes */
+    STRETCH_BYTES = 16 << 10, /* of code, which is given back as one */
     MAX_TRACE_BYTES = 1 << 20,
 };
 
@@ -61,46 +65,67 @@ typedef struct Dispatch {
     const void *code;
 } Dispatch;
 
-/* A string with room to grow, which a single register holds. Reading that register for any other
- * purpose, or leaving compiled code, zeroes `streak`, and so ends the claim. */
-typedef struct Accumulator {
-    String *text; /* a root */
-    uint64_t streak;
-} Accumulator;
-
 /* The writable memory that compiled code addresses directly. */
 typedef struct Machine {
-    uint64_t words[FIRST_SPILL + MAX_INSTRUCTIONS]; /* by Location; registers only after an exit */
-    Value staged[MAX_STAGED + NATIVE_ROOM];         /* operands and results of helpers */
-    Accumulator accumulators[ACCUMULATORS];
+    uint64_t pool[CODE_BYTES / CODE_PER_POOL_WORD]; /* exits' cells, and constants */
+    uint64_t record[2];                             /* these are a native frame to libneap */
+    uint64_t
+        words[FIRST_SPILL + 2 * MAX_INSTRUCTIONS]; /* by Location; registers only after an exit */
+    Value staged[MAX_STAGED + NATIVE_ROOM];        /* operands and results of helpers */
+    /* Each is a string that one register holds. Reading that for any other purpose than to append,
+     * or leaving compiled code, ends the claim. */
+    neap_text_pin accumulators[ACCUMULATORS];
+    const void *after_call;           /* where the trace that is calling a native goes on */
     int64_t guards_to_pass;           /* before the next forced exit */
     uint64_t unwinding[32];           /* unwind.c's, which has to be near the code */
     Dispatch dispatch[DISPATCH_SIZE]; /* a cache of the anchors that have traces */
-    uint64_t pool[POOL_WORDS];        /* exits' cells, and constants */
 } Machine;
 
 VM_INLINE Dispatch *dispatch_of(Machine *machine, const Code *pc) {
     return &machine->dispatch[(uintptr_t)pc / sizeof(Code) % DISPATCH_SIZE];
 }
 
+/* How near a place is to being recorded from. */
+typedef struct Heat {
+    uint32_t arrivals;
+    uint8_t attempts;
+    uint8_t evictions; /* of the traces that have started there */
+} Heat;
+
 /* With its snapshot, which has `cont_pc`, the exit tags and the chain, an inline side exit. */
 typedef struct Exit {
     const void **cell; /* where the exit jumps: out to the driver, or into its side trace */
-    uint32_t jumps[MAX_SHORTCUTS]; /* where its first few guards' jumps end in the code, or zero */
-    uint16_t heat;
-    uint8_t attempts;
+    uint32_t stub;     /* where in the code the first of those is */
+    uint32_t jumps[MAX_SHORTCUTS]; /* where its first few guards' jumps end, in order */
+    uint32_t jump_count;
+    Heat heat;
 } Exit;
 
 typedef struct Trace Trace;
+
+/* That a trace refers to a function's code. It is in that function's list. */
+typedef struct Dependency {
+    Trace *trace;
+    struct Dependency *next;
+    struct Dependency **link; /* what points at this, or null once the function is gone */
+} Dependency;
 
 struct Trace {
     Ir ir;
     Exit *exits; /* by snapshot */
     Trace *root; /* of its tree, which may be itself */
     const Trace *parent;
+    const Trace *target; /* the root of another tree, if it ends by jumping straight there */
+    Trace *newer;
+    Proto *caller; /* that it expects to return to, or null */
+    Dependency *dependencies;
     const Code *start;
     const uint8_t *code;
-    size_t code_bytes;
+    uint32_t code_bytes;
+    uint32_t span; /* of the code's memory */
+    uint32_t link; /* where the jump to `target` ends */
+    uint32_t dependency_count;
+    uint32_t kept_bytes;
     uint32_t number;     /* from 1 */
     uint32_t sunk_bytes; /* on the way from its root's start to its end */
     uint16_t parent_exit;
@@ -108,6 +133,7 @@ struct Trace {
     uint16_t side_traces; /* in the tree, if it is a root */
     uint8_t loops;        /* likewise */
     bool allocates;       /* somewhere on the way from its root's start to its end */
+    bool is_doomed;
     uint16_t pins[PIN_KINDS];
 };
 
@@ -115,10 +141,10 @@ struct Trace {
 typedef struct Anchor {
     const Code *pc;
     Trace *trace;
-    uint16_t heat;
-    uint8_t attempts;
+    Heat heat;
     bool heads_loop;
     bool polymorphic;
+    bool takes_frame; /* the natives that it calls often do */
 } Anchor;
 
 typedef struct Statistics {
@@ -130,7 +156,8 @@ typedef struct Statistics {
     uint64_t rebuilt; /* sunk objects that exits have had to make */
     uint64_t inline_exits;
     uint64_t blacklisted;
-    uint64_t flushes;
+    uint64_t evictions;
+    uint64_t native_calls;
     uint64_t exits[EXIT_KIND_COUNT];
     uint64_t pins[PIN_KINDS];
     uint64_t aborts[ABORT_COUNT];
@@ -144,6 +171,7 @@ typedef struct Stubs {
     const uint8_t *leave;
     const uint8_t *exit;
     const uint8_t *framed; /* from here on, all code runs in the frame that `enter` makes */
+    const uint8_t *call;   /* of call_from_trace */
 } Stubs;
 
 typedef struct Recorder Recorder;
@@ -164,47 +192,73 @@ struct Jit {
     uint32_t anchor_capacity;
     uint32_t anchor_count;
     uint32_t trace_count;
+    uint32_t last_number;
+    Trace *oldest;
+    Trace *newest;
+    neap_stack_maps *maps;
+    int64_t paid_until;         /* the time by which the allowance will cover what has been spent */
+    uint64_t last_materialised; /* statistics.native_calls, when a native last left its trace */
+    int native_result;
     bool recording;
-    bool stale;        /* the traces are to be dropped before any runs again */
+    bool has_doomed;   /* traces, which are to be evicted before any runs again */
     bool broken;       /* the system has refused something, so there will be no more traces */
     bool cells_joined; /* upvalues of different names may be one */
-    bool sinks;
     unsigned seed;
     FILE *perf_map;
     Statistics statistics;
     Ref ends[MAX_INSTRUCTIONS][2]; /* of the trace being compiled; see ir_allocate_registers */
-    Trace *traces[MAX_TRACES + 1];
+    Exit exits[MAX_SNAPSHOTS];     /* likewise */
+    uint16_t stretch_users[CODE_BYTES / STRETCH_BYTES];
+    Trace *traces[MAX_TRACES + 1]; /* by number, or null */
 };
 
-/* traces.c */
+/* anchors.c. An anchor stays where it is until the next is made, or a function is freed. */
 Anchor *anchor_find(const Jit *jit, const Code *pc);         /* or null */
 Anchor *anchor_make(Jit *jit, const Code *pc, Proto *proto); /* null without the memory */
-/* Compiles and links a recording. `draft` has its place in its tree, and the recorder's IR. */
-void trace_install(Jit *jit, Trace *draft);
-void traces_flush(Jit *jit);
-void jit_watch(Jit *jit, Proto *proto);
-void jit_release_texts(Jit *jit);
-/* The name of the variable that register `index` is at an instruction, or null. */
-const String *variable_name(const Proto *proto, const Code *pc, uint32_t index);
+void anchors_forget(Jit *jit, const Proto *proto);
 
-/* code.c */
+/* heat.c. Counts arrivals, and says whether to record now. `warm` is the fewest that may do. */
+bool heat_is_due(Jit *jit, Heat *heat, uint32_t arrivals, uint32_t warm);
+bool heat_is_blacklisted(const Heat *heat);
+/* Takes a recording of so many instructions of IR from the allowance. */
+void heat_charge(Jit *jit, uint32_t instructions);
+
+/* traces.c: compiles and links a recording. `draft` has its place in its tree, and the recorder's
+ * IR. */
+void trace_install(Jit *jit, Trace *draft);
+
+/* evict.c */
+void dependency_add(Dependency *dependency, Trace *trace, Proto *proto);
+void trace_doom(Jit *jit, Trace *trace);
+void traces_doom_all(Jit *jit);
+void traces_evict(Jit *jit);
+/* Dooms what is in the way of one more trace. Returns whether nothing is waiting to be evicted. */
+bool traces_make_room(Jit *jit);
+
+/* code.c. Those that return a bool give false if the system refuses. */
 bool code_open(Jit *jit);
 void code_close(Jit *jit);
-/* Copies `bytes` from the draft to the end of the code. */
-bool code_commit(Jit *jit, size_t bytes);
-/* Aims an exit's guards straight at what its cell holds. */
-bool code_shortcut(Jit *jit, const Trace *trace, const Exit *exit);
-/* Gives the traces' memory back to the system. */
-void code_discard(Jit *jit);
+/* Makes a draft's code, or returns false if that is too long. */
+bool code_generate(Jit *jit, Trace *draft);
+/* Puts that code where it will run. */
+bool code_commit(Jit *jit, const Trace *trace);
+/* Aims some of a trace's jumps, which are in order, at `target`. */
+bool code_aim(Jit *jit, const Trace *trace, const uint32_t *jumps, uint32_t count,
+              const void *target);
+/* The same for an exit's cell and its guards. */
+bool code_aim_exit(Jit *jit, const Trace *trace, const Exit *exit, const void *target);
+void code_release(Jit *jit, const Trace *trace);
+
+/* driver.c: what Stubs.call calls. Returns zero, or DEPART_NATIVE. */
+uint32_t call_from_trace(Jit *jit, Value *callee, const Code *pc, int count, uint32_t exit_id);
 
 /* unwind.c */
 void unwind_register(Jit *jit);
 void unwind_deregister(Jit *jit);
 
-/* exit.c: rebuilds the interpreter's state from the machine's. */
+/* exit.c: rebuilds the interpreter's state from the machine's. May collect, if it has objects to
+ * make. */
 void exit_restore(Jit *jit, const Trace *trace, const Snapshot *snapshot);
-/* Raises a memory error from a head frame whose registers are past repair. */
-_Noreturn void exit_fail(Vm *vm);
 /* Lists the frames of depth 1 up to `frame`, and returns how many there are. */
 uint32_t exit_chain(const Ir *ir, uint16_t frame, Code *pc, const Vm *vm, neap_inlined_frame *chain,
                     Code **head_resume_pc);
@@ -216,6 +270,8 @@ Recorder *recorder_create(Jit *jit);
 void intrinsics_find(Recorder *recorder, const char *module_name, const Table *module);
 void recorder_destroy(Recorder *recorder);
 void record_start(Jit *jit, Trace *parent, uint16_t exit);
+/* Ends a recording that the interpreter has strayed from. */
+void record_interrupt(Jit *jit);
 
 /* report.c */
 void report_trace(Jit *jit, const Trace *trace);
@@ -223,8 +279,8 @@ void report_abort(Jit *jit, Abort reason, const Proto *proto, const Code *pc);
 
 /* For a head frame whose registers were not written back: only its first slots now count. */
 VM_INLINE void frame_abandon(neap_frame *frame, uint32_t live) {
-    frame->ip |= FRAME_NATIVE | FRAME_HIDDEN;
-    frame->client = live;
+    frame->client |= FRAME_NATIVE | FRAME_HIDDEN;
+    frame->wide_ip = live;
 }
 
 VM_INLINE size_t access_offset(const Ir *ir, const Instruction *access) {

@@ -1,92 +1,131 @@
-/* Keeping traces: the table of anchors, compiling and linking a recording, and dropping them all.
- */
+/* Turning a recording into a trace: compiling it, keeping what its exits need, and linking it. */
 #include "vm/jit/helpers.h"
 #include "vm/jit/target.h"
 
 #include <stdlib.h>
 
-enum {
-    FIRST_ANCHORS = 256,
-    MAX_KEPT_BYTES = 64 << 20,
-};
-
-static Anchor *probe(Anchor *anchors, uint32_t capacity, const Code *pc) {
-    for (uint64_t at = (uintptr_t)pc * 0x9E3779B97F4A7C15U >> 32;; at++) {
-        Anchor *anchor = &anchors[at & (capacity - 1)];
-        if (anchor->pc == pc || !anchor->pc) {
-            return anchor;
+/* Drops the snapshots that no instruction is left to use. */
+static void drop_snapshots(Ir *ir) {
+    WORKSPACE(ir, uint16_t[MAX_SNAPSHOTS], all);
+    uint16_t *numbers = *all;
+    memset(numbers, 0, ir->snapshot_count * sizeof *numbers);
+    for (Ref ref = 1; ref < ir->count; ref++) {
+        Instruction *instruction = &ir->code[ref];
+        instruction->snapshot = instruction->flags & IS_LIVE ? instruction->snapshot : 0;
+        numbers[instruction->snapshot] = instruction->snapshot != 0;
+    }
+    uint16_t count = 1;
+    for (uint16_t index = 1; index < ir->snapshot_count; index++) {
+        if (numbers[index] != 0) {
+            ir->snapshots[count] = ir->snapshots[index];
+            numbers[index] = count++;
         }
     }
-}
-
-Anchor *anchor_find(const Jit *jit, const Code *pc) {
-    Anchor *anchor = jit->anchors ? probe(jit->anchors, jit->anchor_capacity, pc) : NULL;
-    return anchor && anchor->pc ? anchor : NULL;
-}
-
-static bool grow_anchors(Jit *jit) {
-    uint32_t capacity = jit->anchors ? 2 * jit->anchor_capacity : FIRST_ANCHORS;
-    Anchor *anchors = calloc(capacity, sizeof *anchors);
-    if (!anchors) {
-        return false;
+    ir->snapshot_count = count;
+    for (Ref ref = 1; ref < ir->count; ref++) {
+        ir->code[ref].snapshot = numbers[ir->code[ref].snapshot];
     }
-    for (uint32_t i = 0; jit->anchors && i < jit->anchor_capacity; i++) {
-        if (jit->anchors[i].pc) {
-            *probe(anchors, capacity, jit->anchors[i].pc) = jit->anchors[i];
-        }
-    }
-    free(jit->anchors);
-    jit->anchors = anchors;
-    jit->anchor_capacity = capacity;
-    return true;
 }
 
-Anchor *anchor_make(Jit *jit, const Code *pc, Proto *proto) {
-    Anchor *anchor = anchor_find(jit, pc);
-    if (anchor || (2 * jit->anchor_count >= jit->anchor_capacity && !grow_anchors(jit))) {
-        return anchor;
-    }
-    jit_watch(jit, proto);
-    jit->anchor_count++;
-    anchor = probe(jit->anchors, jit->anchor_capacity, pc);
-    anchor->pc = pc;
-    return anchor;
-}
+/* Once there is code, only the values that exits name are of any use. */
+typedef struct Trimmer {
+    Ir *ir;
+    bool rebuilds_all;              /* of the objects that the exit in hand names */
+    uint8_t kept[MAX_INSTRUCTIONS]; /* 1, or 2 with the stores to it */
+    Ref refs[MAX_INSTRUCTIONS + 1]; /* by position: how many before it are kept */
+} Trimmer;
 
-/* Whether the instruction joins something to a register's own value. */
-static bool is_append(const Code *pc) {
-    return (pc->op == OP_CONCAT && pc->a == pc->b) ||
-           (pc->op == OP_CONCAT_MANY && pc->a == instruction_list(pc)[0]);
-}
-
-void jit_watch(Jit *jit, Proto *proto) {
-    if (proto->profile.jit) {
+static void keep_value(Trimmer *trimmer, Ref ref) {
+    const Ir *ir = trimmer->ir;
+    bool is_rebuilt =
+        ir->code[ref].op == IR_ALLOCATE && (trimmer->rebuilds_all || ir_is_sunk(ir, ref));
+    if (trimmer->kept[ref] > is_rebuilt) {
         return;
     }
-    proto->profile.jit = jit;
-    for (uint32_t at = 0; at < proto->code_length; at += instruction_length(&proto->code[at])) {
-        const Code *pc = &proto->code[at];
-        uint32_t index = pc->a / REGISTER_SIZE;
-        if (is_append(pc) && index < 64 && variable_name(proto, pc, index)) {
-            proto->profile.accumulators |= 1ULL << index;
-        }
+    trimmer->kept[ref] = 1 + is_rebuilt;
+    if (!is_rebuilt) {
+        return;
+    }
+    keep_value(trimmer, ir->code[ref].in[0]);
+    for (Ref store = ir->code[ref].previous; store; store = ir->code[store].previous) {
+        trimmer->kept[store] = 1;
+        keep_value(trimmer, ir->code[store].in[1]);
+        keep_value(trimmer, ir->code[store].in[2]);
     }
 }
 
-const String *variable_name(const Proto *proto, const Code *pc, uint32_t index) {
-    uint32_t position = (uint32_t)(pc - proto->code);
-    for (uint32_t i = 0; i < proto->local_count && proto->locals[i].start <= position; i++) {
-        if (position < proto->locals[i].end && index-- == 0) {
-            return proto->locals[i].name;
-        }
-    }
-    return NULL;
+static Ref renamed(const Trimmer *trimmer, Ref ref) {
+    return trimmer->kept[ref] ? trimmer->refs[ref] : 0;
 }
 
-void jit_release_texts(Jit *jit) {
-    for (int i = 0; i < ACCUMULATORS; i++) {
-        jit->machine->accumulators[i] = (Accumulator){0};
+static void trim_snapshots(const Trimmer *trimmer, Ir *ir) {
+    uint32_t count = 0;
+    for (uint16_t index = 1; index < ir->snapshot_count; index++) {
+        Snapshot *snapshot = &ir->snapshots[index];
+        const SnapshotEntry *entry = &ir->entries[snapshot->first];
+        snapshot->first = count;
+        for (uint16_t i = 0; i < snapshot->count; i++, entry++) {
+            ir->entries[count++] = (SnapshotEntry){
+                {renamed(trimmer, entry->value.tag), renamed(trimmer, entry->value.bits)},
+                entry->slot};
+        }
+        snapshot->position = trimmer->refs[snapshot->position];
+        snapshot->text = renamed(trimmer, snapshot->text);
+        snapshot->text_length = renamed(trimmer, snapshot->text_length);
     }
+    ir->entry_count = count;
+}
+
+static void trim(Ir *ir) {
+    WORKSPACE(ir, Trimmer, trimmer);
+    trimmer->ir = ir;
+    memset(trimmer->kept, 0, ir->count);
+    trimmer->kept[0] = trimmer->kept[ir->loop] = trimmer->kept[ir->overwritten_at] = 1;
+    for (uint16_t index = 1; index < ir->snapshot_count; index++) {
+        const Snapshot *snapshot = &ir->snapshots[index];
+        trimmer->rebuilds_all = snapshot->kind == EXIT_MEMORY;
+        for (uint32_t i = snapshot->first; i < snapshot->first + snapshot->count; i++) {
+            keep_value(trimmer, ir->entries[i].value.tag);
+            keep_value(trimmer, ir->entries[i].value.bits);
+        }
+        keep_value(trimmer, snapshot->text);
+        keep_value(trimmer, snapshot->text_length);
+    }
+    trimmer->refs[0] = 0;
+    for (Ref ref = 0; ref < ir->count; ref++) {
+        trimmer->refs[ref + 1] = trimmer->refs[ref] + (trimmer->kept[ref] != 0);
+    }
+    for (Ref ref = 1; ref < ir->count; ref++) {
+        if (trimmer->kept[ref]) {
+            Instruction instruction = ir->code[ref];
+            for (int i = 0; i < MAX_OPERANDS; i++) {
+                instruction.in[i] = renamed(trimmer, instruction.in[i]);
+            }
+            instruction.previous = renamed(trimmer, instruction.previous);
+            instruction.next = renamed(trimmer, instruction.next);
+            ir->code[trimmer->refs[ref]] = instruction;
+        }
+    }
+    trim_snapshots(trimmer, ir);
+    ir->loop = trimmer->refs[ir->loop];
+    ir->overwritten_at = trimmer->refs[ir->overwritten_at];
+    ir->count = trimmer->refs[ir->count];
+}
+
+/* Lists the functions whose code the trace refers to, and returns how many there are. */
+static uint32_t list_protos(const Trace *draft, Proto **protos) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i <= draft->ir.frame_count; i++) {
+        Proto *proto = i < draft->ir.frame_count ? draft->ir.frames[i].proto : draft->caller;
+        uint32_t at = 0;
+        while (at < count && protos[at] != proto) {
+            at++;
+        }
+        if (proto && at == count) {
+            protos[count++] = proto;
+        }
+    }
+    return count;
 }
 
 static void *take(char **cursor, const void *from, size_t bytes) {
@@ -98,28 +137,39 @@ static void *take(char **cursor, const void *from, size_t bytes) {
 /* One block holds a trace and the IR that its exits are read from. */
 static Trace *keep(Jit *jit, const Trace *draft) {
     const Ir *ir = &draft->ir;
+    WORKSPACE(ir, Proto * [MAX_INLINE_FRAMES + 1], protos);
+    uint32_t proto_count = list_protos(draft, *protos);
+    size_t dependency_bytes = proto_count * sizeof(Dependency);
     size_t code_bytes = ir->count * sizeof(Instruction);
     size_t snapshot_bytes = ir->snapshot_count * sizeof(Snapshot);
     size_t frame_bytes = ir->frame_count * sizeof(InlineFrame);
     size_t exit_bytes = ir->snapshot_count * sizeof(Exit);
     size_t entry_bytes = ir->entry_count * sizeof(SnapshotEntry);
-    size_t bytes =
-        sizeof *draft + code_bytes + snapshot_bytes + frame_bytes + exit_bytes + entry_bytes;
+    size_t bytes = sizeof *draft + dependency_bytes + code_bytes + snapshot_bytes + frame_bytes +
+                   exit_bytes + entry_bytes;
     char *cursor = malloc(bytes);
     if (!cursor) {
         return NULL;
     }
-    jit->kept_bytes += bytes;
     Trace *trace = take(&cursor, draft, sizeof *draft);
+    trace->dependencies = (Dependency *)(void *)cursor;
+    trace->dependency_count = proto_count;
+    for (uint32_t i = 0; i < proto_count; i++) {
+        dependency_add(&trace->dependencies[i], trace, (*protos)[i]);
+    }
+    cursor += dependency_bytes;
     trace->ir.code = take(&cursor, ir->code, code_bytes);
     trace->ir.snapshots = take(&cursor, ir->snapshots, snapshot_bytes);
     trace->ir.frames = take(&cursor, ir->frames, frame_bytes);
-    trace->exits = memset(cursor, 0, exit_bytes);
-    cursor += exit_bytes;
+    trace->exits = take(&cursor, draft->exits, exit_bytes);
     trace->ir.entries = take(&cursor, ir->entries, entry_bytes);
-    trace->root = draft->root ? draft->root : trace;
-    trace->number = ++jit->trace_count;
+    trace->root = draft->parent ? draft->root : trace;
+    trace->kept_bytes = (uint32_t)bytes;
+    jit->kept_bytes += bytes;
+    jit->trace_count++;
     jit->traces[trace->number] = trace;
+    *(jit->newest ? &jit->newest->newer : &jit->oldest) = trace;
+    jit->newest = trace;
     return trace;
 }
 
@@ -138,67 +188,47 @@ static void weigh_allocations(Jit *jit, Trace *trace) {
     }
 }
 
-static void link_trace(Jit *jit, Trace *trace) {
+/* Returns false if the system has refused. */
+static bool link_trace(Jit *jit, Trace *trace) {
     Statistics *statistics = &jit->statistics;
-    if (trace->parent) {
-        const Exit *exit = &trace->parent->exits[trace->parent_exit];
-        *exit->cell = trace->code;
-        if (!code_shortcut(jit, trace->parent, exit)) {
-            jit->broken = jit->stale = true;
-        }
-        trace->root->side_traces++;
-        statistics->side_traces++;
-    } else {
-        anchor_find(jit, trace->start)->trace = trace;
-        statistics->roots++;
-    }
     trace->root->loops += trace->ir.loop != 0;
     statistics->loops += trace->ir.loop != 0;
     statistics->code_bytes += trace->code_bytes;
     for (int kind = 0; kind < PIN_KINDS; kind++) {
         statistics->pins[kind] += trace->pins[kind];
     }
+    if (!trace->parent) {
+        anchor_find(jit, trace->start)->trace = trace;
+        statistics->roots++;
+        return true;
+    }
+    trace->root->side_traces++;
+    statistics->side_traces++;
+    return code_aim_exit(jit, trace->parent, &trace->parent->exits[trace->parent_exit],
+                         trace->code);
 }
 
 void trace_install(Jit *jit, Trace *draft) {
-    if (jit->trace_count == MAX_TRACES || jit->kept_bytes > MAX_KEPT_BYTES ||
-        jit->code_used + MAX_TRACE_BYTES > CODE_BYTES ||
-        jit->pool_used + MAX_SNAPSHOTS + MAX_INSTRUCTIONS > POOL_WORDS) {
-        jit->stale = true;
-        return;
-    }
-    ir_mark_live(&draft->ir, jit->sinks);
-    ir_allocate_registers(&draft->ir, jit->ends);
-    Trace *trace = keep(jit, draft);
-    if (!trace) {
-        return;
-    }
-    weigh_allocations(jit, trace);
-    trace->code = jit->code + jit->code_used;
-    trace->code_bytes = target_generate(jit, trace, jit->ends);
-    if (trace->code_bytes > MAX_TRACE_BYTES) {
+    Ir *ir = &draft->ir;
+    ir_mark_live(ir);
+    drop_snapshots(ir);
+    ir_allocate_registers(ir, jit->ends);
+    weigh_allocations(jit, draft);
+    do {
+        jit->last_number = jit->last_number % MAX_TRACES + 1;
+    } while (jit->traces[jit->last_number]);
+    draft->number = jit->last_number;
+    draft->root = draft->parent ? draft->root : draft;
+    draft->exits = memset(jit->exits, 0, ir->snapshot_count * sizeof(Exit));
+    if (!code_generate(jit, draft)) {
         report_abort(jit, ABORT_TOO_LONG, NULL, NULL);
-    } else if (code_commit(jit, trace->code_bytes)) {
-        link_trace(jit, trace);
-        report_trace(jit, trace);
-    } else {
-        jit->broken = jit->stale = true;
+        return;
     }
-}
-
-void traces_flush(Jit *jit) {
-    for (uint32_t number = 1; number <= jit->trace_count; number++) {
-        if (jit->traces[number]->root == jit->traces[number]) {
-            dispatch_of(jit->machine, jit->traces[number]->start)->pc = NULL;
-        }
+    report_trace(jit, draft);
+    trim(ir);
+    Trace *trace = keep(jit, draft);
+    if (trace && !(code_commit(jit, trace) && link_trace(jit, trace))) {
+        jit->broken = true;
+        traces_doom_all(jit);
     }
-    while (jit->trace_count > 0) {
-        free(jit->traces[jit->trace_count--]);
-    }
-    free(jit->anchors);
-    jit->anchors = NULL;
-    jit->anchor_capacity = jit->anchor_count = 0;
-    jit->kept_bytes = 0;
-    jit->stale = jit->recording = false;
-    code_discard(jit);
 }

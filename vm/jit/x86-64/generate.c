@@ -84,6 +84,26 @@ static void generate_call(Generator *generator, const Instruction *call) {
     }
 }
 
+/* Its exit may be taken at any time during the call, so all that the exit needs is saved first. */
+static void generate_native_call(Generator *generator, const Instruction *call) {
+    Assembler *assembler = &generator->assembler;
+    Jit *jit = generator->jit;
+    const Instruction *code = generator->ir->code;
+    save_registers(generator, registers_in_use(generator, generator->ref));
+    put_constant(assembler, RDI, (int64_t)(uintptr_t)jit);
+    put(assembler, X_LEA, RSI, at_offset(WINDOW_REGISTER, code[call->in[0]].k));
+    copy_to(generator, RDX, call->in[1]);
+    copy_to(generator, RCX, call->in[2]);
+    put_constant(assembler, R8, EXIT_ID(generator->trace->number, call->snapshot));
+    put(assembler, X_LEA, RAX, in_machine(here(assembler)));
+    uint32_t address = assembler->size;
+    put(assembler, X_STORE, RAX, in_machine(&jit->machine->after_call));
+    put_jump(assembler, CC_ALWAYS, jit->stubs.call);
+    put_target(assembler, address);
+    put_landing_pad(assembler);
+    restore_registers(generator, registers_at_risk(generator, generator->ref + 1));
+}
+
 typedef enum Crossing {
     FROM_PARENT,
     INTO_LOOP,
@@ -124,7 +144,8 @@ static void generate_instruction(Generator *generator, const Instruction *instru
         generate_allocation(generator);
         break;
     case IR_CALL:
-        generate_call(generator, instruction);
+        (instruction->k == HELPER_ANY_NATIVE ? generate_native_call : generate_call)(generator,
+                                                                                     instruction);
         break;
     case IR_GUARD:
         generate_guard(generator);
@@ -150,16 +171,17 @@ static void generate_run(Generator *generator, Ref first, Ref end) {
 static void generate_exit(Generator *generator, uint16_t snapshot) {
     Assembler *assembler = &generator->assembler;
     Jit *jit = generator->jit;
-    uint32_t *shortcuts = generator->trace->exits[snapshot].jumps;
+    Exit *exit = &generator->trace->exits[snapshot];
     for (uint16_t at = generator->first_jumps[snapshot]; at != 0; at = generator->jumps[at].next) {
         put_target(assembler, generator->jumps[at].jump);
-        memmove(shortcuts + 1, shortcuts, (MAX_SHORTCUTS - 1) * sizeof *shortcuts);
-        shortcuts[0] = generator->jumps[at].jump;
+        memmove(exit->jumps + 1, exit->jumps, (MAX_SHORTCUTS - 1) * sizeof *exit->jumps);
+        exit->jumps[0] = generator->jumps[at].jump;
+        exit->jump_count += exit->jump_count < MAX_SHORTCUTS;
     }
-    const void **cell = (const void **)&jit->machine->pool[jit->pool_used++];
-    generator->trace->exits[snapshot].cell = cell;
-    put(assembler, X_BRANCH, EXTEND_JUMP, in_machine(cell));
-    *cell = here(assembler);
+    exit->cell = (const void **)&jit->machine->pool[jit->pool_used++];
+    put(assembler, X_BRANCH, EXTEND_JUMP, in_machine(exit->cell));
+    *exit->cell = here(assembler);
+    exit->stub = assembler->size;
     put_landing_pad(assembler);
     put_constant(assembler, RAX, EXIT_ID(generator->trace->number, snapshot));
     put_jump(assembler, CC_ALWAYS, jit->stubs.exit);

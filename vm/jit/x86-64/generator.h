@@ -70,7 +70,9 @@ typedef struct Move {
 
 Move move_of(const Generator *generator, Location to, Ref ref);
 void move_all(Generator *generator, Move *moves, uint32_t count);
-/* The registers that a call would lose, and whose values are needed at or after `position`. */
+/* The registers whose values are needed at or after `position`, and those that a call would lose.
+ */
+uint32_t registers_in_use(const Generator *generator, Ref position);
 uint32_t registers_at_risk(const Generator *generator, Ref position);
 void save_registers(Generator *generator, uint32_t registers);
 void restore_registers(Generator *generator, uint32_t registers);

@@ -37,13 +37,7 @@ static void allocate_out_of_line(Generator *generator, const Detour *detour) {
     put_call(assembler, (uintptr_t)allocate_slowly);
     restore_registers(generator, detour->live);
     put(assembler, X_TEST, RAX, in_register(RAX));
-    if (allocation->snapshot != 0) {
-        exit_if(generator, CC_EQUAL);
-    } else {
-        uint32_t allocated = put_jump(assembler, CC_NOT_EQUAL, NULL);
-        leave(generator, DEPART_FAILED);
-        put_target(assembler, allocated);
-    }
+    exit_if(generator, CC_EQUAL);
     set_result(generator, RAX);
 }
 
@@ -150,9 +144,9 @@ static void generate_frame_room(Generator *generator) {
     exit_if(generator, CC_NOT_BELOW);
 }
 
-static void store_client(Assembler *assembler, uint64_t client) {
-    put_constant(assembler, RAX, (int64_t)client);
-    put(assembler, X_STORE, RAX, OF_FRAME(RDX, CLIENT));
+static void store_place(Assembler *assembler, uint64_t place) {
+    put_constant(assembler, RAX, (int64_t)place);
+    put(assembler, X_STORE, RAX, OF_FRAME(RDX, IP));
 }
 
 /* RDX is the caller's frame and becomes the new one. RCX is the window's index in the stack. */
@@ -174,12 +168,12 @@ static void push_frame(Assembler *assembler, const neap_inlined_frame *frame) {
     put(assembler, X_STORE, RSI, OF_FRAME(RDX, ARENA_MARK));
     put(assembler, X_STORE, RAX, OF_FRAME(RDX, FUNCTION));
     put(assembler, X_STORE32, RDI, OF_FRAME(RDX, STATE));
-    put_store_immediate(assembler, WIDTH_U32, OF_FRAME(RDX, IP), (int32_t)frame->ip);
+    put_store_immediate(assembler, WIDTH_WORD, OF_FRAME(RDX, CLIENT), (int32_t)frame->client);
     put(assembler, X_LEA, RAX, at_offset(RCX, frame->base));
     put(assembler, X_STORE32, RAX, OF_FRAME(RDX, BP));
     put_store_immediate(assembler, WIDTH_U32, OF_FRAME(RDX, LOCAL_COUNT),
                         (int32_t)frame->local_count);
-    store_client(assembler, frame->client);
+    store_place(assembler, frame->ip);
 }
 
 static void generate_push(Generator *generator) {
@@ -191,7 +185,7 @@ static void generate_push(Generator *generator) {
     uint32_t depth = exit_chain(ir, innermost, ir->code[ir->count - 1].pointer, generator->jit->vm,
                                 chain, &head_resume_pc);
     put(assembler, X_LOAD, RDX, OF_MUTATOR(FRAME));
-    store_client(assembler, (uintptr_t)head_resume_pc);
+    store_place(assembler, (uintptr_t)head_resume_pc);
     put_move(assembler, in_register(RCX), in_register(WINDOW_REGISTER));
     put(assembler, X_SUB, RCX, OF_MUTATOR(STACK));
     put_with_immediate(assembler, X_SHIFT, EXTEND_SHR, in_register(RCX), 3, 1);
@@ -206,7 +200,7 @@ static void generate_push(Generator *generator) {
 /* RAX is the instruction. */
 static void leave_at(Generator *generator, int64_t departure) {
     put(&generator->assembler, X_LOAD, RDX, OF_MUTATOR(FRAME));
-    put(&generator->assembler, X_STORE, RAX, OF_FRAME(RDX, CLIENT));
+    put(&generator->assembler, X_STORE, RAX, OF_FRAME(RDX, IP));
     leave(generator, departure);
 }
 
@@ -222,11 +216,15 @@ static void dispatch(Generator *generator, Rm pc, Rm code) {
 
 static void link_to(Generator *generator, const Code *pc) {
     const Anchor *anchor = anchor_find(generator->jit, pc);
-    const Trace *root = generator->trace->root;
-    const Trace *target = pc == root->start ? root : anchor ? anchor->trace : NULL;
-    if (target) {
-        put_jump(&generator->assembler, CC_ALWAYS, target->code);
+    Trace *trace = generator->trace;
+    if (pc == trace->root->start) {
+        put_jump(&generator->assembler, CC_ALWAYS, trace->root->code);
         return;
+    }
+    /* Once that is evicted, the jump is aimed at what follows it. */
+    if (anchor && anchor->trace) {
+        trace->target = anchor->trace;
+        trace->link = put_jump(&generator->assembler, CC_ALWAYS, anchor->trace->code);
     }
     const Dispatch *entry = dispatch_of(generator->jit->machine, pc);
     put_constant(&generator->assembler, RAX, (int64_t)(uintptr_t)pc);
@@ -236,7 +234,7 @@ static void link_to(Generator *generator, const Code *pc) {
 /* Goes on after the call instruction of the frame in RDX. */
 static void resume_caller(Generator *generator) {
     Assembler *assembler = &generator->assembler;
-    put(assembler, X_LOAD, RAX, OF_FRAME(RDX, CLIENT));
+    put(assembler, X_LOAD, RAX, OF_FRAME(RDX, IP));
     const Code *likely = generator->ir->code[current(generator)->in[1]].pointer;
     put(assembler, X_CMP, RAX, rm_of(generator, current(generator)->in[1]));
     uint32_t elsewhere = put_jump(assembler, CC_NOT_EQUAL, NULL);

@@ -59,6 +59,13 @@ size_t target_generate_stubs(Jit *jit) {
     }
     put_byte(assembler, 0xC3); /* ret */
     stubs->framed = here(assembler);
+
+    /* The trace may be gone by the time that the native returns, so it has no return address. */
+    stubs->call = here(assembler);
+    put_call(assembler, (uintptr_t)call_from_trace);
+    put(assembler, X_OR32, RAX, in_register(RAX));
+    put_jump(assembler, CC_NOT_EQUAL, stubs->leave);
+    put(assembler, X_BRANCH, EXTEND_JUMP, in_machine(&jit->machine->after_call));
     return assembler->size;
 }
 
@@ -78,7 +85,7 @@ const char *target_register_name(Location reg) {
 }
 
 /* By objdump, which every system with a C compiler has. */
-void target_disassemble(FILE *stream, const uint8_t *code, size_t bytes) {
+void target_disassemble(FILE *stream, const uint8_t *code, size_t bytes, const void *origin) {
     FILE *file = tmpfile();
     if (!file) {
         return;
@@ -87,7 +94,7 @@ void target_disassemble(FILE *stream, const uint8_t *code, size_t bytes) {
     snprintf(text, sizeof text,
              "objdump -D -b binary -m i386:x86-64 -M intel --no-show-raw-insn --adjust-vma=%p "
              "/dev/fd/%d",
-             (const void *)code, fileno(file));
+             origin, fileno(file));
     /* NOLINTNEXTLINE(cert-env33-c): the command is fixed but for two numbers */
     FILE *listing =
         fwrite(code, 1, bytes, file) == bytes && fflush(file) == 0 ? popen(text, "r") : NULL;

@@ -136,14 +136,18 @@ void move_all(Generator *generator, Move *moves, uint32_t count) {
     }
 }
 
-uint32_t registers_at_risk(const Generator *generator, Ref position) {
+uint32_t registers_in_use(const Generator *generator, Ref position) {
     uint32_t registers = 0;
     for (int reg = 0; reg < FIRST_SPILL; reg++) {
         Ref owner = generator->owners[reg];
         registers |= (uint32_t)(owner != 0 && generator->ends[owner][generator->region] >= position)
                      << reg;
     }
-    return registers & ~target_kept_by_calls;
+    return registers;
+}
+
+uint32_t registers_at_risk(const Generator *generator, Ref position) {
+    return registers_in_use(generator, position) & ~target_kept_by_calls;
 }
 
 void save_registers(Generator *generator, uint32_t registers) {
