@@ -15,12 +15,12 @@ static size_t element_size(ArrayKind kind) {
         return sizeof(Value);
     }
     if (kind == ARRAY_BOOL) {
-        return sizeof(bool);
+        return sizeof(uint8_t);
     }
     return kind == ARRAY_INT32 ? sizeof(int32_t) : sizeof(Payload);
 }
 
-/* Elements of values from `filled` on are nil. The caller writes the others. */
+/* Elements from `filled` on are nil, if they can be. The caller writes the others. */
 static void *allocate(Vm *vm, ArrayKind kind, uint32_t capacity, uint32_t filled) {
     if (kind == ARRAY_VALUES) {
         size_t bytes = capacity * sizeof(Value);
@@ -35,7 +35,11 @@ static void *allocate(Vm *vm, ArrayKind kind, uint32_t capacity, uint32_t filled
     }
     size_t size = element_size(kind);
     Layout layout = size == 8 ? LAYOUT_SCALARS64 : size == 4 ? LAYOUT_SCALARS32 : LAYOUT_SCALARS8;
-    return heap_allocate(vm, layout, capacity, (capacity * size + 7) & ~(size_t)7);
+    char *memory = heap_allocate(vm, layout, capacity, (capacity * size + 7) & ~(size_t)7);
+    if (kind == ARRAY_BOOL) {
+        memset(memory + filled, TAG_NIL, capacity - filled);
+    }
+    return memory;
 }
 
 void *array_allocate(Vm *vm, ArrayKind kind, uint32_t capacity) {
@@ -60,6 +64,7 @@ static void reallocate(Vm *vm, Table *table, ArrayKind kind, size_t capacity) {
             ((Payload *)memory)[i].integer = table->array.int32s[i];
         }
     }
+    heap_outgrow(vm, table->array.memory, count * element_size(table->kind));
     table->kind = (uint8_t)kind;
     HEAP_STORE_POINTER(vm, table->array.memory, memory);
 }
@@ -93,7 +98,9 @@ static void grow(Vm *vm, Table *table, ArrayKind kind, size_t capacity) {
         reallocate(vm, table, kind, capacity);
         return;
     }
-    reallocate(vm, table, table->count + arriving == end ? kind : ARRAY_VALUES, capacity);
+    reallocate(vm, table,
+               table->count + arriving == end || array_holds_nil(kind) ? kind : ARRAY_VALUES,
+               capacity);
     for (uint32_t i = 0; i < hash->used; i++) {
         Entry *entry = &hash->entries[i];
         if (is_below(entry, capacity)) {
@@ -103,14 +110,15 @@ static void grow(Vm *vm, Table *table, ArrayKind kind, size_t capacity) {
     }
     table->count = (uint32_t)end;
     if (!others) {
+        heap_outgrow(vm, hash, hash->used * sizeof(Entry));
         HEAP_STORE_POINTER(vm, table->hash, NULL);
     }
 }
 
 static uint32_t count_present(const Table *table) {
     uint32_t present = table->count;
-    for (uint32_t i = 0; table->kind == ARRAY_VALUES && i < table->count; i++) {
-        present -= value_is_nil(table->array.values[i]);
+    for (uint32_t i = 0; array_holds_nil(table->kind) && i < table->count; i++) {
+        present -= value_is_nil(table_element(table, i));
     }
     return present;
 }
@@ -133,7 +141,7 @@ static void set_within(Vm *vm, Table *table, uint32_t offset, Value value) {
         }
         return;
     }
-    bool leaves_gap = offset > table->count && table->kind != ARRAY_VALUES;
+    bool leaves_gap = offset > table->count && !array_holds_nil(table->kind);
     if (leaves_gap || !table_try_store_element(vm, table, offset, value)) {
         ArrayKind kind = array_kind_join(table->kind, array_kind_of(value));
         reallocate(vm, table, leaves_gap ? ARRAY_VALUES : kind, table_capacity(table));
@@ -190,6 +198,9 @@ static void consider_growing(Vm *vm, Table *table, uint64_t offset, Value value)
 
 void table_set_integer_slow(Vm *vm, Table *table, int64_t index, Value value) {
     uint64_t offset = (uint64_t)index - 1;
+    if (table->hash && table_try_set_hashed(vm, table, index, value)) {
+        return;
+    }
     if (offset >= table_capacity(table)) {
         /* Assigning to a key that is there must move nothing, since a traversal may be under way.
          */

@@ -311,6 +311,9 @@ bool control_return(Vm *vm, const Value *results, int count) {
 }
 
 bool control_native_result(Vm *vm, int result) {
+    if (result <= NATIVE_SWITCHED) {
+        return result == NATIVE_SWITCHED || drive(vm, transfer(STEP_CONTINUE, NULL, 0));
+    }
     Transfer next = native_result(vm, result);
     if (next.step == STEP_CALL) {
         next = call(vm, next.values, next.count, FRAME_TO_NATIVE | CODE_OPEN, true);

@@ -16,6 +16,8 @@ typedef enum NativeRequest {
     NATIVE_CALL = -1,
     NATIVE_RESUME = -2,
     NATIVE_YIELD = -3,
+    NATIVE_SWITCHED = -4, /* it has switched, to a Lua frame that is ready to run */
+    NATIVE_CONTINUE = -5, /* the same, to a native whose continuation is */
 } NativeRequest;
 
 /* `flags` are the new frame's. The arguments follow `callee`, just above the live values. */

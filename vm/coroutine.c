@@ -36,9 +36,41 @@ void coroutine_release_fiber(Vm *vm, Coroutine *coroutine) {
     coroutine->fiber = NULL;
 }
 
+/* For one that has a fiber, which is not the running one. */
+VM_INLINE bool is_waiting(const Coroutine *coroutine) {
+    return (coroutine->fiber->frame->client & FRAME_WAITS) != 0;
+}
+
+VM_INLINE Value *waiting_callee(const neap_mutator *mutator) {
+    return register_at(frame_base(mutator, mutator->frame), frame_pc(mutator->frame)->a);
+}
+
+/* Its fiber is the running one, and made sure of the room before it began to wait. */
+static void push_waiting_native(Vm *vm, const Coroutine *coroutine) {
+    neap_mutator *mutator = vm->mutator;
+    Value *callee = waiting_callee(mutator);
+    const uint32_t flags = frame_pc(mutator->frame)->c;
+    mutator->frame->client &= ~(uint64_t)FRAME_WAITS;
+    value_store(callee + 1, value_nil()); /* in place of the argument that resume keeps */
+    frame_push_native(vm, callee, 1U + coroutine->wants_status, flags);
+}
+
+void coroutine_materialise(Vm *vm, const Coroutine *coroutine) {
+    if (is_waiting(coroutine)) {
+        const uint32_t top = stack_word(vm->mutator, vm->top);
+        neap_fiber_switch(vm->mutator, coroutine->fiber);
+        push_waiting_native(vm, coroutine);
+        neap_fiber_switch(vm->mutator, vm->coroutine->fiber);
+        vm->top = (Value *)(vm->mutator->stack + top);
+    }
+}
+
 static void switch_to(Vm *vm, Coroutine *coroutine) {
     neap_mutator *mutator = vm->mutator;
     neap_fiber_switch(mutator, coroutine->fiber);
+    if (mutator->frame->client & FRAME_WAITS) {
+        push_waiting_native(vm, coroutine);
+    }
     vm->coroutine = coroutine;
     coroutine_apply_hook(vm);
     const neap_frame *frame = mutator->frame;
@@ -47,7 +79,7 @@ static void switch_to(Vm *vm, Coroutine *coroutine) {
         is_empty ? (Value *)mutator->stack : frame_start(mutator, frame) + frame_live_slots(frame);
 }
 
-static void start_waiting(Vm *vm, Coroutine *resumer, Coroutine *coroutine) {
+VM_INLINE void start_waiting(Vm *vm, Coroutine *resumer, Coroutine *coroutine) {
     resumer->state = COROUTINE_NORMAL;
     coroutine->state = COROUTINE_RUNNING;
     coroutine->depth = resumer->depth + 1;
@@ -57,13 +89,49 @@ static void start_waiting(Vm *vm, Coroutine *resumer, Coroutine *coroutine) {
     HEAP_STORE_POINTER(vm, coroutine->resumer, resumer);
 }
 
-void coroutine_stop(Vm *vm, CoroutineState state) {
+VM_INLINE void stop(Vm *vm, CoroutineState state) {
     Coroutine *coroutine = vm->coroutine;
     coroutine->state = state;
     coroutine->resumer = NULL;
     uint32_t outer = coroutine->nesting;
     coroutine->nesting = vm->nesting - outer;
     vm->nesting = outer;
+}
+
+void coroutine_stop(Vm *vm, CoroutineState state) {
+    stop(vm, state);
+}
+
+/* Whether the running native can pass `count` values to `other` without taking a frame. */
+VM_INLINE bool can_wait(const Vm *vm, const Coroutine *other, int count) {
+    return vm->frameless && (vm->traced_call | vm->hooks.any | other->hook.mask) == 0 &&
+           count < NATIVE_ROOM / 2 && vm->mutator->frame + 1 < vm->mutator->frame_limit;
+}
+
+VM_INLINE void begin_wait(Vm *vm, bool wants_status) {
+    vm->mutator->frame->client |= FRAME_WAITS;
+    vm->coroutine->wants_status = wants_status;
+    vm->frameless = NULL;
+}
+
+/* Switches to one that is waiting, and completes its call with the top `count` values. */
+VM_INLINE int end_wait(Vm *vm, Coroutine *coroutine, int count) {
+    neap_mutator *mutator = vm->mutator;
+    const Value *values = vm->top - count;
+    neap_fiber_switch(mutator, coroutine->fiber);
+    vm->coroutine = coroutine;
+    neap_frame *frame = mutator->frame;
+    const Code *call = frame_pc(frame);
+    Value *results = waiting_callee(mutator);
+    frame->client &= ~(uint64_t)FRAME_WAITS;
+    frame->wide_ip = (uintptr_t)(call + 1);
+    uint32_t wanted = call->c;
+    if (coroutine->wants_status && wanted != 0) {
+        value_store(results++, value_boolean(true));
+        wanted -= wanted != CODE_OPEN;
+    }
+    vm->top = results + control_place_results(results, wanted, values, count);
+    return NATIVE_SWITCHED;
 }
 
 void coroutine_enter(Vm *vm, Coroutine *coroutine) {
@@ -127,7 +195,7 @@ static const char *refusal(const Vm *vm, const Coroutine *coroutine) {
     return (vm->home ? vm->home : vm->coroutine)->depth >= MAX_C_DEPTH ? "C stack overflow" : NULL;
 }
 
-int coroutine_resume(Vm *vm, Coroutine *coroutine, int count) {
+static __attribute__((noinline)) int resume_in_frame(Vm *vm, Coroutine *coroutine, int count) {
     const char *message = refusal(vm, coroutine);
     if (message) {
         vm->top -= count;
@@ -143,6 +211,16 @@ int coroutine_resume(Vm *vm, Coroutine *coroutine, int count) {
     vm->resumed = coroutine;
     vm->pending_count = count;
     return NATIVE_RESUME;
+}
+
+int coroutine_resume(Vm *vm, Coroutine *coroutine, int count) {
+    if (UNLIKELY(coroutine->state != COROUTINE_SUSPENDED || !is_waiting(coroutine) ||
+                 vm->coroutine->depth >= MAX_C_DEPTH || !can_wait(vm, coroutine, count))) {
+        return resume_in_frame(vm, coroutine, count);
+    }
+    begin_wait(vm, vm->top - count != vm->frameless);
+    start_waiting(vm, vm->coroutine, coroutine);
+    return end_wait(vm, coroutine, count);
 }
 
 /* The main coroutine may be resumed by the host too, and is then its own resumer. */
@@ -238,12 +316,37 @@ void coroutine_prepare_yield(Vm *vm, int count) {
     vm->pending_count = count;
 }
 
-int coroutine_yield(Vm *vm, int count) {
+static __attribute__((noinline)) int yield_in_frame(Vm *vm, int count) {
     coroutine_prepare_yield(vm, count);
     if (UNLIKELY(vm->catcher->resumption) && vm->catcher->coroutine == vm->coroutine) {
         control_yield_from_c(vm, NULL);
     }
     return NATIVE_YIELD;
+}
+
+/* For a resumer that has a frame, which has room for so few values. */
+static __attribute__((noinline)) int yield_to_frame(Vm *vm, int count) {
+    const Value *values = vm->top - count;
+    coroutine_leave(vm, COROUTINE_SUSPENDED);
+    vm_push(vm, value_boolean(true));
+    vm->top += control_place_results(vm->top, CODE_OPEN, values, count);
+    return NATIVE_CONTINUE;
+}
+
+int coroutine_yield(Vm *vm, int count) {
+    const Coroutine *coroutine = vm->coroutine;
+    Coroutine *resumer = coroutine->resumer;
+    if (UNLIKELY(!resumer || coroutine->c_calls != 0 || coroutine->is_resumed_by_c ||
+                 vm->catcher->resumption || !can_wait(vm, resumer, count))) {
+        return yield_in_frame(vm, count);
+    }
+    begin_wait(vm, false);
+    if (UNLIKELY(!is_waiting(resumer))) {
+        return yield_to_frame(vm, count);
+    }
+    stop(vm, COROUTINE_SUSPENDED);
+    resumer->state = COROUTINE_RUNNING;
+    return end_wait(vm, resumer, count);
 }
 
 Status closing_run_all(Vm *vm, Coroutine *coroutine, uint32_t floor) {

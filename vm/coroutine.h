@@ -2,6 +2,9 @@
  * interpreter. So a coroutine can yield across pcall, metamethods, iterators and vm_call_then, but
  * not across vm_call, unless its caller is a C function that has given a continuation.
  *
+ * Where it can, a switch gives its native no frame, and leaves the Lua frame that made the call
+ * with FRAME_WAITS. Anything but another such switch gives the native its frame first.
+ *
  * C code may use the stack of any coroutine. It then *visits* that one, which becomes vm->coroutine
  * without running, while vm->home is the one that runs. */
 #ifndef VM_COROUTINE_H
@@ -77,6 +80,7 @@ struct Coroutine {
     CoroutineState state : 8;
     Status failure : 8;
     bool is_resumed_by_c; /* so it stays vm->coroutine when it yields or ends */
+    bool wants_status;    /* with FRAME_WAITS: its results start with `true` */
     uint32_t depth;       /* how many coroutines wait for it */
     uint32_t nesting;     /* its own part of vm->nesting; while it has a resumer, the rest */
     uint32_t c_calls;     /* vm_calls in progress in it that no yield can cross */
@@ -106,6 +110,9 @@ VM_INLINE void coroutine_apply_hook(Vm *vm) {
 /* Makes another one vm->coroutine, with a native frame on top. May collect, unless it is home. */
 void coroutine_visit(Vm *vm, Coroutine *coroutine);
 
+/* Gives the native that another one is waiting in its frame, if it has none. Moves nothing. */
+void coroutine_materialise(Vm *vm, const Coroutine *coroutine);
+
 VM_INLINE void coroutine_go_home(Vm *vm) {
     if (UNLIKELY(vm->home)) {
         coroutine_visit(vm, vm->home);
@@ -114,7 +121,9 @@ VM_INLINE void coroutine_go_home(Vm *vm) {
 
 /* `return coroutine_resume(vm, coroutine, count)` resumes it with the top `count` values, which it
  * pops. The native's continuation then runs with a boolean pushed in their place, and after that
- * what was yielded or returned, or the error. Not being resumable is such an error. May collect. */
+ * what was yielded or returned, or the error. Not being resumable is such an error. If all
+ * goes well the continuation may be left out, so it must return the values, after `true` if the
+ * native keeps an argument below them. May collect. */
 int coroutine_resume(Vm *vm, Coroutine *coroutine, int count);
 
 /* `return coroutine_yield(vm, count)` yields the top `count` values. What the next resume passes

@@ -14,10 +14,11 @@ typedef struct Name {
 } Name;
 
 static neap_frame *innermost(Vm *vm, const Coroutine *coroutine) {
+    frame_materialise(vm);
     if (coroutine != vm->coroutine) {
+        coroutine_materialise(vm, coroutine);
         return coroutine->fiber->frame;
     }
-    frame_materialise(vm);
     return vm->mutator->frame;
 }
 

@@ -47,7 +47,7 @@ String *concat_many(Vm *vm, Value *base, const Code *pc) {
             return NULL;
         }
     }
-    if (has_numbers) {
+    if (has_numbers || string_is_worth_sharing(vm, length)) {
         Buffer buffer = buffer_open(vm);
         for (uint32_t i = 0; i < pc->b; i++) {
             buffer_add_value(buffer, value_load(list_register(base, pc, i)));

@@ -180,6 +180,7 @@ void vm_collect(Vm *vm, neap_collection collection) {
         vm->modes_collections = 0;
         apply_changed_modes(vm);
     }
+    vm->shared = NULL;
     neap_collect(vm->mutator, collection);
     vm->top = finalizers_run(vm, slot_of_native(vm, live), 0);
 }

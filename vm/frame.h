@@ -41,6 +41,8 @@ typedef enum FrameFlag {
     FRAME_CONTINUES = 1 << 27, /* of a C function that has yielded, and has a Continuation */
     FRAME_UNSEEN = 1 << 28,    /* of the pcall that vm_pcall makes */
     FRAME_SHIELDS = 1 << 29,   /* of a C function whose Catch takes its callee's errors */
+    FRAME_WAITS =
+        1 << 30, /* in a call of resume or yield that has no frame, and keeps that native */
 } FrameFlag;
 
 /* Calls by pcall and its like, and metamethods, take no C stack. They have a limit all the same,
@@ -104,7 +106,7 @@ VM_INLINE uint32_t frame_live_slots(const neap_frame *frame) {
         return (uint32_t)frame->wide_ip;
     }
     const Code *pc = frame_pc(frame);
-    uint32_t live = frame_position(frame)->live;
+    uint32_t live = frame_position(frame)->live + ((frame->client & FRAME_WAITS) != 0);
     return frame_base_offset(frame) + (pc->op == OP_GET_METHOD ? pc->a / REGISTER_SIZE + 2U : live);
 }
 

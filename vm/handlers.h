@@ -176,7 +176,7 @@
         }                                                                                          \
         const Table *table = B->as.table;                                                          \
         if ((key).tag == TAG_INTEGER && (key).as.bits - 1 < table->count &&                        \
-            table->kind != ARRAY_VALUES) {                                                         \
+            !array_holds_nil(table->kind)) {                                                       \
             value_store(A, table_element(table, (key).as.bits - 1));                               \
             NEXT(1);                                                                               \
         }                                                                                          \

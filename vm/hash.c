@@ -45,15 +45,6 @@ Value hash_get_integer(const Hash *hash, int64_t key) {
     return entry ? value_load(&entry->value) : value_nil();
 }
 
-/* Links the next entry, whose key and value are the caller's to write. */
-VM_INLINE Entry *append(Hash *hash, uint64_t tag, uint32_t code) {
-    uint32_t *head = hash_chain(hash, code);
-    Entry *entry = &hash->entries[hash->used];
-    entry->link = (uint64_t)*head << 32 | (uint32_t)(code << 8) | tag;
-    *head = ++hash->used;
-    return entry;
-}
-
 static Hash *hash_allocate(Vm *vm, size_t least) {
     if (least > MAX_CAPACITY) {
         vm_out_of_memory(vm);
@@ -86,10 +77,11 @@ void hash_rebuild(Vm *vm, Table *table, size_t extra) {
         }
         Value key = entry_key(from);
         bool kept = hash->capacity - 1 <= KEPT_HASH_MASK;
-        Entry *to = append(hash, key.tag, kept ? (uint32_t)from->link >> 8 : hash_of(vm, key));
+        Entry *to = hash_append(hash, key.tag, kept ? (uint32_t)from->link >> 8 : hash_of(vm, key));
         to->key = key.as;
         value_copy(&to->value, &from->value);
     }
+    heap_outgrow(vm, table->hash, used * sizeof(Entry));
     HEAP_STORE_POINTER(vm, table->hash, hash);
 }
 
@@ -98,7 +90,7 @@ void hash_add(Vm *vm, Table *table, Value key, Value value) {
         hash_rebuild(vm, table, 1);
     }
     key = canonical(key);
-    Entry *entry = append(table->hash, key.tag, hash_of(vm, key));
+    Entry *entry = hash_append(table->hash, key.tag, hash_of(vm, key));
     neap_store_word(vm->mutator, (neap_word *)&entry->key, key.as.bits, NEAP_REPR_PAIRED);
     heap_store(vm, &entry->value, value);
 }

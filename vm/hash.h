@@ -47,6 +47,22 @@ VM_INLINE Entry *hash_find_string(const Hash *hash, String *key) {
 /* The same out of line, for code that seldom needs it. */
 const Value *hash_find_field(const Hash *hash, String *name);
 
+/* Where a table has a string key, or null. The larger part is the likelier, and is asked first. */
+VM_INLINE const Value *table_find_string(const Table *table, String *key) {
+    const uint32_t fields = table->shape->count;
+    const Hash *hash = table->hash;
+    const bool is_dictionary = hash && hash->used >= fields;
+    const Entry *entry = is_dictionary ? hash_find_string(hash, key) : NULL;
+    if (entry) {
+        return &entry->value;
+    }
+    const uint32_t field = fields == 0 ? NO_FIELD : shape_find_text(table->shape, key);
+    if (field != NO_FIELD) {
+        return &table->fields[field];
+    }
+    return hash && !is_dictionary ? hash_find_field(hash, key) : NULL;
+}
+
 /* Where a string key was before a collection cleared its weak value, or null. */
 const Entry *hash_find_cleared(const Hash *hash, String *key);
 
@@ -61,11 +77,41 @@ VM_INLINE bool hash_is_full(const Hash *hash) {
     return !hash || hash->used == hash->capacity;
 }
 
+/* Links the next entry, whose key and value are the caller's to write. */
+VM_INLINE Entry *hash_append(Hash *hash, uint64_t tag, uint32_t code) {
+    uint32_t *head = hash_chain(hash, code);
+    Entry *entry = &hash->entries[hash->used];
+    entry->link = (uint64_t)*head << 32 | (uint32_t)(code << 8) | tag;
+    *head = ++hash->used;
+    return entry;
+}
+
 /* Rebuilds the part without its removed entries, and with room for `extra` more. */
 void hash_rebuild(Vm *vm, Table *table, size_t extra);
 
 /* Adds a key that has no entry, rebuilding if need be. */
 void hash_add(Vm *vm, Table *table, Value key, Value value);
+
+/* The quick cases of table_set_integer_slow for a table with a hash part, which allocate nothing.
+ */
+VM_INLINE bool table_try_set_hashed(Vm *vm, Table *table, int64_t index, Value value) {
+    const uint64_t offset = (uint64_t)index - 1;
+    if (offset <= table_capacity(table)) {
+        return false;
+    }
+    Entry *entry = hash_find_integer(table->hash, index);
+    if (entry) {
+        hash_assign(vm, table->hash, entry, value);
+    } else if (!value_is_nil(value)) {
+        if (hash_is_full(table->hash)) {
+            return false;
+        }
+        entry = hash_append(table->hash, TAG_INTEGER, hash_of_integer((uint64_t)index));
+        entry->key.integer = index;
+        heap_store(vm, &entry->value, value);
+    }
+    return true;
+}
 
 /* Moves the array's elements to the hash part, and leaves the table no array. */
 void array_dissolve(Vm *vm, Table *table);

@@ -4,6 +4,12 @@
 
 #include "vm/vm.h"
 
+#include <neap/address.h>
+
+enum {
+    LEAST_DISCARDED_BYTES = 2 << 20 /* less is worth keeping resident for the next object */
+};
+
 /* Registers the layouts. Returns false with the cause in neap_last_error. */
 bool heap_register_layouts(Vm *vm);
 
@@ -29,6 +35,13 @@ VM_INLINE void *heap_allocate(Vm *vm, Layout layout, uint32_t len, size_t bytes)
 
 VM_INLINE Value *heap_allocate_values(Vm *vm, uint32_t count) {
     return heap_allocate(vm, LAYOUT_VALUES, count, count * sizeof(Value));
+}
+
+/* For a part of a table, of `bytes`, that has been copied to a larger one. */
+VM_INLINE void heap_outgrow(Vm *vm, void *part, size_t bytes) {
+    if (UNLIKELY(bytes >= LEAST_DISCARDED_BYTES)) {
+        neap_object_discard(vm->mutator, part);
+    }
 }
 
 /* Stores to a value that lies in an object or in vm->roots. */

@@ -413,7 +413,7 @@ call:
         vm->top = callee + 1 + count;
         count = callee->as.native->function(vm, callee + 1, count);
         if (UNLIKELY(!vm->frameless)) {
-            TRANSFER(control_native_result(vm, count));
+            TRANSFER(count == NATIVE_SWITCHED || control_native_result(vm, count));
         }
         vm->frameless = NULL;
         callee = A;

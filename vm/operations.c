@@ -179,6 +179,12 @@ String *concat_pair(Vm *vm, Value left, Value right) {
     if (UNLIKELY(second == 0 && left.tag == TAG_STRING)) {
         return left.as.string;
     }
+    if (string_is_worth_sharing(vm, first + second)) {
+        char text[MAX_SHARED_LENGTH];
+        copy_bytes(text, bytes[0], first);
+        copy_bytes(text + first, bytes[1], second);
+        return string_shared(vm, text, first + second);
+    }
     String *string = string_allocate(vm, first + second);
     copy_bytes(string->bytes, bytes[0], first);
     copy_bytes(string->bytes + first, bytes[1], second);

@@ -1,12 +1,14 @@
 /* Making, hashing, comparing and interning strings. */
 #include "vm/buffer.h"
+#include "vm/error.h"
 #include "vm/number.h"
 
 #include <endian.h>
 #include <stdio.h>
 
 enum {
-    FIRST_INTERNED_CAPACITY = 1024
+    FIRST_INTERNED_CAPACITY = 1024,
+    SHARED_STRINGS = 4096,
 };
 
 /* A slot whose string has died keeps its hash, so that searches go on past it. */
@@ -45,6 +47,48 @@ uint32_t string_compute_hash(String *string) {
     size_t length = string->length;
     string->hash = hash_text(string->bytes, length, string_as_words(string)[length / 8]);
     return string->hash;
+}
+
+static uint32_t hash_bytes(const char *bytes, size_t length) {
+    uint64_t last = 0;
+    copy_bytes((char *)&last, bytes + length / 8 * 8, length % 8);
+    return hash_text(bytes, length, last);
+}
+
+/* vm->shared has a place for each hash, where the last string with it displaces the one before. */
+String *string_try_shared(Vm *vm, const char *bytes, size_t length) {
+    neap_mutator *mutator = vm->mutator;
+    if (UNLIKELY(!vm->shared)) {
+        HEAP_STORE_POINTER(
+            vm, vm->shared,
+            neap_alloc(mutator, neap_layout_at(mutator, NEAP_BUILTIN_REFS), SHARED_STRINGS));
+        if (!vm->shared) {
+            return NULL;
+        }
+    }
+    const uint32_t hash = hash_bytes(bytes, length);
+    String **place = &vm->shared[(hash >> 1) % SHARED_STRINGS];
+    String *string = *place;
+    if (string && string->hash == hash && string->length == length &&
+        memcmp(string->bytes, bytes, length) == 0) {
+        return string;
+    }
+    string = neap_alloc_leaf(mutator, vm->layouts[LAYOUT_STRING], length + 1);
+    if (string) {
+        *string = (String){(uint32_t)length, hash};
+        ((neap_word *)(void *)string->bytes)[length / 8] = 0;
+        copy_bytes(string->bytes, bytes, length);
+        HEAP_STORE_POINTER(vm, *place, string);
+    }
+    return string;
+}
+
+String *string_shared(Vm *vm, const char *bytes, size_t length) {
+    String *string = string_try_shared(vm, bytes, length);
+    if (!string) {
+        error_allocation(vm, SHARED_STRINGS * sizeof(String *));
+    }
+    return string;
 }
 
 /* The slot that has the text, or the empty one that ends the search. */
@@ -100,9 +144,7 @@ String *string_intern(Vm *vm, const char *bytes, size_t length) {
     if (vm->interned->used >= vm->interned->capacity / 4 * 3) {
         rebuild_interned(vm);
     }
-    uint64_t last = 0;
-    copy_bytes((char *)&last, bytes + length / 8 * 8, length % 8);
-    uint32_t hash = hash_text(bytes, length, last);
+    uint32_t hash = hash_bytes(bytes, length);
     InternedSlot *slot = find_slot(vm->interned, bytes, length, hash);
     if (!slot->string) {
         String *string = heap_allocate_stable(vm, LAYOUT_STRING, length + 1);

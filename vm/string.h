@@ -25,6 +25,7 @@ enum {
     STRING_INTERNED = 1,
     STRING_MAX_LENGTH = INT32_MAX - 16,
     UTF8_MAX_LENGTH = 6,
+    MAX_SHARED_LENGTH = 40,
 };
 
 VM_INLINE size_t string_words(size_t length) {
@@ -69,10 +70,23 @@ VM_INLINE void copy_bytes(char *to, const char *from, size_t length) {
     }
 }
 
+/* libneap closes the arena while most objects survive. Only then is it worth a hash to find that a
+ * short string has been made before. */
+VM_INLINE bool string_is_worth_sharing(const Vm *vm, size_t length) {
+    return UNLIKELY(vm->mutator->limit == NULL) && length <= MAX_SHARED_LENGTH;
+}
+
+/* One of those that were made lately, or a new one. The first returns null if libneap refuses. */
+String *string_try_shared(Vm *vm, const char *bytes, size_t length);
+String *string_shared(Vm *vm, const char *bytes, size_t length);
+
 /* Allocates nothing for a length of 0 or 1. */
 VM_INLINE String *string_new(Vm *vm, const char *bytes, size_t length) {
     if (length <= 1) {
         return length == 0 ? vm->empty_string : vm->characters[(unsigned char)bytes[0]];
+    }
+    if (string_is_worth_sharing(vm, length)) {
+        return string_shared(vm, bytes, length);
     }
     String *string = string_allocate(vm, length);
     copy_bytes(string->bytes, bytes, length);

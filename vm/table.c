@@ -28,11 +28,8 @@ VM_INLINE Value normalise(Value key) {
 }
 
 Value table_get_string(const Table *table, String *key) {
-    uint32_t field = find_field(table, key);
-    if (field != NO_FIELD) {
-        return value_load(&table->fields[field]);
-    }
-    return table->hash ? entry_value(hash_find_string(table->hash, key)) : value_nil();
+    const Value *slot = table_find_string(table, key);
+    return slot ? value_load(slot) : value_nil();
 }
 
 Value table_get(Vm *vm, const Table *table, Value key) {

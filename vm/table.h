@@ -3,7 +3,8 @@
  * A table has three parts, and a key is in at most one of them:
  * - Fields, for names: `shape` says which there are, and `fields` holds their values, nil included.
  * - The array, for the integers from 1 to its capacity. Those above `count` are nil. It holds bare
- *   scalars while all its elements are of one kind and none is nil, and widens when they are not.
+ *   numbers while all its elements are of one kind and none is nil, or bare tags while all are
+ *   booleans or nil, and widens when they are not.
  * - The hash part, for all other keys, in the order of their insertion.
  * A table with weak values has only a hash part.
  */
@@ -17,7 +18,7 @@ typedef enum ArrayKind {
     ARRAY_INT64 = TAG_INTEGER, /* these two equal their elements' tag */
     ARRAY_FLOAT = TAG_FLOAT,
     ARRAY_INT32,
-    ARRAY_BOOL,
+    ARRAY_BOOL, /* of tags, and likewise nil from `count` on */
     ARRAY_NONE, /* `array` is null */
 } ArrayKind;
 
@@ -56,11 +57,15 @@ struct Table {
         Value *values;
         Payload *words;
         int32_t *int32s;
-        bool *bools;
+        uint8_t *tags;
     } array;
     Table *metatable;
     Hash *hash;
 };
+
+VM_INLINE bool array_holds_nil(ArrayKind kind) {
+    return kind == ARRAY_VALUES || kind == ARRAY_BOOL;
+}
 
 VM_INLINE Table *table_new(Vm *vm) {
     Table *table = heap_allocate(vm, LAYOUT_TABLE, 0, sizeof(Table));
@@ -77,7 +82,7 @@ VM_INLINE Value table_element(const Table *table, size_t offset) {
         return value_integer(table->array.int32s[offset]);
     }
     if (table->kind == ARRAY_BOOL) {
-        return value_boolean(table->array.bools[offset]);
+        return value_make(table->array.tags[offset], 0);
     }
     return value_make(table->kind, table->array.words[offset].bits);
 }
@@ -93,10 +98,10 @@ VM_INLINE bool table_try_store_element(Vm *vm, Table *table, size_t offset, Valu
         }
         table->array.int32s[offset] = (int32_t)value.as.integer;
     } else if (table->kind == ARRAY_BOOL) {
-        if (!value_is_boolean(value)) {
+        if (value.tag > TAG_TRUE) {
             return false;
         }
-        table->array.bools[offset] = value.tag == TAG_TRUE;
+        table->array.tags[offset] = (uint8_t)value.tag;
     } else if (table->kind == value.tag) {
         table->array.words[offset] = value.as;
     } else {
@@ -166,8 +171,7 @@ int64_t table_find_border(const Table *table);
 /* A border, as `#` gives. */
 VM_INLINE int64_t table_length(const Table *table) {
     uint32_t count = table->count;
-    bool ends_in_nil =
-        table->kind == ARRAY_VALUES && count > 0 && value_is_nil(table->array.values[count - 1]);
+    bool ends_in_nil = count > 0 && value_is_nil(table_element(table, count - 1));
     return LIKELY(!table->hash && !ends_in_nil) ? count : table_find_border(table);
 }
 
@@ -188,7 +192,7 @@ void table_set_hashed(Vm *vm, Table *table, Value key, Value value);
 /* Gives the table `shape`, a child of its own, with `value` as the new field. */
 void table_add_field(Vm *vm, Table *table, const Shape *shape, Value value);
 void table_set_weakness(Vm *vm, Table *table, uint32_t weakness);
-/* An array of `capacity` elements, which are nil if it is of values and otherwise dirty. */
+/* An array of `capacity` elements, which are nil if it can hold nil and otherwise dirty. */
 void *array_allocate(Vm *vm, ArrayKind kind, uint32_t capacity);
 
 /* The narrowest kind that holds a value, and the narrowest that holds two kinds. */

@@ -35,6 +35,7 @@ static void populate(Vm *vm, void *context) {
     }
     add_roots(vm, vm->roots, ROOT_COUNT, NEAP_REPR_PAIRED);
     add_roots(vm, &vm->interned, 1, NEAP_REPR_REF);
+    add_roots(vm, &vm->shared, 1, NEAP_REPR_REF);
     add_roots(vm, &vm->spare_fiber, 1, NEAP_REPR_REF);
     strings_create(vm);
     add_roots(vm, vm->events, EVENT_COUNT, NEAP_REPR_REF);

@@ -149,6 +149,7 @@ struct Vm {
     String *empty_string;
     String *names[CACHED_NAMES]; /* that C code has spelt lately, by the address of its text */
     String *texts[CACHED_NAMES]; /* likewise, those that it has pushed, which are not interned */
+    String **shared;             /* see string_shared; or null */
     Interned *interned;
     Shapes *shapes;
     Jit *jit; /* or null */

@@ -40,6 +40,10 @@ NEAP_API void neap_heap_let_move(neap_mutator *mutator);
 /* The stable object whose header or payload holds `address`, or null if there is none. */
 NEAP_API neap_object *neap_object_base(neap_mutator *mutator, const void *address);
 
+/* For a large object that is about to become garbage, such as an array that has been outgrown:
+ * gives its pages back now. Any word of its payload may become zero. Never collects. */
+NEAP_API void neap_object_discard(neap_mutator *mutator, neap_object *object);
+
 /* Keeps the object alive until the heap is destroyed. May fail for room. */
 NEAP_API neap_status neap_object_make_immortal(neap_mutator *mutator, neap_object *object);
 

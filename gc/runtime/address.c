@@ -105,6 +105,12 @@ void neap_heap_walk(neap_mutator *mutator, neap_walk_function *visit, void *cont
     spaces_walk(&m->heap->spaces, visit, context);
 }
 
+void neap_object_discard(neap_mutator *mutator, neap_object *object) {
+    const size_t words =
+        neap_layout_payload_words(neap_object_layout(mutator, object), neap_object_len(object));
+    os_release((char *)object, words * sizeof(neap_word));
+}
+
 neap_status neap_object_make_immortal(neap_mutator *mutator, neap_object *object) {
     return neap_handle_new(mutator, object) != NULL ? NEAP_OK : neap_last_error(mutator)->status;
 }

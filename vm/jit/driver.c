@@ -182,7 +182,7 @@ void jit_materialise(Vm *vm) {
 static bool call_native(Vm *vm, Value *callee, const Code *pc) {
     int count = pc->b;
     if (!call_frameless(vm, callee, pc, &count)) {
-        return control_native_result(vm, count);
+        return count == NATIVE_SWITCHED || control_native_result(vm, count);
     }
     vm->mutator->frame->wide_ip += sizeof(Code);
     return true;
@@ -225,6 +225,8 @@ static bool take_exit(Jit *jit, uint32_t id, JitVerdict *verdict) {
     const Snapshot *snapshot = &trace->ir.snapshots[index];
     uint32_t head_word = stack_word(mutator, frame_base(mutator, mutator->frame));
     jit->statistics.exits[snapshot->kind]++;
+    jit->streak = id == jit->last_exit ? jit->streak + 1 : 0;
+    jit->last_exit = id;
     if (jit->options.forced_exits != 0 && jit->machine->guards_to_pass < 0) {
         jit->machine->guards_to_pass =
             rand_r(&jit->seed) % (2 * (int64_t)jit->options.forced_exits);

@@ -75,7 +75,6 @@ static bool detach(Jit *jit, const Trace *trace) {
     }
     Exit *exit = &trace->parent->exits[trace->parent_exit];
     trace->root->side_traces--;
-    trace->root->loops -= trace->ir.loop != 0;
     cool(&exit->heat);
     return code_aim_exit(jit, trace->parent, exit, trace->parent->code + exit->stub);
 }

@@ -6,7 +6,8 @@
 #include "vm/jit/trace.h"
 
 enum {
-    LEAST_ACCUMULATOR = 64 /* bytes; a shorter text is simply copied */
+    MOST_FILLED_BYTES = 32,
+    LEAST_ACCUMULATOR = 64, /* bytes; a shorter text is simply copied */
 };
 
 static const Value absent = {.tag = TAG_NIL};
@@ -65,12 +66,35 @@ VM_INLINE String *try_string(Vm *vm, size_t length) {
     }
     size_t words = string_words(length);
     uint64_t header = vm->headers[LAYOUT_STRING] | (length + 1) << NEAP_HEADER_LEN_SHIFT;
-    String *string = allocate_slowly(vm, header, sizeof(String) + 8 * words);
+    String *string =
+        neap_alloc_bump(vm->mutator, header, NEAP_HEADER_BYTES + sizeof(String) + 8 * words);
+    if (UNLIKELY(!string)) {
+        string = neap_alloc_leaf(vm->mutator, vm->layouts[LAYOUT_STRING], length + 1);
+    }
     if (LIKELY(string)) {
         *string = (String){.length = (uint32_t)length};
         ((neap_word *)(void *)string->bytes)[words - 1] = 0;
     }
     return string;
+}
+
+/* A hash or a comparison is likely to follow, and would stall on a word that was stored in pieces.
+ * `from` lies within a string, so there are eight bytes before it to read. */
+VM_INLINE void fill_words(String *part, const char *from) {
+    const size_t length = part->length;
+    if (length > MOST_FILLED_BYTES) {
+        memcpy(part->bytes, from, length);
+        return;
+    }
+    size_t at = 0;
+    for (; at + 8 <= length; at += 8) {
+        memcpy(part->bytes + at, from + at, 8);
+        __asm__(""); /* or the loop becomes a call */
+    }
+    uint64_t last = 0;
+    memcpy(&last, from + length - 8, 8);
+    last = last >> 8 >> (56 - 8 * (length - at));
+    memcpy(part->bytes + at, &last, 8);
 }
 
 /* The bytes from offset `start` up to `end`, which is at most the length. */
@@ -79,9 +103,12 @@ static const String *substring(Jit *jit, const String *text, int64_t start, int6
         return end > start ? jit->vm->characters[(uint8_t)text->bytes[start]]
                            : jit->vm->empty_string;
     }
+    if (string_is_worth_sharing(jit->vm, (size_t)(end - start))) {
+        return string_try_shared(jit->vm, text->bytes + start, (size_t)(end - start));
+    }
     String *part = try_string(jit->vm, (size_t)(end - start));
     if (part) {
-        copy_bytes(part->bytes, text->bytes + start, part->length);
+        fill_words(part, text->bytes + start);
     }
     return part;
 }
@@ -115,7 +142,13 @@ VM_INLINE void copy_pieces(char *to, const Pieces *pieces, size_t count) {
 /* The join of the staged values. */
 static String *join(Jit *jit, size_t count) {
     Pieces pieces;
-    String *whole = try_string(jit->vm, measure_pieces(&pieces, jit->machine->staged, count));
+    const size_t length = measure_pieces(&pieces, jit->machine->staged, count);
+    if (string_is_worth_sharing(jit->vm, length)) {
+        char text[MAX_SHARED_LENGTH];
+        copy_pieces(text, &pieces, count);
+        return string_try_shared(jit->vm, text, length);
+    }
+    String *whole = try_string(jit->vm, length);
     if (whole) {
         copy_pieces(whole->bytes, &pieces, count);
     }
@@ -160,12 +193,8 @@ static int64_t length_of(const Table *table) {
 
 /* The find functions give the value's address, which is good until the next call of a helper. */
 static const Value *find_string(const Table *table, String *key) {
-    uint32_t field = table->shape->count == 0 ? NO_FIELD : shape_find_text(table->shape, key);
-    if (field != NO_FIELD) {
-        return &table->fields[field];
-    }
-    const Entry *entry = table->hash ? hash_find_string(table->hash, key) : NULL;
-    return entry ? &entry->value : &absent;
+    const Value *slot = table_find_string(table, key);
+    return slot ? slot : &absent;
 }
 
 VM_INLINE const Value *stage(Jit *jit, Value value) {
@@ -227,6 +256,9 @@ static int64_t store(Jit *jit, Table *table, Value key, Value value) {
 static int64_t store_integer(Jit *jit, Table *table, int64_t key, Value value) {
     Vm *vm = jit->vm;
     if (table_try_set_integer(vm, table, key, value)) {
+        return true;
+    }
+    if (table->hash && table_try_set_hashed(vm, table, key, value)) {
         return true;
     }
     /* With this much of the arena left, the table cannot fail to grow. */

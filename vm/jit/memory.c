@@ -18,13 +18,22 @@ bool ir_are_distinct(const Ir *ir, Ref left, Ref right) {
             (ir->code[older].op == IR_ALLOCATE && ir->code[newer].op <= IR_INHERIT));
 }
 
-/* An index without the constant that is added to it. */
-static Ref variable_part(const Ir *ir, Ref index) {
-    const Instruction *sum = &ir->code[index];
-    if (sum->op == IR_CONSTANT) {
-        return 0;
+/* An index as a variable, which may be none, and a constant. */
+typedef struct Sum {
+    Ref variable;
+    uint64_t constant;
+} Sum;
+
+static Sum sum_of(const Ir *ir, Ref index) {
+    Sum sum = {index, 0};
+    while (ir->code[sum.variable].op == IR_ADD &&
+           ir_is_constant(ir, ir->code[sum.variable].in[1])) {
+        sum.constant += (uint64_t)ir->code[ir->code[sum.variable].in[1]].k;
+        sum.variable = ir->code[sum.variable].in[0];
     }
-    return sum->op == IR_ADD && ir_is_constant(ir, sum->in[1]) ? sum->in[0] : index;
+    return ir_is_constant(ir, sum.variable)
+               ? (Sum){0, sum.constant + (uint64_t)ir->code[sum.variable].k}
+               : sum;
 }
 
 static Overlap overlap_of(const Ir *ir, const Instruction *store, const Instruction *access) {
@@ -34,8 +43,14 @@ static Overlap overlap_of(const Ir *ir, const Instruction *store, const Instruct
     if (store->in[0] == access->in[0] && store->in[1] == access->in[1]) {
         return OVERLAP_EXACT;
     }
-    bool other_element = store->in[1] != access->in[1] &&
-                         variable_part(ir, store->in[1]) == variable_part(ir, access->in[1]);
+    const Sum stored = sum_of(ir, store->in[1]);
+    const Sum accessed = sum_of(ir, access->in[1]);
+    bool other_element =
+        stored.variable == accessed.variable && stored.constant != accessed.constant;
+    if (store->in[0] == access->in[0] && store->place == access->place &&
+        stored.variable == accessed.variable && !other_element) {
+        return OVERLAP_EXACT;
+    }
     bool apart = store->place != access->place || place_area(access->place) == AREA_FIXED ||
                  other_element || ir_are_distinct(ir, store->in[0], access->in[0]);
     return apart ? OVERLAP_NONE : OVERLAP_POSSIBLE;

@@ -120,17 +120,12 @@ bool guard_as(Recorder *recorder, bool holds, Condition condition, Ref left, Ref
 }
 
 bool guard_truth(Recorder *recorder, Operand operand) {
-    const Instruction *tag = &recorder->ir->code[operand.tag];
-    bool is_truthy = value_is_truthy(operand.seen);
-    if (tag->op == IR_ADD) { /* an element of an array of booleans */
-        return guard_as(recorder, is_truthy, IF_NOT_EQUAL, tag->in[0], integer(recorder, 0));
-    }
-    return guard_as(recorder, is_truthy, IF_NOT_BELOW, operand.tag, integer(recorder, TAG_TRUE));
+    return guard_as(recorder, value_is_truthy(operand.seen), IF_NOT_BELOW, operand.tag,
+                    integer(recorder, TAG_TRUE));
 }
 
 bool guard_nil(Recorder *recorder, Operand operand) {
-    return recorder->ir->code[operand.tag].op != IR_ADD &&
-           guard_as(recorder, value_is_nil(operand.seen), IF_EQUAL, operand.tag,
+    return guard_as(recorder, value_is_nil(operand.seen), IF_EQUAL, operand.tag,
                     integer(recorder, TAG_NIL));
 }
 

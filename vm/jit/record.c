@@ -20,7 +20,9 @@ enum {
     POLYMORPHIC_VARIANT = 4, /* failures at one instruction, after which it assumes little, */
     LAST_VARIANT = 9,        /* and after which it is left to the driver */
     PATIENT_ATTEMPTS = 4,
-    MAX_LOOP_VERSIONS = 4,
+    MAX_LOOP_VERSIONS = 8,
+    MAX_REPLACEMENTS = 3,
+    USUAL_STREAK = 12, /* times running that an exit is taken, to show that it is the usual way */
 };
 
 enum {
@@ -111,9 +113,10 @@ static void start_side_trace(Recorder *recorder, Trace *parent, uint16_t exit) {
     snapshot_inherit(recorder, &parent->ir, snapshot);
     /* A loop that has declined on entry gets another version. */
     recorder->may_loop = snapshot->kind == EXIT_REPLAY && snapshot->count == 0 &&
-                         snapshot->text == 0 && parent->root->loops < MAX_LOOP_VERSIONS;
+                         snapshot->text == 0 && parent->root->versions < MAX_LOOP_VERSIONS;
     recorder->insists = true;
-    if (recorder->may_loop && parent->ir.loop != 0) {
+    if (recorder->may_loop) {
+        parent->root->versions++;
         recorder->loop_end = find_loop_end(current_frame(recorder)->proto, recorder->pc);
     }
     uint16_t *side_traces = &current_frame(recorder)->proto->profile.side_traces;
@@ -238,6 +241,19 @@ static bool should_link(Recorder *recorder, const Anchor *anchor) {
     }
 }
 
+/* Whether this side trace is the usual way round its loop, which the root has failed to record. */
+static bool outdoes_root(const Recorder *recorder) {
+    const Trace *draft = &recorder->draft;
+    if (!draft->parent || draft->parent != draft->root || recorder->pc != draft->root->start) {
+        return false;
+    }
+    const Snapshot *exit = &draft->root->ir.snapshots[draft->parent_exit];
+    const Anchor *anchor = anchor_find(recorder->jit, recorder->pc);
+    return recorder->jit->streak >= USUAL_STREAK && exit->kind == EXIT_PRECISE &&
+           !ir_in_loop(&draft->root->ir, exit->position) && anchor->heads_loop &&
+           anchor->heat.evictions < MAX_REPLACEMENTS;
+}
+
 /* Ends the trace before the instruction, if this is the place to. */
 static void consider_ending(Recorder *recorder, const Anchor *anchor) {
     const Code *pc = recorder->pc;
@@ -254,6 +270,9 @@ static void consider_ending(Recorder *recorder, const Anchor *anchor) {
                        (pc->op >= OP_RETURN_NONE && pc->op <= OP_RETURN_OPEN);
     if (polls && recorder->may_loop && pc == start) {
         end_with_loop(recorder);
+    } else if (polls && outdoes_root(recorder)) {
+        trace_doom(recorder->jit, recorder->draft.root);
+        record_abort(recorder, ABORT_REPLACED);
     } else if (in_head && recorder->loop_end && leaves_loop && !recorder->insists) {
         record_abort(recorder, ABORT_LEFT_LOOP);
     } else if (should_link(recorder, anchor)) {

@@ -91,11 +91,40 @@ static Ref on_integers(Recorder *recorder, Operator operation, Ref left, Operand
     }
 }
 
-static Ref on_floats(Recorder *recorder, Operator operation, Ref left, Ref right) {
+/* With a whole divisor, and both below 2^52, the quotient cannot be rounded across a whole number
+ * and its product is exact. What is left out is a zero's sign, and a quotient that underflows. */
+static Ref float_remainder(Recorder *recorder, Ref left, Ref right, double dividend,
+                           double divisor) {
     Ir *ir = recorder->ir;
+    const double most = 0x1p52;
+    bool is_negative = signbit(dividend);
+    if (!(fabs(dividend) < most && divisor >= 1 && divisor < most && floor(divisor) == divisor) ||
+        (is_negative && !(float_modulo(dividend, divisor) > 0)) || recorder->variant > 2) {
+        return CALL(recorder, FLOAT_MODULO, left, right);
+    }
+    const int64_t one = value_float(1).as.integer;
+    const int64_t end = value_float(most).as.integer;
+    guard(recorder, IF_BELOW, plus(recorder, ir_as(ir, IR_INT, right), -one),
+          integer(recorder, end - one));
+    guard(recorder, IF_EQUAL, ir_unary(ir, IR_FLOOR, IR_FLOAT, right), right);
+    guard(recorder, IF_BELOW, plus(recorder, ir_as(ir, IR_INT, left), is_negative ? INT64_MIN : 0),
+          integer(recorder, end));
+    Ref quotient = ir_unary(ir, IR_FLOOR, IR_FLOAT, binary(recorder, IR_DIV, left, right));
+    Ref rest = binary(recorder, IR_SUB, left, binary(recorder, IR_MUL, quotient, right));
+    if (is_negative) {
+        guard(recorder, IF_LESS, ir_constant(ir, IR_FLOAT, 0), rest);
+    }
+    return rest;
+}
+
+static Ref on_floats(Recorder *recorder, Operator operation, Operand first, Operand second) {
+    Ir *ir = recorder->ir;
+    Ref left = to_float(recorder, first);
+    Ref right = to_float(recorder, second);
     switch (operation) {
     case OPERATOR_MOD:
-        return CALL(recorder, FLOAT_MODULO, left, right);
+        return float_remainder(recorder, left, right, number_to_float(first.seen),
+                               number_to_float(second.seen));
     case OPERATOR_POW:
         return ir_is(ir, right, value_float(2).as.integer) ? binary(recorder, IR_MUL, left, left)
                                                            : CALL(recorder, POWER, left, right);
@@ -136,8 +165,7 @@ void record_arithmetic(Recorder *recorder) {
     bool is_whole = left.seen.tag == TAG_INTEGER && right.seen.tag == TAG_INTEGER &&
                     operation != OPERATOR_DIV && operation != OPERATOR_POW;
     Ref bits = is_whole ? on_integers(recorder, operation, left.bits, right)
-                        : on_floats(recorder, operation, to_float(recorder, left),
-                                    to_float(recorder, right));
+                        : on_floats(recorder, operation, left, right);
     write_slot(recorder, slot_of(recorder, pc->a),
                operand_of_tag(recorder, bits, value_make(is_whole ? TAG_INTEGER : TAG_FLOAT, 0)));
 }

@@ -72,8 +72,7 @@ Operand element_at(Recorder *recorder, Operand table, Ref offset, size_t seen) {
     case ARRAY_VALUES:
         return load_value(recorder, access, element);
     case ARRAY_BOOL:
-        return (Operand){plus(recorder, load(recorder, access), TAG_FALSE), integer(recorder, 0),
-                         element};
+        return (Operand){load(recorder, access), integer(recorder, 0), element};
     default:
         return operand_of_tag(
             recorder, load_as(recorder, element.tag == TAG_FLOAT ? IR_FLOAT : IR_INT, access),
@@ -144,8 +143,8 @@ static Operand fit_element(Recorder *recorder, ArrayKind kind, Operand value) {
         return value;
     }
     if (kind == ARRAY_BOOL) {
-        value.bits = plus(recorder, value.tag, -TAG_FALSE);
-        guard(recorder, IF_BELOW, value.bits, integer(recorder, 2));
+        value.bits = value.tag;
+        guard(recorder, IF_BELOW, value.tag, integer(recorder, TAG_TRUE + 1));
         return value;
     }
     value = typed(recorder, value);
@@ -164,19 +163,20 @@ static void store_element(Recorder *recorder, Access access, Operand value) {
     }
 }
 
-/* Storing nil to the last element shortens the array. Only values can have one in the middle. */
+/* Storing nil to the last element shortens the array. Numbers cannot have one in the middle. */
 static bool clear_element(Recorder *recorder, Operand table, Operand key) {
     const Table *seen = table.seen.as.table;
     bool is_last = key.seen.as.bits == seen->count;
-    if (key.seen.as.bits - 1 >= seen->count || (!is_last && seen->kind != ARRAY_VALUES)) {
+    if (key.seen.as.bits - 1 >= seen->count || (!is_last && !array_holds_nil(seen->kind))) {
         return false;
     }
     Ref offset = plus(recorder, key.bits, -1);
     Access access = pin_array(recorder, table, offset);
     guard(recorder, IF_BELOW, offset, count_of(recorder, table));
     guard_as(recorder, is_last, IF_EQUAL, key.bits, count_of(recorder, table));
-    if (seen->kind == ARRAY_VALUES) {
-        store_value(recorder, access, constant_operand(recorder, value_nil()));
+    if (array_holds_nil(seen->kind)) {
+        store_element(recorder, access,
+                      fit_element(recorder, seen->kind, constant_operand(recorder, value_nil())));
     }
     if (is_last) {
         store(recorder, TABLE(table.bits, count, AREA_ARRAY), offset);
@@ -206,7 +206,7 @@ static bool set_element(Recorder *recorder, Operand table, Operand key, Operand 
     } else {
         guard_pin(recorder, IF_BELOW, offset, count_of(recorder, table));
     }
-    if (seen->kind == ARRAY_VALUES) {
+    if (array_holds_nil(seen->kind)) {
         guard_nil(recorder, value);
     }
     store_element(recorder, access, fit_element(recorder, seen->kind, value));
@@ -305,12 +305,15 @@ Operand raw_length(Recorder *recorder, Operand table) {
     }
     lacks_hash(recorder, table);
     Ref count = count_of(recorder, table);
-    Ref kind = load(recorder, TABLE(table.bits, kind, AREA_ARRAY));
-    if (guard_as(recorder, seen->kind == ARRAY_VALUES, IF_EQUAL, kind,
-                 integer(recorder, ARRAY_VALUES))) {
+    if (array_holds_nil(seen->kind)) {
         guard(recorder, IF_NOT_EQUAL, count, integer(recorder, 0));
         Access last = pin_array(recorder, table, plus(recorder, count, -1));
-        guard_nil(recorder, load_untyped(recorder, last, seen->array.values[seen->count - 1]));
+        last.offset = seen->kind == ARRAY_VALUES ? offsetof(Value, tag) : 0;
+        guard(recorder, IF_NOT_EQUAL, load(recorder, last), integer(recorder, TAG_NIL));
+    } else {
+        Ref kind = load(recorder, TABLE(table.bits, kind, AREA_ARRAY));
+        guard(recorder, IF_BELOW, plus(recorder, kind, -ARRAY_INT64),
+              integer(recorder, ARRAY_BOOL - ARRAY_INT64));
     }
     return operand_of_tag(recorder, count, length);
 }

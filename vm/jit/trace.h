@@ -24,6 +24,7 @@
     X(TOO_LONG, "trace too long")                                                                  \
     X(LEFT_LOOP, "left the loop")                                                                  \
     X(UNSTABLE, "type changes round the loop")                                                     \
+    X(REPLACED, "loop recorded again")                                                             \
     X(GROWTH, "array grows")                                                                       \
     X(INTERRUPTED, "interrupted")
 
@@ -131,7 +132,7 @@ struct Trace {
     uint16_t parent_exit;
     uint16_t variant;     /* how many traces before it have failed at its first instruction */
     uint16_t side_traces; /* in the tree, if it is a root */
-    uint8_t loops;        /* likewise */
+    uint8_t versions;     /* likewise, the side traces that have tried to be its loop */
     bool allocates;       /* somewhere on the way from its root's start to its end */
     bool is_doomed;
     uint16_t pins[PIN_KINDS];
@@ -193,6 +194,8 @@ struct Jit {
     uint32_t anchor_count;
     uint32_t trace_count;
     uint32_t last_number;
+    uint32_t last_exit; /* the EXIT_ID that was taken last, */
+    uint32_t streak;    /* and how many times running */
     Trace *oldest;
     Trace *newest;
     neap_stack_maps *maps;

@@ -191,7 +191,6 @@ static void weigh_allocations(Jit *jit, Trace *trace) {
 /* Returns false if the system has refused. */
 static bool link_trace(Jit *jit, Trace *trace) {
     Statistics *statistics = &jit->statistics;
-    trace->root->loops += trace->ir.loop != 0;
     statistics->loops += trace->ir.loop != 0;
     statistics->code_bytes += trace->code_bytes;
     for (int kind = 0; kind < PIN_KINDS; kind++) {

@@ -14,9 +14,10 @@ bool target_can_fuse(const Ir *ir, Ref ref, const Instruction *user) {
         return is_word && user->in[1] == ref &&
                (user->op <= IR_MUL || (user->op == IR_DIV && user->type == IR_FLOAT));
     }
-    return is_word ? !(other->flags & IS_FUSED)
-                   : user->k <= IF_NOT_EQUAL && other->op == IR_CONSTANT &&
-                         (uint64_t)other->k <= INT8_MAX;
+    return is_word
+               ? !(other->flags & IS_FUSED)
+               : (user->k <= IF_NOT_EQUAL || (user->k >= IF_BELOW && load->width != WIDTH_I32)) &&
+                     other->op == IR_CONSTANT && (uint64_t)other->k <= INT8_MAX;
 }
 
 static bool reads(Rm rm, Register reg) {

@@ -14,7 +14,7 @@ void exit_if(Generator *generator, Cc cc) {
 void slow_path_if(Generator *generator, Cc cc, Ref needed_from) {
     uint32_t jump = put_jump(&generator->assembler, cc, NULL);
     generator->slow_paths[generator->slow_count++] =
-        (Detour){jump, jump, registers_at_risk(generator, needed_from), generator->ref};
+        (Detour){jump, 0, jump, registers_at_risk(generator, needed_from), generator->ref};
 }
 
 static void note_owner(Generator *generator, Ref ref) {

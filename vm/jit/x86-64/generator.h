@@ -13,6 +13,7 @@
 /* A jump to an instruction's slow path, which comes after the trace. */
 typedef struct Detour {
     uint32_t jump;
+    uint32_t taken; /* of an allocation: where it goes on with its memory in RAX */
     uint32_t back;
     uint32_t live; /* registers */
     Ref ref;

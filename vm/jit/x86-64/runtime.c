@@ -19,6 +19,7 @@ void generate_allocation(Generator *generator) {
     put(assembler, X_CMP, RCX, OF_MUTATOR(LIMIT));
     slow_path_if(generator, CC_ABOVE, generator->ref + 1);
     put(assembler, X_STORE, RCX, OF_MUTATOR(TOP));
+    generator->slow_paths[generator->slow_count - 1].taken = assembler->size;
     put_constant(assembler, RCX, allocation->k);
     put(assembler, X_STORE, RCX, at_offset(RAX, 0));
     Register object = result_register(generator, RAX);
@@ -27,9 +28,29 @@ void generate_allocation(Generator *generator) {
     generator->slow_paths[generator->slow_count - 1].back = assembler->size;
 }
 
+/* While objects are born stable, most come from a run of free cells. */
+static void take_from_cursor(Generator *generator, const Detour *detour) {
+    Assembler *assembler = &generator->assembler;
+    const Instruction *allocation = current(generator);
+    const int64_t bytes = NEAP_ABI_HEADER_BYTES + generator->ir->code[allocation->in[0]].k;
+    if (bytes > NEAP_ABI_MAX_CELL_BYTES) {
+        return;
+    }
+    const int64_t cursor =
+        NEAP_ABI_MUTATOR_CURSORS + 8 * bytes + (allocation->k & NEAP_ABI_HEADER_LEAF);
+    put(assembler, X_LOAD, RAX, at_offset(MUTATOR_REGISTER, cursor + NEAP_ABI_CURSOR_TOP));
+    put(assembler, X_LEA, RCX, at_offset(RAX, bytes));
+    put(assembler, X_CMP, RCX, at_offset(MUTATOR_REGISTER, cursor + NEAP_ABI_CURSOR_LIMIT));
+    uint32_t used_up = put_jump(assembler, CC_ABOVE, NULL);
+    put(assembler, X_STORE, RCX, at_offset(MUTATOR_REGISTER, cursor + NEAP_ABI_CURSOR_TOP));
+    put_jump(assembler, CC_ALWAYS, assembler->origin + detour->taken);
+    put_target(assembler, used_up);
+}
+
 static void allocate_out_of_line(Generator *generator, const Detour *detour) {
     Assembler *assembler = &generator->assembler;
     const Instruction *allocation = current(generator);
+    take_from_cursor(generator, detour);
     save_registers(generator, detour->live);
     put_constant(assembler, RDI, (int64_t)(uintptr_t)generator->jit->vm);
     put_constant(assembler, RSI, allocation->k);
@@ -108,8 +129,7 @@ static void generate_poll(Generator *generator) {
         exit_if(generator, CC_SIGN);
     }
     if (is_idle_poll(generator)) {
-        put(assembler, X_LOAD, RAX, OF_MUTATOR(INTERRUPT));
-        put(assembler, X_TEST, RAX, in_register(RAX));
+        put_arithmetic(assembler, X_CMP, WIDTH_WORD, OF_MUTATOR(INTERRUPT), 0);
         exit_if(generator, CC_NOT_EQUAL);
         return;
     }
