@@ -18,7 +18,8 @@ END
 
 build_packages="gcc libc6-dev make binutils autoconf automake libtool pkg-config \
 libmimalloc-dev libunwind-dev"
-test_packages="g++ python3 libcriterion-dev libgc-dev lua5.4"
+test_packages="g++ python3 libcriterion-dev libgc-dev lua5.4 lua-filesystem lua-lpeg lua-socket \
+libedit2"
 bench_packages="libgc-dev valgrind python3 time lua5.4 luajit"
 
 source_dir=$(cd "$(dirname "$0")" && pwd)

@@ -7,7 +7,7 @@ dist_doc_DATA += docs/layouts.md docs/linking.md docs/frames.md
 
 dist_doc_DATA += docs/stress.md
 dist_man_MANS += docs/neap-stress.1
-dist_doc_DATA += docs/lua.md docs/jit.md docs/lua-internals.md
+dist_doc_DATA += docs/lua.md docs/embedding.md docs/jit.md docs/lua-internals.md
 dist_man_MANS += docs/neap-lua.1
 dist_doc_DATA += docs/architecture.md docs/runtime.md
 dist_man_MANS += docs/neap.3

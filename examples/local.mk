@@ -16,4 +16,9 @@ noinst_PROGRAMS += examples/wordcount
 examples_wordcount_SOURCES = examples/wordcount.c
 examples_wordcount_LDADD = libneap.la
 
+noinst_PROGRAMS += examples/embed
+examples_embed_SOURCES = examples/embed.c
+examples_embed_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/vm/include
+examples_embed_LDADD = libneap-lua.la
+
 EXTRA_DIST += examples/requests.lua

@@ -56,7 +56,8 @@ def failure_fault(work, command, output):
     if run.returncode != 1 or "unknown option 'no_such_option'" not in run.stderr:
         return f"with a bad option it exited with {run.returncode}\n{run.stderr}"
     report = Path(work, "report")
-    for option, cause in ("fail", "made to fail"), ("fail_map", "memory|room|limit"):
+    for option, cause in (("fail", "made to fail|not enough memory for a Lua state"),
+                          ("fail_map", "memory|room|limit")):
         for number in range(1, MOST_REFUSALS + 1):
             report.write_text("", encoding="utf-8")
             run = run_in(work, command, f"{option}={number},backtrace=0,report=report")

@@ -21,8 +21,12 @@ check() {
     fi
 }
 
+pkg_config() {
+    PKG_CONFIG_PATH=$libdir/pkgconfig PKG_CONFIG_SYSROOT_DIR=$DESTDIR $PKG_CONFIG "$@"
+}
+
 package() {
-    PKG_CONFIG_PATH=$libdir/pkgconfig PKG_CONFIG_SYSROOT_DIR=$DESTDIR $PKG_CONFIG "$@" neap
+    pkg_config "$@" neap
 }
 
 cflags="$(package --cflags) -O2 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror"
@@ -71,6 +75,33 @@ has_native_stacks() {
     NEAP_OPTIONS=allocations=stacks,sample=8 wordcount "$1" && grep -q ';main;' stacks
 }
 
+lua_cflags=$(pkg_config --cflags neap-lua)
+
+lua_headers_stand_alone() {
+    for header in lua.h lauxlib.h lualib.h ${2:-}; do
+        printf '#include <%s>\n#ifndef NEAP_LUACONF_H\n#error not ours\n#endif\n' $header >header.c
+        $1 $lua_cflags -fsyntax-only header.c || return 1
+    done
+}
+
+# embed LIBS: one script fills its state, and the other goes on with a C module that links nothing.
+embed() {
+    cat >module.c <<'END'
+#include <lauxlib.h>
+int luaopen_module(lua_State *L) { return lua_pushfstring(L, "%s loaded", lua_tostring(L, 1)), 1; }
+END
+    echo 'say "one" coroutine.yield() package.cpath = "./?.so" say((require "module"))' >modest.lua
+    echo 'say "two" local t = {} for i = 1, 1e6 do t[i] = ("x"):rep(99) .. i end' >greedy.lua
+    $c $lua_cflags -shared -fPIC module.c -o module.so || return 1
+    status=0
+    build_and_run "$c $lua_cflags" "$here/../../examples/embed.c" "$1" modest.lua greedy.lua \
+        >said 2>report || status=$?
+    [ $status = 1 ] && grep -q 'greedy.lua failed: not enough memory' report &&
+        [ "$(xargs <said)" = "modest.lua: one greedy.lua: two modest.lua: module loaded" ] && return
+    cat said report
+    return 1
+}
+
 # check_linked KIND FILE LIBS
 check_linked() {
     check "$1: it exports the headers' functions and no more" \
@@ -87,9 +118,14 @@ check_linked() {
 check "neap.pc has the version" [ "$(package --modversion)" = "$VERSION" ]
 check "each header stands alone in C" headers_stand_alone "$c"
 check "each header stands alone in C++" headers_stand_alone "$cxx"
+check "neap-lua.pc has the version" [ "$(pkg_config --modversion neap-lua)" = "$VERSION" ]
+check "each Lua header stands alone in C" lua_headers_stand_alone "$c"
+check "each Lua header stands alone in C++" lua_headers_stand_alone "$cxx" lua.hpp
 $cxx -shared -fPIC "$here/plugin.cc" -o plugin.so -pthread
 if [ "$static" = yes ]; then
     check_linked static libneap.a "$static_libs"
+    check "static: examples/embed.c" embed "-Wl,-E -Wl,--whole-archive $libdir/libneap-lua.a \
+        -Wl,--no-whole-archive $static_libs -lm"
     all_static="-static $(package --static --libs) -Wl,--fatal-warnings"
     check "-static: a C client" build_and_run "$c" "$here/client.c" "$all_static" "$VERSION"
     check "-static: C++ is untouched" \
@@ -103,6 +139,7 @@ fi
 if [ "$shared" = yes ]; then
     export MIMALLOC="$mimalloc"
     check_linked shared libneap.so "$shared_libs"
+    check "shared: examples/embed.c" embed "$(pkg_config --libs neap-lua) -Wl,-rpath,$libdir"
     check "shared: a C++ host that loads and unloads it is untouched" \
         build_and_run "$cxx" "$here/host.cc" -ldl "$libdir/libneap.so"
     check "shared: a C host that loads it globally leaves its plugin untouched" \

@@ -5,6 +5,9 @@ TESTS += $(lua_test_modes) tests/lua/command.tap
 EXTRA_DIST += $(lua_test_modes) tests/lua/command.tap tests/lua/run.sh tests/lua/check.lua \
 	tests/lua/full_heap.lua tests/lua/cases tests/lua/fuzz
 
+TESTS += tests/lua/modules.tap tests/lua/terminal.tap
+EXTRA_DIST += tests/lua/modules.tap tests/lua/modules tests/lua/terminal.tap tests/lua/terminal.py
+
 # make fuzz-lua: libFuzzer, which needs clang. Its corpus and findings go to fuzz-lua/.
 FUZZ_FLAGS = -max_total_time=60
 fuzz_lua_sources = $(addprefix $(srcdir)/,tests/lua/fuzz/fuzzer.c \

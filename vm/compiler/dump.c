@@ -6,7 +6,11 @@
 #include "vm/error.h"
 #include "vm/table.h"
 
+#include <float.h>
+#include <inttypes.h>
 #include <limits.h>
+#include <math.h>
+#include <stdio.h>
 
 static const char signature[] = LUA_SIGNATURE "Neap";
 
@@ -72,15 +76,47 @@ static void put_constant(Buffer out, const ConstantInfo *constant) {
     }
 }
 
-/* What lies between two tokens keeps only its line ends, and a space where there was more. */
-static void put_gap(Buffer out, const char *at, const char *end) {
-    for (bool is_spaced = false; at < end; at++) {
-        const bool ends_line = *at == '\n' || *at == '\r';
-        if (ends_line || !is_spaced) {
-            buffer_add_byte(out, (char)(ends_line ? *at : ' '));
+static void put_quoted(Buffer out, const String *string) {
+    buffer_add_byte(out, '"');
+    for (size_t i = 0; i < string->length; i++) {
+        const char byte = string->bytes[i];
+        if (byte == '"' || byte == '\\' || byte == '\n' || byte == '\r') {
+            buffer_add_byte(out, '\\');
         }
-        is_spaced = !ends_line;
+        buffer_add_byte(out, (char)(byte == '\n' ? 'n' : byte == '\r' ? 'r' : byte));
     }
+    buffer_add_byte(out, '"');
+}
+
+/* No numeral has a sign. A float is written with no point, which would depend on the locale. */
+static void put_numeral(Buffer out, Value value) {
+    char text[32] = "1e9999";
+    if (value.tag == TAG_INTEGER) {
+        snprintf(text, sizeof text, value.as.integer < 0 ? "0x%" PRIx64 : "%" PRIu64,
+                 value.as.bits);
+    } else if (isfinite(value.as.number)) {
+        int exponent = 0;
+        const uint64_t digits = (uint64_t)ldexp(frexp(value.as.number, &exponent), DBL_MANT_DIG);
+        const int zeros = digits != 0 ? __builtin_ctzll(digits) : DBL_MANT_DIG;
+        snprintf(text, sizeof text, "0x%" PRIx64 "p%d", digits >> zeros,
+                 exponent - DBL_MANT_DIG + zeros);
+    }
+    buffer_add(out, text, strlen(text));
+}
+
+/* Equal constants are spelt alike, because tools compare dumps to compare programs. */
+static void put_token(Buffer out, const Token *token) {
+    if (token->kind == TOKEN_STRING) {
+        put_quoted(out, token->value.as.string);
+    } else if (token->kind == TOKEN_NUMBER) {
+        put_numeral(out, token->value);
+    } else {
+        buffer_add(out, token->start, (size_t)(token->end - token->start));
+    }
+}
+
+static bool needs_no_space(int kind) {
+    return kind == TOKEN_STRING || (kind < TOKEN_NONE && strchr("(){},;", kind));
 }
 
 typedef struct Copy {
@@ -92,11 +128,18 @@ static void put_tokens(Vm *vm, void *context) {
     Copy *const copy = context;
     Lexer *const lexer = &copy->lexer;
     lexer->strings = table_new(vm);
-    const char *copied = lexer->at;
-    for (lexer_advance(lexer); lexer->token.kind != TOKEN_EOF; lexer_advance(lexer)) {
-        put_gap(copy->out, copied, lexer->token.start);
-        buffer_add(copy->out, lexer->token.start, (size_t)(lexer->token.end - lexer->token.start));
-        copied = lexer->token.end;
+    const Token *const token = &lexer->token;
+    int line = lexer->line;
+    bool wants_space = false;
+    for (lexer_advance(lexer); token->kind != TOKEN_EOF; lexer_advance(lexer)) {
+        if (line == token->line && wants_space && !needs_no_space(token->kind)) {
+            buffer_add_byte(copy->out, ' ');
+        }
+        for (; line < token->line; line++) {
+            buffer_add_byte(copy->out, '\n');
+        }
+        put_token(copy->out, token);
+        wants_space = !needs_no_space(token->kind);
     }
 }
 
