@@ -105,10 +105,10 @@ static int ipairs_step(Vm *vm, Value *args, int count) {
 
 void builtins_create(Vm *vm) {
     static const NativeSpec specs[] = {
-        {"pcall", pcall, pcall_continue, false},
-        {"xpcall", xpcall, pcall_continue, false},
-        {"next", next, NULL, false},
-        {"for iterator", ipairs_step, NULL, false},
+        {"pcall", pcall, pcall_continue, false, ROLE_NONE},
+        {"xpcall", xpcall, pcall_continue, false, ROLE_NONE},
+        {"next", next, NULL, false, ROLE_NONE},
+        {"for iterator", ipairs_step, NULL, false, ROLE_NONE},
     };
     for (Root root = ROOT_PCALL; root <= ROOT_IPAIRS_STEP; root++) {
         heap_store(vm, &vm->roots[root],

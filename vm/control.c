@@ -2,6 +2,8 @@
  * loops rather than recurses, so only vm_call uses the C stack. */
 #include "vm/control.h"
 
+#include "vm/switch.h"
+
 #include "vm/coroutine.h"
 #include "vm/error.h"
 #include "vm/hook.h"
@@ -185,7 +187,7 @@ VM_INLINE Transfer resume(Vm *vm, int count) {
 
 VM_INLINE Transfer suspend(Vm *vm, CoroutineState state, const Value *values, int count) {
     if (UNLIKELY(vm->coroutine->is_resumed_by_c)) {
-        coroutine_stop(vm, state);
+        switch_out(vm, state);
         vm->pending_count = count;
         return transfer(STEP_DONE, NULL, 0);
     }

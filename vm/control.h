@@ -95,8 +95,6 @@ bool closing_push_next(Vm *vm, Coroutine *coroutine, uint32_t floor);
  */
 void coroutine_enter(Vm *vm, Coroutine *coroutine);
 void coroutine_leave(Vm *vm, CoroutineState state);
-/* The half of that which switches nothing. */
-void coroutine_stop(Vm *vm, CoroutineState state);
 /* Keeps a dead coroutine's fiber, which has no frames, for the next that starts. */
 void coroutine_release_fiber(Vm *vm, Coroutine *coroutine);
 /* Closes its variables from word `floor` up, passing on the error at the top of the stack. One that

@@ -4,6 +4,7 @@
 #include "vm/control.h"
 #include "vm/error.h"
 #include "vm/string.h"
+#include "vm/switch.h"
 
 Coroutine *coroutine_new(Vm *vm, Value body) {
     Coroutine *coroutine = heap_allocate_stable(vm, LAYOUT_COROUTINE, 0);
@@ -36,19 +37,10 @@ void coroutine_release_fiber(Vm *vm, Coroutine *coroutine) {
     coroutine->fiber = NULL;
 }
 
-/* For one that has a fiber, which is not the running one. */
-VM_INLINE bool is_waiting(const Coroutine *coroutine) {
-    return (coroutine->fiber->frame->client & FRAME_WAITS) != 0;
-}
-
-VM_INLINE Value *waiting_callee(const neap_mutator *mutator) {
-    return register_at(frame_base(mutator, mutator->frame), frame_pc(mutator->frame)->a);
-}
-
 /* Its fiber is the running one, and made sure of the room before it began to wait. */
 static void push_waiting_native(Vm *vm, const Coroutine *coroutine) {
     neap_mutator *mutator = vm->mutator;
-    Value *callee = waiting_callee(mutator);
+    Value *callee = register_at(frame_base(mutator, mutator->frame), frame_pc(mutator->frame)->a);
     const uint32_t flags = frame_pc(mutator->frame)->c;
     mutator->frame->client &= ~(uint64_t)FRAME_WAITS;
     value_store(callee + 1, value_nil()); /* in place of the argument that resume keeps */
@@ -56,7 +48,7 @@ static void push_waiting_native(Vm *vm, const Coroutine *coroutine) {
 }
 
 void coroutine_materialise(Vm *vm, const Coroutine *coroutine) {
-    if (is_waiting(coroutine)) {
+    if (coroutine_is_waiting(coroutine)) {
         const uint32_t top = stack_word(vm->mutator, vm->top);
         neap_fiber_switch(vm->mutator, coroutine->fiber);
         push_waiting_native(vm, coroutine);
@@ -79,70 +71,15 @@ static void switch_to(Vm *vm, Coroutine *coroutine) {
         is_empty ? (Value *)mutator->stack : frame_start(mutator, frame) + frame_live_slots(frame);
 }
 
-VM_INLINE void start_waiting(Vm *vm, Coroutine *resumer, Coroutine *coroutine) {
-    resumer->state = COROUTINE_NORMAL;
-    coroutine->state = COROUTINE_RUNNING;
-    coroutine->depth = resumer->depth + 1;
-    uint32_t outer = vm->nesting;
-    vm->nesting += coroutine->nesting;
-    coroutine->nesting = outer;
-    HEAP_STORE_POINTER(vm, coroutine->resumer, resumer);
-}
-
-VM_INLINE void stop(Vm *vm, CoroutineState state) {
-    Coroutine *coroutine = vm->coroutine;
-    coroutine->state = state;
-    coroutine->resumer = NULL;
-    uint32_t outer = coroutine->nesting;
-    coroutine->nesting = vm->nesting - outer;
-    vm->nesting = outer;
-}
-
-void coroutine_stop(Vm *vm, CoroutineState state) {
-    stop(vm, state);
-}
-
-/* Whether the running native can pass `count` values to `other` without taking a frame. */
-VM_INLINE bool can_wait(const Vm *vm, const Coroutine *other, int count) {
-    return vm->frameless && (vm->traced_call | vm->hooks.any | other->hook.mask) == 0 &&
-           count < NATIVE_ROOM / 2 && vm->mutator->frame + 1 < vm->mutator->frame_limit;
-}
-
-VM_INLINE void begin_wait(Vm *vm, bool wants_status) {
-    vm->mutator->frame->client |= FRAME_WAITS;
-    vm->coroutine->wants_status = wants_status;
-    vm->frameless = NULL;
-}
-
-/* Switches to one that is waiting, and completes its call with the top `count` values. */
-VM_INLINE int end_wait(Vm *vm, Coroutine *coroutine, int count) {
-    neap_mutator *mutator = vm->mutator;
-    const Value *values = vm->top - count;
-    neap_fiber_switch(mutator, coroutine->fiber);
-    vm->coroutine = coroutine;
-    neap_frame *frame = mutator->frame;
-    const Code *call = frame_pc(frame);
-    Value *results = waiting_callee(mutator);
-    frame->client &= ~(uint64_t)FRAME_WAITS;
-    frame->wide_ip = (uintptr_t)(call + 1);
-    uint32_t wanted = call->c;
-    if (coroutine->wants_status && wanted != 0) {
-        value_store(results++, value_boolean(true));
-        wanted -= wanted != CODE_OPEN;
-    }
-    vm->top = results + control_place_results(results, wanted, values, count);
-    return NATIVE_SWITCHED;
-}
-
 void coroutine_enter(Vm *vm, Coroutine *coroutine) {
     frame_keep_until(vm, vm->top);
-    start_waiting(vm, vm->coroutine, coroutine);
+    switch_in(vm, vm->coroutine, coroutine);
     switch_to(vm, coroutine);
 }
 
 void coroutine_leave(Vm *vm, CoroutineState state) {
     Coroutine *resumer = vm->coroutine->resumer;
-    coroutine_stop(vm, state);
+    switch_out(vm, state);
     resumer->state = COROUTINE_RUNNING;
     switch_to(vm, resumer);
 }
@@ -213,14 +150,19 @@ static __attribute__((noinline)) int resume_in_frame(Vm *vm, Coroutine *coroutin
     return NATIVE_RESUME;
 }
 
+/* Whether the running native was called by an instruction, and has no frame. */
+static bool may_wait(const Vm *vm) {
+    return vm->frameless && vm->traced_call == 0;
+}
+
 int coroutine_resume(Vm *vm, Coroutine *coroutine, int count) {
-    if (UNLIKELY(coroutine->state != COROUTINE_SUSPENDED || !is_waiting(coroutine) ||
-                 vm->coroutine->depth >= MAX_C_DEPTH || !can_wait(vm, coroutine, count))) {
+    if (UNLIKELY(!may_wait(vm) || !switch_can_resume(vm, coroutine, count))) {
         return resume_in_frame(vm, coroutine, count);
     }
-    begin_wait(vm, vm->top - count != vm->frameless);
-    start_waiting(vm, vm->coroutine, coroutine);
-    return end_wait(vm, coroutine, count);
+    const bool wants_status = vm->top - count != vm->frameless;
+    vm->frameless = NULL;
+    switch_resume(vm, coroutine, vm->top - count, count, wants_status);
+    return NATIVE_SWITCHED;
 }
 
 /* The main coroutine may be resumed by the host too, and is then its own resumer. */
@@ -232,7 +174,7 @@ typedef struct Takeover {
 static Takeover take_over(Vm *vm) {
     Coroutine *resumer = vm->home ? vm->home : vm->coroutine;
     const Takeover takeover = {vm->home, resumer->state};
-    start_waiting(vm, resumer, vm->coroutine);
+    switch_in(vm, resumer, vm->coroutine);
     vm->home = NULL;
     return takeover;
 }
@@ -327,6 +269,7 @@ static __attribute__((noinline)) int yield_in_frame(Vm *vm, int count) {
 /* For a resumer that has a frame, which has room for so few values. */
 static __attribute__((noinline)) int yield_to_frame(Vm *vm, int count) {
     const Value *values = vm->top - count;
+    switch_begin_wait(vm, false);
     coroutine_leave(vm, COROUTINE_SUSPENDED);
     vm_push(vm, value_boolean(true));
     vm->top += control_place_results(vm->top, CODE_OPEN, values, count);
@@ -334,19 +277,15 @@ static __attribute__((noinline)) int yield_to_frame(Vm *vm, int count) {
 }
 
 int coroutine_yield(Vm *vm, int count) {
-    const Coroutine *coroutine = vm->coroutine;
-    Coroutine *resumer = coroutine->resumer;
-    if (UNLIKELY(!resumer || coroutine->c_calls != 0 || coroutine->is_resumed_by_c ||
-                 vm->catcher->resumption || !can_wait(vm, resumer, count))) {
+    if (UNLIKELY(!may_wait(vm) || !switch_can_yield(vm, count))) {
         return yield_in_frame(vm, count);
     }
-    begin_wait(vm, false);
-    if (UNLIKELY(!is_waiting(resumer))) {
+    vm->frameless = NULL;
+    if (UNLIKELY(!coroutine_is_waiting(vm->coroutine->resumer))) {
         return yield_to_frame(vm, count);
     }
-    stop(vm, COROUTINE_SUSPENDED);
-    resumer->state = COROUTINE_RUNNING;
-    return end_wait(vm, resumer, count);
+    switch_yield(vm, vm->top - count, count);
+    return NATIVE_SWITCHED;
 }
 
 Status closing_run_all(Vm *vm, Coroutine *coroutine, uint32_t floor) {
@@ -399,7 +338,7 @@ Status coroutine_close_here(Vm *vm) {
     Status status = failure_of(vm->coroutine);
     const Takeover takeover = take_over(vm);
     status = empty(vm, status);
-    coroutine_stop(vm, COROUTINE_DEAD);
+    switch_out(vm, COROUTINE_DEAD);
     hand_back(vm, takeover);
     frame_push_for_host(vm, 0);
     return push_error(vm, vm->coroutine, status);

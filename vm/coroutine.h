@@ -2,8 +2,8 @@
  * interpreter. So a coroutine can yield across pcall, metamethods, iterators and vm_call_then, but
  * not across vm_call, unless its caller is a C function that has given a continuation.
  *
- * Where it can, a switch gives its native no frame, and leaves the Lua frame that made the call
- * with FRAME_WAITS. Anything but another such switch gives the native its frame first.
+ * Where it can, a switch gives its native no frame (switch.h). Anything but another such switch
+ * gives the native its frame first.
  *
  * C code may use the stack of any coroutine. It then *visits* that one, which becomes vm->coroutine
  * without running, while vm->home is the one that runs. */

@@ -6,7 +6,8 @@ libneap_lua_la_SOURCES = \
 	vm/api/functions.c vm/api/stack.c vm/api/state.c vm/api/tables.c vm/api/values.c \
 	vm/compiler/dump.c vm/debug_functions.c vm/hook.c vm/hook.h \
 	vm/array.c vm/buffer.c vm/buffer.h vm/builtins.c vm/bytecode.h vm/control.c vm/control.h \
-	vm/coroutine.c vm/coroutine.h vm/debug.c vm/debug.h vm/error.c vm/error.h vm/fallback.c \
+	vm/coroutine.c vm/coroutine.h vm/switch.h \
+	vm/debug.c vm/debug.h vm/error.c vm/error.h vm/fallback.c \
 	vm/finalizers.c vm/frame.c vm/frame.h vm/function.h vm/hash.c vm/hash.h vm/heap.c vm/heap.h \
 	vm/handlers.h \
 	vm/instructions.h vm/interpreter.c vm/metamethods.h vm/number.c vm/number.h vm/operations.c \

@@ -5,8 +5,12 @@
 #include <stdlib.h>
 
 enum {
-    BUDGET = 6 << 20,          /* bytes that names in the source may bring about, */
-    COMPUTED_BUDGET = 1 << 20, /* and computed ones */
+    /* The bytes that names in the source may bring about. They are never freed, so past the least,
+     * which is also what computed names get, the heap has to be in proportion. */
+    LEAST_BUDGET = 1 << 20,
+    MOST_BUDGET = 8 << 20,
+    HEAP_PER_BUDGET = 4,
+    BOOKKEEPING_BYTES = 96, /* for each shape, in malloc's and libneap's tables */
     MAX_NAME_LENGTH = 128,
     MAX_COMPUTED_FIELDS = 64,
     MAX_FORESIGHT = 16,  /* fields that a table makes room for before it has them */
@@ -168,6 +172,7 @@ static bool keep_name(Vm *vm, String *name) {
             return false;
         }
         neap_object_set_bits(name, NAME_IS_IMMORTAL);
+        string_note_kept(vm, name);
     }
     return true;
 }
@@ -179,7 +184,7 @@ static const Shape *shape_create(Vm *vm, const Shape *parent, String *name, size
     if (!shape) {
         return NULL;
     }
-    *spent += sizeof *shape + name->length;
+    *spent += sizeof *shape + name->length + BOOKKEEPING_BYTES;
     names_append(names, name);
     *shape = (Shape){
         .filter = parent->filter | name_bit(name),
@@ -202,6 +207,13 @@ static const Shape *shape_create(Vm *vm, const Shape *parent, String *name, size
     return shape;
 }
 
+static bool can_afford(const Vm *vm, NameOrigin origin) {
+    const size_t spent = vm->shapes->spent[origin];
+    return spent < LEAST_BUDGET ||
+           (origin == NAME_CONSTANT && spent < MOST_BUDGET &&
+            spent * HEAP_PER_BUDGET < neap_heap_stats(vm->mutator).bytes_in_use);
+}
+
 const Shape *shape_extend(Vm *vm, const Shape *shape, String *name, NameOrigin origin) {
     Shapes *shapes = vm->shapes;
     for (const Shape *child = *bucket_of(shapes, shape, name); child;
@@ -214,8 +226,7 @@ const Shape *shape_extend(Vm *vm, const Shape *shape, String *name, NameOrigin o
     /* No cache may cover __mode, since a store to it has to be noticed. */
     if (shape == &shapes->sealed || name == vm->events[EVENT_MODE] ||
         name->length > MAX_NAME_LENGTH ||
-        shape->count >= (computed ? MAX_COMPUTED_FIELDS : MAX_FIELDS) ||
-        shapes->spent[origin] > (computed ? COMPUTED_BUDGET : BUDGET)) {
+        shape->count >= (computed ? MAX_COMPUTED_FIELDS : MAX_FIELDS) || !can_afford(vm, origin)) {
         return NULL;
     }
     return shape_create(vm, shape, name, &shapes->spent[origin]);

@@ -14,7 +14,8 @@ enum {
 /* A slot whose string has died keeps its hash, so that searches go on past it. */
 typedef struct InternedSlot {
     String *string;
-    uint64_t hash;
+    uint32_t hash;
+    uint32_t is_kept; /* the string lives as long as the state, so collections need not ask */
 } InternedSlot;
 
 /* The interned strings, held weakly. Linear probing, at most three quarters full. */
@@ -49,10 +50,19 @@ uint32_t string_compute_hash(String *string) {
     return string->hash;
 }
 
-static uint32_t hash_bytes(const char *bytes, size_t length) {
-    uint64_t last = 0;
-    copy_bytes((char *)&last, bytes + length / 8 * 8, length % 8);
-    return hash_text(bytes, length, last);
+/* The partial word that ends a text, read without storing it in pieces first. */
+VM_INLINE uint64_t last_word(const char *bytes, size_t length) {
+    const size_t rest = length % 8;
+    const uint8_t *at = (const uint8_t *)bytes + length - rest;
+    if (rest >= 4) {
+        uint32_t halves[2];
+        memcpy(&halves[0], at, 4);
+        memcpy(&halves[1], at + rest - 4, 4);
+        return halves[0] | (uint64_t)halves[1] << 8 * (rest - 4);
+    }
+    return rest == 0 ? 0
+                     : at[0] | (uint64_t)at[rest / 2] << 8 * (rest / 2) |
+                           (uint64_t)at[rest - 1] << 8 * (rest - 1);
 }
 
 /* vm->shared has a place for each hash, where the last string with it displaces the one before. */
@@ -66,11 +76,13 @@ String *string_try_shared(Vm *vm, const char *bytes, size_t length) {
             return NULL;
         }
     }
-    const uint32_t hash = hash_bytes(bytes, length);
+    const uint64_t last = last_word(bytes, length);
+    const uint32_t hash = hash_text(bytes, length, last);
     String **place = &vm->shared[(hash >> 1) % SHARED_STRINGS];
     String *string = *place;
     if (string && string->hash == hash && string->length == length &&
-        memcmp(string->bytes, bytes, length) == 0) {
+        string_as_words(string)[length / 8] == last &&
+        (length < 8 || memcmp(string->bytes, bytes, length) == 0)) {
         return string;
     }
     string = neap_alloc_leaf(mutator, vm->layouts[LAYOUT_STRING], length + 1);
@@ -121,7 +133,7 @@ static void rebuild_interned(Vm *vm) {
     for (uint32_t i = 0; i < old_capacity; i++) {
         InternedSlot slot = old->slots[i];
         if (slot.string) {
-            *find_slot(interned, "", SIZE_MAX, (uint32_t)slot.hash) = slot;
+            *find_slot(interned, "", SIZE_MAX, slot.hash) = slot;
         }
     }
     HEAP_STORE_POINTER(vm, vm->interned, interned);
@@ -131,7 +143,7 @@ void interned_trace(neap_object *object, neap_tracer *tracer) {
     static const neap_weakness weakness = {NEAP_REPR_REF, true, NULL};
     Interned *interned = object;
     for (uint32_t i = 0; i < interned->capacity; i++) {
-        if (interned->slots[i].string) {
+        if (interned->slots[i].string && !interned->slots[i].is_kept) {
             neap_trace_weak(tracer, (neap_word *)&interned->slots[i].string, &weakness);
         }
     }
@@ -144,7 +156,7 @@ String *string_intern(Vm *vm, const char *bytes, size_t length) {
     if (vm->interned->used >= vm->interned->capacity / 4 * 3) {
         rebuild_interned(vm);
     }
-    uint32_t hash = hash_bytes(bytes, length);
+    uint32_t hash = hash_text(bytes, length, last_word(bytes, length));
     InternedSlot *slot = find_slot(vm->interned, bytes, length, hash);
     if (!slot->string) {
         String *string = heap_allocate_stable(vm, LAYOUT_STRING, length + 1);
@@ -162,6 +174,18 @@ String *string_find_interned(const Vm *vm, String *string) {
     return find_slot(vm->interned, string->bytes, string->length, string_hash(string) << 1)->string;
 }
 
+void string_note_kept(Vm *vm, const String *string) {
+    find_slot(vm->interned, string->bytes, string->length,
+              string->hash & ~(uint32_t)STRING_INTERNED)
+        ->is_kept = true;
+}
+
+static String *intern_root(Vm *vm, const char *bytes, size_t length) {
+    String *string = string_intern(vm, bytes, length);
+    string_note_kept(vm, string);
+    return string;
+}
+
 void strings_create(Vm *vm) {
     static const char *const event_names[] = {
 #define X(name, text) text,
@@ -170,11 +194,11 @@ void strings_create(Vm *vm) {
     };
     rebuild_interned(vm);
     for (int event = 0; event < EVENT_COUNT; event++) {
-        vm->events[event] = string_intern(vm, event_names[event], strlen(event_names[event]));
+        vm->events[event] = intern_root(vm, event_names[event], strlen(event_names[event]));
     }
     for (int code = 0; code < 256; code++) {
         char byte = (char)code;
-        vm->characters[code] = string_intern(vm, &byte, 1);
+        vm->characters[code] = intern_root(vm, &byte, 1);
     }
     vm->empty_string = string_intern(vm, "", 0);
 }

@@ -130,6 +130,9 @@ VM_INLINE bool string_equal(const String *left, const String *right) {
     return false;
 }
 
+/* For an interned string that something will keep alive for as long as the state. */
+void string_note_kept(Vm *vm, const String *string);
+
 /* As strcoll orders them, embedded zeros included. */
 int string_compare(const Vm *vm, const String *left, const String *right);
 

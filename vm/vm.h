@@ -187,6 +187,15 @@ struct Vm {
 
 typedef int NativeFunction(Vm *vm, Value *args, int count);
 
+/* What a native does, if compiled code can do that without calling it. */
+typedef enum NativeRole {
+    ROLE_NONE,
+    ROLE_RESUME, /* of its first argument */
+    ROLE_WRAP,   /* a resume of its upvalue */
+    ROLE_YIELD,
+    ROLE_COERCE, /* the Operator in its upvalue, on numerals */
+} NativeRole;
+
 /* Must outlive the state, so it is usually static. */
 typedef struct NativeSpec {
     const char *name;
@@ -196,6 +205,7 @@ typedef struct NativeSpec {
      * vm_forbid_restart. When memory is refused it is then run again after a collection, where any
      * other native would fail. */
     bool restartable;
+    NativeRole role;
 } NativeSpec;
 
 struct Native {

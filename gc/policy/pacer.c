@@ -101,17 +101,17 @@ static size_t stopping_cost(const struct pacer *pacer) {
 
 /* In a small heap, memory is cheap beside collections, so it grows by the square root. */
 static size_t allowed_growth(const struct pacer *pacer, size_t bytes, bool is_limited) {
-    if (pacer->options->growth_percent != 0) {
-        return grown_by(bytes, pacer->options->growth_percent, CHOSEN_LEAST_GROWTH);
-    }
-    if (is_limited) {
+    const size_t chosen = pacer->options->growth_percent;
+    if (is_limited && chosen == 0) {
         return grown_by(bytes, LIMITED_GROWTH_PERCENT, LIMITED_LEAST_GROWTH);
     }
     const size_t work =
         pacer->work / (pacer->live / KIB + 1) * ((pacer->live - pacer->spike) / KIB + 1) +
         bytes / 4;
     const size_t balanced = size_less(size_root(work) * size_root(BALANCED_WORK), pacer->spike);
-    return grown_by(bytes, DEFAULT_GROWTH_PERCENT, size_max(balanced, DEFAULT_LEAST_GROWTH));
+    const size_t least = size_max(balanced, DEFAULT_LEAST_GROWTH);
+    return chosen != 0 ? grown_by(bytes, chosen, size_min(least, CHOSEN_LEAST_GROWTH))
+                       : grown_by(bytes, DEFAULT_GROWTH_PERCENT, least);
 }
 
 /* What frames add to the nursery's third of the growth. One may build something large that dies

@@ -28,12 +28,19 @@ neap_fiber *neap_fiber_new(neap_mutator *mutator) {
     return (neap_fiber *)fiber;
 }
 
+/* For a fiber that has not run since the last collection. */
+static __attribute__((noinline)) void resume_afresh(struct local *local, struct fiber *fiber) {
+    struct mutator *const m = inner(&local->public);
+    fiber_resume(local, fiber);
+    if (too_many_fibers_ran(m)) {
+        poll_request(m);
+    }
+}
+
 void neap_fiber_switch(neap_mutator *mutator, neap_fiber *fiber) {
     local_of(mutator)->fiber->public.frame = mutator->frame;
-    fiber_resume(local_of(mutator), (struct fiber *)fiber);
-    if (NEAP_UNLIKELY(too_many_fibers_ran(inner(mutator)))) {
-        poll_request(inner(mutator));
-    }
+    (((struct fiber *)fiber)->ran ? fiber_resume : resume_afresh)(local_of(mutator),
+                                                                  (struct fiber *)fiber);
 }
 
 neap_status neap_coroutine_switch(neap_mutator *mutator, neap_object *coroutine) {

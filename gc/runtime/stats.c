@@ -12,16 +12,15 @@ static size_t own_bytes_in_use(const struct mutator *m) {
 }
 
 /* Whatever was allocated has been given back or is still there, so no fast path counts it. */
-static uint64_t own_bytes_allocated(const struct mutator *m) {
-    return bytes_reset(m) + m->local.stats.bytes_evacuated + m->local.stats.bytes_collected +
-           own_bytes_in_use(m);
+static uint64_t own_bytes_given_back(const struct mutator *m) {
+    return bytes_reset(m) + m->local.stats.bytes_evacuated + m->local.stats.bytes_collected;
 }
 
 static neap_stats own_stats(const struct mutator *m) {
     neap_stats stats = m->local.stats;
-    stats.bytes_allocated = own_bytes_allocated(m);
-    stats.bytes_reset = bytes_reset(m);
     stats.bytes_in_use = own_bytes_in_use(m);
+    stats.bytes_allocated = own_bytes_given_back(m) + stats.bytes_in_use;
+    stats.bytes_reset = bytes_reset(m);
     stats.bytes_young = young_bytes(&m->local.young);
     stats.log_entries = m->local.young.log.count + m->local.young.weak.count;
     return stats;
@@ -46,7 +45,8 @@ size_t bytes_in_use(const struct mutator *m) {
 uint64_t bytes_allocated(const struct mutator *m) {
     uint64_t bytes = stable_of(m)->used + stable_of(m)->freed + m->heap->world.dormant_allocated;
     EACH_AWAKE_MUTATOR(each, m->heap) {
-        bytes += can_read(m, each) ? own_bytes_allocated(each) : each->reported.bytes_allocated;
+        bytes += can_read(m, each) ? own_bytes_given_back(each) + own_bytes_in_use(each)
+                                   : each->reported.bytes_allocated;
     }
     return bytes;
 }

@@ -295,8 +295,10 @@ static size_t cursor_bytes(const neap_cursor *cursor, size_t class) {
 size_t supply_left(const struct supply *supply) {
     size_t left = gap_bytes(supply->gap);
     for (size_t class = 0; class < NEAP_CELL_CLASSES; class ++) {
-        left += cursor_bytes(&supply->cursors[class], class) +
-                cursor_bytes(&supply->sources[class].withheld, class);
+        if (supply->sources[class].demand != 0) {
+            left += cursor_bytes(&supply->cursors[class], class) +
+                    cursor_bytes(&supply->sources[class].withheld, class);
+        }
     }
     return left;
 }

@@ -179,6 +179,38 @@ void jit_materialise(Vm *vm) {
     }
 }
 
+static Landing resume_from_trace(Vm *vm, Value *callee, int count) {
+    if (count == 0 || callee[1].tag != TAG_COROUTINE ||
+        !switch_can_resume(vm, callee[1].as.coroutine, count - 1)) {
+        return (Landing){0};
+    }
+    jit_release_texts(vm->jit);
+    return switch_resume(vm, callee[1].as.coroutine, callee + 2, count - 1, true);
+}
+
+static Landing wrap_from_trace(Vm *vm, Value *callee, int count) {
+    Coroutine *coroutine = callee->as.native->upvalues[0].as.coroutine;
+    if (!switch_can_resume(vm, coroutine, count)) {
+        return (Landing){0};
+    }
+    jit_release_texts(vm->jit);
+    return switch_resume(vm, coroutine, callee + 1, count, false);
+}
+
+static Landing yield_from_trace(Vm *vm, Value *callee, int count) {
+    if (!switch_can_yield(vm, count) || !coroutine_is_waiting(vm->coroutine->resumer)) {
+        return (Landing){0};
+    }
+    jit_release_texts(vm->jit);
+    return switch_yield(vm, callee + 1, count);
+}
+
+Switch *const switches[] = {
+    [ROLE_RESUME] = resume_from_trace,
+    [ROLE_WRAP] = wrap_from_trace,
+    [ROLE_YIELD] = yield_from_trace,
+};
+
 static bool call_native(Vm *vm, Value *callee, const Code *pc) {
     int count = pc->b;
     if (!call_frameless(vm, callee, pc, &count)) {

@@ -191,7 +191,7 @@ static int64_t length_of(const Table *table) {
     return table_length(table);
 }
 
-/* The find functions give the value's address, which is good until the next call of a helper. */
+/* The find functions give the value's address, which is good until a helper stages or stores. */
 static const Value *find_string(const Table *table, String *key) {
     const Value *slot = table_find_string(table, key);
     return slot ? slot : &absent;
@@ -200,6 +200,10 @@ static const Value *find_string(const Table *table, String *key) {
 VM_INLINE const Value *stage(Jit *jit, Value value) {
     value_store(jit->machine->staged, value);
     return jit->machine->staged;
+}
+
+static void to_number(Jit *jit, const String *text) {
+    stage(jit, value_to_number(value_string(text)));
 }
 
 static const Value *find_integer(Jit *jit, const Table *table, int64_t key) {
@@ -271,12 +275,18 @@ static int64_t store_integer(Jit *jit, Table *table, int64_t key, Value value) {
     return true;
 }
 
-static int64_t store_string(Jit *jit, Table *table, String *key, Value value) {
-    Value *slot = (Value *)find_string(table, key);
-    if (value_is_nil(*slot) || value_is_nil(value) || (table->flags & TABLE_METATABLE)) {
+/* `slot` is what find_string gives. */
+static int64_t store_string(Jit *jit, Table *table, String *key, Value *slot, Value value) {
+    if (table->flags & TABLE_METATABLE) {
         return store(jit, table, value_string(key), value);
     }
-    heap_store(jit->vm, slot, value);
+    if (!value_is_nil(*slot) && !value_is_nil(value)) {
+        heap_store(jit->vm, slot, value);
+    } else if (slot != &absent || (!value_is_nil(value) && hash_is_full(table->hash))) {
+        return store(jit, table, value_string(key), value);
+    } else if (!value_is_nil(value)) {
+        hash_add(jit->vm, table, value_string(key), value);
+    }
     return true;
 }
 

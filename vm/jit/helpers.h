@@ -35,6 +35,7 @@ enum {
     X(EXP, exp, IR_FLOAT, HELPER_PURE, 0)                                                          \
     X(LOG, log, IR_FLOAT, HELPER_PURE, 0)                                                          \
     X(TEXT_EQUAL, text_equal, IR_INT, HELPER_PURE, 0)                                              \
+    X(TO_NUMBER, to_number, IR_VOID, HELPER_TAKES_JIT | HELPER_EFFECT, 0)                          \
     X(TEXT_ORDER, text_order, IR_INT, HELPER_TAKES_JIT, 0)                                         \
     X(PIN_TEXT, pin_text, IR_INT, HELPER_PURE | HELPER_TAKES_JIT, 0)                               \
     X(SUBSTRING, substring, IR_INT, HELPER_MAKES, 0)                                               \

@@ -63,6 +63,7 @@ typedef enum Trait {
     X(PUSH, TRAIT_NEEDED)   /* makes the frames up to InlineFrame k real */                        \
     X(LINK, TRAIT_NEEDED)   /* goes on with whatever code there is for the instruction at k */     \
     X(LEAVE, TRAIT_NEEDED)  /* returns Departure a to the driver, at the instruction at k */       \
+    X(SWITCH, TRAIT_NEEDED) /* the call at k, of b arguments, by Switch a */                       \
     X(RETURN, TRAIT_NEEDED) /* a results, likely to the call at b; bits k: references */
 
 typedef enum IrOp {

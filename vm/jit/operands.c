@@ -149,6 +149,11 @@ Ref guard_twin(Recorder *recorder, Ref object, const void *seen) {
     return object;
 }
 
+void guard_native(Recorder *recorder, Operand native) {
+    guard(recorder, IF_EQUAL, load(recorder, MEMBER(native.bits, Native, spec, AREA_FIXED)),
+          address(recorder, native.seen.as.native->spec));
+}
+
 void note_pin(Recorder *recorder, neap_pin_elem elem) {
     recorder->draft.pins[elem]++;
 }
@@ -232,6 +237,10 @@ Access staged(Recorder *recorder, uint32_t index) {
     return (Access){.base = address(recorder, recorder->jit->machine->staged),
                     .offset = (int32_t)(index * sizeof(Value)),
                     .place = place_of(AREA_VOLATILE, 0)};
+}
+
+Ref object_length(Recorder *recorder, Ref object) {
+    return load(recorder, (Access){object, 0, -4, WIDTH_U32, place_of(AREA_FIXED, 0)});
 }
 
 Ref allocate(Recorder *recorder, Layout layout, uint32_t len, size_t bytes) {

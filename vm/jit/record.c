@@ -335,20 +335,8 @@ static void record_simple(Recorder *recorder, const Code *pc) {
                                          integer(recorder, pc->b)) == pc->c);
         break;
     }
-    case OP_CLOSE: {
-        if (recorder->coroutine->closing) {
-            record_stop(recorder, ABORT_CLOSE);
-        }
-        /* Only the driver changes either, so to a trace they are as good as a metatable. */
-        Ref vm = address(recorder, recorder->vm);
-        Ref coroutine = load(recorder, MEMBER(vm, Vm, coroutine, AREA_METATABLE));
-        guard(recorder, IF_EQUAL,
-              load(recorder, MEMBER(coroutine, Coroutine, closing, AREA_METATABLE)),
-              integer(recorder, 0));
-        break;
-    }
     default:
-        record_stop(recorder, ABORT_CLOSE);
+        record_closing(recorder);
     }
 }
 
@@ -398,6 +386,7 @@ static void step(Recorder *recorder) {
         consider_ending(recorder, anchor);
     } else if (recorder->loop_end) {
         recorder->replay = snapshot_take(recorder, EXIT_REPLAY);
+        record_loop_head(recorder);
     }
     if (recorder->finished) {
         return;

@@ -121,6 +121,8 @@ bool guard_nil(Recorder *recorder, Operand operand);
 /* Guards that a closure or a metatable is one that the trace has met before, if it is, so that what
  * is known of that applies. Returns the one to use. */
 Ref guard_twin(Recorder *recorder, Ref object, const void *seen);
+/* Guards that a native is of the NativeSpec that it is in this run. */
+void guard_native(Recorder *recorder, Operand native);
 void note_pin(Recorder *recorder, neap_pin_elem elem);
 
 /* Memory at base + index * width + offset. */
@@ -149,6 +151,7 @@ Operand load_value(Recorder *recorder, Access access, Value seen);
 Operand load_untyped(Recorder *recorder, Access access, Value seen);
 void store_value(Recorder *recorder, Access access, Operand value);
 Access staged(Recorder *recorder, uint32_t index);
+Ref object_length(Recorder *recorder, Ref object); /* from its header */
 Ref allocate(Recorder *recorder, Layout layout, uint32_t len, size_t bytes);
 Ref call_with(Recorder *recorder, Helper helper, const Ref operands[MAX_OPERANDS]);
 #define CALL(recorder, name, ...)                                                                  \
@@ -164,6 +167,7 @@ void need_room(Recorder *recorder, uint32_t slots);
 /* The same for the frames of the inlined calls. Returns its exit. */
 uint16_t need_frames(Recorder *recorder);
 Ref window_address(Recorder *recorder);
+Ref mutator_address(Recorder *recorder);
 Access window_slot(Recorder *recorder, uint32_t slot);
 void write_window(Recorder *recorder, uint32_t slot, Slot value);
 void write_top(Recorder *recorder, uint32_t slot);
@@ -180,6 +184,10 @@ bool guard_raw_equal(Recorder *recorder, Operand left, Operand right);
 
 /* record_loops.c */
 void record_loop(Recorder *recorder);
+void record_loop_head(Recorder *recorder);
+
+/* record_closing.c */
+void record_closing(Recorder *recorder);
 
 /* record_texts.c */
 void survey_accumulators(Proto *proto);
@@ -203,7 +211,8 @@ Operand metamethod(Recorder *recorder, Operand object, Event event);
 void record_get(Recorder *recorder);
 void record_set(Recorder *recorder);
 void record_length(Recorder *recorder);
-/* Enters the first operand's metamethod, or else the second's. */
+/* The first operand's metamethod, or else the second's; and entering that. */
+Operand binary_metamethod(Recorder *recorder, Event event, Operand left, Operand right);
 void record_binary_event(Recorder *recorder, Event event, Operand left, Operand right);
 
 /* record_calls.c */

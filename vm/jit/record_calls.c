@@ -9,8 +9,7 @@ enum {
 };
 
 static Ref head_frame(Recorder *recorder) {
-    Ref mutator = ir_emit(recorder->ir, (Instruction){.op = IR_MUTATOR, .type = IR_INT});
-    return load(recorder, MEMBER(mutator, neap_mutator, frame, AREA_FIXED));
+    return load(recorder, MEMBER(mutator_address(recorder), neap_mutator, frame, AREA_FIXED));
 }
 
 #define HEAD_FRAME(recorder, member) MEMBER(head_frame(recorder), neap_frame, member, AREA_VOLATILE)
@@ -134,8 +133,7 @@ static void enter_pcall(Recorder *recorder, uint32_t slot, Operand *values, uint
     if (count == 0 || values[1].seen.tag != TAG_CLOSURE) {
         record_stop(recorder, ABORT_FRAME);
     }
-    guard(recorder, IF_EQUAL, load(recorder, MEMBER(values[0].bits, Native, spec, AREA_FIXED)),
-          address(recorder, values[0].seen.as.native->spec));
+    guard_native(recorder, values[0]);
     values[1] = typed(recorder, values[1]);
     InlineFrame protector =
         callee_frame(recorder, slot, recorder->pc->c | FRAME_NATIVE | FRAME_PROTECTED);
@@ -149,6 +147,18 @@ static void enter_pcall(Recorder *recorder, uint32_t slot, Operand *values, uint
     frame.caller = recorder->frame;
     frame.depth++;
     enter(recorder, frame, values + 1, count - 1, BY_CALL);
+}
+
+static void end_with_switch(Recorder *recorder, Operand native, uint32_t count) {
+    guard_native(recorder, native);
+    need_room(recorder, slot_of(recorder, recorder->pc->a) + 1 + count + NATIVE_ROOM);
+    write_back(recorder);
+    ir_append(recorder->ir,
+              (Instruction){.op = IR_SWITCH,
+                            .pointer = recorder->pc,
+                            .in = {integer(recorder, native.seen.as.native->spec->role),
+                                   integer(recorder, count)}});
+    recorder->finished = true;
 }
 
 static void read_run(Recorder *recorder, Operand *values, uint32_t first, uint32_t count) {
@@ -171,6 +181,11 @@ void record_call(Recorder *recorder) {
     if (values[0].seen.tag == TAG_NATIVE) {
         if (values[0].seen.as.native == recorder->vm->roots[ROOT_PCALL].as.native) {
             enter_pcall(recorder, slot, values, count);
+            return;
+        }
+        const NativeRole role = values[0].seen.as.native->spec->role;
+        if (role != ROLE_NONE && role <= ROLE_YIELD && !instruction_is_open(pc)) {
+            end_with_switch(recorder, values[0], count);
             return;
         }
         if (pc->c == CODE_OPEN) {
@@ -242,10 +257,10 @@ static void return_from_head(Recorder *recorder, const Operand *results, uint32_
 /* As instruction_finish, once the metamethod's frame has gone. */
 static void return_to_instruction(Recorder *recorder, const InlineFrame *frame, Operand result) {
     Code *pc = (Code *)frame->caller_place;
-    bool is_comparison = pc->op >= OP_IF_EQ && pc->op <= OP_IF_GE_I;
+    bool is_comparison = opcode_is_comparison(pc->op);
     bool jumps = is_comparison && guard_truth(recorder, result) == pc->c;
     recorder->frame = frame->caller;
-    if (!is_comparison && (pc->op < OP_SET_FIELD || pc->op > OP_SET_ELEMENT)) {
+    if (!is_comparison && !opcode_is_store(pc->op) && pc->op != OP_CLOSE) {
         write_slot(recorder, slot_of(recorder, pc->a), result);
     }
     record_jump(recorder, jumps ? instruction_target(pc) : pc + instruction_length(pc), BY_JOIN);

@@ -35,11 +35,13 @@ Operand metamethod(Recorder *recorder, Operand object, Event event) {
     return typed(recorder, raw_get(recorder, metatable, name));
 }
 
+Operand binary_metamethod(Recorder *recorder, Event event, Operand left, Operand right) {
+    Operand handler = metamethod(recorder, left, event);
+    return value_is_nil(handler.seen) ? metamethod(recorder, right, event) : handler;
+}
+
 void record_binary_event(Recorder *recorder, Event event, Operand left, Operand right) {
-    Operand call[] = {metamethod(recorder, left, event), left, right};
-    if (value_is_nil(call[0].seen)) {
-        call[0] = metamethod(recorder, right, event);
-    }
+    Operand call[] = {binary_metamethod(recorder, event, left, right), left, right};
     enter_metamethod(recorder, call, 2);
 }
 

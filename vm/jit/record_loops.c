@@ -93,6 +93,29 @@ static void step_numeric(Recorder *recorder, uint32_t slot) {
     jump_back(recorder);
 }
 
+/* A loop that stores to an array may read that element in its next iteration. To see that, the
+ * trace has to know that the variable starts as the index. */
+void record_loop_head(Recorder *recorder) {
+    const Code *end = recorder->loop_end;
+    Code *pc = recorder->pc;
+    while (pc < end && pc->op != OP_SET_INDEX) {
+        pc += instruction_length(pc);
+    }
+    if (end->op != OP_FOR_LOOP || pc >= end) {
+        return;
+    }
+    const uint32_t slot = slot_of(recorder, end->a);
+    const Value *seen = &recorder->window[slot];
+    if (seen[STEP].tag == TAG_INTEGER && seen[VARIABLE].tag == TAG_INTEGER &&
+        seen[VARIABLE].as.bits == seen[INDEX].as.bits) {
+        typed(recorder, peek_slot(recorder, slot + STEP));
+        Operand variable = typed(recorder, peek_slot(recorder, slot + VARIABLE));
+        Operand index = read_assured(recorder, slot + INDEX);
+        guard_pin(recorder, IF_EQUAL, index.bits, variable.bits);
+        write_slot(recorder, slot + VARIABLE, index);
+    }
+}
+
 static void prepare_generic(Recorder *recorder, uint32_t slot) {
     Value state[FIRST_VARIABLE];
     Operand operands[FIRST_VARIABLE];
@@ -104,9 +127,7 @@ static void prepare_generic(Recorder *recorder, uint32_t slot) {
         record_stop(recorder, ABORT_CLOSE);
     }
     if (state[ITERATOR].tag == TAG_NATIVE) {
-        guard(recorder, IF_EQUAL,
-              load(recorder, MEMBER(operands[ITERATOR].bits, Native, spec, AREA_FIXED)),
-              address(recorder, state[ITERATOR].as.native->spec));
+        guard_native(recorder, operands[ITERATOR]);
     }
     if (prepare_cursor(recorder->vm, state)) {
         write_slot(recorder, slot + CURSOR, constant_operand(recorder, state[CURSOR]));

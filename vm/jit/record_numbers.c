@@ -141,6 +141,32 @@ static Operand typed_register(Recorder *recorder, uint32_t operand) {
     return typed(recorder, read_slot(recorder, slot_of(recorder, operand)));
 }
 
+static Operand as_number(Recorder *recorder, Operand operand) {
+    if (operand.seen.tag != TAG_STRING) {
+        return operand;
+    }
+    CALL(recorder, TO_NUMBER, operand.bits);
+    return typed(recorder,
+                 load_untyped(recorder, staged(recorder, 0), value_to_number(operand.seen)));
+}
+
+/* Whether the metamethod is the string library's, and the operands are numerals or numbers. */
+static bool guard_coercion(Recorder *recorder, Operator operation, Operand left, Operand right) {
+    if (value_is_nil(value_to_number(left.seen)) || value_is_nil(value_to_number(right.seen))) {
+        return false;
+    }
+    Operand handler = binary_metamethod(recorder, (Event)operation, left, right);
+    if (handler.seen.tag != TAG_NATIVE || handler.seen.as.native->spec->role != ROLE_COERCE ||
+        handler.seen.as.native->upvalues[0].as.integer != operation) {
+        return false;
+    }
+    guard_native(recorder, handler);
+    guard(recorder, IF_EQUAL,
+          load(recorder, MEMBER(handler.bits, Native, upvalues[0].as, AREA_FIXED)),
+          integer(recorder, operation));
+    return true;
+}
+
 void record_arithmetic(Recorder *recorder) {
     const Code *pc = recorder->pc;
     Operator operation = opcode_operator(pc->op);
@@ -154,9 +180,14 @@ void record_arithmetic(Recorder *recorder) {
         right = typed_register(recorder, pc->c);
     }
     if (!value_is_number(left.seen) || !value_is_number(right.seen)) {
-        record_binary_event(recorder, (Event)operation, is_swapped ? right : left,
-                            is_swapped ? left : right);
-        return;
+        const Operand first = is_swapped ? right : left;
+        const Operand second = is_swapped ? left : right;
+        if (!guard_coercion(recorder, operation, first, second)) {
+            record_binary_event(recorder, (Event)operation, first, second);
+            return;
+        }
+        left = as_number(recorder, left);
+        right = as_number(recorder, right);
     }
     if (operator_is_bitwise(operation)) {
         left = to_integer(recorder, left);

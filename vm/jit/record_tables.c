@@ -104,6 +104,23 @@ static bool is_name(const Recorder *recorder, Operand key) {
     return ir_is_constant(recorder->ir, key.bits) && !recorder->polymorphic;
 }
 
+/* An earlier search serves, unless a key may have been added since. */
+static Ref find_string(Recorder *recorder, Ref table, Ref key) {
+    const Ir *ir = recorder->ir;
+    Ref reshaped = ir->last[IR_STORE];
+    while (reshaped != 0 && place_area(ir->code[reshaped].place) != AREA_SHAPE) {
+        reshaped = ir->code[reshaped].previous;
+    }
+    for (Ref ref = ir->last[IR_CALL]; ref > reshaped && helpers[ir->code[ref].k].writes == 0;
+         ref = ir->code[ref].previous) {
+        const Instruction *call = &ir->code[ref];
+        if (call->k == HELPER_FIND_STRING && call->in[0] == table && call->in[1] == key) {
+            return ref;
+        }
+    }
+    return CALL(recorder, FIND_STRING, table, key);
+}
+
 static Operand get_string(Recorder *recorder, Operand table, Operand key) {
     const Table *seen = table.seen.as.table;
     uint32_t field =
@@ -117,7 +134,7 @@ static Operand get_string(Recorder *recorder, Operand table, Operand key) {
         guard_shape(recorder, table);
         return constant_operand(recorder, value_nil());
     }
-    return found(recorder, CALL(recorder, FIND_STRING, table.bits, key.bits), table, key);
+    return found(recorder, find_string(recorder, table.bits, key.bits), table, key);
 }
 
 static Operand normal_key(Recorder *recorder, Operand key) {
@@ -201,8 +218,7 @@ static bool set_element(Recorder *recorder, Operand table, Operand key, Operand 
     Access access = pin_array(recorder, table, offset);
     if (appends) {
         guard(recorder, IF_EQUAL, offset, count_of(recorder, table));
-        guard(recorder, IF_BELOW, offset,
-              load(recorder, (Access){access.base, 0, -4, WIDTH_U32, place_of(AREA_FIXED, 0)}));
+        guard(recorder, IF_BELOW, offset, object_length(recorder, access.base));
     } else {
         guard_pin(recorder, IF_BELOW, offset, count_of(recorder, table));
     }
@@ -263,7 +279,8 @@ static void set_string(Recorder *recorder, Operand table, Operand key, Operand v
         store_value(recorder, field_access(fields_of(recorder, table), shape, field), value);
     } else if (origin == NAME_COMPUTED) {
         note_pin(recorder, NEAP_PIN_MAP);
-        CALL(recorder, STORE_STRING, table.bits, key.bits, value.bits, value.tag);
+        CALL(recorder, STORE_STRING, table.bits, key.bits,
+             find_string(recorder, table.bits, key.bits), value.bits, value.tag);
     } else if (!add_field(recorder, table, name, value)) {
         CALL(recorder, STORE_FIELD, table.bits, address(recorder, recorder->pc), value.bits,
              value.tag);

@@ -153,6 +153,14 @@ static void assign(Allocator *allocator, Ref ref) {
                            allocator->owners[reg] == 0)
                 << reg;
     }
+    const Life *lives = allocator->lives;
+    const int calls =
+        lives[end_of(allocator, ref)].calls_before - lives[allocator->position + 1].calls_before;
+    /* Each call would store it and load it again. */
+    if (calls > 0 && (free & target_kept_by_calls) == 0 && lives[ref].uses <= 2 * calls + 2) {
+        spill(allocator, ref);
+        return;
+    }
     if (free == 0) {
         Ref victim = ref;
         for (uint32_t rest = usable; rest != 0; rest &= rest - 1) {
@@ -165,12 +173,9 @@ static void assign(Allocator *allocator, Ref ref) {
             return;
         }
     }
-    const Life *lives = allocator->lives;
-    bool crosses_call =
-        lives[end_of(allocator, ref)].calls_before > lives[allocator->position + 1].calls_before;
     free = narrowed(free, hinted(allocator, ref, free));
     free = narrowed(free, ~allocator->reserved);
-    free = narrowed(free, crosses_call ? target_kept_by_calls : ~target_kept_by_calls);
+    free = narrowed(free, calls > 0 ? target_kept_by_calls : ~target_kept_by_calls);
     Location reg = (Location)__builtin_ctz(free);
     instruction->at[allocator->region] = reg;
     allocator->owners[reg] = ref;

@@ -153,6 +153,10 @@ Ref window_address(Recorder *recorder) {
     return ir_emit(recorder->ir, (Instruction){.op = IR_BASE, .type = IR_INT});
 }
 
+Ref mutator_address(Recorder *recorder) {
+    return ir_emit(recorder->ir, (Instruction){.op = IR_MUTATOR, .type = IR_INT});
+}
+
 Access window_slot(Recorder *recorder, uint32_t slot) {
     return (Access){.base = window_address(recorder),
                     .offset = (int32_t)(slot * sizeof(Value)),

@@ -9,6 +9,7 @@
 #include "vm/frame.h"
 #include "vm/jit/ir.h"
 #include "vm/jit/jit.h"
+#include "vm/switch.h"
 
 /* X(name, text): why a recording ended at an instruction that it could not take, or was dropped. */
 #define ABORTS(X)                                                                                  \
@@ -254,6 +255,11 @@ void code_release(Jit *jit, const Trace *trace);
 
 /* driver.c: what Stubs.call calls. Returns zero, or DEPART_NATIVE. */
 uint32_t call_from_trace(Jit *jit, Value *callee, const Code *pc, int count, uint32_t exit_id);
+
+/* driver.c: each does the saved call of a native with that NativeRole, if it can be done the quick
+ * way. Otherwise it does nothing, and gives a null instruction. */
+typedef Landing Switch(Vm *vm, Value *callee, int count);
+extern Switch *const switches[ROLE_YIELD + 1];
 
 /* unwind.c */
 void unwind_register(Jit *jit);

@@ -15,6 +15,7 @@ enum {
      */
     SHORT_STEP_KIB = 16,
     LONG_STEP_KIB = 2048,
+    IDLE_STEPS = 100, /* of the least size, that do nothing after one has ended a collection */
 };
 
 typedef enum Request {
@@ -41,6 +42,19 @@ static bool step(Vm *vm, int64_t kib) {
     }
     vm_collect(vm, NEAP_COLLECT_FULL);
     return true;
+}
+
+/* One step may collect the whole of a small heap, and a program that takes many does not mean each
+ * to. */
+static bool step_or_idle(Vm *vm, int64_t kib) {
+    Library *const library = library_of(vm);
+    if (kib <= 0 && !library->collector.long_steps && library->collector.idle_steps > 0) {
+        library->collector.idle_steps--;
+        return false;
+    }
+    const bool has_ended = step(vm, kib);
+    library->collector.idle_steps = has_ended ? IDLE_STEPS : 0;
+    return has_ended;
 }
 
 static int64_t set_pause(Vm *vm, int64_t pause) {
@@ -103,7 +117,7 @@ static Value perform(Vm *vm, Request request, int64_t amount) {
         return value_float((double)(stats.bytes_in_use + stats.bytes_external) / 1024);
     }
     case REQUEST_STEP:
-        return value_boolean(step(vm, amount));
+        return value_boolean(step_or_idle(vm, amount));
     case REQUEST_STOP:
     case REQUEST_RESTART:
         library->collector.stopped = request == REQUEST_STOP;

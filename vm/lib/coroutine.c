@@ -56,8 +56,10 @@ static int wrapper_resumed(Vm *vm, Value *args, int count) {
 }
 
 static int co_wrap(Vm *vm, Value *args, int count) {
-    static const NativeSpec spec = {
-        .name = "wrap", .function = wrapper_resume, .continuation = wrapper_resumed};
+    static const NativeSpec spec = {.name = "wrap",
+                                    .function = wrapper_resume,
+                                    .continuation = wrapper_resumed,
+                                    .role = ROLE_WRAP};
     const Coroutine *const coroutine = coroutine_new(vm, arg_function(vm, args, count, 0));
     Native *const wrapper = native_new(vm, &spec, 1);
     value_store(&wrapper->upvalues[0], value_coroutine(coroutine));
@@ -94,11 +96,11 @@ void coroutine_open(Vm *vm, Table *module) {
         {.name = "close", .function = co_close},
         {.name = "create", .function = co_create, .restartable = true},
         {.name = "isyieldable", .function = co_isyieldable},
-        {.name = "resume", .function = co_resume, .continuation = co_resumed},
+        {.name = "resume", .function = co_resume, .continuation = co_resumed, .role = ROLE_RESUME},
         {.name = "running", .function = co_running},
         {.name = "status", .function = co_status, .restartable = true},
         {.name = "wrap", .function = co_wrap, .restartable = true},
-        {.name = "yield", .function = co_suspend},
+        {.name = "yield", .function = co_suspend, .role = ROLE_YIELD},
         {0},
     };
     module_add(vm, module, functions);

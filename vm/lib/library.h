@@ -39,6 +39,7 @@ typedef struct Library {
     struct {
         bool stopped;
         bool incremental;
+        int idle_steps;
         bool long_steps;             /* the program itself chose the generational mode */
         uint32_t other_pause_target; /* that of the mode which is not in force */
         int64_t pause;

@@ -186,7 +186,8 @@ void string_open(Vm *vm, Table *module) {
         {.name = "upper", .function = str_upper, .restartable = true},
         {0},
     };
-    static const NativeSpec arithmetic = {.name = "arithmetic", .function = str_arithmetic};
+    static const NativeSpec arithmetic = {
+        .name = "arithmetic", .function = str_arithmetic, .role = ROLE_COERCE};
     module_add(vm, module, functions);
     Table *const metatable = table_new(vm);
     table_set_named(vm, metatable, "__index", value_table(module));

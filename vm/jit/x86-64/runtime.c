@@ -128,6 +128,9 @@ static void generate_poll(Generator *generator) {
     if (charge_sunk_objects(generator)) {
         exit_if(generator, CC_SIGN);
     }
+    if (generator->ir->code[generator->ir->count - 1].op == IR_RETURN) {
+        return; /* which does the same work */
+    }
     if (is_idle_poll(generator)) {
         put_arithmetic(assembler, X_CMP, WIDTH_WORD, OF_MUTATOR(INTERRUPT), 0);
         exit_if(generator, CC_NOT_EQUAL);
@@ -169,24 +172,22 @@ static void store_place(Assembler *assembler, uint64_t place) {
     put(assembler, X_STORE, RAX, OF_FRAME(RDX, IP));
 }
 
-/* RDX is the caller's frame and becomes the new one. RCX is the window's index in the stack. */
+/* RDX is the caller's frame, RSI its mark and RDI its state, and they become the new one's.
+ * RCX is the window's index in the stack, and R8 the function. */
 static void push_frame(Assembler *assembler, const neap_inlined_frame *frame) {
-    put_constant(assembler, RAX, (int64_t)(uintptr_t)frame->function);
-    put(assembler, X_LOAD, RSI, OF_FRAME(RDX, ARENA_MARK));
-    put(assembler, X_LOAD_U32, RDI, OF_FRAME(RDX, STATE));
     put_arithmetic(assembler, X_AND, WIDTH_U32, in_register(RDI), NEAP_ABI_FRAME_LANE_BITS);
     put_arithmetic(assembler, X_ADD, WIDTH_U32, in_register(RDI), NEAP_ABI_FRAME_LANE_ONE);
-    put_arithmetic(assembler, X_CMP, WIDTH_U8, at_offset(RAX, NEAP_ABI_FUNCTION_PARENT_THIN), 0);
+    put_arithmetic(assembler, X_CMP, WIDTH_U8, at_offset(R8, NEAP_ABI_FUNCTION_PARENT_THIN), 0);
     uint32_t shares_lane = put_jump(assembler, CC_NOT_EQUAL, NULL);
     put(assembler, X_LOAD, RSI, OF_MUTATOR(TOP));
-    put(assembler, X_LOAD_U8, RDI, at_offset(RAX, NEAP_ABI_FUNCTION_ENTRY_STATE));
+    put(assembler, X_LOAD_U8, RDI, at_offset(R8, NEAP_ABI_FUNCTION_ENTRY_STATE));
     put_store_immediate(assembler, WIDTH_U32,
                         at_offset(RDX, NEAP_ABI_FRAME_BYTES + NEAP_ABI_FRAME_OWNER_ID),
                         (int32_t)frame->function->fn_id);
     put_target(assembler, shares_lane);
     put_arithmetic(assembler, X_ADD, WIDTH_WORD, in_register(RDX), NEAP_ABI_FRAME_BYTES);
     put(assembler, X_STORE, RSI, OF_FRAME(RDX, ARENA_MARK));
-    put(assembler, X_STORE, RAX, OF_FRAME(RDX, FUNCTION));
+    put(assembler, X_STORE, R8, OF_FRAME(RDX, FUNCTION));
     put(assembler, X_STORE32, RDI, OF_FRAME(RDX, STATE));
     put_store_immediate(assembler, WIDTH_WORD, OF_FRAME(RDX, CLIENT), (int32_t)frame->client);
     put(assembler, X_LEA, RAX, at_offset(RCX, frame->base));
@@ -209,7 +210,12 @@ static void generate_push(Generator *generator) {
     put_move(assembler, in_register(RCX), in_register(WINDOW_REGISTER));
     put(assembler, X_SUB, RCX, OF_MUTATOR(STACK));
     put_with_immediate(assembler, X_SHIFT, EXTEND_SHR, in_register(RCX), 3, 1);
+    put(assembler, X_LOAD, RSI, OF_FRAME(RDX, ARENA_MARK));
+    put(assembler, X_LOAD_U32, RDI, OF_FRAME(RDX, STATE));
     for (uint32_t i = 0; i < depth; i++) {
+        if (i == 0 || chain[i].function != chain[i - 1].function) {
+            put_constant(assembler, R8, (int64_t)(uintptr_t)chain[i].function);
+        }
         push_frame(assembler, &chain[i]);
     }
     put(assembler, X_STORE, RDX, OF_MUTATOR(FRAME));
@@ -251,6 +257,36 @@ static void link_to(Generator *generator, const Code *pc) {
     dispatch(generator, in_machine(&entry->pc), in_machine(&entry->code));
 }
 
+/* RAX is any instruction. */
+static void link_anywhere(Generator *generator) {
+    Assembler *assembler = &generator->assembler;
+    put(assembler, X_LOAD_U32, RCX, in_register(RAX));
+    put_arithmetic(assembler, X_AND, WIDTH_U32, in_register(RCX),
+                   (DISPATCH_SIZE - 1) * sizeof(Code));
+    put(assembler, X_LEA, RSI, in_machine(generator->jit->machine->dispatch));
+    dispatch(generator, at_index(RSI, RCX, 1, offsetof(Dispatch, pc)),
+             at_index(RSI, RCX, 1, offsetof(Dispatch, code)));
+}
+
+static void generate_switch(Generator *generator) {
+    Assembler *assembler = &generator->assembler;
+    const Instruction *instruction = current(generator);
+    const Instruction *code = generator->ir->code;
+    const Code *pc = instruction->pointer;
+    put(assembler, X_LOAD, RDX, OF_MUTATOR(FRAME));
+    store_place(assembler, (uintptr_t)pc);
+    put_constant(assembler, RDI, (int64_t)(uintptr_t)generator->jit->vm);
+    put(assembler, X_LEA, RSI, at_offset(WINDOW_REGISTER, pc->a + (int32_t)sizeof(Value)));
+    put_constant(assembler, RDX, code[instruction->in[1]].k);
+    put_call(assembler, (uintptr_t)switches[code[instruction->in[0]].k]);
+    put(assembler, X_TEST, RAX, in_register(RAX));
+    uint32_t declined = put_jump(assembler, CC_EQUAL, NULL);
+    put(assembler, X_LEA, WINDOW_REGISTER, at_offset(RDX, -(int32_t)sizeof(Value)));
+    link_anywhere(generator);
+    put_target(assembler, declined);
+    leave(generator, DEPART_EXECUTE);
+}
+
 /* Goes on after the call instruction of the frame in RDX. */
 static void resume_caller(Generator *generator) {
     Assembler *assembler = &generator->assembler;
@@ -266,12 +302,7 @@ static void resume_caller(Generator *generator) {
     put_arithmetic(assembler, X_SUB, WIDTH_WORD, in_register(WINDOW_REGISTER), sizeof(Value));
     put(assembler, X_SUB, WINDOW_REGISTER, in_register(RCX));
     put_arithmetic(assembler, X_ADD, WIDTH_WORD, in_register(RAX), sizeof(Code));
-    put(assembler, X_LOAD_U32, RCX, in_register(RAX));
-    put_arithmetic(assembler, X_AND, WIDTH_U32, in_register(RCX),
-                   (DISPATCH_SIZE - 1) * sizeof(Code));
-    put(assembler, X_LEA, RSI, in_machine(generator->jit->machine->dispatch));
-    dispatch(generator, at_index(RSI, RCX, 1, offsetof(Dispatch, pc)),
-             at_index(RSI, RCX, 1, offsetof(Dispatch, code)));
+    link_anywhere(generator);
 }
 
 /* A collection that is already wanted may leave finalizers to run, so the driver takes that. */
@@ -354,6 +385,9 @@ void generate_control(Generator *generator) {
     case IR_LEAVE:
         put_constant(&generator->assembler, RAX, instruction->k);
         leave_at(generator, generator->ir->code[instruction->in[0]].k);
+        break;
+    case IR_SWITCH:
+        generate_switch(generator);
         break;
     default:
         generate_return(generator);
