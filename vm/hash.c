@@ -1,7 +1,7 @@
 /* The hash part: entries in order of insertion, chained from an index that follows them.
  *
  * An entry keeps 24 bits of its key's hash beside the tag. So a search compares one word before it
- * looks at a key, and a rebuild touches no key at all until the part has 2^24 entries. */
+ * looks at a key, and a rebuild touches no key at all until the part has 2^24 chains. */
 #include "vm/hash.h"
 
 enum {
@@ -53,10 +53,10 @@ static Hash *hash_allocate(Vm *vm, size_t least) {
     while (capacity < least) {
         capacity *= 2;
     }
-    size_t bytes = capacity * (sizeof(Entry) + sizeof(uint32_t));
+    size_t bytes = capacity * (sizeof(Entry) + CHAINS_PER_ENTRY * sizeof(uint32_t));
     Hash *hash = heap_allocate(vm, LAYOUT_HASH, (uint32_t)(bytes / 4), sizeof(Hash) + bytes);
     *hash = (Hash){.capacity = capacity};
-    memset(hash_chain(hash, 0), 0, capacity * sizeof(uint32_t));
+    memset(hash_chain(hash, 0), 0, sizeof(uint32_t) * CHAINS_PER_ENTRY * capacity);
     return hash;
 }
 
@@ -76,7 +76,7 @@ void hash_rebuild(Vm *vm, Table *table, size_t extra) {
             continue;
         }
         Value key = entry_key(from);
-        bool kept = hash->capacity - 1 <= KEPT_HASH_MASK;
+        bool kept = CHAINS_PER_ENTRY * hash->capacity - 1 <= KEPT_HASH_MASK;
         Entry *to = hash_append(hash, key.tag, kept ? (uint32_t)from->link >> 8 : hash_of(vm, key));
         to->key = key.as;
         value_copy(&to->value, &from->value);

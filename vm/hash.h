@@ -4,6 +4,10 @@
 
 #include "vm/table.h"
 
+enum {
+    CHAINS_PER_ENTRY = 2
+};
+
 VM_INLINE Value entry_key(const Entry *entry) {
     return value_make(entry->link & 0xFF, entry->key.bits);
 }
@@ -16,7 +20,8 @@ VM_INLINE uint32_t hash_of_integer(uint64_t bits) {
 }
 
 VM_INLINE uint32_t *hash_chain(const Hash *hash, uint32_t code) {
-    return (uint32_t *)(hash->entries + hash->capacity) + (code & (hash->capacity - 1));
+    return (uint32_t *)(hash->entries + hash->capacity) +
+           (code & (CHAINS_PER_ENTRY * hash->capacity - 1));
 }
 
 VM_INLINE Entry *hash_search(const Hash *hash, Value key, uint32_t code) {

@@ -79,7 +79,11 @@ VM_INLINE Landing switch_end_wait(Vm *vm, Coroutine *coroutine, const Value *val
         value_store(results++, value_boolean(true));
         wanted -= wanted != CODE_OPEN;
     }
-    vm->top = results + control_place_results(results, wanted, values, count);
+    if (UNLIKELY(wanted > 1)) {
+        vm->top = results + control_place_results(results, wanted, values, count);
+    } else if (wanted == 1) {
+        value_store(results, count > 0 ? value_load(values) : value_nil());
+    }
     return (Landing){call + 1, base};
 }
 

@@ -36,7 +36,7 @@ typedef struct Entry {
     uint64_t link; /* bits 0-7: the key's tag; 8-31: its hash; 32-63: the next in its chain */
 } Entry;
 
-/* Entries are numbered from 1 in chains. The heads of `capacity` chains follow the entries. */
+/* Entries are numbered from 1 in chains. The heads of the chains follow the entries. */
 typedef struct Hash {
     uint32_t capacity; /* a power of two */
     uint32_t used;

@@ -16,7 +16,7 @@ enum {
     DEFAULT_GROWTH_PERCENT = 60,
     DEFAULT_LEAST_GROWTH = MIB,
     BALANCED_WORK = 8 * MIB, /* of a collection, at which the heap grows by as many bytes */
-    CHOSEN_LEAST_GROWTH = 4 * MIB,
+    OUTSIDE_LEAST_GROWTH = 4 * MIB,
     /* A heap that was given a limit spends it, within reason. */
     LIMITED_GROWTH_PERCENT = 700,
     LIMITED_LEAST_GROWTH = 32 * MIB,
@@ -101,17 +101,17 @@ static size_t stopping_cost(const struct pacer *pacer) {
 
 /* In a small heap, memory is cheap beside collections, so it grows by the square root. */
 static size_t allowed_growth(const struct pacer *pacer, size_t bytes, bool is_limited) {
-    const size_t chosen = pacer->options->growth_percent;
-    if (is_limited && chosen == 0) {
+    if (pacer->options->growth_percent != 0) {
+        return grown_by(bytes, pacer->options->growth_percent, DEFAULT_LEAST_GROWTH);
+    }
+    if (is_limited) {
         return grown_by(bytes, LIMITED_GROWTH_PERCENT, LIMITED_LEAST_GROWTH);
     }
     const size_t work =
         pacer->work / (pacer->live / KIB + 1) * ((pacer->live - pacer->spike) / KIB + 1) +
         bytes / 4;
     const size_t balanced = size_less(size_root(work) * size_root(BALANCED_WORK), pacer->spike);
-    const size_t least = size_max(balanced, DEFAULT_LEAST_GROWTH);
-    return chosen != 0 ? grown_by(bytes, chosen, size_min(least, CHOSEN_LEAST_GROWTH))
-                       : grown_by(bytes, DEFAULT_GROWTH_PERCENT, least);
+    return grown_by(bytes, DEFAULT_GROWTH_PERCENT, size_max(balanced, DEFAULT_LEAST_GROWTH));
 }
 
 /* What frames add to the nursery's third of the growth. One may build something large that dies
@@ -330,7 +330,7 @@ static size_t external_trigger(const struct pacer *pacer) {
     const size_t percent = pacer->options->growth_percent;
     const size_t counted = pacer->live + (pacer->resurrected == 0 ? kept : 0);
     return kept + (pacer->resurrected == 0 ? 0 : kept / 4) +
-           grown_by(counted, percent != 0 ? percent : DEFAULT_GROWTH_PERCENT, CHOSEN_LEAST_GROWTH);
+           grown_by(counted, percent != 0 ? percent : DEFAULT_GROWTH_PERCENT, OUTSIDE_LEAST_GROWTH);
 }
 
 static size_t bytes_to_mark(const struct pacer *pacer, const struct usage *usage) {
@@ -363,7 +363,7 @@ size_t pacer_probe_steps(const struct pacer *pacer, const struct usage *usage) {
 /* A finalizer costs the same whenever it runs, so a generous limit is no reason to wait. */
 static bool finalizers_are_due(const struct pacer *pacer) {
     return pacer->attached > grown_by(size_less(pacer->live, pacer->resurrected) + pacer->tables,
-                                      DEFAULT_GROWTH_PERCENT, CHOSEN_LEAST_GROWTH);
+                                      DEFAULT_GROWTH_PERCENT, OUTSIDE_LEAST_GROWTH);
 }
 
 bool pacer_full_is_due(const struct pacer *pacer, const struct usage *usage, size_t bytes) {

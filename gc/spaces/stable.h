@@ -8,6 +8,10 @@
 #include "gc/spaces/pages.h"
 
 /* A cell class is twice the words in a cell, plus one if its objects are leaves. */
+enum {
+    FIRST_CLASS = 2 /* no cell is of zero words */
+};
+
 static inline size_t class_words(size_t class) {
     return class / 2;
 }
@@ -78,6 +82,7 @@ struct supply {
     neap_cursor *cursors; /* the mutator's public ones, or `parked` while inline paths are off */
     size_t taken;         /* what `stable.used` has yet to be told, modulo 2^64 */
     struct gap gap;
+    uint64_t demanded; /* bit i: class i + FIRST_CLASS has come for cells */
     uint16_t gap_demand;
     struct cell_source sources[NEAP_CELL_CLASSES];
     neap_cursor parked[NEAP_CELL_CLASSES];

@@ -207,6 +207,12 @@ static bool has_little_demand(const struct cell_source *source) {
     return source->demand < LITTLE_DEMAND;
 }
 
+static void note_demand(struct supply *supply, size_t class) {
+    _Static_assert(NEAP_CELL_CLASSES - FIRST_CLASS <= 64, "a word has a bit for each");
+    supply->sources[class].demand += supply->sources[class].demand < UINT16_MAX;
+    supply->demanded |= (uint64_t)1 << (class - FIRST_CLASS);
+}
+
 bool supply_claim(struct stable *stable, struct supply *supply, size_t class, uint64_t header,
                   enum urgency urgency) {
     struct cell_source *const source = &supply->sources[class];
@@ -220,7 +226,9 @@ bool supply_claim(struct stable *stable, struct supply *supply, size_t class, ui
     }
     is_loaded =
         is_loaded || (!has_little_demand(source) && start_idle(stable, supply, class, most));
-    source->demand += is_loaded && source->demand < UINT16_MAX;
+    if (is_loaded) {
+        note_demand(supply, class);
+    }
     supply_account(stable, supply);
     return is_loaded;
 }
@@ -228,7 +236,7 @@ bool supply_claim(struct stable *stable, struct supply *supply, size_t class, ui
 static bool refill(struct stable *stable, struct supply *supply, size_t class, uint64_t header,
                    enum urgency urgency) {
     if (has_little_demand(&supply->sources[class])) {
-        supply->sources[class].demand++;
+        note_demand(supply, class);
         if (supply_widen(stable, supply, 8 * class_words(class),
                          urgency == URGENCY_FORCED ? URGENCY_NEEDED : urgency)) {
             return take_piece(supply, class, PIECE_BYTES);
@@ -294,21 +302,16 @@ static size_t cursor_bytes(const neap_cursor *cursor, size_t class) {
 
 size_t supply_left(const struct supply *supply) {
     size_t left = gap_bytes(supply->gap);
-    for (size_t class = 0; class < NEAP_CELL_CLASSES; class ++) {
-        if (supply->sources[class].demand != 0) {
-            left += cursor_bytes(&supply->cursors[class], class) +
-                    cursor_bytes(&supply->sources[class].withheld, class);
-        }
+    for (uint64_t rest = supply->demanded; rest != 0; rest &= rest - 1) {
+        const size_t class = FIRST_CLASS + (size_t)__builtin_ctzll(rest);
+        left += cursor_bytes(&supply->cursors[class], class) +
+                cursor_bytes(&supply->sources[class].withheld, class);
     }
     return left;
 }
 
 bool supply_is_unused(const struct supply *supply) {
-    size_t demand = 0;
-    for (size_t class = 0; class < NEAP_CELL_CLASSES; class ++) {
-        demand |= supply->sources[class].demand;
-    }
-    return demand == 0 && supply->gap.top == NULL;
+    return supply->demanded == 0 && supply->gap.top == NULL;
 }
 
 void supply_account(struct stable *stable, struct supply *supply) {
@@ -336,5 +339,5 @@ void supply_forget(struct stable *stable, struct supply *supply) {
     memset(supply->cursors, 0, sizeof supply->parked);
     memset(supply->sources, 0, sizeof supply->sources);
     supply->gap = (struct gap){0};
-    supply->gap_demand = 0;
+    supply->demanded = supply->gap_demand = 0;
 }

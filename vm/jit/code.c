@@ -8,6 +8,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+enum {
+    NEAR_BYTES = 1 << 28
+};
+
 static size_t page_floor(size_t offset) {
     return offset & ~((size_t)TARGET_PAGE_BYTES - 1);
 }
@@ -46,7 +50,10 @@ static size_t span_of(size_t code_bytes, size_t pool_words) {
 }
 
 bool code_open(Jit *jit) {
-    uint8_t *mapping = mmap(NULL, mapping_bytes(), PROT_READ | PROT_WRITE,
+    /* Calls of helpers are shorter from near by. The system ignores a hint that it cannot follow.
+     */
+    const uintptr_t near = page_ceiling((uintptr_t)code_open - NEAR_BYTES);
+    uint8_t *mapping = mmap((void *)near, mapping_bytes(), PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapping == MAP_FAILED) {
         return false;

@@ -3,6 +3,7 @@
 #include "vm/jit/target.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     WARM_ANCHOR = 60, /* arrivals before an instruction may be recorded from */
@@ -79,9 +80,7 @@ void jit_learn_module(Vm *vm, const char *name, const Table *module) {
 }
 
 static void jit_release_texts(Jit *jit) {
-    for (int i = 0; i < ACCUMULATORS; i++) {
-        jit->machine->accumulators[i] = (neap_text_pin){0};
-    }
+    memset(jit->machine->accumulators, 0, sizeof jit->machine->accumulators);
 }
 
 void jit_before_inspecting(Vm *vm) {

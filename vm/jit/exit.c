@@ -142,6 +142,52 @@ static Value *window_of(const Vm *vm) {
     return frame_base(vm->mutator, vm->mutator->frame) - 1;
 }
 
+static Location source_of(const Ir *ir, const Snapshot *snapshot, const SnapshotEntry *entry) {
+    const Instruction *tag = &ir->code[entry->value.tag];
+    const Instruction *bits = &ir->code[entry->value.bits];
+    const bool is_in_window = ir_is_in_window(ir, entry->value.bits, snapshot->position);
+    const bool is_in_place = is_in_window && bits->k == (int64_t)VALUE_WORDS * entry->slot;
+    if (tag->op != IR_CONSTANT) {
+        return is_in_place && tag->k == bits->k + 1 &&
+                       ir_is_in_window(ir, entry->value.tag, snapshot->position)
+                   ? SOURCE_UNCHANGED
+                   : SOURCE_IR;
+    }
+    if (is_in_place || tag->k <= TAG_TRUE) {
+        return SOURCE_NONE;
+    }
+    if (bits->op == IR_CONSTANT || bits->op == IR_ALLOCATE) {
+        return SOURCE_IR;
+    }
+    return is_in_window ? (Location)(SOURCE_WINDOW + bits->k)
+                        : bits->at[ir_in_loop(ir, snapshot->position)];
+}
+
+void exits_locate(Ir *ir) {
+    for (uint16_t index = 1; index < ir->snapshot_count; index++) {
+        const Snapshot *snapshot = &ir->snapshots[index];
+        for (uint32_t i = snapshot->first; i < snapshot->first + snapshot->count; i++) {
+            SnapshotEntry *entry = &ir->entries[i];
+            entry->tag = (uint8_t)ir->code[entry->value.tag].k;
+            entry->source = source_of(ir, snapshot, entry);
+        }
+    }
+}
+
+VM_INLINE Value value_for(Restorer *restorer, const SnapshotEntry *entry, const Value *window) {
+    if (entry->source == SOURCE_IR || UNLIKELY(restorer->parked)) {
+        return value_make(value_of(restorer, entry->value.tag),
+                          value_of(restorer, entry->value.bits));
+    }
+    if (entry->source >= SOURCE_UNCHANGED) {
+        return value_make(entry->source == SOURCE_NONE ? entry->tag : window[entry->slot].tag,
+                          window[entry->slot].as.bits);
+    }
+    return value_make(entry->tag, entry->source >= SOURCE_WINDOW
+                                      ? restorer->window[entry->source - SOURCE_WINDOW]
+                                      : restorer->jit->machine->words[entry->source]);
+}
+
 /* Returns false, with the window as it was, if an object cannot be made. */
 static bool write_window(Restorer *restorer) {
     const Snapshot *snapshot = restorer->snapshot;
@@ -153,8 +199,7 @@ static bool write_window(Restorer *restorer) {
     /* Some values come from the window, so all are read before any is written. */
     Value values[MAX_WINDOW];
     for (uint32_t i = 0; i < snapshot->count; i++) {
-        value_store(&values[i], value_make(value_of(restorer, entries[i].value.tag),
-                                           value_of(restorer, entries[i].value.bits)));
+        value_store(&values[i], value_for(restorer, &entries[i], window));
     }
     for (uint32_t i = 0; i < snapshot->count && !restorer->failed; i++) {
         value_copy(&window[entries[i].slot], &values[i]);

@@ -132,6 +132,7 @@ typedef enum IrFlag {
     IS_FUSED = 16,      /* a load that its only user does itself */
     IS_UNREAD = 32,     /* an empty table that nothing looks at: garbage, made on purpose */
     IS_STEADY = 64,     /* an object that is likely to be the same in every iteration */
+    IS_SPANNED = 128,   /* a bounds check that has also been made for the loop's last index */
 } IrFlag;
 
 /* Where a value is: a register of the target's, or a spill slot from FIRST_SPILL on. */
@@ -179,8 +180,18 @@ typedef struct Slot {
 
 typedef struct SnapshotEntry {
     Slot value;
-    uint16_t slot;
+    uint8_t slot;
+    /* Once it is compiled, these spare most exits a look at the IR. */
+    uint8_t tag;
+    Location source; /* of the payload, or an EntrySource */
 } SnapshotEntry;
+
+typedef enum EntrySource {
+    SOURCE_IR = NOWHERE,            /* `value` has to be followed */
+    SOURCE_NONE = NOWHERE - 1,      /* the slot has the payload already, or needs none */
+    SOURCE_UNCHANGED = NOWHERE - 2, /* it has the tag too */
+    SOURCE_WINDOW = 0x8000,         /* plus the index of a word */
+} EntrySource;
 
 /* A call that a trace has entered without pushing its frame. Frames of depth 0 are the head. */
 typedef struct InlineFrame {
@@ -239,6 +250,7 @@ typedef struct Ir {
     uint32_t overwritten; /* natives have used the window's words from this one up, */
     Ref overwritten_at;   /* starting here; or none */
     Ref loop;             /* or none */
+    Ref limit;            /* that last index, or none */
     bool impossible;      /* a guard can never pass, or a limit has been reached */
     Ref last[IR_OP_COUNT];
     Ref likes[LIKE_BUCKETS]; /* chains of the pure instructions, by their hash */
@@ -301,7 +313,14 @@ Ref ir_as(Ir *ir, IrType type, Ref value); /* the same bits */
 /* Whether the guard is sure to pass. It may be put in a simpler form. */
 bool ir_proves(Ir *ir, Instruction *guard);
 
+/* An index as a variable, which may be none, and a constant. */
+typedef struct Sum {
+    Ref variable;
+    uint64_t constant;
+} Sum;
+
 /* memory.c */
+Sum ir_sum(const Ir *ir, Ref index);
 Ref ir_load(Ir *ir, Instruction load);
 void ir_store(Ir *ir, Instruction store);
 bool ir_are_distinct(const Ir *ir, Ref left, Ref right);

@@ -35,7 +35,7 @@ static uint16_t copy_snapshot(Copy *copy, uint16_t index) {
             own++;
         }
         if (value.tag != 0) {
-            ir->entries[ir->entry_count++] = (SnapshotEntry){value, slot};
+            ir->entries[ir->entry_count++] = (SnapshotEntry){.value = value, .slot = (uint8_t)slot};
         }
     }
     snapshot.count = (uint16_t)(ir->entry_count - snapshot.first);
@@ -56,6 +56,10 @@ static Ref copy_instruction(Copy *copy, Ref ref) {
     }
     if (instruction.op < IR_WINDOW || instruction.op == IR_STACK_ROOM ||
         instruction.op == IR_FRAME_ROOM) {
+        return ref;
+    }
+    if ((instruction.flags & IS_SPANNED) && successor(copy, ir->limit) == ir->limit &&
+        successor(copy, instruction.in[1]) == instruction.in[1]) {
         return ref;
     }
     for (int i = 0; i < MAX_OPERANDS; i++) {

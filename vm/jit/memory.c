@@ -18,13 +18,7 @@ bool ir_are_distinct(const Ir *ir, Ref left, Ref right) {
             (ir->code[older].op == IR_ALLOCATE && ir->code[newer].op <= IR_INHERIT));
 }
 
-/* An index as a variable, which may be none, and a constant. */
-typedef struct Sum {
-    Ref variable;
-    uint64_t constant;
-} Sum;
-
-static Sum sum_of(const Ir *ir, Ref index) {
+Sum ir_sum(const Ir *ir, Ref index) {
     Sum sum = {index, 0};
     while (ir->code[sum.variable].op == IR_ADD &&
            ir_is_constant(ir, ir->code[sum.variable].in[1])) {
@@ -43,8 +37,8 @@ static Overlap overlap_of(const Ir *ir, const Instruction *store, const Instruct
     if (store->in[0] == access->in[0] && store->in[1] == access->in[1]) {
         return OVERLAP_EXACT;
     }
-    const Sum stored = sum_of(ir, store->in[1]);
-    const Sum accessed = sum_of(ir, access->in[1]);
+    const Sum stored = ir_sum(ir, store->in[1]);
+    const Sum accessed = ir_sum(ir, access->in[1]);
     bool other_element =
         stored.variable == accessed.variable && stored.constant != accessed.constant;
     if (store->in[0] == access->in[0] && store->place == access->place &&

@@ -149,9 +149,15 @@ Ref guard_twin(Recorder *recorder, Ref object, const void *seen) {
     return object;
 }
 
+/* A function that a loop is given is likely to be the same throughout, so each gets a version. */
+void guard_callee_has(Recorder *recorder, Access member, const void *expected) {
+    (recorder->ir->code[member.base].op == IR_WINDOW ? guard_pin : guard)(
+        recorder, IF_EQUAL, load(recorder, member), address(recorder, expected));
+}
+
 void guard_native(Recorder *recorder, Operand native) {
-    guard(recorder, IF_EQUAL, load(recorder, MEMBER(native.bits, Native, spec, AREA_FIXED)),
-          address(recorder, native.seen.as.native->spec));
+    guard_callee_has(recorder, MEMBER(native.bits, Native, spec, AREA_FIXED),
+                     native.seen.as.native->spec);
 }
 
 void note_pin(Recorder *recorder, neap_pin_elem elem) {

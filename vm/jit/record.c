@@ -130,6 +130,7 @@ void record_start(Jit *jit, Trace *parent, uint16_t exit) {
     recorder->pc = recorder->next_pc = frame_pc(frame);
     recorder->draft = (Trace){.ir = recorder->draft.ir, .start = recorder->pc};
     recorder->loop_end = NULL;
+    recorder->index.ref = recorder->ir->limit = 0;
     recorder->coroutine = jit->vm->coroutine;
     recorder->steps = recorder->tail_calls = recorder->twin_count = 0;
     recorder->top = recorder->in_window = recorder->replay = 0;

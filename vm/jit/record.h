@@ -70,6 +70,10 @@ struct Recorder {
         Ref ref;
     } twins[MAX_TWINS];
     uint32_t twin_count;
+    struct { /* of the numeric loop that it starts at the head of, if that is long */
+        Ref ref;
+        int64_t last;
+    } index;
     const Code
         *unrolled[MAX_CHAIN + 1]; /* by depth: the head of a short loop that is being followed */
     NativeFunction *intrinsics[MAX_INTRINSICS];
@@ -142,6 +146,7 @@ typedef struct Access {
               WIDTH_OF(sizeof(__typeof__(((type *)0)->member))), place_of(area, 0)})
 /* NOLINTEND(bugprone-sizeof-expression) */
 
+void guard_callee_has(Recorder *recorder, Access member, const void *expected);
 Ref load(Recorder *recorder, Access access);
 Ref load_as(Recorder *recorder, IrType type, Access access);
 void store(Recorder *recorder, Access access, Ref value);
@@ -185,6 +190,8 @@ bool guard_raw_equal(Recorder *recorder, Operand left, Operand right);
 /* record_loops.c */
 void record_loop(Recorder *recorder);
 void record_loop_head(Recorder *recorder);
+/* Guards that an offset is below a count, which is `seen` in this run. */
+void guard_bounds(Recorder *recorder, Ref offset, Ref count, uint32_t seen);
 
 /* record_closing.c */
 void record_closing(Recorder *recorder);

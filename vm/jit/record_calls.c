@@ -61,8 +61,7 @@ static void guard_callee(Recorder *recorder, InlineFrame *frame, Operand *closur
         Instruction *source = &recorder->ir->code[closure->bits];
         source->flags |= is_from_metatable(recorder->ir, closure->bits) ? IS_STEADY : 0;
     }
-    guard(recorder, IF_EQUAL, load(recorder, MEMBER(closure->bits, Closure, proto, AREA_FIXED)),
-          address(recorder, proto));
+    guard_callee_has(recorder, MEMBER(closure->bits, Closure, proto, AREA_FIXED), proto);
 }
 
 static void enter(Recorder *recorder, InlineFrame frame, const Operand *values, uint32_t count,

@@ -480,9 +480,7 @@ uint32_t record_native(Recorder *recorder, Operand native, Operand *values, uint
     NativeFunction *function = native.seen.as.native->function;
     for (size_t i = 0; i < INTRINSIC_COUNT; i++) {
         if (recorder->intrinsics[i] == function) {
-            guard(recorder, IF_EQUAL,
-                  load(recorder, MEMBER(native.bits, Native, function, AREA_FIXED)),
-                  integer(recorder, (int64_t)(uintptr_t)function));
+            guard_native(recorder, native);
             return intrinsics[i].record(
                 &(Call){recorder, values, count, intrinsics[i].variant, function});
         }

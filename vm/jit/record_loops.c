@@ -18,7 +18,8 @@ enum {
 };
 
 enum {
-    MAX_UNROLLED = 3 /* iterations */
+    MAX_UNROLLED = 3, /* iterations */
+    LEAST_SPANNED = 8,
 };
 
 static void jump_back(Recorder *recorder) {
@@ -93,12 +94,12 @@ static void step_numeric(Recorder *recorder, uint32_t slot) {
     jump_back(recorder);
 }
 
-/* A loop that stores to an array may read that element in its next iteration. To see that, the
- * trace has to know that the variable starts as the index. */
+/* To see how one iteration's elements are related to another's, the trace has to know that the
+ * variable starts as the index. */
 void record_loop_head(Recorder *recorder) {
     const Code *end = recorder->loop_end;
     Code *pc = recorder->pc;
-    while (pc < end && pc->op != OP_SET_INDEX) {
+    while (pc < end && pc->op != OP_SET_INDEX && pc->op != OP_GET_INDEX) {
         pc += instruction_length(pc);
     }
     if (end->op != OP_FOR_LOOP || pc >= end) {
@@ -106,13 +107,38 @@ void record_loop_head(Recorder *recorder) {
     }
     const uint32_t slot = slot_of(recorder, end->a);
     const Value *seen = &recorder->window[slot];
-    if (seen[STEP].tag == TAG_INTEGER && seen[VARIABLE].tag == TAG_INTEGER &&
-        seen[VARIABLE].as.bits == seen[INDEX].as.bits) {
-        typed(recorder, peek_slot(recorder, slot + STEP));
-        Operand variable = typed(recorder, peek_slot(recorder, slot + VARIABLE));
-        Operand index = read_assured(recorder, slot + INDEX);
-        guard_pin(recorder, IF_EQUAL, index.bits, variable.bits);
-        write_slot(recorder, slot + VARIABLE, index);
+    if (seen[STEP].tag != TAG_INTEGER || seen[VARIABLE].tag != TAG_INTEGER ||
+        seen[VARIABLE].as.bits != seen[INDEX].as.bits) {
+        return;
+    }
+    typed(recorder, peek_slot(recorder, slot + STEP));
+    Operand variable = typed(recorder, peek_slot(recorder, slot + VARIABLE));
+    Operand index = read_assured(recorder, slot + INDEX);
+    guard_pin(recorder, IF_EQUAL, index.bits, variable.bits);
+    write_slot(recorder, slot + VARIABLE, index);
+    if (seen[LIMIT].as.bits - seen[INDEX].as.bits + LEAST_SPANNED > 2 * LEAST_SPANNED &&
+        !recorder->draft.parent) {
+        recorder->index.ref = index.bits;
+        recorder->index.last = seen[LIMIT].as.integer;
+        recorder->ir->limit = read_assured(recorder, slot + LIMIT).bits;
+    }
+}
+
+/* An offset that follows the index is within bounds throughout if it is at both ends. */
+void guard_bounds(Recorder *recorder, Ref offset, Ref count, uint32_t seen) {
+    Ir *ir = recorder->ir;
+    const Sum sum = ir_sum(ir, offset);
+    const bool spans = sum.variable != 0 && sum.variable == recorder->index.ref &&
+                       sum.constant + INT32_MAX < UINT32_MAX &&
+                       (uint64_t)recorder->index.last + sum.constant < seen;
+    if (spans) {
+        guard_pin(recorder, IF_BELOW, plus(recorder, ir->limit, (int64_t)sum.constant), count);
+    }
+    const Ref next = ir->count;
+    guard_pin(recorder, IF_BELOW, offset, count);
+    if (spans && ir->count == next + 1 && ir->code[next].op == IR_GUARD &&
+        ir->code[next].in[1] == count) {
+        ir->code[next].flags |= IS_SPANNED;
     }
 }
 

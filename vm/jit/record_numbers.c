@@ -35,7 +35,8 @@ static Ref unsigned_quotient(Recorder *recorder, Ref dividend, Ref divisor) {
 }
 
 /* With a positive divisor, floor(x / d) is ~(~x / d) for a negative x. */
-static Ref divide(Recorder *recorder, Operator operation, Ref dividend, Operand divisor) {
+static Ref divide(Recorder *recorder, Operator operation, Operand left, Operand divisor) {
+    const Ref dividend = left.bits;
     int64_t seen = divisor.seen.as.integer;
     if (seen <= 0) {
         record_stop(recorder, ABORT_ERROR);
@@ -47,7 +48,13 @@ static Ref divide(Recorder *recorder, Operator operation, Ref dividend, Operand 
                    : binary(recorder, IR_SAR, dividend,
                             integer(recorder, __builtin_ctzll((uint64_t)seen)));
     }
-    Ref sign = binary(recorder, IR_SAR, dividend, integer(recorder, 63));
+    /* One that uses all its bits is likely to be a hash, whose sign cannot be predicted. */
+    Ref sign = integer(recorder, 0);
+    if (left.seen.as.bits >> 53 == 0 && recorder->variant == 0) {
+        guard(recorder, IF_NOT_LESS, dividend, sign);
+    } else {
+        sign = binary(recorder, IR_SAR, dividend, integer(recorder, 63));
+    }
     Ref magnitude = binary(recorder, IR_XOR, dividend, sign);
     Ref quotient =
         binary(recorder, IR_XOR, unsigned_quotient(recorder, magnitude, divisor.bits), sign);
@@ -74,11 +81,12 @@ static const IrOp plain_ops[OPERATOR_BNOT + 1] = {
     [OPERATOR_BXOR] = IR_XOR,
 };
 
-static Ref on_integers(Recorder *recorder, Operator operation, Ref left, Operand right) {
+static Ref on_integers(Recorder *recorder, Operator operation, Operand first, Operand right) {
+    const Ref left = first.bits;
     switch (operation) {
     case OPERATOR_MOD:
     case OPERATOR_IDIV:
-        return divide(recorder, operation, left, right);
+        return divide(recorder, operation, first, right);
     case OPERATOR_SHL:
     case OPERATOR_SHR:
         return shift(recorder, operation == OPERATOR_SHL, left, right);
@@ -195,7 +203,7 @@ void record_arithmetic(Recorder *recorder) {
     }
     bool is_whole = left.seen.tag == TAG_INTEGER && right.seen.tag == TAG_INTEGER &&
                     operation != OPERATOR_DIV && operation != OPERATOR_POW;
-    Ref bits = is_whole ? on_integers(recorder, operation, left.bits, right)
+    Ref bits = is_whole ? on_integers(recorder, operation, left, right)
                         : on_floats(recorder, operation, left, right);
     write_slot(recorder, slot_of(recorder, pc->a),
                operand_of_tag(recorder, bits, value_make(is_whole ? TAG_INTEGER : TAG_FLOAT, 0)));

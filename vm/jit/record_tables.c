@@ -67,7 +67,7 @@ static Access pin_array(Recorder *recorder, Operand table, Ref offset) {
 Operand element_at(Recorder *recorder, Operand table, Ref offset, size_t seen) {
     Value element = table_element(table.seen.as.table, seen);
     Access access = pin_array(recorder, table, offset);
-    guard_pin(recorder, IF_BELOW, offset, count_of(recorder, table));
+    guard_bounds(recorder, offset, count_of(recorder, table), table.seen.as.table->count);
     switch (table.seen.as.table->kind) {
     case ARRAY_VALUES:
         return load_value(recorder, access, element);
@@ -220,7 +220,7 @@ static bool set_element(Recorder *recorder, Operand table, Operand key, Operand 
         guard(recorder, IF_EQUAL, offset, count_of(recorder, table));
         guard(recorder, IF_BELOW, offset, object_length(recorder, access.base));
     } else {
-        guard_pin(recorder, IF_BELOW, offset, count_of(recorder, table));
+        guard_bounds(recorder, offset, count_of(recorder, table), table.seen.as.table->count);
     }
     if (array_holds_nil(seen->kind)) {
         guard_nil(recorder, value);

@@ -33,7 +33,8 @@ uint16_t snapshot_take(Recorder *recorder, ExitKind kind) {
                            .kind = kind};
     for (uint16_t slot = 0; slot < snapshot->extent; slot++) {
         if (recorder->slots[slot].tag != 0) {
-            ir->entries[ir->entry_count++] = (SnapshotEntry){recorder->slots[slot], slot};
+            ir->entries[ir->entry_count++] =
+                (SnapshotEntry){.value = recorder->slots[slot], .slot = (uint8_t)slot};
         }
     }
     snapshot->count = (uint16_t)(ir->entry_count - snapshot->first);

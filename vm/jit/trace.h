@@ -268,6 +268,8 @@ void unwind_deregister(Jit *jit);
 /* exit.c: rebuilds the interpreter's state from the machine's. May collect, if it has objects to
  * make. */
 void exit_restore(Jit *jit, const Trace *trace, const Snapshot *snapshot);
+/* Sets each entry's `tag` and `source`, once registers have been allocated. */
+void exits_locate(Ir *ir);
 /* Lists the frames of depth 1 up to `frame`, and returns how many there are. */
 uint32_t exit_chain(const Ir *ir, uint16_t frame, Code *pc, const Vm *vm, neap_inlined_frame *chain,
                     Code **head_resume_pc);

@@ -65,9 +65,9 @@ static void trim_snapshots(const Trimmer *trimmer, Ir *ir) {
         const SnapshotEntry *entry = &ir->entries[snapshot->first];
         snapshot->first = count;
         for (uint16_t i = 0; i < snapshot->count; i++, entry++) {
-            ir->entries[count++] = (SnapshotEntry){
-                {renamed(trimmer, entry->value.tag), renamed(trimmer, entry->value.bits)},
-                entry->slot};
+            ir->entries[count] = *entry;
+            ir->entries[count++].value =
+                (Slot){renamed(trimmer, entry->value.tag), renamed(trimmer, entry->value.bits)};
         }
         snapshot->position = trimmer->refs[snapshot->position];
         snapshot->text = renamed(trimmer, snapshot->text);
@@ -77,6 +77,7 @@ static void trim_snapshots(const Trimmer *trimmer, Ir *ir) {
 }
 
 static void trim(Ir *ir) {
+    exits_locate(ir);
     WORKSPACE(ir, Trimmer, trimmer);
     trimmer->ir = ir;
     memset(trimmer->kept, 0, ir->count);

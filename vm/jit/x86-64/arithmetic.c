@@ -123,7 +123,14 @@ static void generate_float(Generator *generator, const Instruction *instruction)
     bool is_bitwise = instruction->op == IR_AND || instruction->op == IR_XOR;
     Rm right = is_bitwise ? in_register(register_of(generator, instruction->in[1], XMM14))
                           : rm_of(generator, instruction->in[1]);
-    two_address(generator, encodings[instruction->op], instruction->in[0], right, XMM15);
+    if (!__builtin_cpu_supports("avx")) {
+        two_address(generator, encodings[instruction->op], instruction->in[0], right, XMM15);
+        return;
+    }
+    Register result = result_register(generator, XMM15);
+    put_three(&generator->assembler, encodings[instruction->op], result,
+              register_of(generator, instruction->in[0], XMM15), right);
+    set_result(generator, result);
 }
 
 /* An SSE result is written whole first, so that it does not wait for its register's old value. */

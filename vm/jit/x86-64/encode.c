@@ -68,6 +68,16 @@ void put_with_immediate(Assembler *assembler, Encoding encoding, unsigned reg, R
     put_number(assembler, immediate, bytes);
 }
 
+void put_three(Assembler *assembler, Encoding encoding, Register result, Register left, Rm right) {
+    const unsigned extensions = high_bit(result) << 2 | high_bit(right.index) << 1 |
+                                high_bit(right.reg) | high_bit(right.base);
+    put_byte(assembler, 0xC4);
+    put_byte(assembler, (uint8_t)(~extensions << 5 | 1));
+    put_byte(assembler, (uint8_t)((~left & 15) << 3 | (encoding & PREFIX_F2 ? 3 : 0)));
+    put_byte(assembler, (uint8_t)encoding);
+    put_operand(assembler, result, right, 0);
+}
+
 void put(Assembler *assembler, Encoding encoding, unsigned reg, Rm rm) {
     put_with_immediate(assembler, encoding, reg, rm, 0, 0);
 }
@@ -131,6 +141,12 @@ void put_move(Assembler *assembler, Rm to, Rm from) {
 }
 
 void put_call(Assembler *assembler, uintptr_t function) {
+    const int64_t distance = (int64_t)(function - (uintptr_t)(here(assembler) + 5));
+    if (fits_32_bits(distance)) {
+        put_byte(assembler, 0xE8);
+        put_number(assembler, distance, 4);
+        return;
+    }
     put_constant(assembler, RAX, (int64_t)function);
     put(assembler, X_BRANCH, EXTEND_CALL, in_register(RAX));
 }
@@ -162,6 +178,12 @@ uint32_t put_jump(Assembler *assembler, Cc cc, const uint8_t *target) {
     put_byte(assembler, cc == CC_ALWAYS ? 0xE9 : (uint8_t)(0x80 | cc));
     put_number(assembler, target ? target - (here(assembler) + 4) : 0, 4);
     return assembler->size;
+}
+
+Cc take_back_jump(Assembler *assembler) {
+    assembler->size -= 6;
+    return assembler->size + 1 < MAX_TRACE_BYTES ? assembler->bytes[assembler->size + 1] & 15
+                                                 : CC_EQUAL;
 }
 
 void put_target(Assembler *assembler, uint32_t jump) {

@@ -153,6 +153,8 @@ VM_INLINE bool fits_32_bits(int64_t value) {
 
 void put_byte(Assembler *assembler, uint8_t byte);
 void put(Assembler *assembler, Encoding encoding, unsigned reg, Rm rm);
+/* The AVX form of a float operation, which leaves its left operand as it is. */
+void put_three(Assembler *assembler, Encoding encoding, Register result, Register left, Rm right);
 void put_with_immediate(Assembler *assembler, Encoding encoding, unsigned reg, Rm rm,
                         int32_t immediate, int bytes);
 /* One of X_ADD to X_CMP, with an immediate for its right operand. */
@@ -172,6 +174,8 @@ void put_landing_pad(Assembler *assembler);
 /* Returns the jump's end, which put_target takes if the target is not yet known. */
 uint32_t put_jump(Assembler *assembler, Cc cc, const uint8_t *target);
 /* Aims an earlier jump at the next instruction. */
+/* Removes the last instruction, a conditional jump, and returns its condition. */
+Cc take_back_jump(Assembler *assembler);
 void put_target(Assembler *assembler, uint32_t jump);
 
 VM_INLINE const uint8_t *here(const Assembler *assembler) {

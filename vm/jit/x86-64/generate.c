@@ -187,6 +187,19 @@ static void generate_exit(Generator *generator, uint16_t snapshot) {
     put_jump(assembler, CC_ALWAYS, jit->stubs.exit);
 }
 
+/* If the body ends with a jump to an exit, one branch serves for that and for the way round. */
+static void close_loop(Generator *generator, const uint8_t *top) {
+    Assembler *assembler = &generator->assembler;
+    uint32_t *last = &generator->jumps[generator->jump_count].jump;
+    if (generator->jump_count == 0 || *last != assembler->size ||
+        current(generator)->op != IR_POLL) {
+        put_jump(assembler, CC_ALWAYS, top);
+        return;
+    }
+    put_jump(assembler, take_back_jump(assembler) ^ 1, top);
+    *last = put_jump(assembler, CC_ALWAYS, NULL);
+}
+
 size_t target_generate(Jit *jit, Trace *trace, Ref (*ends)[2]) {
     const Ir *ir = &trace->ir;
     Generator *generator = malloc(sizeof *generator);
@@ -211,7 +224,7 @@ size_t target_generate(Jit *jit, Trace *trace, Ref (*ends)[2]) {
         const uint8_t *top = here(assembler);
         generate_run(generator, ir->loop + 1, ir->count);
         cross(generator, ROUND_LOOP);
-        put_jump(assembler, CC_ALWAYS, top);
+        close_loop(generator, top);
     }
     for (uint32_t i = 0; i < generator->slow_count; i++) {
         const Detour *detour = &generator->slow_paths[i];

@@ -172,29 +172,73 @@ static void store_place(Assembler *assembler, uint64_t place) {
     put(assembler, X_STORE, RAX, OF_FRAME(RDX, IP));
 }
 
-/* RDX is the caller's frame, RSI its mark and RDI its state, and they become the new one's.
- * RCX is the window's index in the stack, and R8 the function. */
-static void push_frame(Assembler *assembler, const neap_inlined_frame *frame) {
-    put_arithmetic(assembler, X_AND, WIDTH_U32, in_register(RDI), NEAP_ABI_FRAME_LANE_BITS);
-    put_arithmetic(assembler, X_ADD, WIDTH_U32, in_register(RDI), NEAP_ABI_FRAME_LANE_ONE);
+/* Sets RSI and RDI, the caller's mark and state, to those of a frame of R8's function. */
+static void choose_lane(Assembler *assembler, const neap_inlined_frame *frame) {
     put_arithmetic(assembler, X_CMP, WIDTH_U8, at_offset(R8, NEAP_ABI_FUNCTION_PARENT_THIN), 0);
     uint32_t shares_lane = put_jump(assembler, CC_NOT_EQUAL, NULL);
     put(assembler, X_LOAD, RSI, OF_MUTATOR(TOP));
     put(assembler, X_LOAD_U8, RDI, at_offset(R8, NEAP_ABI_FUNCTION_ENTRY_STATE));
-    put_store_immediate(assembler, WIDTH_U32,
-                        at_offset(RDX, NEAP_ABI_FRAME_BYTES + NEAP_ABI_FRAME_OWNER_ID),
+    put_store_immediate(assembler, WIDTH_U32, OF_FRAME(RDX, OWNER_ID),
                         (int32_t)frame->function->fn_id);
     put_target(assembler, shares_lane);
-    put_arithmetic(assembler, X_ADD, WIDTH_WORD, in_register(RDX), NEAP_ABI_FRAME_BYTES);
-    put(assembler, X_STORE, RSI, OF_FRAME(RDX, ARENA_MARK));
-    put(assembler, X_STORE, R8, OF_FRAME(RDX, FUNCTION));
-    put(assembler, X_STORE32, RDI, OF_FRAME(RDX, STATE));
-    put_store_immediate(assembler, WIDTH_WORD, OF_FRAME(RDX, CLIENT), (int32_t)frame->client);
-    put(assembler, X_LEA, RAX, at_offset(RCX, frame->base));
-    put(assembler, X_STORE32, RAX, OF_FRAME(RDX, BP));
-    put_store_immediate(assembler, WIDTH_U32, OF_FRAME(RDX, LOCAL_COUNT),
-                        (int32_t)frame->local_count);
-    store_place(assembler, frame->ip);
+}
+
+/* RDX is the head frame, RSI its mark and RDI its state, and they become the last one's. RCX is the
+ * window's index in the stack. */
+static void push_frames(Assembler *assembler, const neap_inlined_frame *chain, uint32_t depth,
+                        bool are_thin) {
+    for (const neap_inlined_frame *frame = chain; frame < chain + depth; frame++) {
+        if (frame == chain || frame->function != frame[-1].function) {
+            put_constant(assembler, R8, (int64_t)(uintptr_t)frame->function);
+        }
+        if (frame == chain || !are_thin) {
+            put_arithmetic(assembler, X_AND, WIDTH_U32, in_register(RDI), NEAP_ABI_FRAME_LANE_BITS);
+        }
+        put_arithmetic(assembler, X_ADD, WIDTH_U32, in_register(RDI), NEAP_ABI_FRAME_LANE_ONE);
+        put_arithmetic(assembler, X_ADD, WIDTH_WORD, in_register(RDX), NEAP_ABI_FRAME_BYTES);
+        if (!are_thin) {
+            choose_lane(assembler, frame);
+        }
+        put(assembler, X_STORE, RSI, OF_FRAME(RDX, ARENA_MARK));
+        put(assembler, X_STORE, R8, OF_FRAME(RDX, FUNCTION));
+        put(assembler, X_STORE32, RDI, OF_FRAME(RDX, STATE));
+        put_store_immediate(assembler, WIDTH_WORD, OF_FRAME(RDX, CLIENT), (int32_t)frame->client);
+        put_constant(assembler, RAX, (int64_t)((uint64_t)frame->local_count << 32 | frame->base));
+        put(assembler, X_ADD, RAX, in_register(RCX));
+        put(assembler, X_STORE, RAX, OF_FRAME(RDX, BP));
+        store_place(assembler, frame->ip);
+    }
+}
+
+_Static_assert(NEAP_ABI_FRAME_LOCAL_COUNT == NEAP_ABI_FRAME_BP + 4, "one store writes both");
+
+/* Most functions stay thin, and a chain of those has a way of its own with no branches. */
+static void push_chain(Assembler *assembler, const neap_inlined_frame *chain, uint32_t depth) {
+    bool are_thin = depth > 1;
+    for (uint32_t i = 0; i < depth; i++) {
+        are_thin &= !neap_frame_wanted(chain[i].function);
+    }
+    if (!are_thin) {
+        push_frames(assembler, chain, depth, false);
+        return;
+    }
+    uint32_t changed[MAX_CHAIN];
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < depth; i++) {
+        if (i == 0 || chain[i].function != chain[i - 1].function) {
+            put_constant(assembler, R8, (int64_t)(uintptr_t)chain[i].function);
+            put_arithmetic(assembler, X_CMP, WIDTH_U8, at_offset(R8, NEAP_ABI_FUNCTION_PARENT_THIN),
+                           0);
+            changed[count++] = put_jump(assembler, CC_EQUAL, NULL);
+        }
+    }
+    push_frames(assembler, chain, depth, true);
+    uint32_t done = put_jump(assembler, CC_ALWAYS, NULL);
+    while (count > 0) {
+        put_target(assembler, changed[--count]);
+    }
+    push_frames(assembler, chain, depth, false);
+    put_target(assembler, done);
 }
 
 static void generate_push(Generator *generator) {
@@ -212,12 +256,7 @@ static void generate_push(Generator *generator) {
     put_with_immediate(assembler, X_SHIFT, EXTEND_SHR, in_register(RCX), 3, 1);
     put(assembler, X_LOAD, RSI, OF_FRAME(RDX, ARENA_MARK));
     put(assembler, X_LOAD_U32, RDI, OF_FRAME(RDX, STATE));
-    for (uint32_t i = 0; i < depth; i++) {
-        if (i == 0 || chain[i].function != chain[i - 1].function) {
-            put_constant(assembler, R8, (int64_t)(uintptr_t)chain[i].function);
-        }
-        push_frame(assembler, &chain[i]);
-    }
+    push_chain(assembler, chain, depth);
     put(assembler, X_STORE, RDX, OF_MUTATOR(FRAME));
     put_arithmetic(assembler, X_ADD, WIDTH_WORD, in_register(WINDOW_REGISTER),
                    (ir->frames[innermost].base - 1) * (int32_t)sizeof(Value));
@@ -323,42 +362,50 @@ static void generate_slow_return(Generator *generator, int64_t count, const uint
     leave(generator, DEPART_RETURN + count);
 }
 
-static void generate_return(Generator *generator) {
+/* Resets the lane that the frame in RDX owns, or takes one of the jumps that it adds to `slow`. */
+static uint32_t reset_lane(Generator *generator, uint32_t *slow) {
     Assembler *assembler = &generator->assembler;
-    const Instruction *instruction = current(generator);
-    uint32_t slow[MAX_STAGED + 1];
-    uint32_t slow_count = 0;
-    put(assembler, X_LOAD, RDX, OF_MUTATOR(FRAME));
-    put(assembler, X_LOAD_U32, RAX, OF_FRAME(RDX, STATE));
-    put(assembler, X_OR32, RAX, OF_MUTATOR(INTERRUPT));
-    uint32_t has_state = put_jump(assembler, CC_NOT_EQUAL, NULL);
+    uint32_t count = 0;
     put(assembler, X_LOAD, RSI, OF_FRAME(RDX, ARENA_MARK));
     put(assembler, X_LOAD, RDI, OF_MUTATOR(TOP));
     put(assembler, X_SUB, RDI, in_register(RSI));
-    for (uint64_t rest = (uint64_t)instruction->k; rest != 0; rest &= rest - 1) {
+    for (uint64_t rest = (uint64_t)current(generator)->k; rest != 0; rest &= rest - 1) {
         put(assembler, X_LOAD, RAX,
             at_offset(WINDOW_REGISTER, __builtin_ctzll(rest) * (int64_t)sizeof(Value)));
         put(assembler, X_SUB, RAX, in_register(RSI));
         put(assembler, X_CMP, RAX, in_register(RDI));
-        slow[slow_count++] = put_jump(assembler, CC_NOT_ABOVE, NULL);
+        slow[count++] = put_jump(assembler, CC_NOT_ABOVE, NULL);
     }
     put(assembler, X_LOAD, RAX, OF_MUTATOR(RESET_CREDIT));
     put(assembler, X_SUB, RAX, in_register(RDI));
-    slow[slow_count++] = put_jump(assembler, CC_SIGN, NULL);
+    slow[count++] = put_jump(assembler, CC_SIGN, NULL);
     put(assembler, X_STORE, RAX, OF_MUTATOR(RESET_CREDIT));
     put(assembler, X_STORE, RSI, OF_MUTATOR(TOP));
+    return count;
+}
+
+/* The way of a thin frame is the straight one. */
+static void generate_return(Generator *generator) {
+    Assembler *assembler = &generator->assembler;
+    uint32_t slow[MAX_STAGED + 2];
+    put(assembler, X_LOAD, RDX, OF_MUTATOR(FRAME));
+    put(assembler, X_LOAD_U32, RAX, OF_FRAME(RDX, STATE));
+    put(assembler, X_OR32, RAX, OF_MUTATOR(INTERRUPT));
+    uint32_t owns_lane = put_jump(assembler, CC_EQUAL, NULL);
+    put_with_immediate(assembler, X_TEST32, 0, in_register(RAX), ~NEAP_ABI_FRAME_LANE_BITS, 4);
+    slow[0] = put_jump(assembler, CC_NOT_EQUAL, NULL);
     const uint8_t *pop = here(assembler);
     put_arithmetic(assembler, X_SUB, WIDTH_WORD, in_register(RDX), NEAP_ABI_FRAME_BYTES);
     put(assembler, X_STORE, RDX, OF_MUTATOR(FRAME));
     const uint8_t *popped = here(assembler);
     resume_caller(generator);
-    put_target(assembler, has_state);
-    put_with_immediate(assembler, X_TEST32, 0, in_register(RAX), ~NEAP_ABI_FRAME_LANE_BITS, 4);
-    put_jump(assembler, CC_EQUAL, pop);
+    put_target(assembler, owns_lane);
+    uint32_t slow_count = 1 + reset_lane(generator, slow + 1);
+    put_jump(assembler, CC_ALWAYS, pop);
     while (slow_count > 0) {
         put_target(assembler, slow[--slow_count]);
     }
-    generate_slow_return(generator, generator->ir->code[instruction->in[0]].k, popped);
+    generate_slow_return(generator, generator->ir->code[current(generator)->in[0]].k, popped);
 }
 
 void generate_control(Generator *generator) {
