@@ -112,6 +112,6 @@ void builtins_create(Vm *vm) {
     };
     for (Root root = ROOT_PCALL; root <= ROOT_IPAIRS_STEP; root++) {
         heap_store(vm, &vm->roots[root],
-                   value_native(native_new(vm, &specs[root - ROOT_PCALL], 0)));
+                   value_native(native_new_stable(vm, &specs[root - ROOT_PCALL])));
     }
 }

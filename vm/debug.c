@@ -278,6 +278,7 @@ const char *debug_set_local(Vm *vm, const Coroutine *coroutine, uint32_t depth, 
         return name;
     }
     if (slot->tag == TAG_CELL) {
+        jit_before_setting(vm);
         heap_store(vm, &slot->as.cell->value, value);
         return name;
     }

@@ -105,11 +105,24 @@ const char *debug_get_upvalue(Value function, int number, Value *value) {
     return name;
 }
 
+/* Whether it is a loaded chunk that has made no closure, as when a host sets its environment. */
+static bool is_unshared(const Proto *proto) {
+    bool has_closures = proto->profile.closures != 0;
+    for (const Proto *child = proto->children; child; child = child->sibling) {
+        has_closures |= child->profile.closures != 0;
+    }
+    return !has_closures;
+}
+
 const char *debug_set_upvalue(Vm *vm, Value function, int number, Value value) {
     const char *name = NULL;
     Value *const slot = find_upvalue(function, number, &name);
     if (!slot || (function.tag == TAG_NATIVE && !function.as.native->foreign)) {
         return NULL;
+    }
+    const Proto *proto = function.tag == TAG_CLOSURE ? function.as.closure->proto : NULL;
+    if (proto && !proto->upvalues[number - 1].assigned && !is_unshared(proto)) {
+        jit_before_setting(vm);
     }
     heap_store(vm, slot, value);
     return name;

@@ -216,6 +216,20 @@ void closing_mark(Vm *vm, const Value *slot, int operand) {
     HEAP_STORE_POINTER(vm, vm->coroutine->closing, closing);
 }
 
+/* Most functions only ever have one closure. It never moves, so that traces can name it. */
+Closure *new_early_closure(Vm *vm, const Value *base, Proto *proto) {
+    Closure *closure = (proto->profile.closures == 0 ? heap_allocate_stable : heap_allocate_zeroed)(
+        vm, LAYOUT_CLOSURE, proto->upvalue_count);
+    HEAP_STORE_POINTER(vm, closure->proto, proto);
+    for (uint32_t i = 0; i < proto->upvalue_count; i++) {
+        HEAP_STORE_POINTER(vm, closure->cells[i], captured_cell(base, &proto->upvalues[i]));
+    }
+    if (++proto->profile.closures == 2) {
+        jit_unfold(proto);
+    }
+    return closure;
+}
+
 static bool close_variable(Vm *vm) {
     const Closing *closing = vm->coroutine->closing;
     Value *call = frame_free_slots(vm);

@@ -86,11 +86,18 @@ void *heap_allocate_stable(Vm *vm, Layout layout, size_t len) {
     return checked(vm, neap_alloc_stable(vm->mutator, vm->layouts[layout], len), layout, len);
 }
 
-Native *native_new(Vm *vm, const NativeSpec *spec, uint32_t upvalue_count) {
-    Native *native = heap_allocate_zeroed(vm, LAYOUT_NATIVE, upvalue_count);
+static Native *of_spec(Native *native, const NativeSpec *spec) {
     native->function = spec->function;
     native->spec = spec;
     return native;
+}
+
+Native *native_new(Vm *vm, const NativeSpec *spec, uint32_t upvalue_count) {
+    return of_spec(heap_allocate_zeroed(vm, LAYOUT_NATIVE, upvalue_count), spec);
+}
+
+Native *native_new_stable(Vm *vm, const NativeSpec *spec) {
+    return of_spec(heap_allocate_stable(vm, LAYOUT_NATIVE, 0), spec);
 }
 
 Userdata *userdata_new(Vm *vm, size_t bytes, uint16_t value_count) {

@@ -169,12 +169,20 @@ VM_INLINE bool must_close(const Vm *vm, const Value *slot) {
     return closing && closing->slot >= stack_word(vm->mutator, slot);
 }
 
+VM_INLINE Cell *captured_cell(const Value *base, const UpvalueInfo *upvalue) {
+    return upvalue->in_register ? base[upvalue->source].as.cell : upvalue_at(base, upvalue->source);
+}
+
+/* The first or the second of its function. */
+Closure *new_early_closure(Vm *vm, const Value *base, Proto *proto);
+
 VM_INLINE Value new_closure(Vm *vm, const Value *base, Proto *proto) {
+    if (UNLIKELY(proto->profile.closures < 2)) {
+        return value_closure(new_early_closure(vm, base, proto));
+    }
     Closure *closure = closure_allocate(vm, proto);
     for (uint32_t i = 0; i < proto->upvalue_count; i++) {
-        const UpvalueInfo *upvalue = &proto->upvalues[i];
-        closure->cells[i] = upvalue->in_register ? base[upvalue->source].as.cell
-                                                 : upvalue_at(base, upvalue->source);
+        closure->cells[i] = captured_cell(base, &proto->upvalues[i]);
     }
     return value_closure(closure);
 }

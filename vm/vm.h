@@ -235,6 +235,8 @@ void vm_destroy(Vm *vm);
 
 /* Its upvalues start as nil, and may be filled in with value_store straight away. */
 Native *native_new(Vm *vm, const NativeSpec *spec, uint32_t upvalue_count);
+/* One with no upvalues that is to last, which never moves, so that traces can name it. */
+Native *native_new_stable(Vm *vm, const NativeSpec *spec);
 
 /* Its data is zeroed. A metatable with __gc is given through vm_set_metatable. */
 Userdata *userdata_new(Vm *vm, size_t bytes, uint16_t value_count);

@@ -16,18 +16,31 @@ static uint64_t own_bytes_given_back(const struct mutator *m) {
     return bytes_reset(m) + m->local.stats.bytes_evacuated + m->local.stats.bytes_collected;
 }
 
-static neap_stats own_stats(const struct mutator *m) {
-    neap_stats stats = m->local.stats;
-    stats.bytes_in_use = own_bytes_in_use(m);
-    stats.bytes_allocated = own_bytes_given_back(m) + stats.bytes_in_use;
-    stats.bytes_reset = bytes_reset(m);
-    stats.bytes_young = young_bytes(&m->local.young);
-    stats.log_entries = m->local.young.log.count + m->local.young.weak.count;
-    return stats;
+static void add_stats(neap_stats *sum, const neap_stats *more) {
+    const uint64_t pause =
+        size_max(sum->longest_pause_nanoseconds, more->longest_pause_nanoseconds);
+    const uint64_t slice = size_max(sum->longest_slice_words, more->longest_slice_words);
+    /* Every member is a 64-bit count. */
+    for (size_t i = 0; i < sizeof *more / sizeof(neap_word); i++) {
+        ((neap_word *)sum)[i] += ((const neap_word *)more)[i];
+    }
+    sum->longest_pause_nanoseconds = pause;
+    sum->longest_slice_words = slice;
+}
+
+static void add_own_stats(neap_stats *sum, const struct mutator *m) {
+    const size_t in_use = own_bytes_in_use(m);
+    add_stats(sum, &m->local.stats);
+    sum->bytes_in_use += in_use;
+    sum->bytes_allocated += own_bytes_given_back(m) + in_use;
+    sum->bytes_reset += bytes_reset(m) - m->local.stats.bytes_reset;
+    sum->bytes_young += young_bytes(&m->local.young);
+    sum->log_entries += m->local.young.log.count + m->local.young.weak.count;
 }
 
 void stats_report(struct mutator *m) {
-    m->reported = own_stats(m);
+    m->reported = (neap_stats){0};
+    add_own_stats(&m->reported, m);
 }
 
 static bool can_read(const struct mutator *m, const struct mutator *other) {
@@ -51,33 +64,25 @@ uint64_t bytes_allocated(const struct mutator *m) {
     return bytes;
 }
 
-static void add_stats(neap_stats *sum, neap_stats more) {
-    const uint64_t pause = size_max(sum->longest_pause_nanoseconds, more.longest_pause_nanoseconds);
-    const uint64_t slice = size_max(sum->longest_slice_words, more.longest_slice_words);
-    /* Every member is a 64-bit count. */
-    for (size_t i = 0; i < sizeof more / sizeof(neap_word); i++) {
-        ((neap_word *)sum)[i] += ((const neap_word *)&more)[i];
-    }
-    sum->longest_pause_nanoseconds = pause;
-    sum->longest_slice_words = slice;
-}
-
 neap_stats neap_heap_stats(neap_mutator *mutator) {
     struct mutator *const m = inner(mutator);
     LOCKED(m);
     const neap_heap *const heap = m->heap;
-    neap_stats stats = {
-        .bytes_allocated = heap->spaces.stable.used + heap->spaces.stable.freed,
-        .bytes_collected = heap->spaces.stable.freed,
-        .bytes_in_use = heap->spaces.stable.used,
-        .bytes_live = heap->pacer.live,
-        .bytes_external = pacer_outside(&heap->pacer),
-        .footprint = heap->memory.footprint,
-        .peak_footprint = heap->memory.peak,
-        .limit = heap->memory.limit,
-    };
+    neap_stats stats = {0};
     EACH_MUTATOR(each, heap) {
-        add_stats(&stats, can_read(m, each) ? own_stats(each) : each->reported);
+        if (can_read(m, each)) {
+            add_own_stats(&stats, each);
+        } else {
+            add_stats(&stats, &each->reported);
+        }
     }
+    stats.bytes_allocated += heap->spaces.stable.used + heap->spaces.stable.freed;
+    stats.bytes_collected += heap->spaces.stable.freed;
+    stats.bytes_in_use += heap->spaces.stable.used;
+    stats.bytes_live = heap->pacer.live;
+    stats.bytes_external = pacer_outside(&heap->pacer);
+    stats.footprint = heap->memory.footprint;
+    stats.peak_footprint = heap->memory.peak;
+    stats.limit = heap->memory.limit;
     return stats;
 }

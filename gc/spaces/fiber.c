@@ -118,6 +118,7 @@ void fiber_steer(struct local *local) {
 void fiber_resume(struct local *local, struct fiber *fiber) {
     local->fiber = fiber;
     local->public.frame = fiber->public.frame;
+    local_take_floor(local);
     fiber_steer(local);
     if (!fiber->ran) {
         fiber->ran = true;
@@ -126,7 +127,6 @@ void fiber_resume(struct local *local, struct fiber *fiber) {
         local->ran = fiber;
         local->ran_count++;
     }
-    young_raise_floor(local);
 }
 
 /* A fiber that has moved between mutators is in the list of the first that ran it. */

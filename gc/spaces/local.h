@@ -158,4 +158,15 @@ neap_object *stable_copy_claim(const struct spaces *spaces, const neap_object *o
 /* Lets go of the copies whose objects are known to have died or moved. */
 void stable_copies_prune(struct local *local);
 
+/* Raises the floor, and returns whether that had been requested, so that the fiber is to be steered
+ * again. */
+static inline bool local_take_floor(struct local *local) {
+    const bool was_requested = local->young.floor_requested;
+    local->young.floor = young_tops(&local->young);
+    local->young.parts.count = 0;
+    local->young.floor_is_owed = local->young.floor_requested = false;
+    frame_put_on_floor(local->public.frame, *local->young.arena_top);
+    return was_requested;
+}
+
 #endif

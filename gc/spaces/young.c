@@ -32,15 +32,9 @@ void young_free(struct local *local) {
 
 /* Only the innermost frame is told. Each return from a frame on the floor puts its caller there. */
 void young_raise_floor(struct local *local) {
-    neap_frame *const frame = local->public.frame;
-    local->young.floor = young_tops(&local->young);
-    local->young.parts.count = 0;
-    local->young.floor_is_owed = false;
-    if (local->young.floor_requested) {
-        local->young.floor_requested = false;
+    if (local_take_floor(local)) {
         fiber_steer(local);
     }
-    frame_put_on_floor(frame, *local->young.arena_top);
 }
 
 void young_request_floor(struct local *local) {

@@ -180,13 +180,20 @@ static neap_frame_hint classify(const Emitter *emitter) {
                                                              : NEAP_HINT_NONE;
 }
 
+enum {
+    CARVED_BYTES = 1 << 20
+};
+
 /* Moves a vector's items into the prototype's memory. */
 static void *carve(Lexer *lexer, char **memory, void *items, size_t bytes) {
     void *start = *memory;
     *memory += bytes;
-    if (items) {
-        memcpy(start, items, bytes);
-        lexer_resize(lexer, items, 0);
+    /* In pieces, so that a huge one is never there twice. */
+    for (size_t left = bytes; items;) {
+        const size_t piece = left < CARVED_BYTES ? left : CARVED_BYTES;
+        left -= piece;
+        memcpy((char *)start + left, (char *)items + left, piece);
+        items = lexer_resize(lexer, items, left);
     }
     return start;
 }

@@ -10,6 +10,7 @@
 
 enum {
     END_OF_TEXT = -1,
+    FIRST_BLOCK_SIZE = 1000, /* all that a short chunk has to clear */
     ARENA_BLOCK_SIZE = 16 * 1024,
     MAX_QUOTED = 200
 };
@@ -28,7 +29,8 @@ static const char token_texts[][10] = {
 void *lexer_allocate(Lexer *lexer, size_t size) {
     size_t words = (size + 7) / 8;
     if (words > lexer->arena_left) {
-        size_t capacity = words > ARENA_BLOCK_SIZE / 8 ? words : ARENA_BLOCK_SIZE / 8;
+        const size_t usual = (lexer->arena ? ARENA_BLOCK_SIZE : FIRST_BLOCK_SIZE) / 8;
+        const size_t capacity = words > usual ? words : usual;
         ArenaBlock *block = calloc(1, sizeof *block + capacity * 8);
         if (!block) {
             vm_malloc_failed(lexer->vm);

@@ -89,11 +89,19 @@ void jit_before_inspecting(Vm *vm) {
     }
 }
 
+void jit_before_setting(Vm *vm) {
+    if (vm->jit && !vm->jit->cells_set) {
+        frame_materialise(vm);
+        vm->jit->cells_set = true;
+        traces_doom_all(vm->jit);
+    }
+}
+
 /* A trace takes a closure's cells for fixed, so one that has called this cannot go on. */
 void jit_before_joining(Vm *vm) {
     frame_materialise(vm);
     if (vm->jit && !vm->jit->cells_joined) {
-        vm->jit->cells_joined = true;
+        vm->jit->cells_joined = vm->jit->cells_set = true;
         traces_doom_all(vm->jit);
     }
 }

@@ -41,6 +41,17 @@ static void dependency_remove(Dependency *dependency) {
     }
 }
 
+void jit_unfold(Proto *proto) {
+    proto->profile.closures = 2;
+    if (!proto->profile.is_folded) {
+        return;
+    }
+    proto->profile.is_folded = proto->profile.jit->recording = false;
+    for (const Dependency *each = proto->profile.dependents; each; each = each->next) {
+        trace_doom(proto->profile.jit, each->trace);
+    }
+}
+
 void jit_forget(Proto *proto) {
     Jit *jit = proto->profile.jit;
     if (!jit) {

@@ -5,26 +5,20 @@
  * warm. Past that, it takes only what has already run for far longer than compiling it would. */
 #include "vm/jit/trace.h"
 
-#include <stdlib.h>
 #include <time.h>
 
 enum {
     MAX_ATTEMPTS = 8, /* at recording from one place, before it is blacklisted */
     MOST_DOUBLINGS = 12,
     ARRIVALS_PER_LOOK = 32, /* at the clock */
-    /* Estimates, in nanoseconds, so that a small program is compiled alike on every machine. */
+    TIME_PER_COST = 40,     /* the allowance is one part in so many */
+    DEAR = 200,             /* times as many arrivals as are warm need no allowance */
+    /* In nanoseconds. The costs are estimates, so that a small program is compiled alike on every
+     * machine. */
+    SAVINGS = 2000000, /* the most that is saved up, and what there is at the start */
     RECORDING_COST = 12000,
     INSTRUCTION_COST = 150,
 };
-static int64_t tune(const char *name, int64_t otherwise) {
-    return getenv(name) ? atoll(getenv(name)) : otherwise;
-}
-static int64_t SAVINGS, TIME_PER_COST, DEAR;
-__attribute__((constructor)) static void tunes(void) {
-    SAVINGS = tune("SAVINGS", 2000000);
-    TIME_PER_COST = tune("TPC", 40);
-    DEAR = tune("DEAR", 200);
-}
 
 static int64_t now(void) {
     struct timespec time;
@@ -33,7 +27,7 @@ static int64_t now(void) {
 }
 
 void heat_charge(Jit *jit, uint32_t instructions) {
-    const int64_t earliest = now() - SAVINGS * TIME_PER_COST;
+    const int64_t earliest = now() - (int64_t)SAVINGS * TIME_PER_COST;
     jit->paid_until = (jit->paid_until > earliest ? jit->paid_until : earliest) +
                       (RECORDING_COST + (int64_t)instructions * INSTRUCTION_COST) * TIME_PER_COST;
 }

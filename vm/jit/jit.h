@@ -25,6 +25,8 @@ typedef struct Profile {
     int16_t heat;                  /* of its entry; see jit_hot */
     uint16_t side_traces;          /* that start within it */
     bool is_surveyed;              /* for accumulators */
+    uint8_t closures; /* that have been made of it, up to 2. The first is born stable */
+    bool is_folded;   /* a trace has taken its one closure for a constant */
 } Profile;
 
 /* What the interpreter does next, from the innermost frame's saved instruction. */
@@ -60,8 +62,11 @@ void jit_materialise(Vm *vm);
 
 /* The prototype is being freed. */
 void jit_forget(Proto *proto);
-/* The debug library is about to read a variable, or to make two upvalues one. */
+/* It is to have more closures than one. */
+void jit_unfold(Proto *proto);
+/* The debug library is about to read a variable, to set a captured one, or to make two one. */
 void jit_before_inspecting(Vm *vm);
+void jit_before_setting(Vm *vm);
 void jit_before_joining(Vm *vm);
 
 /* What --jit-stats prints. */
@@ -82,6 +87,8 @@ enum {
 #define jit_materialise(vm) ((void)(vm))
 #define jit_forget(proto) ((void)(proto))
 #define jit_before_inspecting(vm) ((void)(vm))
+#define jit_unfold(proto) ((void)(proto))
+#define jit_before_setting(vm) ((void)(vm))
 #define jit_before_joining(vm) ((void)(vm))
 #define jit_report(vm, stream) ((void)(vm), (void)fputs("jit: off\n", stream))
 

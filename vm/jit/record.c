@@ -130,6 +130,7 @@ void record_start(Jit *jit, Trace *parent, uint16_t exit) {
     recorder->pc = recorder->next_pc = frame_pc(frame);
     recorder->draft = (Trace){.ir = recorder->draft.ir, .start = recorder->pc};
     recorder->loop_end = NULL;
+    recorder->division = (Division){0};
     recorder->index.ref = recorder->ir->limit = 0;
     recorder->coroutine = jit->vm->coroutine;
     recorder->steps = recorder->tail_calls = recorder->twin_count = 0;
@@ -195,6 +196,10 @@ static void end_before_instruction(Recorder *recorder) {
 static void end_with_loop(Recorder *recorder) {
     if (ir_close_loop(recorder->ir, snapshot_take(recorder, EXIT_PRECISE))) {
         recorder->finished = true;
+        for (uint32_t slot = 0; slot < 64; slot++) {
+            recorder->draft.floats |= (uint64_t)(recorder->window_tags[slot] == TAG_FLOAT + 1)
+                                      << slot;
+        }
     } else if (recorder->insists) {
         end_with_link(recorder);
     } else {
@@ -217,14 +222,29 @@ static bool should_be_called(const Recorder *recorder, const Anchor *anchor) {
     return frames > MAX_RECURSION;
 }
 
+/* A sum that starts as the integer 0 is a float only from the loop's second iteration, so the first
+ * is better recorded here than declined there. */
+static bool should_peel(const Recorder *recorder, const Trace *loop) {
+    for (uint64_t rest = loop->floats; rest != 0; rest &= rest - 1) {
+        const uint32_t slot = current_frame(recorder)->base - 1U + (uint32_t)__builtin_ctzll(rest);
+        if (slot < MAX_WINDOW && recorder->slots[slot].tag != 0 &&
+            ir_is(recorder->ir, recorder->slots[slot].tag, TAG_INTEGER)) {
+            return recorder->arrival == BY_STEP;
+        }
+    }
+    return false;
+}
+
 static bool should_link(Recorder *recorder, const Anchor *anchor) {
     const Ir *ir = recorder->ir;
     const Trace *root = recorder->draft.root;
     bool has_trace = anchor && anchor->trace;
     bool is_unrolled = recorder->unrolled[current_frame(recorder)->depth] == recorder->pc;
-    if ((has_trace && anchor->heads_loop && !is_unrolled) || ir->count > LONG_TRACE ||
-        recorder->steps > MAX_STEPS || ir->snapshot_count > MAX_SNAPSHOTS / 3 ||
-        ir->entry_count > MAX_ENTRIES / 3 || ir->frame_count > MAX_INLINE_FRAMES - 4) {
+    if ((has_trace && anchor->heads_loop && !is_unrolled &&
+         !should_peel(recorder, anchor->trace)) ||
+        ir->count > LONG_TRACE || recorder->steps > MAX_STEPS ||
+        ir->snapshot_count > MAX_SNAPSHOTS / 3 || ir->entry_count > MAX_ENTRIES / 3 ||
+        ir->frame_count > MAX_INLINE_FRAMES - 4) {
         return true;
     }
     switch (recorder->arrival) {

@@ -34,6 +34,15 @@ enum {
     MAX_TWINS = 32,
 };
 
+/* The floats of a division with a remainder, all of them exact. */
+typedef struct Division {
+    Ref dividend;
+    Ref divisor;
+    Ref quotient;
+    Ref product;
+    Ref rest;
+} Division;
+
 struct Recorder {
     Jit *jit;
     Vm *vm;
@@ -70,7 +79,8 @@ struct Recorder {
         Ref ref;
     } twins[MAX_TWINS];
     uint32_t twin_count;
-    struct { /* of the numeric loop that it starts at the head of, if that is long */
+    Division division; /* the last */
+    struct {           /* of the numeric loop that it starts at the head of, if that is long */
         Ref ref;
         int64_t last;
     } index;

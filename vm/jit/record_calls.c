@@ -40,6 +40,15 @@ static bool is_from_metatable(const Ir *ir, Ref closure) {
     return false;
 }
 
+/* Whether the closure is the only one of its function, and may be taken for a constant. While that
+ * function runs, the closure is alive, and so is what its unassigned upvalues hold. */
+static bool is_sole(const Recorder *recorder, const Closure *closure) {
+    Profile *profile = &closure->proto->profile;
+    bool is_sole = profile->closures == 1 && !recorder->jit->cells_set;
+    profile->is_folded |= is_sole;
+    return is_sole;
+}
+
 /* Completes `frame` for a closure and `count` arguments. All of a call's guards are here. */
 static void guard_callee(Recorder *recorder, InlineFrame *frame, Operand *closure, uint32_t count) {
     Proto *proto = closure->seen.as.closure->proto;
@@ -55,13 +64,16 @@ static void guard_callee(Recorder *recorder, InlineFrame *frame, Operand *closur
     uint32_t slots = frame->words / VALUE_WORDS;
     need_room(recorder, frame->start + (slots > count ? slots : count + 1));
     record_watch(recorder, proto);
-    if (proto->upvalue_count > 0) {
+    const bool is_constant = is_sole(recorder, closure->seen.as.closure);
+    if (proto->upvalue_count > 0 && !is_constant) {
         closure->bits = guard_twin(recorder, closure->bits, closure->seen.as.closure);
-
         Instruction *source = &recorder->ir->code[closure->bits];
         source->flags |= is_from_metatable(recorder->ir, closure->bits) ? IS_STEADY : 0;
     }
     guard_callee_has(recorder, MEMBER(closure->bits, Closure, proto, AREA_FIXED), proto);
+    if (is_constant) {
+        *closure = constant_operand(recorder, closure->seen);
+    }
 }
 
 static void enter(Recorder *recorder, InlineFrame frame, const Operand *values, uint32_t count,
@@ -328,8 +340,25 @@ static Access closure_cell(Ref closure, uint32_t index) {
                     WIDTH_WORD, place_of(AREA_FIXED, 0)};
 }
 
-static Operand running_closure(Recorder *recorder) {
-    return read_assured(recorder, current_frame(recorder)->base - 1U);
+static const Closure *seen_closure(const Recorder *recorder) {
+    return recorder->window[current_frame(recorder)->base - 1].as.closure;
+}
+
+static bool may_move(const Recorder *recorder, const void *object) {
+    return neap_object_is_young(recorder->vm->mutator, object);
+}
+
+static Ref upvalue_cell(Recorder *recorder, uint32_t index) {
+    const Closure *seen = seen_closure(recorder);
+    if (!is_sole(recorder, seen)) {
+        Ref closure = read_assured(recorder, current_frame(recorder)->base - 1U).bits;
+        return load(recorder, closure_cell(closure, index));
+    }
+    Access access = closure_cell(address(recorder, seen), index);
+    if (may_move(recorder, seen->cells[index])) {
+        access.place = place_of(AREA_METATABLE, 2); /* what is fixed would be read now */
+    }
+    return load(recorder, access);
 }
 
 /* Cells of differently named variables are different cells. */
@@ -339,13 +368,19 @@ static Access cell_access(const Recorder *recorder, Ref cell, const String *name
 }
 
 static Access upvalue_access(Recorder *recorder, uint32_t index) {
-    return cell_access(recorder,
-                       load(recorder, closure_cell(running_closure(recorder).bits, index)),
+    return cell_access(recorder, upvalue_cell(recorder, index),
                        current_frame(recorder)->proto->upvalues[index].name);
 }
 
+/* A constant string has to be an interned one. */
 Operand read_upvalue(Recorder *recorder, uint32_t index) {
-    Value seen = running_closure(recorder).seen.as.closure->cells[index]->value;
+    const Closure *closure = seen_closure(recorder);
+    const Value seen = closure->cells[index]->value;
+    const bool stays = !value_is_reference(seen) ||
+                       (seen.tag != TAG_STRING && !may_move(recorder, seen.as.pointer));
+    if (stays && !closure->proto->upvalues[index].assigned && is_sole(recorder, closure)) {
+        return constant_operand(recorder, seen);
+    }
     return load_value(recorder, upvalue_access(recorder, index), seen);
 }
 
@@ -368,7 +403,11 @@ static Access local_access(Recorder *recorder, Ref cell, uint32_t operand) {
     return cell_access(recorder, cell, name);
 }
 
-static Ref new_closure_of(Recorder *recorder, const Proto *proto) {
+static Ref new_closure_of(Recorder *recorder, Proto *proto) {
+    jit_unfold(proto);
+    if (!recorder->jit->recording) {
+        record_abort(recorder, ABORT_INTERRUPTED);
+    }
     uint32_t count = proto->upvalue_count;
     Ref closure =
         allocate(recorder, LAYOUT_CLOSURE, count, sizeof(Closure) + count * sizeof(Cell *));
@@ -379,7 +418,7 @@ static Ref new_closure_of(Recorder *recorder, const Proto *proto) {
             recorder, closure_cell(closure, i),
             upvalue->in_register
                 ? read_assured(recorder, current_frame(recorder)->base + upvalue->source).bits
-                : load(recorder, closure_cell(running_closure(recorder).bits, upvalue->source)));
+                : upvalue_cell(recorder, upvalue->source));
     }
     return closure;
 }

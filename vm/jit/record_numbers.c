@@ -118,7 +118,9 @@ static Ref float_remainder(Recorder *recorder, Ref left, Ref right, double divid
     guard(recorder, IF_BELOW, plus(recorder, ir_as(ir, IR_INT, left), is_negative ? INT64_MIN : 0),
           integer(recorder, end));
     Ref quotient = ir_unary(ir, IR_FLOOR, IR_FLOAT, binary(recorder, IR_DIV, left, right));
-    Ref rest = binary(recorder, IR_SUB, left, binary(recorder, IR_MUL, quotient, right));
+    Ref product = binary(recorder, IR_MUL, quotient, right);
+    Ref rest = binary(recorder, IR_SUB, left, product);
+    recorder->division = (Division){left, right, quotient, product, rest};
     if (is_negative) {
         guard(recorder, IF_LESS, ir_constant(ir, IR_FLOAT, 0), rest);
     }
@@ -129,6 +131,14 @@ static Ref on_floats(Recorder *recorder, Operator operation, Operand first, Oper
     Ir *ir = recorder->ir;
     Ref left = to_float(recorder, first);
     Ref right = to_float(recorder, second);
+    /* (x - x % y) / y is how floor division was long written. */
+    const Division *known = &recorder->division;
+    if (operation == OPERATOR_SUB && left == known->dividend && right == known->rest) {
+        return known->product;
+    }
+    if (operation == OPERATOR_DIV && left == known->product && right == known->divisor) {
+        return known->quotient;
+    }
     switch (operation) {
     case OPERATOR_MOD:
         return float_remainder(recorder, left, right, number_to_float(first.seen),

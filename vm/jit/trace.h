@@ -123,6 +123,7 @@ struct Trace {
     Dependency *dependencies;
     const Code *start;
     const uint8_t *code;
+    uint64_t floats; /* bit s: on entry it checks that slot s is a float */
     uint32_t code_bytes;
     uint32_t span; /* of the code's memory */
     uint32_t link; /* where the jump to `target` ends */
@@ -206,6 +207,7 @@ struct Jit {
     bool recording;
     bool has_doomed;   /* traces, which are to be evicted before any runs again */
     bool broken;       /* the system has refused something, so there will be no more traces */
+    bool cells_set;    /* a variable that no statement assigns may change all the same */
     bool cells_joined; /* upvalues of different names may be one */
     unsigned seed;
     FILE *perf_map;

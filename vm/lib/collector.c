@@ -15,7 +15,7 @@ enum {
      */
     SHORT_STEP_KIB = 16,
     LONG_STEP_KIB = 2048,
-    IDLE_STEPS = 100, /* of the least size, that do nothing after one has ended a collection */
+    IDLE_STEPS = 250, /* of the least size, that do nothing after one has ended a collection */
 };
 
 typedef enum Request {

@@ -30,7 +30,7 @@ typedef struct Module {
 
 void module_add(Vm *vm, Table *module, const NativeSpec *specs) {
     for (const NativeSpec *spec = specs; spec->name; spec++) {
-        table_set_named(vm, module, spec->name, value_native(native_new(vm, spec, 0)));
+        table_set_named(vm, module, spec->name, value_native(native_new_stable(vm, spec)));
     }
 }
 
