@@ -1,20 +1,26 @@
--- Each case runs compiled and interpreted. The two must print the same, and --jit-stats must show
--- that the case used what it is about. Prints TAP.
+-- Each case runs compiled and interpreted. The two must print the same, which is neither nothing nor
+-- "false", and --jit-stats must show that the case used what it is about. Prints TAP.
 --
 --   neap-lua counters.lua NEAP_LUA
 local cases = {}
--- `bounds` maps a counter to its least value, or to {least, most}.
-local function case(name, bounds, source, options)
-  cases[#cases + 1] = {name = name, bounds = bounds, source = source, options = options or ""}
+-- `bounds` maps a counter to its least value, or to {least, most}. "GUARD in the loop" and its like
+-- count what was not hoisted out of the last loop that was compiled.
+local function case(name, bounds, source, options, heap)
+  cases[#cases + 1] = {name = name, bounds = bounds, source = source, options = options or "", heap = heap or ""}
 end
 
 local function over(element, body)
-  return ("local a, s = {}, 0 for i = 1, 999 do a[i] = %s end for i = 1, #a do %s end print(s, a[9])")
+  return ("local a, s = {}, 0 for i = 1, 999 do a[i] = %s end for i = 1, #a do %s end print(s, a[10])")
     :format(element, body)
 end
-case("Int pin", {["pins, Int"] = 1, loops = 2}, over("i << 40", "s = s + a[i] a[i] = s"))
-case("IntI32 pin", {["pins, IntI32"] = 1}, over("-i", "s = s + a[i] a[i] = s"))
-case("Float pin", {["pins, Float"] = 1}, over("i / 3", "s = s + a[i] a[i] = s"))
+local function hoisted(bounds)
+  bounds["LOAD in the loop"], bounds["GUARD in the loop"] = {1, 1}, bounds["GUARD in the loop"] or {1, 1}
+  return bounds
+end
+case("Int pin", hoisted {["pins, Int"] = 1, loops = 2}, over("i << 40", "s = s + a[i] a[i] = s"))
+case("IntI32 pin", hoisted {["pins, IntI32"] = 1, ["GUARD in the loop"] = {2, 2}},
+  over("-i", "s = s + a[i] a[i] = s"))
+case("Float pin", hoisted {["pins, Float"] = 1}, over("i / 3", "s = s + a[i] a[i] = s"))
 case("Bool pin", {["pins, Bool"] = 1}, over("i % 3 == 0", "a[i] = not a[i] s = a[i] and s + i or s"))
 case("a store that does not fit 32 bits", {["pins, IntI32"] = 1}, over("i", "a[i] = i << 22 s = s + a[i]"))
 
@@ -115,7 +121,7 @@ case("deep recursion, and its overflow", {["exits, room"] = 1}, [[
   local function down(n) if n == 0 then return 0 end return 1 + down(n - 1) end
   print(down(1e5), select(2, pcall(down, 1e7)):match("stack overflow"))]])
 
-case("errors and yields inside a trace", {["inline exits"] = 1, ["aborts, native that takes a frame"] = 1}, [[
+case("errors and yields inside a trace", {["inline exits"] = 1}, [[
   local function check(i) if i % 70 == 0 then return i + {} end return i end
   local function pass(i) if i % 90 == 0 then coroutine.yield(debug.traceback()) end return (check(i)) end
   for report in coroutine.wrap(function()
@@ -149,33 +155,114 @@ case("joined upvalues", {loops = 1}, [[
   debug.upvaluejoin(read, 1, bump, 1)
   print(run())]])
 
+case("an element is carried to the next iteration", {["LOAD in the loop"] = {0, 0}},
+  over("i / 7", "if i > 1 then a[i] = a[i - 1] * 0.5 + i end"))
+
+case("hoisted bounds decline a shorter array", {["exits, replay"] = 1}, [[
+  local function count(a) local n = 0 for i = 1, 500 do if a[i + 1] then n = n + 1 end end return n end
+  local function list(n) local a = {} for i = 1, n do a[i] = i end return a end
+  print(count(list(600)), count(list(501)), count(list(500)), count(list(20)))]])
+
+case("booleans with holes", {["pins, Bool"] = 1}, [[
+  local a, n = {}, 0
+  for i = 2, 3000 do a[i] = true end
+  for i = 2, 3000 do if a[i] then n = n + 1 for k = 2 * i, 3000, i do a[k] = nil end end end
+  print(n, a[4], a[5])]])
+
+case("a function's only closure is a constant", {["GUARD in the loop"] = {1, 1}, ["LOAD in the loop"] = {0, 0}}, [[
+  local scale = 3
+  local function twice(x) return x * scale end
+  local function run() local s = 0 for i = 1, 999 do s = s + twice(i) end return s end
+  print(run())]])
+
+case("a second closure, and a set upvalue, undo that", {evictions = 2}, [[
+  local function adder(n) return function() local s = 0 for _ = 1, 999 do s = s + n end return s end end
+  print(adder(1)(), adder(2)())
+  local step = 5
+  local function run() local s = 0 for i = 1, 999 do
+    if i == 900 then debug.setupvalue(run, 3, 7) end
+    s = s + step
+  end return s end
+  print(run(), step)]])
+
+case("floor division by way of a remainder", {["FLOOR in the loop"] = {1, 1}, ["DIV in the loop"] = {1, 1}}, [[
+  local s = 0.0
+  for i = 1, 999 do local x = i * 1234.5 s = s + (x - x % 7.0) / 7.0 end
+  print(s)]])
+
+case("numerals in arithmetic", {loops = 1, ["aborts, metamethod"] = {0, 0}}, [[
+  local texts, s = {"1", " 0x10 ", "2.5"}, 0
+  for i = 1, 999 do s = s + texts[i // 500 + 1] * 2 end
+  texts[1] = "x"
+  print(s, select(2, pcall(function() for i = 999, 1, -1 do s = s - texts[math.min(i, 3)] end end)))]])
+
+case("a trace calls any native", {["calls of natives"] = 800, ["exits, native"] = 1}, [[
+  local n, maps = 0, {{a = "x"}, setmetatable({}, {__index = function() return "yy" end})}
+  for i = 1, 999 do
+    n = n + #("%d"):format(i) + #string.gsub("ab", "a", maps[i // 990 + 1])
+  end
+  print(n)]])
+
+case("variables to close", {loops = 1, ["aborts, variable to close"] = {0, 0}}, [[
+  local closed = 0
+  local resource = setmetatable({}, {__close = function(_, failure) closed = closed + (failure and 1000 or 1) end})
+  local function use(i) local _ <close> = resource return math.abs(i // (900 - i)) end
+  print(select(2, pcall(function() for i = 1, 999 do local _ <close> = resource use(i) end end)), closed)]])
+
+case("coroutines switch within compiled code", {["root traces"] = 2, ["exits, precise"] = {0, 50},
+    ["aborts, native that takes a frame"] = {0, 0}}, [[
+  local function echo(x) while true do x = coroutine.yield(x + 1, x) end end
+  local plain, wrapped, s = coroutine.create(echo), coroutine.wrap(echo), 0
+  for i = 1, 9999 do local _, a, b = coroutine.resume(plain, i) s = s + a + b + wrapped(i) end
+  print(s, debug.traceback(plain), coroutine.close(plain))]])
+
+case("an exit collects to make its objects", {["objects rebuilt"] = 1000, ["collections at exits"] = 1}, [[
+  local kept, s = {}, 0
+  for i = 1, 4e5 do
+    local p = {x = i, y = {i}}
+    if i % 2 == 0 and i > 999 then kept[i % 8000] = p end
+    s = s + p.y[1]
+  end
+  print(s, kept[2].x, kept[2].y[1])]], "--jit-exits=3", "limit=3M")
+
 case("no code is writable", {loops = 1}, [[
   for _ = 1, 999 do end
   print(io.open("/proc/self/maps"):read("a"):find(" rwx") == nil)]])
 
 local lua = "'" .. arg[1]:gsub("'", [['\'']]) .. "'"
 local script, report = os.tmpname(), os.tmpname()
-local function run(options, argument)
-  local command = "timeout 120 %s %s - %s <%s 2>%s"
-  local pipe = assert(io.popen(command:format(lua, options, argument, script, report)))
+local function run(each, options, argument)
+  local command = "NEAP_OPTIONS=%s timeout 120 %s %s - %s <%s 2>%s"
+  local pipe = assert(io.popen(command:format(each.heap, lua, options, argument, script, report)))
   local output = pipe:read("a")
   local ok = pipe:close()
   local file <close> = assert(io.open(report))
   return ok and output, file:read("a")
 end
 
+local function count_of(counter, statistics, dump)
+  local operation = counter:match("^(%u+) in the loop$")
+  if not operation then return tonumber(statistics:match("jit " .. counter .. ": (%d+)")) end
+  local body = dump:match(".* LOOP *\n(.-)\n *exit ")
+  return body and select(2, body:gsub(" " .. operation .. " ", ""))
+end
+
 local function problem_of(each)
   assert(assert(io.open(script, "w")):write(each.source):close())
-  local expected = run("--no-jit", "")
-  local got, statistics = run("--jit-stats " .. each.options, "compiled")
+  local expected = run(each, "--no-jit", "")
+  local got, statistics = run(each, "--jit-stats " .. each.options, "compiled")
   if not got or got ~= expected then return "the results differ: " .. statistics:match("[^\n]*") end
+  if got == "" or got:find("false") then return "it printed " .. got:match("[^\n]*") end
+  local dumped, dump = run(each, "--jit-dump " .. each.options, "compiled")
+  local has_code = count_of("root traces", statistics) > 0
+  if not dumped or dump:find("(bad)", 1, true) or has_code ~= (dump:find("%x:%s+jmp ") ~= nil) then
+    return "the code does not disassemble"
+  end
   for counter, bound in pairs(each.bounds) do
     local least, most = table.unpack(type(bound) == "table" and bound or {bound, math.huge})
-    local count = tonumber(statistics:match("jit " .. counter .. ": (%d+)"))
-    if count < least or count > most then return ("%s is %d"):format(counter, count) end
+    local count = count_of(counter, statistics, dump)
+    if not count or count < least or count > most then return ("%s is %s"):format(counter, count) end
   end
-  local dumped, dump = run("--jit-dump " .. each.options, "compiled")
-  return (not dumped or dump:find("(bad)", 1, true)) and "the code does not disassemble"
 end
 
 for number, each in ipairs(cases) do

@@ -297,6 +297,7 @@ static bool collect(Restorer *restorer, Attempts *attempts, size_t wanted) {
     /* Open values that a native has left lie above the extent. */
     const bool is_open = snapshot->top == 0 && instruction_is_open(snapshot->cont_pc);
     vm->top = is_open ? vm->top : window_of(vm) + snapshot->extent;
+    restorer->jit->statistics.collections++;
     frame_abandon(mutator->frame, 0);
     mutator->frame->local_count = (uint32_t)mutator->stack_words - head.bp;
     bool may_succeed = retry_collect(vm, attempts, wanted);

@@ -181,8 +181,9 @@ static void print_counts(FILE *stream, const char *group, const char *const *nam
 
 void jit_report(const Vm *vm, FILE *stream) {
     static const char *const names[] = {
-        "root traces",     "loops",        "side traces", "code bytes", "objects sunk",
-        "objects rebuilt", "inline exits", "blacklisted", "evictions",  "calls of natives",
+        "root traces",  "loops",           "side traces",          "code bytes",
+        "objects sunk", "objects rebuilt", "collections at exits", "inline exits",
+        "blacklisted",  "evictions",       "calls of natives",
     };
     const Jit *jit = vm->jit;
     if (!jit || (jit->broken && jit->machine)) {
@@ -190,9 +191,10 @@ void jit_report(const Vm *vm, FILE *stream) {
         return;
     }
     const Statistics *all = &jit->statistics;
-    const uint64_t counts[] = {
-        all->roots,   all->loops,        all->side_traces, all->code_bytes, all->sunk,
-        all->rebuilt, all->inline_exits, all->blacklisted, all->evictions,  all->native_calls};
+    const uint64_t counts[] = {all->roots,       all->loops,        all->side_traces,
+                               all->code_bytes,  all->sunk,         all->rebuilt,
+                               all->collections, all->inline_exits, all->blacklisted,
+                               all->evictions,   all->native_calls};
     print_counts(stream, "", names, counts, sizeof counts / sizeof *counts);
     print_counts(stream, "exits, ", exit_names, all->exits, EXIT_KIND_COUNT);
     print_counts(stream, "pins, ", pin_names, all->pins, PIN_KINDS);

@@ -156,7 +156,8 @@ typedef struct Statistics {
     uint64_t side_traces;
     uint64_t code_bytes;
     uint64_t sunk;
-    uint64_t rebuilt; /* sunk objects that exits have had to make */
+    uint64_t rebuilt;     /* sunk objects that exits have had to make */
+    uint64_t collections; /* for those */
     uint64_t inline_exits;
     uint64_t blacklisted;
     uint64_t evictions;
