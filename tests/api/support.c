@@ -36,5 +36,5 @@ const char *stack_text(lua_State *L) {
 void run(lua_State *L, const char *code) {
     const int failed =
         luaL_loadbuffer(L, code, strlen(code), "=test") || lua_pcall(L, 0, LUA_MULTRET, 0);
-    cr_assert(!failed, "%s", stack_text(L));
+    cr_assert(!failed, "%s: %s", code, stack_text(L));
 }

@@ -70,7 +70,7 @@ def measurements(declaration: str) -> Iterator[tuple[str, str]]:
         name = match[1]
         yield f"size {name}", f"sizeof(struct {name})"
         yield f"align {name}", f"_Alignof(struct {name})"
-        for member in match[2].split(";")[:-1]:
+        for member in re.sub(r"union \{|\} ;", "", match[2]).split(";")[:-1]:
             field = (re.search(r"\( \* (\w+) \)", member)
                      or re.search(r"(\w+) (?:\[.*\] )?$", member))[1]
             yield f"offset {name}.{field} ({compact(member)})", f"offsetof(struct {name}, {field})"

@@ -4,9 +4,10 @@
 --   neap-lua counters.lua NEAP_LUA
 local cases = {}
 -- `bounds` maps a counter to its least value, or to {least, most}. "GUARD in the loop" and its like
--- count what was not hoisted out of the last loop that was compiled.
-local function case(name, bounds, source, options, heap)
-  cases[#cases + 1] = {name = name, bounds = bounds, source = source, options = options or "", heap = heap or ""}
+-- count what was not hoisted out of the last loop that was compiled. The case runs with each of
+-- `heaps` as NEAP_OPTIONS, and their counters are added up.
+local function case(name, bounds, source, options, heaps)
+  cases[#cases + 1] = {name = name, bounds = bounds, source = source, options = options or "", heaps = heaps or {""}}
 end
 
 local function over(element, body)
@@ -216,14 +217,17 @@ case("coroutines switch within compiled code", {["root traces"] = 2, ["exits, pr
   for i = 1, 9999 do local _, a, b = coroutine.resume(plain, i) s = s + a + b + wrapped(i) end
   print(s, debug.traceback(plain), coroutine.close(plain))]])
 
-case("an exit collects to make its objects", {["objects rebuilt"] = 1000, ["collections at exits"] = 1}, [[
+-- One of these refusals falls on an object that an exit is making.
+local refusals = {}
+for number = 900, 2500, 40 do refusals[#refusals + 1] = "fail=" .. number end
+case("an exit collects to make its objects", {["collections at exits"] = 1}, [[
   local kept, s = {}, 0
-  for i = 1, 4e5 do
-    local p = {x = i, y = {i}}
-    if i % 2 == 0 and i > 999 then kept[i % 8000] = p end
+  for i = 1, 3000 do
+    local p = {x = i, y = {i}, z = kept}
+    if i > 2950 and i % 4 == 0 then kept = p end
     s = s + p.y[1]
   end
-  print(s, kept[2].x, kept[2].y[1])]], "--jit-exits=3", "limit=3M")
+  print(s == 4501500 and kept.x == 3000 and kept.z.z.y[1] == 2992 and "whole")]], "", refusals)
 
 case("no code is writable", {loops = 1}, [[
   for _ = 1, 999 do end
@@ -231,9 +235,9 @@ case("no code is writable", {loops = 1}, [[
 
 local lua = "'" .. arg[1]:gsub("'", [['\'']]) .. "'"
 local script, report = os.tmpname(), os.tmpname()
-local function run(each, options, argument)
+local function run(heap, options, argument)
   local command = "NEAP_OPTIONS=%s timeout 120 %s %s - %s <%s 2>%s"
-  local pipe = assert(io.popen(command:format(each.heap, lua, options, argument, script, report)))
+  local pipe = assert(io.popen(command:format(heap, lua, options, argument, script, report)))
   local output = pipe:read("a")
   local ok = pipe:close()
   local file <close> = assert(io.open(report))
@@ -242,18 +246,25 @@ end
 
 local function count_of(counter, statistics, dump)
   local operation = counter:match("^(%u+) in the loop$")
-  if not operation then return tonumber(statistics:match("jit " .. counter .. ": (%d+)")) end
+  if not operation then
+    local sum
+    for count in statistics:gmatch("jit " .. counter .. ": (%d+)") do sum = (sum or 0) + count end
+    return sum
+  end
   local body = dump:match(".* LOOP *\n(.-)\n *exit ")
   return body and select(2, body:gsub(" " .. operation .. " ", ""))
 end
 
 local function problem_of(each)
   assert(assert(io.open(script, "w")):write(each.source):close())
-  local expected = run(each, "--no-jit", "")
-  local got, statistics = run(each, "--jit-stats " .. each.options, "compiled")
-  if not got or got ~= expected then return "the results differ: " .. statistics:match("[^\n]*") end
-  if got == "" or got:find("false") then return "it printed " .. got:match("[^\n]*") end
-  local dumped, dump = run(each, "--jit-dump " .. each.options, "compiled")
+  local expected, statistics = run("", "--no-jit", ""), ""
+  if not expected or expected == "" or expected:find("false") then return "it fails when interpreted" end
+  for _, heap in ipairs(each.heaps) do
+    local got, counters = run(heap, "--jit-stats " .. each.options, "compiled")
+    if got ~= expected then return "the results differ: " .. counters:match("[^\n]*") end
+    statistics = statistics .. counters
+  end
+  local dumped, dump = run("", "--jit-dump " .. each.options, "compiled")
   local has_code = count_of("root traces", statistics) > 0
   if not dumped or dump:find("(bad)", 1, true) or has_code ~= (dump:find("%x:%s+jmp ") ~= nil) then
     return "the code does not disassemble"

@@ -355,6 +355,23 @@ TestMoving(stable_copy, only_a_leaf_with_a_length_has_one) {
     expect_error(mutator, NEAP_BAD_ARGUMENT, "has no length");
 }
 
+TestEachStep(discard, its_whole_pages_go_and_its_header_stays) {
+    enum {
+        LENGTH = 1 << 16
+    };
+    struct cell **array = new_array(mutator, LENGTH);
+    NEAP_ROOTS(mutator, &array);
+    struct cell *const kept = new_list(mutator, 1);
+    for (size_t i = 0; i < LENGTH; i++) {
+        NEAP_STORE(mutator, array[i], kept);
+    }
+    neap_object_discard(mutator, array);
+    shake(mutator);
+    expect_eq(neap_object_len(array), LENGTH);
+    expect_eq(array[LENGTH / 2], NULL);
+    expect_eq(array[0]->next, NULL);
+}
+
 TestEachStep(poll, an_interrupt_lasts_until_the_next_poll) {
     neap_poll_interrupt(mutator);
     expect(neap_poll_wanted(mutator));

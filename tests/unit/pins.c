@@ -155,6 +155,26 @@ static void open_accumulators(neap_mutator *mutator, neap_pins *pins, neap_word 
     expect(neap_pins_open(mutator, pins, &accumulating, neap_frame_locals(mutator), slots));
 }
 
+TestEachStep(pins, a_single_pin_extends_in_place_only_while_it_is_claimed) {
+    const neap_layout *const str = builtin(mutator, NEAP_BUILTIN_STR);
+    char start[] = "ab";
+    neap_text_pin pin = {0};
+    NEAP_ROOTS(mutator, &pin.text);
+    *neap_pins_extend(mutator, &pin, str, (neap_pin_view){start, 2}, 1) = 'c';
+    char *first = pin.text;
+    NEAP_ROOTS(mutator, &first);
+    *neap_pins_extend(mutator, &pin, str, (neap_pin_view){first, 3}, 1) = 'd';
+    expect_eq(pin.text, first);
+    pin.is_claimed = false;
+    *neap_pins_extend(mutator, &pin, str, (neap_pin_view){first, 4}, 1) = 'e';
+    expect(strcmp(first, "abcd") == 0 && strcmp(pin.text, "abcde") == 0);
+
+    neap_pin_view view;
+    expect(neap_pins_check(mutator, &accumulating, first, NEAP_PIN_TEXT_BYTES, &view));
+    expect_eq(view.data, first);
+    expect(!neap_pins_check(mutator, &accumulating, first, NEAP_PIN_FLOAT, &view));
+}
+
 TestEachStep(pins, no_alias_sees_an_append_and_a_replay_starts_from_the_snapshot) {
     neap_word slots[3];
     neap_pins pins;

@@ -130,6 +130,25 @@ static outcome make_immortal(void) {
     return DONE;
 }
 
+/* The model never sees the array. What it checks is that nothing beside it is harmed. */
+static outcome discard(void) {
+    const uint32_t len = 512 + below(6000);
+    allocation_begin();
+    PERFORM(cursor = neap_alloc(m, neap_layout_at(m, NEAP_BUILTIN_REFS), len), NUM(len));
+    allocation_end();
+    if (cursor == NULL) {
+        return REFUSED;
+    }
+    const uint32_t reg = any_register();
+    const uint32_t at = below(len);
+    if (held(reg) != NULL) {
+        PERFORM(neap_store_word(m, words(cursor) + at, (neap_word)r[reg], NEAP_REPR_REF), NUM(at),
+                NUM(reg));
+    }
+    PERFORM(neap_object_discard(m, cursor));
+    return DONE;
+}
+
 static outcome make_static(void) {
     const uint32_t index = world.statics->count;
     const family *const kind = family_at(any_family_slot());
@@ -210,9 +229,15 @@ static outcome change_layout(void) {
 }
 
 const operation address_operations[] = {
-    {"identity hash", take_hash, 40, false},           {"pin or unpin", pin_or_unpin, 10, false},
-    {"hold still", hold_or_let_move, 15, false},       {"note an address", note_address, 10, false},
-    {"take a stable copy", copy_to_stable, 60, false}, {"find a base", find_base, 10, false},
-    {"make immortal", make_immortal, 2, false},        {"make a static", make_static, 4, false},
-    {"change a layout", change_layout, 40, false},     {0},
+    {"identity hash", take_hash, 40, false},
+    {"pin or unpin", pin_or_unpin, 10, false},
+    {"hold still", hold_or_let_move, 15, false},
+    {"note an address", note_address, 10, false},
+    {"take a stable copy", copy_to_stable, 60, false},
+    {"find a base", find_base, 10, false},
+    {"make immortal", make_immortal, 2, false},
+    {"make a static", make_static, 4, false},
+    {"change a layout", change_layout, 40, false},
+    {"discard", discard, 3, false},
+    {0},
 };

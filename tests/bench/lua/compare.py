@@ -39,6 +39,9 @@ def run(command, folder):
 
 def list_programs(options):
     """Returns each program's name and arguments."""
+    if options.patterns:
+        names = run([options.neap_lua.split()[0], HERE / "patterns.lua"], None)[2].split()
+        return [(name, [HERE / "patterns.lua", name]) for name in sorted(names)]
     if not options.list:
         return [(path.stem, [path.name]) for path in sorted(options.folder.glob("*.lua"))]
     lines = options.list.read_text(encoding="utf-8-sig").splitlines()
@@ -60,7 +63,7 @@ def measure(commands, arguments, options):
 
 def compare_programs(neap, peers, options):
     """Prints the table, and returns whether every program ran correctly."""
-    print(f"{'program':<16}{'seconds':>8}" + "".join(f"{peer:>14}" for peer in peers) +
+    print(f"{'program':<20}{'seconds':>8}" + "".join(f"{peer:>14}" for peer in peers) +
           f"{'peak MiB':>10}{peers[0] + ' MiB':>13}{'at boundaries':>15}")
     commands = [neap + ["--gc-stats"]] + [shlex.split(peer) for peer in peers]
     ratios = {peer: [] for peer in peers}
@@ -71,10 +74,10 @@ def compare_programs(neap, peers, options):
         try:
             (seconds, peak, output, report), *others = measure(commands, arguments, options)
         except Failed as failure:
-            print(f"{name:<16}failed: {failure}")
+            print(f"{name:<20}failed: {failure}")
             correct = False
             continue
-        row = f"{name:<16}{seconds:8.3f}"
+        row = f"{name:<20}{seconds:8.3f}"
         for peer, other in zip(peers, others):
             if other:
                 ratios[peer].append(other[0] / seconds)
@@ -86,7 +89,7 @@ def compare_programs(neap, peers, options):
             row += "  (prints something else)"
             correct = correct and options.folder != HERE / "programs"
         print(row, flush=True)
-    print(f"{'geometric mean':<24}" + "".join(
+    print(f"{'geometric mean':<28}" + "".join(
         f"{statistics.geometric_mean(values):14.2f}" if values else " " * 14
         for values in ratios.values()))
     return correct
@@ -102,7 +105,7 @@ def compare_startup(neap, peers):
             os.waitpid(os.posix_spawn(program, command + [os.devnull], os.environ), 0)
             samples.append(time.perf_counter() - start)
     own, *others = (statistics.median(samples) for samples in times)
-    print(f"{'start-up':<16}{own:8.5f}" + "".join(f"{other / own:14.2f}" for other in others))
+    print(f"{'start-up':<20}{own:8.5f}" + "".join(f"{other / own:14.2f}" for other in others))
 
 
 def compare_cases(neap, peer, script, options):
@@ -127,6 +130,8 @@ def main():
                         help="run the Lua files of this folder, from inside it")
     parser.add_argument("--list", type=pathlib.Path,
                         help="a file whose lines are NAME SCRIPT ARGUMENTS..., to run in the folder")
+    parser.add_argument("--patterns", action="store_true",
+                        help="run the ordinary patterns of patterns.lua instead, beside lua5.4")
     parser.add_argument("--library", action="store_true", help="time the standard library instead")
     parser.add_argument("--api", type=pathlib.Path, metavar="MODULE",
                         help="time the C API instead, with crossings.c compiled as this file")
@@ -135,7 +140,7 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     neap = shlex.split(options.neap_lua)
-    peers = options.peer or PEERS
+    peers = options.peer or (PEERS[:1] if options.patterns else PEERS)
     for program in [neap[0], "time"] + [shlex.split(peer)[0] for peer in peers]:
         if not shutil.which(program):
             parser.error(f"cannot find the program {program}")
