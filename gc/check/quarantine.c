@@ -94,7 +94,8 @@ static void prepare(struct quarantine *quarantine, enum region_kind kind, size_t
 
 /* What may be spent on the stable space, with `occupied` in use there. */
 static size_t stable_allowance(const struct quarantine *quarantine, size_t occupied) {
-    const size_t half = quarantine->m->heap->memory.limit / 2;
+    const struct memory *const memory = &quarantine->m->heap->memory;
+    const size_t half = (memory->hook_bound != 0 ? memory->hook_bound : memory->limit) / 2;
     return size_min(quarantine->size,
                     size_less(size_less(half, occupied), quarantine->request) / 4);
 }

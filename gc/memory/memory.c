@@ -14,6 +14,7 @@ static bool fits(struct memory *memory, size_t bytes) {
 
 bool memory_deny(struct memory *memory, enum denier by) {
     memory->denial = (struct denial){by, 0, memory->table_bytes};
+    memory->hook_bound = by == DENIED_BY_HOOK ? memory->footprint : memory->hook_bound;
     return false;
 }
 

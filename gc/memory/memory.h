@@ -48,6 +48,7 @@ struct memory {
     size_t footprint;
     size_t peak;
     size_t limit;
+    size_t hook_bound;       /* the footprint at which `may_grow` last refused, or zero */
     size_t table_bytes;      /* the part of the footprint that is in tables */
     size_t most_table_bytes; /* since the allocator was last trimmed */
     bool uses_huge_pages;    /* the fault that brings one in can take milliseconds */

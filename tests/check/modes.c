@@ -82,6 +82,18 @@ Test(modes, quarantine_keeps_within_a_tight_limit) {
     }
 }
 
+static bool allows_3_mib(void *context, size_t footprint) {
+    (void)context;
+    return footprint <= 3 << 20;
+}
+
+Test(modes, quarantine_gives_way_to_the_hook) {
+    fixture_start((neap_options){.hooks.may_grow = allows_3_mib, .text = "quarantine"});
+    for (int i = 0; i < 5000; i++) {
+        cr_assert_not_null(NEAP_ALLOC(client, link_type, 0));
+    }
+}
+
 Test(modes, the_nth_allocation_fails_as_its_step_says_and_only_once) {
     for (neap_step step = NEAP_STEP_STABLE; step <= NEAP_STEP_FRAMES; step++) {
         fixture_start((neap_options){.step = step, .text = "fail=3"});
