@@ -23,8 +23,8 @@ static int say(lua_State *L) {
     return 0;
 }
 
-/* Any of this may run out of memory, so it is called through lua_pcall. It returns the thread, which
- * the state's stack then keeps alive. */
+/* Any of this may run out of memory, so it is called through lua_pcall. It returns the thread,
+ * which the state's stack then keeps alive. */
 static int prepare(lua_State *L) {
     Script *const script = lua_touserdata(L, 1);
     luaL_openlibs(L);

@@ -142,9 +142,10 @@ static void rebuild_interned(Vm *vm) {
 void interned_trace(neap_object *object, neap_tracer *tracer) {
     static const neap_weakness weakness = {NEAP_REPR_REF, true, NULL};
     Interned *interned = object;
-    for (uint32_t i = 0; i < interned->capacity; i++) {
-        if (interned->slots[i].string && !interned->slots[i].is_kept) {
-            neap_trace_weak(tracer, (neap_word *)&interned->slots[i].string, &weakness);
+    const InternedSlot *const end = interned->slots + interned->capacity;
+    for (InternedSlot *slot = interned->slots; slot < end; slot++) {
+        if (slot->string && !slot->is_kept) {
+            neap_trace_weak(tracer, (neap_word *)&slot->string, &weakness);
         }
     }
 }
