@@ -37,6 +37,7 @@ typedef union Code {
 
 /* X(name, words). Lists of registers come on top of those words; see instruction_length. */
 #define OPCODES(X)                                                                                 \
+    X(LINE, 1)         /* nothing: a line with no other instruction has it, for hooks to see */    \
     X(MOVE, 1)         /* R[a] = R[b] */                                                           \
     X(MOVE_TWO, 1)     /* R[a] = R[b]; R[a+1] = R[c] */                                            \
     X(LOAD, 2)         /* R[a] = the constant with tag b and payload w1 */                         \

@@ -103,6 +103,8 @@ metamethod:
     }
     goto fallback;
 
+op_LINE:
+    NEXT(1);
 op_MOVE:
     value_copy(A, B);
     NEXT(1);

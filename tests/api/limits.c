@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-TestSuite(limits, .timeout = 120);
+TestSuite(limits, .timeout = TEST_SECONDS);
 
 static int hoard(lua_State *L) {
     lua_newtable(L);

@@ -12,7 +12,13 @@ extern lua_State *state;
 void state_open(void);
 void state_close(void);
 
-#define SUITE(name) TestSuite(name, .init = state_open, .fini = state_close, .timeout = 60)
+/* The same for every suite: with two different timeouts, Criterion leaks. */
+enum {
+    TEST_SECONDS = 120
+};
+
+#define SUITE(name)                                                                                \
+    TestSuite(name, .init = state_open, .fini = state_close, .timeout = TEST_SECONDS)
 
 /* The values on a stack, with spaces between: what is not text or a boolean shows as its type. */
 const char *stack_text(lua_State *L);

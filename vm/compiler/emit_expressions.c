@@ -44,8 +44,11 @@ uint32_t emit_push(Emitter *emitter, const Expression *expression) {
 }
 
 uint32_t emit_operand(Emitter *emitter, const Expression *expression) {
-    return expression_is_register(expression) ? expression->variable->index
-                                              : emit_push(emitter, expression);
+    if (!expression_is_register(expression)) {
+        return emit_push(emitter, expression);
+    }
+    emitter_reach(emitter, expression->line);
+    return expression->variable->index;
 }
 
 /* Pushes what it must of both operands. */
@@ -200,7 +203,11 @@ static void emit_concat(Emitter *emitter, const Expression *chain, uint32_t targ
     const Expression *link = chain;
     for (uint32_t i = 0; i < count; i++) {
         links[i] = link;
-        registers[i] = (uint16_t)emit_operand(emitter, i + 1 < count ? link->left : link);
+        const Expression *const operand = i + 1 < count ? link->left : link;
+        registers[i] = (uint16_t)emit_operand(emitter, operand);
+        if (expression_is_register(operand) && operand->line > chain->line) {
+            emit_line(emitter, operand->line);
+        }
         link = i + 1 < count ? link->right : link;
     }
     emitter->line = chain->line;
@@ -327,6 +334,7 @@ static void emit_exit(Emitter *emitter, const Expression *expression, bool sense
         emit_exit(emitter, expression->right, sense, target, done);
     } else if (expression->kind == EXPRESSION_CONSTANT) {
         if (value_is_truthy(expression->constant) == sense) {
+            emitter_reach(emitter, expression->line);
             emit_constant(emitter, expression->constant, target);
             emit_jump(emitter, done);
         }
@@ -427,6 +435,9 @@ static void emit_closure(Emitter *emitter, const Expression *expression, uint32_
 void emit_into(Emitter *emitter, const Expression *expression, uint32_t target) {
     uint32_t free = emitter->free;
     emitter_touch(emitter, target);
+    if (expression->kind <= EXPRESSION_UPVALUE) {
+        emitter_reach(emitter, expression->line);
+    }
     switch (expression->kind) {
     case EXPRESSION_CONSTANT:
         emit_constant(emitter, expression->constant, target);

@@ -110,10 +110,15 @@ static void emit_single_assignment(Emitter *emitter, const Statement *statement)
     const Expression *target = statement->targets;
     if (expression_is_register(target)) {
         emit_into(emitter, statement->values, target->variable->index);
+        if (statement->values->kind == EXPRESSION_FUNCTION) {
+            emit_line(emitter, statement->last_line);
+        }
         return;
     }
     if (target->kind != EXPRESSION_INDEX) {
-        emit_set_variable(emitter, target, emit_operand(emitter, statement->values));
+        const uint32_t source = emit_operand(emitter, statement->values);
+        emitter->line = statement->last_line;
+        emit_set_variable(emitter, target, source);
         return;
     }
     const Expression *object = target->left;

@@ -57,6 +57,10 @@ static uint32_t emit_leading(Emitter *emitter, Constructor *constructor, uint32_
         }
         uint32_t place = field->left ? shape->count : BATCH + constructor->elements_done++;
         registers[place] = (uint16_t)emit_operand(emitter, field->right);
+        if (expression_is_register(field->right) && field->next &&
+            field->next->line > field->line) {
+            emit_line(emitter, field->line);
+        }
         shape = longer;
     }
     uint32_t result = field ? free : target;
@@ -91,6 +95,10 @@ static void flush(Emitter *emitter, Constructor *constructor, uint32_t table, bo
 
 void emit_table(Emitter *emitter, const Expression *table, uint32_t target) {
     Constructor constructor = survey(table->right);
+    emitter_reach(emitter, table->line);
+    if (table->right && table->right->line > table->line) {
+        emit_line(emitter, table->line);
+    }
     uint32_t result = emit_leading(emitter, &constructor, target);
     if (!constructor.field) {
         return;

@@ -43,11 +43,25 @@ Code *emit(Emitter *emitter, Opcode op, uint32_t a, uint32_t b, uint32_t c) {
     return word;
 }
 
+/* Whether the next instruction can only follow the last, and is on its line. */
+static bool continues_line(const Emitter *emitter) {
+    return emitter->last_target < emitter->code.count &&
+           (emitter->lexer->strips ||
+            emitter->positions.items[emitter->last_instruction].line == emitter->line);
+}
+
+void emit_line(Emitter *emitter, int line) {
+    emitter->line = line;
+    if (!continues_line(emitter)) {
+        emit(emitter, OP_LINE, 0, 0, 0);
+    }
+}
+
 void emit_move(Emitter *emitter, uint32_t to, uint32_t from) {
     if (to == from) {
         return;
     }
-    if (emitter->last_target < emitter->code.count) {
+    if (continues_line(emitter)) {
         Code *last = &emitter->code.items[emitter->last_instruction];
         if (last->op == OP_MOVE && last->a == operand_of(to - 1) && from != to - 1) {
             last->op = OP_MOVE_TWO;

@@ -39,10 +39,17 @@ static inline uint32_t operand_of(uint32_t index) {
     return index * REGISTER_SIZE;
 }
 
+/* What is read late, such as the table of an assignment, does not go back to its own line. */
+static inline void emitter_reach(Emitter *emitter, int line) {
+    emitter->line = line > emitter->line ? line : emitter->line;
+}
+
 /* These return the word, which stays in place until the next is emitted. */
 Code *emit(Emitter *emitter, Opcode op, uint32_t a, uint32_t b, uint32_t c);
 Code *emit_word(Emitter *emitter);
 
+/* Sees to it that hooks are told of `line` here, though it may need no instruction. */
+void emit_line(Emitter *emitter, int line);
 void emit_move(Emitter *emitter, uint32_t to, uint32_t from);
 void emit_list(Emitter *emitter, const uint16_t *registers, uint32_t count);
 

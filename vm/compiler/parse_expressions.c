@@ -126,7 +126,9 @@ static Expression *parse_table(Parser *parser) {
         }
     }
     expect_closing(parser, '}', '{', line);
-    return expression_new(parser, EXPRESSION_TABLE, NULL, fields);
+    Expression *const table = expression_new(parser, EXPRESSION_TABLE, NULL, fields);
+    table->line = line;
+    return table;
 }
 
 static Expression *parse_literal(Parser *parser, Value value) {

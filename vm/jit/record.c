@@ -322,6 +322,8 @@ static void record_simple(Recorder *recorder, const Code *pc) {
     uint32_t a = slot_of(recorder, pc->a);
     uint32_t b = slot_of(recorder, pc->b);
     switch (pc->op) {
+    case OP_LINE:
+        break;
     case OP_MOVE:
         write_slot(recorder, a, read_slot(recorder, b));
         break;
