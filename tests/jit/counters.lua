@@ -229,6 +229,37 @@ case("an exit collects to make its objects", {["collections at exits"] = 1}, [[
   end
   print(s == 4501500 and kept.x == 3000 and kept.z.z.y[1] == 2992 and "whole")]], "", refusals)
 
+for _, loop in ipairs {"a()", "f() f = a"} do
+  case("the cell of a constant closure moves, in " .. loop, {loops = 1}, ([[
+    local function counter() local n = 0 return function() n = n + 1 return n end end
+    local a, b = counter(), counter()
+    local function run(f) for _ = 1, 1000 do %s end end
+    run(a) collectgarbage() run(a)
+    print(a(), b())]]):format(loop))
+end
+
+-- Each finalizer is a function of its own, so that none is ever hot.
+case("finalizers change a table during the recording", {loops = 1}, [[
+  T, FINALIZERS = {true, true}, {}
+  local function pause() return {} end
+  local function run(t, n)
+    local same = 0
+    for _ = 1, n do
+      t[1] = true
+      pause()
+      if t[1] == t[2] then same = same + 1 end
+    end
+    return same
+  end
+  for i = 1, 400 do
+    FINALIZERS[i] = load("T[1] = false setmetatable({}, {__gc = table.remove(FINALIZERS)})")
+  end
+  table.remove(FINALIZERS)()
+  run(T, 100)
+  while #FINALIZERS > 0 do collectgarbage() end
+  collectgarbage() collectgarbage()
+  print(run(T, 1000))]], "", {"zeal_full=1"})
+
 case("no code is writable", {loops = 1}, [[
   for _ = 1, 999 do end
   print(io.open("/proc/self/maps"):read("a"):find(" rwx") == nil)]])

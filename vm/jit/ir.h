@@ -116,6 +116,10 @@ typedef enum Area {
 /* An Area in the high four bits, and what tells its parts apart below. */
 typedef uint16_t Place;
 
+enum {
+    FIXED_MOVABLE = 1 /* a part of AREA_FIXED: references, which a collection may change */
+};
+
 VM_INLINE Place place_of(Area area, uint32_t part) {
     return (Place)(area << 12 | (part & 0xFFF));
 }

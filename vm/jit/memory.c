@@ -101,7 +101,7 @@ static Ref fixed_content(Ir *ir, const Instruction *load) {
 
 Ref ir_load(Ir *ir, Instruction load) {
     ir->code[load.in[0]].flags &= (uint8_t)~IS_UNREAD;
-    Ref content = place_area(load.place) == AREA_FIXED ? fixed_content(ir, &load) : 0;
+    Ref content = load.place == place_of(AREA_FIXED, 0) ? fixed_content(ir, &load) : 0;
     content = content ? content : content_of(ir, &load);
     return content ? ir_as(ir, load.type, content) : ir_append(ir, load);
 }

@@ -30,9 +30,19 @@ Operand constant_operand(Recorder *recorder, Value value) {
     return operand_of_tag(recorder, ir_constant(recorder->ir, type_of_tag(value.tag), bits), value);
 }
 
+/* Whether the trace knows the tag without a test. A collection or a finalizer may since have
+ * changed what the recorder sees. The guard then cannot hold, which ends the recording. */
+static bool is_foreseen(Recorder *recorder, Ref tag, Value seen) {
+    const bool is_constant = ir_is_constant(recorder->ir, tag);
+    if (is_constant) {
+        guard(recorder, IF_EQUAL, tag, integer(recorder, (int64_t)seen.tag));
+    }
+    return is_constant;
+}
+
 Operand typed(Recorder *recorder, Operand operand) {
     Ir *ir = recorder->ir;
-    if (ir_is_constant(ir, operand.tag)) {
+    if (is_foreseen(recorder, operand.tag, operand.seen)) {
         operand.bits = ir_as(ir, type_of_tag(operand.seen.tag), operand.bits);
         return operand;
     }
@@ -211,8 +221,9 @@ static Access tag_of(Access access) {
 
 Operand load_untyped(Recorder *recorder, Access access, Value seen) {
     Ref tag = load(recorder, tag_of(access));
-    IrType type = ir_is_constant(recorder->ir, tag) ? type_of_tag(seen.tag) : IR_INT;
-    bool has_payload = !ir_is_constant(recorder->ir, tag) || seen.tag > TAG_TRUE;
+    const bool is_typed = is_foreseen(recorder, tag, seen);
+    IrType type = is_typed ? type_of_tag(seen.tag) : IR_INT;
+    bool has_payload = !is_typed || seen.tag > TAG_TRUE;
     return (Operand){tag, has_payload ? load_as(recorder, type, access) : integer(recorder, 0),
                      seen};
 }

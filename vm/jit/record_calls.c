@@ -337,7 +337,7 @@ void record_vararg(Recorder *recorder) {
 
 static Access closure_cell(Ref closure, uint32_t index) {
     return (Access){closure, 0, (int32_t)(offsetof(Closure, cells) + index * sizeof(Cell *)),
-                    WIDTH_WORD, place_of(AREA_FIXED, 0)};
+                    WIDTH_WORD, place_of(AREA_FIXED, FIXED_MOVABLE)};
 }
 
 static const Closure *seen_closure(const Recorder *recorder) {
@@ -354,11 +354,9 @@ static Ref upvalue_cell(Recorder *recorder, uint32_t index) {
         Ref closure = read_assured(recorder, current_frame(recorder)->base - 1U).bits;
         return load(recorder, closure_cell(closure, index));
     }
-    Access access = closure_cell(address(recorder, seen), index);
-    if (may_move(recorder, seen->cells[index])) {
-        access.place = place_of(AREA_METATABLE, 2); /* what is fixed would be read now */
-    }
-    return load(recorder, access);
+    return may_move(recorder, seen->cells[index])
+               ? load(recorder, closure_cell(address(recorder, seen), index))
+               : address(recorder, seen->cells[index]);
 }
 
 /* Cells of differently named variables are different cells. */
