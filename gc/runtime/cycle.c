@@ -1,5 +1,6 @@
 /* The order of a sliced cycle's phases, and those that come after marking. Each function that ends
- * in `_until` returns whether its phase is over. */
+ * in `_until` returns whether its phase is over, and does some work even if its time has run out.
+ */
 #include "gc/runtime/heap.h"
 
 enum {

@@ -18,8 +18,9 @@ struct sliced_cycle {
     size_t end_page;
     /* Where each phase has got to. */
     struct marker *marker;
-    size_t populated; /* the pages whose marks are resident */
-    size_t reviewed;  /* and those whose weak slots have had a second look */
+    size_t populated;   /* the pages whose marks are resident */
+    size_t reviewed;    /* and those whose weak slots have had a second look */
+    size_t late_slices; /* which had nothing left to mark, but too little time to end marking */
     struct marking marking;
     struct marker *shelved; /* the same marker, while the barrier has no need of it */
     struct finalizer **unjudged;

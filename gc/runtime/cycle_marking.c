@@ -6,6 +6,7 @@
 
 enum {
     LEAST_SLICE_NANOSECONDS = 100000,
+    MOST_LATE_SLICES = 8,
     USUAL_OBJECT_BYTES = 32,
     POPULATED_BETWEEN_LOOKS = 8 * GROUP_PAGES,
 };
@@ -71,12 +72,12 @@ bool cycle_start(struct mutator *m) {
  */
 static bool populate_until(const struct mutator *m, struct allowance *allowance) {
     struct sliced_cycle *const cycle = &m->heap->cycle;
-    for (; allowance->deadline != 0 && cycle->populated < cycle->end_page;
-         cycle->populated += POPULATED_BETWEEN_LOOKS) {
+    while (allowance->deadline != 0 && cycle->populated < cycle->end_page) {
+        pages_populate_other_marks(&stable_of(m)->pages, cycle->populated, POPULATED_BETWEEN_LOOKS);
+        cycle->populated += POPULATED_BETWEEN_LOOKS;
         if (!allowance_spend(allowance, 0)) {
             return false;
         }
-        pages_populate_other_marks(&stable_of(m)->pages, cycle->populated, POPULATED_BETWEEN_LOOKS);
     }
     return true;
 }
@@ -100,11 +101,13 @@ bool cycle_prepare(struct mutator *m, struct allowance *allowance) {
     return true;
 }
 
-/* The end of marking cannot be divided, so it waits for a slice that has most of its time. */
-static bool has_time_to_finish(const struct allowance *allowance) {
+/* The end of marking cannot be divided, so it waits for a slice that has most of its time. There
+ * may be none, if each starts with a long minor collection. */
+static bool should_finish(struct sliced_cycle *cycle, const struct allowance *allowance) {
     return allowance->deadline == 0 ||
            os_nanoseconds() - allowance->start <=
-               size_max((allowance->deadline - allowance->start) / 4, LEAST_SLICE_NANOSECONDS);
+               size_max((allowance->deadline - allowance->start) / 4, LEAST_SLICE_NANOSECONDS) ||
+           ++cycle->late_slices % MOST_LATE_SLICES == 0;
 }
 
 /* Only the leader can keep ephemerons waiting, so it goes on alone once there are any. */
@@ -239,7 +242,7 @@ bool cycle_mark(struct mutator *m, struct allowance *allowance) {
         flush_shades(each);
     }
     if (!mark_roots_until(marker, allowance) || !review_weak_until(m, allowance) ||
-        !has_time_to_finish(allowance)) {
+        !should_finish(&m->heap->cycle, allowance)) {
         return false;
     }
     trace_unwatched(m);

@@ -1,6 +1,8 @@
 /* A full collection in slices, with one mutator running between them. */
 #include "support.h"
 
+#include <unistd.h>
+
 enum {
     BALLAST = 20000
 };
@@ -24,6 +26,23 @@ TestEachStep(slice, steps_add_up_to_a_full_collection) {
     expect_eq(neap_heap_stats(mutator).full_collections, 1);
     expect_eq(neap_heap_stats(mutator).bytes_live, BALLAST * CELL_BYTES);
     expect_list(list, BALLAST);
+}
+
+static void report_slowly(neap_tracer *tracer, void *context) {
+    (void)tracer;
+    (void)context;
+    usleep(300);
+}
+
+TestMoving(slice, marking_ends_though_a_slow_minor_collection_opens_every_slice,
+           .young_budget = 64 * KIB) {
+    expect_ok(neap_roots_add(mutator, report_slowly, NULL));
+    new_stable_cell(mutator, 0);
+    size_t steps = 0;
+    do {
+        litter(mutator, 96 * KIB);
+        expect_le(steps++, 100);
+    } while (!neap_collect_step(mutator, 200000));
 }
 
 TestMoving(slice, a_whole_collection_may_interrupt_them) {
