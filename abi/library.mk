@@ -23,19 +23,22 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = abi/neap.pc
 
 if ENABLE_STATIC
-# Hidden visibility does not hide a name from a static link. So the archive that is installed
+# Hidden visibility does not hide a name from a static link. So an archive that is installed
 # holds the whole library as one object, in which every hidden name is local. Libtool's own
 # archive keeps them, for tests that link with -static to reach the internals.
 # It has no mimalloc, which a program that is linked with -static could not load.
-noinst_DATA += abi/libneap.a
-CLEANFILES += abi/libneap.a abi/neap.o
+archives = abi/libneap.a abi/libneap-lua.a
+noinst_DATA += $(archives)
+CLEANFILES += $(archives) $(archives:.a=.o)
 
 abi/libneap.a: libneap.la
-	$(AM_V_GEN)cp .libs/libneap.a $@.parts && $(AR) d $@.parts libneap_la-mimalloc.o
-	$(AM_V_at)$(CC) $(CFLAGS) $(RELOCATABLE_FLAGS) -r -nostdlib -o abi/neap.o \
+abi/libneap-lua.a: libneap-lua.la
+$(archives):
+	$(AM_V_GEN)cp .libs/$(@F) $@.parts && $(AR) d $@.parts libneap_la-mimalloc.o
+	$(AM_V_at)$(CC) $(CFLAGS) $(RELOCATABLE_FLAGS) -r -nostdlib -o $(@:.a=.o) \
 		-Wl,--whole-archive,$@.parts,--no-whole-archive
-	$(AM_V_at)$(OBJCOPY) --localize-hidden abi/neap.o
-	$(AM_V_at)rm -f $@ $@.parts && $(AR) crs $@ abi/neap.o
+	$(AM_V_at)$(OBJCOPY) --localize-hidden $(@:.a=.o)
+	$(AM_V_at)rm -f $@ $@.parts && $(AR) crs $@ $(@:.a=.o)
 endif
 
 if HAVE_LIBUNWIND
@@ -56,5 +59,5 @@ endif
 install-exec-hook:
 	$(SED) -i "/^dependency_libs=/s/-lgcc_s -lunwind/-lneap-unwind/" '$(DESTDIR)$(libdir)/libneap.la'
 if ENABLE_STATIC
-	$(INSTALL_DATA) abi/libneap.a '$(DESTDIR)$(libdir)/libneap.a'
+	$(INSTALL_DATA) $(archives) '$(DESTDIR)$(libdir)'
 endif

@@ -19,6 +19,10 @@ examples_wordcount_LDADD = libneap.la
 noinst_PROGRAMS += examples/embed
 examples_embed_SOURCES = examples/embed.c
 examples_embed_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/vm/include
+if ENABLE_SHARED
 examples_embed_LDADD = libneap-lua.la
+else
+examples_embed_LDADD = abi/libneap-lua.a abi/libneap.a $(NEAP_LIBS) -lm
+endif
 
 EXTRA_DIST += examples/requests.lua

@@ -174,11 +174,24 @@ static bool check_attachment(struct walker *walker, const struct edge *edge) {
            check_logged_root(walker, edge);
 }
 
+/* A back-edge also carries the variables in its frame's own scopes, wherever they lie. */
+static bool is_handed(const struct verifier *verifier, const neap_word *slot) {
+    const struct mutator *const m = verifier->m;
+    bool is_found = slots_hold(verifier->handed, slot);
+    for (const neap_scope *scope = verifier->carried;
+         scope != NULL && scope->frame == m->public.frame; scope = scope->outer) {
+        for (uint32_t i = 0; i < scope->count; i++) {
+            is_found |= scope_addresses(scope)[i] == slot;
+        }
+    }
+    return is_found;
+}
+
 static bool check_unlogged_root(struct walker *walker, const struct edge *edge) {
     struct verifier *const verifier = (struct verifier *)walker;
     const struct mutator *const m = verifier->m;
-    return !reference_is_young(map_of(m), edge->target) ||
-           slots_hold(verifier->handed, edge->slot) || escapes_cover_root(verifier, edge) ||
+    return !reference_is_young(map_of(m), edge->target) || escapes_cover_root(verifier, edge) ||
+           is_handed(verifier, edge->slot) ||
            fault_set(
                &verifier->fault, FAULT_NOT_HANDED,
                "%s holds %s, which the frame of '%.80s' owns, but is not handed to its boundary",
@@ -303,6 +316,7 @@ static void trace_all(struct verifier *verifier) {
     m->local.fiber->public.frame = frame;
     if (verifier->moment != MOMENT_POLL) {
         m->public.scopes = outer;
+        verifier->carried = verifier->moment != MOMENT_RETURN ? scopes : NULL;
         roots_trace_unlogged(&m->heap->roots, checking(verifier, check_unlogged_root));
     }
     m->public.scopes = scopes;

@@ -19,7 +19,8 @@ struct verifier {
     struct mutator *m;
     enum moment moment;
     neap_slots handed;
-    bool audits; /* looks for addresses in words that are not declared references */
+    const neap_scope *carried; /* at a back-edge, the innermost scope */
+    bool audits;               /* looks for addresses in words that are not declared references */
     /* The results. */
     struct fault fault;
     uint64_t work;

@@ -53,6 +53,21 @@ Test(modes, zeal_evacuates_however_little_a_frame_holds) {
     cr_expect_neq(neap_frame_return_ref(client, built), built);
 }
 
+Test(modes, a_back_edge_is_handed_an_outer_root_that_its_own_scope_lists) {
+    fixture_start((neap_options){.step = NEAP_STEP_FRAMES, .text = "verify,zeal_evacuate"});
+    struct link *list = NULL;
+    NEAP_ROOTS(client, &list);
+    enter_frame();
+    {
+        NEAP_ROOTS(client, &list);
+        list = prepend(NULL, 2);
+        neap_frame_loop(client, NEAP_NO_SLOTS);
+    }
+    cr_expect_eq(list->next->number, 0);
+    list = NULL;
+    neap_frame_leave(client);
+}
+
 Test(modes, quarantine_reuses_no_address_soon_and_counts_only_objects) {
     enum {
         FRAMES = 500

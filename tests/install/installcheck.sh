@@ -77,6 +77,11 @@ has_native_stacks() {
 
 lua_cflags=$(pkg_config --cflags neap-lua)
 
+lua_archive_hides_its_names() {
+    $NM --extern-only --defined-only "$libdir/libneap-lua.a" >names && grep -q ' lua_newstate$' names &&
+        ! grep -E ' [A-Z] ' names | grep -vE ' (neap_)?lua'
+}
+
 lua_headers_stand_alone() {
     for header in lua.h lauxlib.h lualib.h ${2:-}; do
         printf '#include <%s>\n#ifndef NEAP_LUACONF_H\n#error not ours\n#endif\n' $header >header.c
@@ -124,6 +129,7 @@ check "each Lua header stands alone in C++" lua_headers_stand_alone "$cxx" lua.h
 $cxx -shared -fPIC "$here/plugin.cc" -o plugin.so -pthread
 if [ "$static" = yes ]; then
     check_linked static libneap.a "$static_libs"
+    check "static: libneap-lua shows only its API" lua_archive_hides_its_names
     check "static: examples/embed.c" embed "-Wl,-E -Wl,--whole-archive $libdir/libneap-lua.a \
         -Wl,--no-whole-archive $static_libs -lm"
     all_static="-static $(package --static --libs) -Wl,--fatal-warnings"
