@@ -55,16 +55,16 @@ neap_object *neap_object_stable_copy(neap_mutator *mutator, neap_object *object)
     }
     LOCKED(m);
     const struct spaces *const spaces = &m->heap->spaces;
+    neap_object *const known = stable_copy_of(spaces, object);
+    if (known != NULL) {
+        return known;
+    }
     const uint64_t header = neap_object_header(object);
     const neap_layout *const layout = layout_at(&m->heap->layouts, header_layout_id(header));
     if (!(header & HEADER_LEAF) || layout->stride_bytes == 0) {
         fail(m, NEAP_BAD_ARGUMENT, "a '%.120s' can have no stable copy, as it has %s",
              layout->spec.name, header & HEADER_LEAF ? "no length" : "references");
         return NULL;
-    }
-    neap_object *const known = stable_copy_of(spaces, object);
-    if (known != NULL) {
-        return known;
     }
     const size_t words = object_words(spaces->layouts, header);
     neap_word *const copy = stable_take(m, layout, 8 * words + hash_growth(header));

@@ -327,30 +327,35 @@ static OUT_OF_LINE neap_word *find_place(struct mutator *m, struct pending_value
     return header;
 }
 
-static neap_object *allocate(struct mutator *m, struct pending_value value, uint32_t flags) {
-    const neap_layout *const layout = value.layout;
-    const size_t bytes = 8 * object_checked_words(m, layout, value.len);
+/* A new object's initialising stores need no barrier, even if it is stable. */
+ALWAYS_INLINE void cover_first_stores(struct mutator *m, const neap_layout *layout,
+                                      const neap_object *object) {
+    if (!(layout->header & HEADER_LEAF) && young_is_active(&m->local.young) &&
+        reference_is_stable(map_of(m), (uintptr_t)object)) {
+        log_add_whole(m, object);
+    }
+}
+
+static neap_object *allocate(struct mutator *m, struct pending_value *value, uint32_t flags) {
+    const neap_layout *const layout = value->layout;
+    const size_t bytes = 8 * object_checked_words(m, layout, value->len);
     if (bytes == 0) {
         return NULL;
     }
     neap_word *header = flags & NEAP_LAYOUT_BORN_STABLE ? take_at_hand(m, layout, bytes) : NULL;
-    if (header == NULL && (header = find_place(m, &value, bytes, flags)) == NULL) {
-        OBSERVE(m, EVENT_ALLOCATED, .allocation = {layout, bytes, flags, &value, NULL});
+    if (header == NULL && (header = find_place(m, value, bytes, flags)) == NULL) {
+        OBSERVE(m, EVENT_ALLOCATED, .allocation = {layout, bytes, flags, value, NULL});
         return NULL;
     }
     char *const object = (char *)(header + 1);
-    const size_t written = write_value(header, &value);
+    const size_t written = write_value(header, value);
     if (flags & PLACE_DIRTY) {
         neap_alloc_pad(object, bytes - NEAP_HEADER_BYTES);
     } else if (written != bytes - NEAP_HEADER_BYTES && bytes <= NEAP_MAX_INLINE_BYTES) {
         memset(object + written, 0, bytes - NEAP_HEADER_BYTES - written);
     }
-    /* The client cannot know that its initialising stores are to a stable object. */
-    if (young_is_active(&m->local.young) && reference_is_stable(map_of(m), (uintptr_t)object) &&
-        !(layout->header & HEADER_LEAF)) {
-        log_add_whole(m, object);
-    }
-    OBSERVE(m, EVENT_ALLOCATED, .allocation = {layout, bytes, flags, &value, object});
+    cover_first_stores(m, layout, object);
+    OBSERVE(m, EVENT_ALLOCATED, .allocation = {layout, bytes, flags, value, object});
     return object;
 }
 
@@ -416,7 +421,7 @@ static OUT_OF_LINE neap_object *allocate_value(struct mutator *m, const neap_lay
                                                size_t len, const void *value, size_t value_bytes) {
     return allocate(
         m,
-        (struct pending_value){.layout = layout, .len = len, .words = value, .bytes = value_bytes},
+        &(struct pending_value){.layout = layout, .len = len, .words = value, .bytes = value_bytes},
         layout->spec.flags);
 }
 
@@ -434,14 +439,16 @@ neap_object *neap_alloc_stable(neap_mutator *mutator, const neap_layout *layout,
     struct mutator *const m = inner(mutator);
     const size_t bytes = payload_bytes(layout, len);
     neap_word *const header =
-        layout->header & HEADER_LEAF && len <= NEAP_MAX_CELL_BYTES && is_inline_layout(m, layout)
+        len <= NEAP_MAX_CELL_BYTES && layout_value_fault(&m->heap->layouts, layout) == NULL
             ? take_at_hand(m, layout, NEAP_HEADER_BYTES + bytes)
             : NULL;
     if (header != NULL) {
         *header = header_with_len(*header, len);
-        return memset(header + 1, 0, bytes);
+        memset(header + 1, 0, bytes);
+        cover_first_stores(m, layout, header + 1);
+        return header + 1;
     }
-    return allocate(m, (struct pending_value){.layout = layout, .len = len},
+    return allocate(m, &(struct pending_value){.layout = layout, .len = len},
                     layout->spec.flags | NEAP_LAYOUT_BORN_STABLE);
 }
 
@@ -456,7 +463,7 @@ neap_object *neap_alloc_leaf_slow(neap_mutator *mutator, const neap_layout *layo
     neap_object *const object =
         is_inline_layout(m, layout) ? take_quickly(m, layout->header, len, bytes) : NULL;
     return object != NULL ? neap_alloc_pad(object, bytes)
-                          : allocate(m, (struct pending_value){.layout = layout, .len = len},
+                          : allocate(m, &(struct pending_value){.layout = layout, .len = len},
                                      layout->spec.flags | PLACE_DIRTY);
 }
 
@@ -490,7 +497,7 @@ static OUT_OF_LINE neap_object *allocate_described(struct mutator *m,
                                   .words = words,
                                   .bytes = words != NULL ? descriptor->size : 0,
                                   .descriptor = descriptor};
-    return find_layout(m, &value) ? allocate(m, value, value.layout->spec.flags) : NULL;
+    return find_layout(m, &value) ? allocate(m, &value, value.layout->spec.flags) : NULL;
 }
 
 neap_object *neap_payload_new(neap_mutator *mutator, const neap_descriptor *descriptor, size_t len,
@@ -521,10 +528,10 @@ neap_object *neap_alloc_box(neap_mutator *mutator, const neap_layout *layout,
         return NULL;
     }
     return allocate(m,
-                    (struct pending_value){.layout = neap_layout_at(mutator, NEAP_BUILTIN_BOX),
-                                           .len = layout->width,
-                                           .words = words,
-                                           .bytes = 8 * (size_t)layout->width,
-                                           .boxed = layout},
+                    &(struct pending_value){.layout = neap_layout_at(mutator, NEAP_BUILTIN_BOX),
+                                            .len = layout->width,
+                                            .words = words,
+                                            .bytes = 8 * (size_t)layout->width,
+                                            .boxed = layout},
                     layout_part_flags(layout));
 }

@@ -28,19 +28,18 @@ static void add_stats(neap_stats *sum, const neap_stats *more) {
     sum->longest_slice_words = slice;
 }
 
-static void add_own_stats(neap_stats *sum, const struct mutator *m) {
+ALWAYS_INLINE void read_own_stats(neap_stats *stats, const struct mutator *m) {
     const size_t in_use = own_bytes_in_use(m);
-    add_stats(sum, &m->local.stats);
-    sum->bytes_in_use += in_use;
-    sum->bytes_allocated += own_bytes_given_back(m) + in_use;
-    sum->bytes_reset += bytes_reset(m) - m->local.stats.bytes_reset;
-    sum->bytes_young += young_bytes(&m->local.young);
-    sum->log_entries += m->local.young.log.count + m->local.young.weak.count;
+    *stats = m->local.stats;
+    stats->bytes_in_use += in_use;
+    stats->bytes_allocated += own_bytes_given_back(m) + in_use;
+    stats->bytes_reset = bytes_reset(m);
+    stats->bytes_young += young_bytes(&m->local.young);
+    stats->log_entries += m->local.young.log.count + m->local.young.weak.count;
 }
 
 void stats_report(struct mutator *m) {
-    m->reported = (neap_stats){0};
-    add_own_stats(&m->reported, m);
+    read_own_stats(&m->reported, m);
 }
 
 static bool can_read(const struct mutator *m, const struct mutator *other) {
@@ -68,11 +67,14 @@ neap_stats neap_heap_stats(neap_mutator *mutator) {
     struct mutator *const m = inner(mutator);
     LOCKED(m);
     const neap_heap *const heap = m->heap;
-    neap_stats stats = {0};
+    neap_stats stats;
+    read_own_stats(&stats, m);
     EACH_MUTATOR(each, heap) {
-        if (can_read(m, each)) {
-            add_own_stats(&stats, each);
-        } else {
+        if (each != m && can_read(m, each)) {
+            neap_stats other;
+            read_own_stats(&other, each);
+            add_stats(&stats, &other);
+        } else if (each != m) {
             add_stats(&stats, &each->reported);
         }
     }

@@ -8,6 +8,7 @@
 enum {
     WARM_ANCHOR = 60, /* arrivals before an instruction may be recorded from */
     WARM_EXIT = 20,
+    KEPT_WAITING = 2000,
     COLD = INT16_MAX,
     CLOSE_CALLS = 16,    /* natives that take frames within so many calls of each other, */
     MAX_CLOSE_CALLS = 40 /* so many times running, are left to the driver */
@@ -123,14 +124,27 @@ VM_INLINE const void *code_for(Jit *jit) {
     return dispatch->code;
 }
 
-static JitVerdict arrive_without_code(Jit *jit, uint32_t arrivals) {
-    const neap_frame *frame = jit->vm->mutator->frame;
-    Anchor *anchor = anchor_make(jit, frame_pc(frame), frame_proto(frame));
+static JitVerdict arrive_without_code(Jit *jit, Anchor *anchor, uint32_t arrivals) {
     if (!anchor || !heat_is_due(jit, &anchor->heat, arrivals, WARM_ANCHOR)) {
         return JIT_INTERPRET;
     }
     record_start(jit, NULL, 0);
     return JIT_RECORD;
+}
+
+static Anchor *anchor_here(Jit *jit) {
+    const neap_frame *frame = jit->vm->mutator->frame;
+    return anchor_make(jit, frame_pc(frame), frame_proto(frame));
+}
+
+/* The arrivals that the interpreter counts before it asks for code, at first and again. Asking is
+ * slow beside a short loop's iteration, so a place that would be kept waiting seldom does. */
+static int16_t first_wait(const Jit *jit) {
+    return jit->is_overdrawn ? KEPT_WAITING : WARM_ANCHOR;
+}
+
+static int16_t next_wait(const Anchor *anchor) {
+    return anchor->heat.arrivals < 2 * WARM_ANCHOR ? WARM_ANCHOR : KEPT_WAITING;
 }
 
 /* Returns whether it has done without a frame, and so has left its results in place. */
@@ -303,11 +317,44 @@ static bool finish(Jit *jit, uint32_t departure) {
     }
 }
 
+/* For a place whose counter has run out: winds that up again, and returns the code, or else null
+ * with the verdict set. A counter that has never been wound up is negative by now. */
+static const void *code_when_hot(Jit *jit, int16_t *heat, JitVerdict *verdict) {
+    const void *const code = code_for(jit);
+    *verdict = JIT_INTERPRET;
+    if (code || (*heat < 0 && !jit->options.eager)) {
+        *heat = code ? 1 : first_wait(jit);
+        return code;
+    }
+    Anchor *anchor = anchor_here(jit);
+    *verdict = arrive_without_code(jit, anchor, anchor ? next_wait(anchor) : 0);
+    anchor = anchor_find(jit, frame_pc(jit->vm->mutator->frame));
+    *heat = (int16_t)(!anchor || heat_is_blacklisted(&anchor->heat)      ? COLD
+                      : *verdict == JIT_INTERPRET && !jit->options.eager ? next_wait(anchor)
+                                                                         : 1);
+    return NULL;
+}
+
+/* The same for wherever compiled code has left off. A function's entry has a counter, which spares
+ * the search for its anchor. */
+static const void *code_to_go_on(Jit *jit, JitVerdict *verdict) {
+    const neap_frame *const frame = jit->vm->mutator->frame;
+    const Code *const pc = frame_pc(frame);
+    if (dispatch_of(jit->machine, pc)->pc != pc && pc == frame_proto(frame)->code) {
+        int16_t *const heat = &frame_proto(frame)->profile.heat;
+        *verdict = JIT_INTERPRET;
+        return --*heat > 0 ? NULL : code_when_hot(jit, heat, verdict);
+    }
+    const void *const code = code_for(jit);
+    *verdict = code ? JIT_INTERPRET : arrive_without_code(jit, anchor_here(jit), 1);
+    return code;
+}
+
 static JitVerdict run(Jit *jit, const void *code) {
     Vm *vm = jit->vm;
     neap_mutator *mutator = vm->mutator;
     JitVerdict verdict = JIT_INTERPRET;
-    for (; code; code = code_for(jit)) {
+    for (; code; code = code_to_go_on(jit, &verdict)) {
         const Coroutine *coroutine = vm->coroutine;
         uint32_t result = jit->stubs.enter(code, frame_base(mutator, mutator->frame) - 1);
         if (result == DEPART_INTERPRET ||
@@ -325,13 +372,13 @@ static JitVerdict run(Jit *jit, const void *code) {
             return JIT_INTERPRET;
         }
     }
-    return arrive_without_code(jit, 1);
+    return verdict;
 }
 
 JitVerdict jit_hot(Vm *vm, int16_t *heat) {
     Jit *jit = vm->jit;
     if (jit && ((*heat < 0 && !jit->options.eager) || vm->nesting >= MAX_NESTING)) {
-        *heat = WARM_ANCHOR;
+        *heat = first_wait(jit);
         return JIT_INTERPRET;
     }
     if (!jit || !prepare(jit)) {
@@ -341,20 +388,13 @@ JitVerdict jit_hot(Vm *vm, int16_t *heat) {
     if (UNLIKELY(jit->recording)) {
         record_interrupt(jit);
     }
-    const void *code = code_for(jit);
-    *heat = 1;
+    JitVerdict verdict;
+    const void *const code = code_when_hot(jit, heat, &verdict);
     if (!code) {
-        JitVerdict verdict = arrive_without_code(jit, WARM_ANCHOR);
-        const Anchor *anchor = anchor_find(jit, frame_pc(vm->mutator->frame));
-        if (!anchor || heat_is_blacklisted(&anchor->heat)) {
-            *heat = COLD;
-        } else if (verdict == JIT_INTERPRET && !jit->options.eager) {
-            *heat = WARM_ANCHOR;
-        }
         return verdict;
     }
     jit_release_texts(jit);
-    JitVerdict verdict = run(jit, code);
+    verdict = run(jit, code);
     jit_release_texts(jit);
     return verdict;
 }

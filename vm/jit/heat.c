@@ -36,7 +36,7 @@ bool heat_is_blacklisted(const Heat *heat) {
     return heat->attempts > MAX_ATTEMPTS;
 }
 
-static bool has_waited(const Jit *jit, Heat *heat, uint32_t arrivals, uint32_t warm) {
+static bool has_waited(Jit *jit, Heat *heat, uint32_t arrivals, uint32_t warm) {
     const uint32_t doublings = heat->evictions < MOST_DOUBLINGS ? heat->evictions : MOST_DOUBLINGS;
     const uint32_t least = warm << doublings;
     const uint32_t before = heat->arrivals;
@@ -48,7 +48,10 @@ static bool has_waited(const Jit *jit, Heat *heat, uint32_t arrivals, uint32_t w
     }
     bool looks =
         before < least + shift || before / ARRIVALS_PER_LOOK != heat->arrivals / ARRIVALS_PER_LOOK;
-    return heat->arrivals >= least * DEAR + shift || (looks && now() >= jit->paid_until);
+    if (looks) {
+        jit->is_overdrawn = now() < jit->paid_until;
+    }
+    return heat->arrivals >= least * DEAR + shift || (looks && !jit->is_overdrawn);
 }
 
 bool heat_is_due(Jit *jit, Heat *heat, uint32_t arrivals, uint32_t warm) {

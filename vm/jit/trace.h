@@ -203,6 +203,7 @@ struct Jit {
     Trace *newest;
     neap_stack_maps *maps;
     int64_t paid_until;         /* the time by which the allowance will cover what has been spent */
+    bool is_overdrawn;          /* that time had not come, at the last look */
     uint64_t last_materialised; /* statistics.native_calls, when a native last left its trace */
     int native_result;
     bool recording;
