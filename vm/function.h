@@ -60,11 +60,11 @@ typedef enum OriginKind {
 
 /* Never moves, and owns its arrays, which are outside the heap. */
 struct Proto {
-    Table *strings;  /* keeps alive every string that the code and the arrays name */
-    String *source;  /* the chunk's name */
-    Proto *children; /* the first function that it makes, */
-    Proto *sibling;  /* and the next that its parent does */
-    String *text;    /* the chunk itself, for string.dump */
+    String **strings; /* keeps alive every string that the code and the arrays name */
+    String *source;   /* the chunk's name */
+    Proto *children;  /* the first function that it makes, */
+    Proto *sibling;   /* and the next that its parent does */
+    String *text;     /* the chunk itself, for string.dump */
     Code *code;
     neap_function *function; /* whose context is this prototype */
     uint32_t frame_words;    /* for its closure, its registers, and NATIVE_ROOM for what it calls */

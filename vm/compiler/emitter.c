@@ -220,8 +220,7 @@ Proto *emitter_finish(Emitter *emitter) {
     Vm *vm = emitter->lexer->vm;
     const Function *function = emitter->function;
     Proto *proto = heap_allocate_stable(vm, LAYOUT_PROTO, 0);
-    HEAP_STORE_POINTER(vm, proto->strings, emitter->lexer->strings);
-    proto->source = (String *)emitter->lexer->source_name;
+    HEAP_STORE_POINTER(vm, proto->source, emitter->lexer->source_name);
     proto->children = emitter->children;
     HEAP_STORE_POINTER(vm, proto->text, emitter->lexer->chunk);
     proto->extent = function->extent;

@@ -71,7 +71,7 @@ typedef struct Lexer {
     const String *source_name;
     const String *chunk; /* within which `at` and `end` lie */
     bool strips;
-    Table *strings; /* has each string of the chunk as a key; the prototypes keep it */
+    Table *strings;                 /* has each string of the chunk as a key */
     String *recent[RECENT_STRINGS]; /* some of those keys, which need not be looked up again */
     const char *at;
     const char *end;

@@ -8,10 +8,49 @@
 
 typedef struct Load {
     Lexer lexer;
-    const char *name;
+    String *name;
     const char *mode;
     Value result;
 } Load;
+
+/* A list takes a fraction of the memory that the lexer's table does. */
+static String **list_keys(Vm *vm, const Table *table) {
+    Value pair[2];
+    size_t count = 0;
+    for (Cursor cursor = {0}; table_advance(table, &cursor, pair);) {
+        count++;
+    }
+    String **const keys =
+        neap_alloc(vm->mutator, neap_layout_at(vm->mutator, NEAP_BUILTIN_REFS), count);
+    if (!keys) {
+        error_allocation(vm, count * sizeof *keys);
+    }
+    count = 0;
+    for (Cursor cursor = {0}; table_advance(table, &cursor, pair);) {
+        keys[count++] = pair[0].as.string;
+    }
+    return keys;
+}
+
+static void give_strings(Vm *vm, Proto *proto, String **strings) {
+    for (; proto; proto = proto->sibling) {
+        HEAP_STORE_POINTER(vm, proto->strings, strings);
+        give_strings(vm, proto->children, strings);
+    }
+}
+
+/* C may keep a pointer to a chunk's name, which ends at its first zero. It is often the whole text,
+ * and then shares that string's memory. */
+static const String *stable_name(Lexer *lexer, String *name) {
+    const size_t length = strlen(name->bytes);
+    const String *const stable = length == name->length
+                                     ? neap_object_stable_copy(lexer->vm->mutator, name)
+                                     : lexer_intern(lexer, name->bytes, length);
+    if (!stable) {
+        error_allocation(lexer->vm, length);
+    }
+    return stable;
+}
 
 static void compile(Vm *vm, void *context) {
     Load *load = context;
@@ -26,11 +65,12 @@ static void compile(Vm *vm, void *context) {
     const String *environment = lexer_intern(lexer, "_ENV", 4);
     Surroundings surroundings = {.upvalues = &environment, .upvalue_count = 1};
     if (is_binary) {
-        surroundings = read_dump(lexer, load->name);
+        surroundings = read_dump(lexer, load->name->bytes);
     } else {
-        lexer->source_name = lexer_intern(lexer, load->name, strlen(load->name));
+        lexer->source_name = stable_name(lexer, load->name);
     }
     Proto *proto = generate_function(lexer, parse_chunk(lexer, &surroundings));
+    give_strings(vm, proto, list_keys(vm, lexer->strings));
     Closure *closure = heap_allocate_zeroed(vm, LAYOUT_CLOSURE, proto->upvalue_count);
     closure->proto = proto;
     for (uint32_t i = 0; i < proto->upvalue_count; i++) {
@@ -50,7 +90,7 @@ static Status try_loading(Vm *vm, size_t start, const char *mode, Value *result)
                            .end = text->bytes + text->length,
                            .line = 1},
                  .mode = mode,
-                 .name = vm->top[-1].as.string->bytes};
+                 .name = vm->top[-1].as.string};
     Status status = error_try(vm, compile, &load);
     lexer_release(&load.lexer);
     *result = status == STATUS_OK ? load.result : vm->error;
