@@ -169,19 +169,19 @@ const char *debug_operand_name(const Vm *vm, int operand) {
     return name.kind ? name.text : "?";
 }
 
-/* The frame of a hook that is being told of this one, or null. */
-static const neap_frame *hook_above(const Vm *vm, const Coroutine *coroutine,
-                                    const neap_frame *frame) {
+/* Whether the frame above this one is that of a hook which is being told of it. */
+static bool is_hooked(const Vm *vm, const Coroutine *coroutine, const neap_frame *frame) {
     const neap_frame *last =
         coroutine == vm->coroutine ? vm->mutator->frame : coroutine->fiber->frame;
-    return frame != last && (frame[1].client & FRAME_OF_HOOK) ? frame + 1 : NULL;
+    return frame != last && (frame[1].client & FRAME_OF_HOOK);
 }
 
 CallInfo debug_call_at(const Vm *vm, const Coroutine *coroutine, uint32_t depth) {
     const neap_frame *frame = coroutine->fiber->frames + depth;
-    const neap_frame *hook = hook_above(vm, coroutine, frame);
     const uint64_t passed =
-        hook ? start_of(vm, coroutine, hook)[frame_argument_count(hook)].as.bits : 0;
+        is_hooked(vm, coroutine, frame)
+            ? start_of(vm, coroutine, frame + 1)[frame_argument_count(frame + 1)].as.bits
+            : 0;
     bool is_named = !(frame->client & (FRAME_TAIL_CALLED | FRAME_TO_RESUMER));
     Name name = is_named ? callee_name(vm, frame - 1) : (Name){0};
     return (CallInfo){
@@ -219,7 +219,7 @@ static const char *register_name(const neap_frame *frame, int number) {
 static const char *find_local(Vm *vm, const Coroutine *coroutine, uint32_t depth, int number,
                               Value **slot) {
     const neap_frame *frame = coroutine->fiber->frames + depth;
-    const neap_frame *hook = hook_above(vm, coroutine, frame);
+    const bool hooked = is_hooked(vm, coroutine, frame);
     Value *start = start_of(vm, coroutine, frame);
     if (number < 0) {
         if (!(frame->client & FRAME_VARARG) || -(int64_t)number > frame_vararg_count(frame)) {
@@ -230,13 +230,14 @@ static const char *find_local(Vm *vm, const Coroutine *coroutine, uint32_t depth
     }
     bool is_native = (frame->client & FRAME_NATIVE) != 0;
     uint32_t base = is_native ? 1 : frame_base_offset(frame);
-    uint32_t live = frame_live_slots(frame) + (hook ? (uint32_t)frame_argument_count(hook) : 0);
+    uint32_t live =
+        frame_live_slots(frame) + (hooked ? (uint32_t)frame_argument_count(frame + 1) : 0);
     if (frame == vm->mutator->frame && is_native) {
         live = (uint32_t)(vm->top - start);
     }
     if (number == 0 || base + (uint32_t)number > live) {
         /* A hook may see the register that is to be written next, as nil. */
-        return hook && !is_native && base + (uint32_t)number == live + 1 ? temporary : NULL;
+        return hooked && !is_native && base + (uint32_t)number == live + 1 ? temporary : NULL;
     }
     *slot = start + base + number - 1;
     return is_native ? "(C temporary)" : register_name(frame, number);

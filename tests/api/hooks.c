@@ -61,6 +61,7 @@ static void stop(lua_State *L, lua_Debug *record) {
 
 static void on_alarm(int signal) {
     (void)signal;
+    /* NOLINTNEXTLINE(bugprone-signal-handler): that it is safe here is what is tested */
     lua_sethook(state, stop, LUA_MASKCOUNT, 1);
 }
 

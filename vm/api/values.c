@@ -227,7 +227,7 @@ static void add_conversion(Buffer out, char letter, va_list *arguments) {
     case 'c':
         buffer_add_byte(out, (char)va_arg(*arguments, int));
         break;
-    case 'd':
+    case 'd': /* NOLINT(bugprone-branch-clone): the next case takes another type */
         buffer_add_value(out, value_integer(va_arg(*arguments, int)));
         break;
     case 'I':

@@ -30,8 +30,8 @@ void jit_create(Vm *vm, const JitOptions *options) {
     jit->options = *options;
     jit->seed = options->forced_exits;
     vm->jit = jit;
-    jit->broken = true;
     jit->recorder = recorder_create(jit);
+    jit->broken = !jit->recorder;
 }
 
 static void trace_texts(neap_tracer *tracer, void *context) {
@@ -43,14 +43,12 @@ static void trace_texts(neap_tracer *tracer, void *context) {
 
 /* Most short scripts never get here, and so pay for no mapping. */
 static bool prepare(Jit *jit) {
-    if (jit->machine || !jit->recorder) {
-        return !jit->broken;
+    if (!jit->machine && !jit->broken) {
+        jit->maps = neap_stack_maps_new(jit->vm->mutator, NEAP_WALK_FRAME_POINTER);
+        jit->broken = !code_open(jit) || !jit->maps ||
+                      neap_roots_add(jit->vm->mutator, trace_texts, jit->machine) != NEAP_OK;
     }
-    jit->maps = neap_stack_maps_new(jit->vm->mutator, NEAP_WALK_FRAME_POINTER);
-    jit->broken = !code_open(jit) || !jit->maps;
-    jit->broken =
-        jit->broken || neap_roots_add(jit->vm->mutator, trace_texts, jit->machine) != NEAP_OK;
-    return !jit->broken;
+    return jit->machine && !jit->broken;
 }
 
 void jit_close(Jit *jit) {

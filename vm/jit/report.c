@@ -186,8 +186,8 @@ void jit_report(const Vm *vm, FILE *stream) {
         "blacklisted",  "evictions",       "calls of natives",
     };
     const Jit *jit = vm->jit;
-    if (!jit || (jit->broken && jit->machine)) {
-        fputs(jit ? "jit: off, as the system refused executable memory\n" : "jit: off\n", stream);
+    if (!jit || jit->broken) {
+        fputs(jit ? "jit: off, as the system refused it memory\n" : "jit: off\n", stream);
         return;
     }
     const Statistics *all = &jit->statistics;
