@@ -30,7 +30,8 @@ bool heap_register_layouts(Vm *vm) {
     const neap_layout *reference = neap_layout_at(vm->mutator, NEAP_BUILTIN_REF);
     const neap_layout *scalar = neap_layout_at(vm->mutator, NEAP_BUILTIN_INT);
     const neap_layout_spec specs[LAYOUT_COUNT] = {
-        [LAYOUT_STRING] = {RECORD("lua.String", String), .packed_bytes = 1},
+        [LAYOUT_STRING] = {RECORD("lua.String", String), .packed_bytes = 1,
+                           .flags = NEAP_LAYOUT_LARGE_YOUNG},
         [LAYOUT_TABLE] = {RECORD("lua.Table", Table), FIELDS(table)},
         [LAYOUT_VALUES] = {.name = "lua.Values", .shape = NEAP_SHAPE_ELEMENTS, .element = value},
         [LAYOUT_SCALARS8] = {.name = "lua.Booleans", .shape = NEAP_SHAPE_PACKED8},

@@ -27,11 +27,12 @@ typedef enum neap_shape {
 
 /* A layout that holds an inline value takes on its ALIGN16 and BORN_STABLE. */
 typedef enum neap_layout_flag {
-    NEAP_LAYOUT_OPAQUE = 1,      /* rendered by name only */
-    NEAP_LAYOUT_ALIGN16 = 2,     /* the payload is 16-byte aligned */
-    NEAP_LAYOUT_BORN_STABLE = 4, /* its objects never move */
-    NEAP_LAYOUT_UNAUDITED = 8,   /* the checks accept foreign pointers in its references, and heap
-                                    addresses in its scalars */
+    NEAP_LAYOUT_OPAQUE = 1,       /* rendered by name only */
+    NEAP_LAYOUT_ALIGN16 = 2,      /* the payload is 16-byte aligned */
+    NEAP_LAYOUT_BORN_STABLE = 4,  /* its objects never move */
+    NEAP_LAYOUT_UNAUDITED = 8,    /* the checks accept foreign pointers in its references, and heap
+                                     addresses in its scalars */
+    NEAP_LAYOUT_LARGE_YOUNG = 16, /* even its large objects may be born young, and so move */
 } neap_layout_flag;
 
 /* Holds a value of `layout` or, if that is null, one value of `repr`. */

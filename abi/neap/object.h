@@ -26,7 +26,7 @@ enum {
     NEAP_HEADER_CLIENT_MASK = 15,
     NEAP_HEADER_LAYOUT_SHIFT = 12,
     NEAP_HEADER_LEN_SHIFT = 32,
-    NEAP_MAX_INLINE_BYTES = 32768, /* a larger object is born stable */
+    NEAP_MAX_INLINE_BYTES = 32768, /* a larger one is large: see NEAP_LAYOUT_LARGE_YOUNG */
 };
 
 NEAP_INLINE uint64_t neap_object_header(const neap_object *object) {

@@ -103,7 +103,7 @@ static size_t stable_allowance(const struct quarantine *quarantine, size_t occup
 enum answer quarantine_allocating(struct quarantine *quarantine,
                                   const struct allocation *allocation, bool guards) {
     const struct mutator *const m = quarantine->m;
-    if (quarantine->size == 0 || allocation->bytes > NEAP_MAX_INLINE_BYTES) {
+    if (quarantine->size == 0) {
         return ANSWER_NONE;
     }
     if (young_is_active(&m->local.young) && !(allocation->flags & NEAP_LAYOUT_BORN_STABLE)) {
@@ -112,8 +112,10 @@ enum answer quarantine_allocating(struct quarantine *quarantine,
         return ANSWER_NONE;
     }
     const size_t allowed = stable_allowance(quarantine, stable_of(m)->pages.busy * PAGE_BYTES);
-    return guards && quarantine->apart_bytes + allocation->bytes < allowed ? ANSWER_APART
-                                                                           : ANSWER_NONE;
+    return guards && allocation->bytes <= NEAP_MAX_INLINE_BYTES &&
+                   quarantine->apart_bytes + allocation->bytes < allowed
+               ? ANSWER_APART
+               : ANSWER_NONE;
 }
 
 static struct pages *pages_of(const struct quarantine *quarantine) {

@@ -221,7 +221,8 @@ static bool check_flags(struct verifier *verifier, const neap_object *object) {
     if ((header & MARKING_FLAGS && m->heap->cycle.marker == NULL) ||
         (young && pinned != ((header & HEADER_PINNED) != 0)) ||
         (header ^ layout->header) & HEADER_LEAF ||
-        (young ? layout->spec.flags & NEAP_LAYOUT_BORN_STABLE : header & HEADER_HASH_ASKED)) {
+        (young ? !layout_may_be_young(layout, header_len(header))
+               : (header & HEADER_HASH_ASKED) != 0)) {
         verifier->fault.holder = object;
         return corrupt(verifier, "%s has a header that does not fit where it lies (%#" PRIx64 ")",
                        name_object(m, object).text, header);

@@ -140,4 +140,10 @@ static inline uintptr_t slot_target(const struct layout_table *table, const neap
     return slot_decode(table->decodings[repr], slot, repr);
 }
 
+static inline bool layout_may_be_young(const neap_layout *layout, uint32_t len) {
+    const size_t bytes = NEAP_HEADER_BYTES + 8 * (size_t)neap_layout_payload_words(layout, len);
+    return !(layout->spec.flags & NEAP_LAYOUT_BORN_STABLE) &&
+           (bytes <= NEAP_MAX_INLINE_BYTES || layout->spec.flags & NEAP_LAYOUT_LARGE_YOUNG);
+}
+
 #endif

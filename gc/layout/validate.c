@@ -7,8 +7,8 @@
 #include <string.h>
 
 enum {
-    ALL_FLAGS =
-        NEAP_LAYOUT_OPAQUE | NEAP_LAYOUT_ALIGN16 | NEAP_LAYOUT_BORN_STABLE | NEAP_LAYOUT_UNAUDITED
+    ALL_FLAGS = NEAP_LAYOUT_OPAQUE | NEAP_LAYOUT_ALIGN16 | NEAP_LAYOUT_BORN_STABLE |
+                NEAP_LAYOUT_UNAUDITED | NEAP_LAYOUT_LARGE_YOUNG
 };
 
 bool layout_refuse(const struct draft *draft, const char *field, const char *format, ...) {

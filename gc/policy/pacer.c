@@ -21,6 +21,7 @@ enum {
     LIMITED_GROWTH_PERCENT = 700,
     LIMITED_LEAST_GROWTH = 32 * MIB,
     FRAMES_LEAST_NURSERY = 32 * MIB,
+    LARGEST_YOUNG = MIB, /* a longer object leaves the cache, wherever it is put */
     LEAST_HEADROOM = 512 * KIB,
     PAGE_SLACK_BYTES = 256 * KIB,   /* for the pages that are only begun */
     PROMOTED_PER_MICROSECOND = 512, /* bytes, by a slow minor collection in which all survive */
@@ -77,6 +78,10 @@ size_t pacer_young_cap(const struct usage *usage) {
     const size_t promotable = size_less(pacer_room(usage), PROMOTION_SLACK_BYTES) / 5 * 2;
     return size_min(size_min(promotable, pacer_spare(usage)) / usage->mutators,
                     usage->region_bytes / 2);
+}
+
+size_t pacer_largest_young(const struct usage *usage) {
+    return size_min(LARGEST_YOUNG, size_less(pacer_young_cap(usage), usage->young) / 4);
 }
 
 size_t pacer_young_reserve(const struct usage *usage, size_t young) {

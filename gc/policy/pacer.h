@@ -120,6 +120,8 @@ size_t pacer_room(const struct usage *usage);
 size_t pacer_spare(const struct usage *usage);
 /* The most young bytes that a mutator may have. */
 size_t pacer_young_cap(const struct usage *usage);
+/* The most bytes that a large object may have, to be born young just now. */
+size_t pacer_largest_young(const struct usage *usage);
 /* What the stable space must leave for `young` bytes in each mutator, and for their copies. */
 size_t pacer_young_reserve(const struct usage *usage, size_t young);
 

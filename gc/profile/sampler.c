@@ -106,8 +106,7 @@ void sampler_steer(struct sampler *sampler, struct mutator *m) {
 
 void sampler_allocating(struct sampler *sampler, struct mutator *m,
                         const struct allocation *allocation) {
-    const bool is_small = allocation->bytes <= NEAP_MAX_INLINE_BYTES;
-    if (is_small && m->public.limit != NULL && !(allocation->flags & NEAP_LAYOUT_BORN_STABLE)) {
+    if (m->public.limit != NULL && !(allocation->flags & NEAP_LAYOUT_BORN_STABLE)) {
         read_clock(sampler, m);
         sampler->source = SOURCE_ARENA;
         sampler->distance = sampler->arena_distance;

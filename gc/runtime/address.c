@@ -154,7 +154,8 @@ static const char *relayout_fault(const neap_mutator *mutator, const neap_object
         before->owned_bytes != after->owned_bytes) {
         return "their drops differ";
     }
-    if (layout->spec.flags & NEAP_LAYOUT_BORN_STABLE && neap_object_is_young(mutator, object)) {
+    if (neap_object_is_young(mutator, object) &&
+        !layout_may_be_young(layout, neap_object_len(object))) {
         return "the object is young";
     }
     return NULL;

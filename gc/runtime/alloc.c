@@ -206,7 +206,7 @@ bool stable_can_place(struct mutator *m, const neap_layout *layout, size_t bytes
 
 static neap_word *place(struct mutator *m, struct wanted wanted) {
     struct young *const young = &m->local.young;
-    if (young_is_active(young) && !is_large(wanted) && !(wanted.flags & NEAP_LAYOUT_BORN_STABLE)) {
+    if (young_is_active(young) && !(wanted.flags & (NEAP_LAYOUT_BORN_STABLE | PLACE_APART))) {
         const size_t padding = wanted.flags & NEAP_LAYOUT_ALIGN16 ? 8 : 0;
         const size_t most = wanted.bytes + padding;
         if (m->public.top + most <= young->arena_limit || arena_extend(m, most)) {
@@ -254,7 +254,7 @@ ALWAYS_INLINE neap_word *take_at_hand(struct mutator *m, const neap_layout *layo
 
 neap_word *stable_take(struct mutator *m, const neap_layout *layout, size_t bytes) {
     const struct wanted wanted = {layout->header, bytes,
-                                  layout->spec.flags | NEAP_LAYOUT_BORN_STABLE};
+                                  layout->spec.flags | NEAP_LAYOUT_BORN_STABLE | PLACE_DIRTY};
     neap_word *header = take_at_hand(m, layout, bytes);
     if (header == NULL && (header = try_place(m, layout, wanted)) == NULL) {
         fail_no_room(m, (struct request){layout, bytes}, "an object");
@@ -336,11 +336,21 @@ ALWAYS_INLINE void cover_first_stores(struct mutator *m, const neap_layout *layo
     }
 }
 
+static OUT_OF_LINE bool arena_admits(struct mutator *m, size_t large_bytes) {
+    LOCKED(m);
+    const struct usage usage = usage_of(m);
+    return young_is_active(&m->local.young) && large_bytes <= pacer_largest_young(&usage);
+}
+
 static neap_object *allocate(struct mutator *m, struct pending_value *value, uint32_t flags) {
     const neap_layout *const layout = value->layout;
     const size_t bytes = 8 * object_checked_words(m, layout, value->len);
     if (bytes == 0) {
         return NULL;
+    }
+    if (bytes > NEAP_MAX_INLINE_BYTES &&
+        !(layout_may_be_young(layout, (uint32_t)value->len) && arena_admits(m, bytes))) {
+        flags |= NEAP_LAYOUT_BORN_STABLE;
     }
     neap_word *header = flags & NEAP_LAYOUT_BORN_STABLE ? take_at_hand(m, layout, bytes) : NULL;
     if (header == NULL && (header = find_place(m, value, bytes, flags)) == NULL) {
@@ -351,7 +361,9 @@ static neap_object *allocate(struct mutator *m, struct pending_value *value, uin
     const size_t written = write_value(header, value);
     if (flags & PLACE_DIRTY) {
         neap_alloc_pad(object, bytes - NEAP_HEADER_BYTES);
-    } else if (written != bytes - NEAP_HEADER_BYTES && bytes <= NEAP_MAX_INLINE_BYTES) {
+    } else if (written != bytes - NEAP_HEADER_BYTES &&
+               (bytes <= NEAP_MAX_INLINE_BYTES ||
+                !reference_is_stable(map_of(m), (uintptr_t)object))) {
         memset(object + written, 0, bytes - NEAP_HEADER_BYTES - written);
     }
     cover_first_stores(m, layout, object);

@@ -31,8 +31,11 @@ void copier_count_work(const struct copier *copier) {
 static neap_word *place_stable(struct copier *copier, uint64_t header, size_t bytes,
                                bool is_aligned) {
     struct local *const local = copier->local;
-    neap_word *const copy = supply_place(&local->spaces->stable, &local->supply, header, bytes,
-                                         is_aligned, copier->urgency);
+    struct stable *const stable = &local->spaces->stable;
+    neap_word *const copy =
+        bytes > NEAP_MAX_INLINE_BYTES + sizeof(neap_word)
+            ? large_take(stable, bytes, copier->urgency, false)
+            : supply_place(stable, &local->supply, header, bytes, is_aligned, copier->urgency);
     copier->urgency = copy != NULL ? copier->urgency : URGENCY_SPARE;
     return copy;
 }

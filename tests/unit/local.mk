@@ -16,6 +16,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/finalizer.c \
 	tests/unit/frame.c \
 	tests/unit/heap.c \
+	tests/unit/large_young.c \
 	tests/unit/layout.c \
 	tests/unit/limit.c \
 	tests/unit/loop.c \

@@ -221,7 +221,7 @@ static void describe_shape(family *made, const family *const *parts,
 
 static uint32_t any_flags(void) {
     return (one_in(8) ? NEAP_LAYOUT_OPAQUE : 0) | (one_in(6) ? NEAP_LAYOUT_ALIGN16 : 0) |
-           (one_in(10) ? NEAP_LAYOUT_BORN_STABLE : 0);
+           (one_in(10) ? NEAP_LAYOUT_BORN_STABLE : 0) | (one_in(2) ? NEAP_LAYOUT_LARGE_YOUNG : 0);
 }
 
 static void begin_spec(const family *made) {

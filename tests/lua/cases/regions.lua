@@ -91,3 +91,14 @@ local after = collectgarbage("stats")
 local function grown(name) return after[name] - before[name] end
 local share = (grown("bytes_reset") + grown("bytes_evacuated")) / grown("bytes_allocated")
 assert(check.slow or share > 0.8, share)
+
+-- So are long strings, and those that are kept arrive whole.
+local text, kept = ("0123456789"):rep(1e4), {}
+before = collectgarbage("stats")
+for i = 1, check.size(5000, 5) do
+  local rest = text:sub(i)
+  if i % 1000 == 1 then kept[i] = rest end
+end
+after = collectgarbage("stats")
+assert(check.slow or grown("full_collections") < 50, grown("full_collections"))
+for i, rest in pairs(kept) do assert(rest == text:sub(i)) end
