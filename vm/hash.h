@@ -75,6 +75,8 @@ VM_INLINE void hash_assign(Vm *vm, Hash *hash, Entry *entry, Value value) {
     heap_store(vm, &entry->value, value);
     if (value_is_nil(value)) {
         hash->removed |= entry->link & TAG_REFERENCE_BIT;
+    } else {
+        hash->first = 0;
     }
 }
 

@@ -216,7 +216,8 @@ static bool can_afford(const Vm *vm, NameOrigin origin) {
 
 const Shape *shape_extend(Vm *vm, const Shape *shape, String *name, NameOrigin origin) {
     Shapes *shapes = vm->shapes;
-    for (const Shape *child = *bucket_of(shapes, shape, name); child;
+    const bool is_in_a_shape = neap_object_bits(name) == NAME_IS_IMMORTAL;
+    for (const Shape *child = is_in_a_shape ? *bucket_of(shapes, shape, name) : NULL; child;
          child = child->next_in_bucket) {
         if (child->parent == shape && child->name == name) {
             return child;

@@ -162,7 +162,14 @@ bool table_advance(const Table *table, Cursor *cursor, Value *pair) {
         }
         at = 0;
     }
-    for (const Hash *hash = table->hash; hash && at < hash->used; at++) {
+    Hash *const hash = table->hash;
+    /* A loop that empties a table by asking for its first key would otherwise be quadratic. */
+    if (hash && at == 0) {
+        for (at = hash->first; at < hash->used && value_is_nil(hash->entries[at].value); at++) {
+        }
+        hash->first = at;
+    }
+    for (; hash && at < hash->used; at++) {
         const Entry *entry = &hash->entries[at];
         if (yield_pair(cursor, PART_HASH, at, pair, entry_key(entry), value_load(&entry->value))) {
             return true;
@@ -213,6 +220,6 @@ void table_set_weakness(Vm *vm, Table *table, uint32_t weakness) {
     table->flags = (uint8_t)((table->flags & ~TABLE_WEAK) | weakness);
     if (table->hash && table->hash->weakness != weakness) {
         neap_store_whole(vm->mutator, table->hash);
-        table->hash->weakness = weakness;
+        table->hash->weakness = (uint16_t)weakness;
     }
 }

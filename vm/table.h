@@ -40,8 +40,9 @@ typedef struct Entry {
 typedef struct Hash {
     uint32_t capacity; /* a power of two */
     uint32_t used;
-    uint32_t weakness; /* of TableFlag */
-    uint32_t removed;  /* not zero if an entry whose key is a reference may have been removed */
+    uint32_t first;    /* the entries before this one are known to have been removed */
+    uint16_t weakness; /* of TableFlag */
+    uint16_t removed;  /* not zero if an entry whose key is a reference may have been removed */
     Entry entries[];
 } Hash;
 

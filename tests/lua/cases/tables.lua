@@ -107,3 +107,19 @@ pcall(table.sort, shrinking, function()
   return false
 end)
 assert(#shrinking <= 50)
+
+-- A work list is emptied by asking for its first key, and keys that were removed come back.
+for _, key_of in ipairs{
+  function(i) return 7 * i + 100 end, function(i) return i + 0.5 end, function(i) return ("k"):rep(200) .. i end,
+} do
+  local work, visits, count = {}, 0, check.size(600, 20)
+  for i = 1, count do work[key_of(i)] = i end
+  for key, i in function() return next(work) end do
+    work[key], visits = nil, visits + 1
+    if i > 1 then
+      assert(next(work) ~= key)
+      work[key_of(i - 1)] = 0
+    end
+  end
+  equal(visits, 2 * count - 1)
+end
