@@ -543,13 +543,14 @@ VM_INLINE void open_catch(Vm *vm, Catch *catcher, uint32_t depth, const Resumpti
     vm->catcher = catcher;
 }
 
-/* A function that sets a target keeps nothing in registers, so this one does no more. `callee` is
- * null if its frame has been entered. */
-static __attribute__((noinline)) void run_caught(Vm *vm, Value *callee, int count, uint32_t flags) {
+/* A function that sets a target keeps nothing in registers, so this one does no more. `code` is
+ * the callee's if its frame has been entered, and otherwise null. */
+static __attribute__((noinline)) void run_caught(Vm *vm, Code *code, Value *callee, int count,
+                                                 uint32_t flags) {
     Catch *const catcher = vm->catcher;
     if (CATCH_SET(catcher->target) == 0) {
-        if (LIKELY(!callee) || start_any_call(vm, callee, count, flags)) {
-            interpret(vm);
+        if (LIKELY(code) || start_any_call(vm, callee, count, flags)) {
+            interpret_from(vm, code, callee + 1);
         }
     } else if (recover(vm, catcher)) {
         interpret(vm);
@@ -570,9 +571,11 @@ VM_INLINE Status call_from_c(Vm *vm, int count, uint32_t flags, const Resumption
     vm->home = NULL;
     coroutine->state = COROUTINE_RUNNING;
     coroutine->c_calls += !resumption;
-    const bool is_entered = LIKELY(!vm->hooks.mask && vm->c_depth < MAX_C_DEPTH) &&
-                            frame_try_enter(vm->mutator, callee, count, FRAME_TO_C | flags);
-    run_caught(vm, is_entered ? NULL : callee, count, FRAME_TO_C | flags);
+    const Proto *const entered =
+        LIKELY(!vm->hooks.any && vm->c_depth < MAX_C_DEPTH)
+            ? frame_try_enter(vm->mutator, callee, count, FRAME_TO_C | flags)
+            : NULL;
+    run_caught(vm, entered ? entered->code : NULL, callee, count, FRAME_TO_C | flags);
     leave_interpreter(vm, &catcher);
     if (shield.callee != 0) {
         vm->mutator->frame->client &= ~(uint32_t)FRAME_SHIELDS;

@@ -68,9 +68,14 @@ VM_INLINE int control_place_results(Value *start, uint32_t flags, const Value *r
     return wanted;
 }
 
-/* interpreter.c: runs from the innermost frame's saved instruction until the same point as above.
- */
-void interpret(Vm *vm);
+/* interpreter.c: runs the innermost frame, whose registers start at `base`, from `pc` until the
+ * same point as above. */
+void interpret_from(Vm *vm, Code *pc, Value *base);
+
+/* The same from the place that the innermost frame has saved. Only this way heeds a hook. */
+VM_INLINE void interpret(Vm *vm) {
+    interpret_from(vm, NULL, NULL);
+}
 
 /* fallback.c: executes the saved instruction in full generality. */
 bool instruction_execute(Vm *vm);

@@ -12,7 +12,7 @@
 #include "vm/handlers.h"
 #include "vm/hook.h"
 
-void interpret(Vm *vm) {
+void interpret_from(Vm *vm, Code *pc, Value *base) {
     static const void *const labels[] = {
 #define X(name, words) &&op_##name,
         OPCODES(X)
@@ -24,8 +24,6 @@ void interpret(Vm *vm) {
     __asm__(""
             : "+r"(handlers)); /* so that it gets a register, and is not made anew at each jump */
     neap_mutator *const mutator = vm->mutator;
-    Code *pc = NULL;
-    Value *base = NULL;
     const Value *source = NULL; /* these pass from a handler to the code that it shares */
     Value *callee = NULL;
     int count = 0;
@@ -34,6 +32,9 @@ void interpret(Vm *vm) {
     Event event = EVENT_COUNT;
     int16_t *heat = NULL;
 
+    if (LIKELY(pc)) {
+        DISPATCH();
+    }
 resume:
     HEED_HOOKS();
     base = frame_base(mutator, mutator->frame);
