@@ -63,6 +63,8 @@ template <class T, class Target> void neap_check_object_(const T *, Target *cons
 
 #else
 
+/* Under -std=c99 glibc hides the compiler's own behind a macro that is legal in fewer places. */
+#undef _Static_assert
 #define NEAP_ASSERT_(condition, message) _Static_assert(condition, message)
 #define NEAP_OBEYS_(rule, ...)                                                                     \
     (0 * __extension__ sizeof(struct {                                                             \

@@ -2,6 +2,8 @@
  */
 #include "gc/runtime/heap.h"
 
+#include <string.h>
+
 bool neap_object_is_young(const neap_mutator *mutator, const neap_object *object) {
     return reference_is_young(&inner(mutator)->heap->memory.map, (uintptr_t)object);
 }
@@ -108,7 +110,16 @@ void neap_heap_walk(neap_mutator *mutator, neap_walk_function *visit, void *cont
 void neap_object_discard(neap_mutator *mutator, neap_object *object) {
     const size_t words =
         neap_layout_payload_words(neap_object_layout(mutator, object), neap_object_len(object));
-    os_release((char *)object, words * sizeof(neap_word));
+    const size_t bytes = words * sizeof(neap_word);
+    const size_t edge = size_min(bytes, os_page_bytes());
+    memset(object, 0, edge);
+    memset((char *)object + bytes - edge, 0, edge);
+    os_release((char *)object, bytes);
+    /* It holds no reference now, and a collection that read it would fetch its pages again. */
+    struct local *const local = local_of(mutator);
+    if (local->young.log.count + local->young.weak.count <= words) {
+        log_forget(local, header_of(object), NEAP_HEADER_BYTES + bytes);
+    }
 }
 
 neap_status neap_object_make_immortal(neap_mutator *mutator, neap_object *object) {

@@ -56,7 +56,11 @@ void log_add(struct mutator *m, uint64_t entry) {
     *recent = log->count;
     log->entries[log->count++] = entry;
     if (part != NULL) {
-        log_note(&m->local, &part->fresh, entry);
+        if (entry_kind(entry) < ENTRY_WHOLE && !reference_is_young(map_of(m), entry)) {
+            part->fresh.outside = true;
+        } else {
+            log_note(&m->local, &part->fresh, entry);
+        }
         /* Another thread may find the value there, and then no boundary may touch it. */
         if (NEAP_UNLIKELY(heap_is_shared(m->heap)) &&
             !log_holder_is_above(&m->local, entry, &young->floor, 0)) {

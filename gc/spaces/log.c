@@ -150,7 +150,7 @@ void log_forget(struct local *local, const void *start, size_t bytes) {
     struct young *const young = &local->young;
     for (size_t i = 0; i < young->log.count; i++) {
         const uint64_t entry = young->log.entries[i];
-        if (entry_kind(entry) < ENTRY_WHOLE &&
+        if (entry_kind(entry) != ENTRY_STACK &&
             (uintptr_t)entry_address(entry) - (uintptr_t)start < bytes) {
             young->log.entries[i] = ENTRY_NONE;
         }

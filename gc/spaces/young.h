@@ -200,7 +200,7 @@ void log_note(const struct local *local, struct summary *summary, uint64_t entry
 /* Whether an entry's holder lies above `marks`, or in the running stack from `bp` on. */
 bool log_holder_is_above(const struct local *local, uint64_t entry, const struct marks *marks,
                          uint32_t bp);
-/* Drops the entries for the slots in a range. */
+/* Drops the entries for the slots, and the headers, in a range. */
 void log_forget(struct local *local, const void *start, size_t bytes);
 /* Drops every entry, strong and weak. */
 void log_clear(struct local *local);

@@ -206,7 +206,7 @@ ALWAYS_INLINE void marker_scan_slots_body(enum instructions instructions, neap_t
     const struct stretch run = {slots.words, slots.count * neap_repr_stride(slots.repr),
                                 &tracer->layouts->runs[slots.repr - NEAP_REPR_REF]};
     tracer_count(tracer, run.count);
-    if (slots.count == 1 || !decoding_fits_window(tracer->layouts->decodings, slots.repr)) {
+    if (slots.count <= 1 || !decoding_fits_window(tracer->layouts->decodings, slots.repr)) {
         for (; slots.count != 0; slots.count--, slots.words += neap_repr_stride(slots.repr)) {
             push(marker, slot_target(tracer->layouts, slots.words, slots.repr));
         }

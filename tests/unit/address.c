@@ -369,7 +369,20 @@ TestEachStep(discard, its_whole_pages_go_and_its_header_stays) {
     shake(mutator);
     expect_eq(neap_object_len(array), LENGTH);
     expect_eq(array[LENGTH / 2], NULL);
-    expect_eq(array[0]->next, NULL);
+    expect(array[0] == NULL && array[LENGTH - 1] == NULL);
+}
+
+TestMoving(discard, a_minor_collection_does_not_read_it) {
+    enum {
+        LENGTH = 1 << 16
+    };
+    struct cell **const array = new_array(mutator, LENGTH);
+    NEAP_STORE(mutator, array[0], new_list(mutator, 1));
+    neap_object_discard(mutator, array);
+    neap_collect(mutator, NEAP_COLLECT_MINOR);
+    expect_le(neap_heap_stats(mutator).slots_scanned, LENGTH / 100);
+    expect_eq(neap_heap_stats(mutator).bytes_copied, 0);
+    expect_sound(mutator);
 }
 
 TestEachStep(poll, an_interrupt_lasts_until_the_next_poll) {
